@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    mcp_confine::cli::finish(Err(anyhow::anyhow!("not supported")))
+}

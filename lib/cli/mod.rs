@@ -1,0 +1,55 @@
+//! What all commands have in common: exit codes, shared flags and output.
+
+mod args;
+pub(crate) mod output;
+
+use std::fmt;
+use std::process::ExitCode;
+
+pub use args::{EventArgs, Format, FormatArgs, PlaceArgs, SpecArgs};
+
+/// How a command ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Exit {
+    /// 0.
+    Yes,
+    /// 1: drift, a denial, a probe that got through, a tool's error.
+    No,
+    /// 2: bad usage or input, or the command could not tell.
+    CouldNotTell,
+    /// Another program's status, passed on.
+    Status(u8),
+}
+
+impl Exit {
+    pub(crate) fn yes_if(condition: bool) -> Self {
+        if condition { Self::Yes } else { Self::No }
+    }
+}
+
+/// An error that is an answer: it ends a command with 1, where other errors end it with 2.
+#[derive(Debug)]
+pub(crate) struct Refusal(pub String);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// Reports a command's error, if any, and gives its exit code.
+pub fn finish(outcome: anyhow::Result<Exit>) -> ExitCode {
+    let exit = outcome.unwrap_or_else(|error| {
+        output::say(format_args!("{error:#}"));
+        if error.is::<Refusal>() { Exit::No } else { Exit::CouldNotTell }
+    });
+    ExitCode::from(match exit {
+        Exit::Yes => 0,
+        Exit::No => 1,
+        Exit::CouldNotTell => 2,
+        Exit::Status(status) => status,
+    })
+}

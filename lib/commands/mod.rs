@@ -1,0 +1,16 @@
+//! One module per command: the calls that its file in `bin/` makes.
+
+pub mod audit;
+pub mod bind;
+pub mod call;
+pub mod confirm;
+pub mod egress;
+pub mod guard;
+pub mod hash;
+pub mod http;
+pub mod init;
+pub mod prove;
+pub mod run;
+pub mod session;
+pub mod sweep;
+pub mod trust;

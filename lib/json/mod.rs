@@ -1,0 +1,10 @@
+//! JSON from a party that is not trusted. Numbers stay exact and duplicate keys are noticed,
+//! neither of which `serde_json::Value` does.
+
+mod object;
+mod scan;
+mod tree;
+
+pub use object::{Object, ObjectWriter, quote, string};
+pub use scan::{check_depth, each_string, escape_invisible, repair_surrogates, rewrite_strings};
+pub use tree::Json;

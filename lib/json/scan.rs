@@ -1,0 +1,138 @@
+//! Single passes over JSON text that build no tree.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use memchr::{memchr, memchr2};
+
+use super::{quote, string};
+use crate::limits::JSON_DEPTH;
+use crate::text;
+
+/// The position after the string that opens at `open`, and whether it holds an escape.
+pub(super) fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
+    let (mut at, mut escaped) = (open + 1, false);
+    while let Some(found) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        if bytes[at + found] == b'"' {
+            return (at + found + 1, escaped);
+        }
+        escaped = true;
+        at += found + 2;
+    }
+    (bytes.len(), true)
+}
+
+pub fn check_depth(json: &str) -> Result<()> {
+    let (bytes, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
+    while let Some(byte) = bytes.get(at) {
+        match byte {
+            b'"' => at = string_end(bytes, at).0 - 1,
+            b'{' | b'[' if depth == JSON_DEPTH => {
+                bail!("nested deeper than the limit of {JSON_DEPTH} levels")
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        at += 1;
+    }
+    Ok(())
+}
+
+/// Turns each escape of half a surrogate pair into U+FFFD, so that every string can be decoded.
+pub fn repair_surrogates(json: &mut [u8]) {
+    fn unit_at(json: &[u8], at: usize) -> Option<u16> {
+        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    }
+    let mut at = 0;
+    while let Some(found) = json.get(at..).and_then(|rest| memchr(b'\\', rest)) {
+        at += found;
+        at += match unit_at(json, at) {
+            Some(0xd800..=0xdbff) if matches!(unit_at(json, at + 6), Some(0xdc00..=0xdfff)) => 12,
+            Some(0xd800..=0xdfff) => {
+                json[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+}
+
+/// Every string of valid JSON, keys included, decoded and with the place of its literal.
+fn strings(json: &str) -> impl Iterator<Item = (Range<usize>, Cow<'_, str>)> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let open = at + memchr(b'"', &json.as_bytes()[at..])?;
+        let (end, escaped) = string_end(json.as_bytes(), open);
+        at = end;
+        let literal = &json[open..end];
+        let text = if escaped {
+            string(literal).unwrap_or(Cow::Borrowed(literal))
+        } else {
+            Cow::Borrowed(&literal[1..literal.len() - 1])
+        };
+        Some((open..end, text))
+    })
+}
+
+/// Every string of valid JSON, keys included, decoded.
+pub fn each_string(json: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    strings(json).map(|(_, text)| text)
+}
+
+/// Replaces the strings, keys included, for which `change` gives new text. All else stays as it is.
+pub fn rewrite_strings(json: &str, mut change: impl FnMut(&str) -> Option<String>) -> Cow<'_, str> {
+    let (mut rewritten, mut copied) = (String::new(), 0);
+    for (place, text) in strings(json) {
+        if let Some(changed) = change(&text) {
+            rewritten.extend([&json[copied..place.start], &quote(&changed)]);
+            copied = place.end;
+        }
+    }
+    if copied == 0 {
+        return Cow::Borrowed(json);
+    }
+    rewritten.push_str(&json[copied..]);
+    Cow::Owned(rewritten)
+}
+
+/// The same JSON with each invisible character of its strings written as a `\u` escape.
+pub fn escape_invisible(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c.is_ascii_whitespace() || !text::is_invisible(c) {
+            shown.push(c);
+        } else {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_surrogates_are_repaired() {
+        let mut json = br#""\ud83c\udf0a \ud83c x \udf0a \\ud83c""#.to_vec();
+        repair_surrogates(&mut json);
+        assert_eq!(json, br#""\ud83c\udf0a \ufffd x \ufffd \\ud83c""#);
+    }
+
+    #[test]
+    fn depth_counts_brackets_outside_strings() {
+        let nested = |depth| format!("{}\"[[\\\"[\"{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(check_depth(&nested(JSON_DEPTH)).is_ok());
+        assert!(check_depth(&nested(JSON_DEPTH + 1)).is_err());
+    }
+
+    #[test]
+    fn rewriting_touches_only_the_changed_strings() {
+        let json = r#"{"\u0078": [1.50, "x", "\u0079"]}"#;
+        let rewritten = rewrite_strings(json, |text| (text == "x").then(|| "\"".to_owned()));
+        assert_eq!(rewritten, r#"{"\"": [1.50, "\"", "\u0079"]}"#);
+    }
+}

@@ -1,0 +1,42 @@
+//! The code behind the mcp-confine commands.
+//!
+//! The commands, with their flags, JSON and exit codes, are the interface. This library exists so
+//! that they can share code, and offers no API of its own. `docs/architecture.md` is the map.
+
+// What each file of `bin/` calls.
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod commands;
+
+// The front door and the driver, which compose the steps.
+mod session;
+mod trust;
+
+// The steps.
+mod audit;
+mod code;
+mod credentials;
+mod egress;
+mod guard;
+mod remote;
+mod sandbox;
+
+// Types that the steps share.
+mod config;
+mod events;
+mod lock;
+mod manifest;
+mod protocol;
+mod spec;
+
+// Tools that know nothing of MCP.
+mod digest;
+mod files;
+mod json;
+mod limits;
+mod net;
+mod places;
+mod secrets;
+mod sys;
+mod text;

@@ -1,0 +1,24 @@
+//! Size limits on input. Each is above real use; `docs/limits.md` lists them for users.
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+pub const MESSAGE_BYTES: usize = 64 * MIB;
+pub const JSON_DEPTH: usize = 128;
+pub const MANIFEST_BYTES: usize = 16 * MIB;
+pub const MANIFEST_ITEMS: usize = 10_000;
+pub const MANIFEST_PAGES: usize = 1_000;
+pub const CALLS_IN_FLIGHT: usize = 1_024;
+pub const PROXY_CONNECTIONS: usize = 512;
+pub const CONFIG_BYTES: usize = 4 * MIB;
+/// A lock or a spec, which hold whole manifests.
+pub const LOCK_BYTES: usize = 256 * MIB;
+pub const STDERR_TAIL_BYTES: usize = 8 * KIB;
+
+/// A byte count as messages state it.
+pub fn describe_bytes(bytes: usize) -> String {
+    [(1024 * MIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")]
+        .iter()
+        .find(|(unit, _)| bytes >= *unit && bytes.is_multiple_of(*unit))
+        .map_or_else(|| format!("{bytes} bytes"), |(unit, name)| format!("{} {name}", bytes / unit))
+}

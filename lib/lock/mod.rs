@@ -1,0 +1,117 @@
+//! `mcp.lock`: the code, grants and manifest that were approved for each server.
+
+mod code;
+mod grants;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub use code::Code;
+pub use grants::Grants;
+
+use crate::config::Name;
+use crate::json::{Json, Object};
+use crate::protocol::{Features, Revision};
+use crate::{files, limits};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub code: Code,
+    pub grants: Grants,
+    pub manifest: PinnedManifest,
+    /// The revision that the server spoke, which spares a session the probe for it.
+    pub protocol: Revision,
+    pub features: Features,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PinnedManifest {
+    pub hash: String,
+    /// Left as text, since most steps never look inside.
+    pub content: Box<RawValue>,
+}
+
+/// Approvals stay text until they are asked for, so a session pays only for its own servers.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    #[serde(skip)]
+    path: PathBuf,
+    format: u32,
+    servers: BTreeMap<Name, Box<RawValue>>,
+}
+
+impl Lock {
+    /// A file that does not exist, or is empty, approves nothing.
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = files::read_text(path, limits::LOCK_BYTES)?.unwrap_or_default();
+        let lock = if text.trim().is_empty() {
+            Self { path: PathBuf::new(), format: FORMAT, servers: BTreeMap::new() }
+        } else {
+            Self::parse(&text).with_context(|| path.display().to_string())?
+        };
+        Ok(Self { path: path.to_owned(), ..lock })
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let fields = Object::parse(text).map_err(|error| {
+            if text.lines().any(|line| line.starts_with("<<<<<<<")) {
+                anyhow!("it has an unresolved merge conflict; keep either side and approve again")
+            } else {
+                anyhow!("it is damaged ({error}); restore it, or remove it and approve again")
+            }
+        })?;
+        match fields.get("format") {
+            Some(format) if format == FORMAT.to_string() => {}
+            Some(format) => bail!("it has format {format}, and this release reads format {FORMAT}"),
+            None => bail!("it has no format number, so it is not a lock of mcp-confine"),
+        }
+        if let Some((key, _)) =
+            fields.fields().find(|(key, _)| !["format", "servers"].contains(key))
+        {
+            bail!("unknown key `{}`", crate::text::excerpt(key));
+        }
+        let servers = Object::parse(fields.get("servers").unwrap_or("{}"))?
+            .fields()
+            .map(|(name, approval)| Ok((name.parse()?, RawValue::from_string(approval.into())?)))
+            .collect::<Result<_>>()?;
+        Ok(Self { path: PathBuf::new(), format: FORMAT, servers })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.servers.keys()
+    }
+
+    pub fn approval(&self, name: &Name) -> Result<Option<Approval>> {
+        let Some(text) = self.servers.get(name) else { return Ok(None) };
+        // One line, so that a spec that holds it is one line too.
+        let text = text.get().replace(['\r', '\n'], "");
+        serde_json::from_str(&text).map(Some).with_context(|| {
+            format!("{}: the entry of `{name}` is damaged; restore the file", self.path.display())
+        })
+    }
+
+    /// Sets or removes one server's approval while other writers wait.
+    pub fn record(path: &Path, name: &Name, approval: Option<&Approval>) -> Result<()> {
+        let _others_wait = files::lock_folder(files::folder_of(path))?;
+        let mut lock = Self::load(path)?;
+        match approval {
+            Some(approval) => {
+                lock.servers.insert(name.clone(), serde_json::value::to_raw_value(approval)?);
+            }
+            None if lock.servers.remove(name).is_none() => return Ok(()),
+            None => {}
+        }
+        // A reviewer reads this file, so nothing in it may be invisible.
+        let text = serde_json::to_string_pretty(&Json::of(&lock)?)? + "\n";
+        files::replace(path, crate::json::escape_invisible(&text).as_bytes(), 0o644)
+    }
+}

@@ -1,0 +1,3 @@
+//! Recognising secrets in text.
+
+pub mod shapes;

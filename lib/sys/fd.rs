@@ -1,0 +1,84 @@
+//! Descriptors that pass between processes.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+/// Takes over a descriptor that the parent left open, and keeps children from inheriting it.
+pub fn adopt(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: `fcntl` takes any number, and fails on one that is not open.
+    let copy = Errno::result(unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3) })?;
+    if number > 2 {
+        set_inherited(number, false)?;
+    }
+    // SAFETY: the copy was just made, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+}
+
+/// Lets the child of `command` inherit a descriptor under its present number, which is returned.
+/// It stays open in this process until `command` is dropped.
+pub fn pass_to(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd {
+    let descriptor = descriptor.into();
+    let number = descriptor.as_raw_fd();
+    // SAFETY: the closure makes one async-signal-safe call and allocates nothing.
+    unsafe { command.pre_exec(move || set_inherited(descriptor.as_raw_fd(), true)) };
+    number
+}
+
+fn set_inherited(number: RawFd, inherited: bool) -> io::Result<()> {
+    let flags = if inherited { 0 } else { libc::FD_CLOEXEC };
+    // SAFETY: this sets a flag, and fails on a number that is not open.
+    Errno::result(unsafe { libc::fcntl(number, libc::F_SETFD, flags) })?;
+    Ok(())
+}
+
+/// A file with no name that holds `content`, so that there is nothing to clean up.
+pub fn anonymous_file(content: &[u8]) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    let mut file = {
+        use nix::sys::memfd::{MFdFlags, memfd_create};
+        File::from(memfd_create(c"mcp-confine", MFdFlags::MFD_CLOEXEC)?)
+    };
+    #[cfg(not(target_os = "linux"))]
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+pub fn set_nonblocking(descriptor: impl AsFd) -> io::Result<()> {
+    let flags = OFlag::from_bits_retain(fcntl(&descriptor, FcntlArg::F_GETFL)?);
+    fcntl(&descriptor, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
+/// Waits until a read would not block. False after `timeout`.
+pub fn wait_readable(descriptor: BorrowedFd, timeout: Option<std::time::Duration>) -> bool {
+    wait_for(descriptor, PollFlags::POLLIN, timeout)
+}
+
+/// Waits until a write would not block. False after `timeout`.
+pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<std::time::Duration>) -> bool {
+    wait_for(descriptor, PollFlags::POLLOUT, timeout)
+}
+
+fn wait_for(
+    descriptor: BorrowedFd,
+    ready: PollFlags,
+    timeout: Option<std::time::Duration>,
+) -> bool {
+    let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
+    loop {
+        match poll(&mut [PollFd::new(descriptor, ready)], timeout) {
+            Err(Errno::EINTR) => {}
+            // On an error, the read or write that follows names it.
+            outcome => return outcome != Ok(0),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Text from a server or a user, made fit for a terminal, a message or a shell.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// Characters that show nothing or steer the display: controls, format characters, fillers,
+/// variation selectors and tags.
+pub fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Spells out every invisible character but line feeds and tabs.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    spell_out(text, |c| is_invisible(c) && c != '\n' && c != '\t')
+}
+
+/// Spells out every invisible character, so that the text cannot start a line of its own.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    spell_out(text, is_invisible)
+}
+
+fn spell_out(text: &str, hidden: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.chars().any(&hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 16);
+    for c in text.chars() {
+        match c {
+            c if !hidden(c) => shown.push(c),
+            '\n' => shown.push_str("\\n"),
+            '\r' => shown.push_str("\\r"),
+            '\t' => shown.push_str("\\t"),
+            c => drop(write!(shown, "<U+{:04X}>", u32::from(c))),
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The first `most` characters, with an ellipsis if there were more.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// Someone else's text, short and on one line, for use inside a message.
+pub fn excerpt(text: &str) -> String {
+    one_line(&clip(text, 200)).into_owned()
+}
+
+/// The known word that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = clip(word, 64).to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// A command line that a POSIX shell splits back into `words`.
+pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    let quoted: Vec<String> = words
+        .into_iter()
+        .map(|word| quoter.quote(word.as_ref()).unwrap_or_default().into_owned())
+        .collect();
+    quoted.join(" ")
+}
+
+/// `1 tool`, `2 tools`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Reads and writes a type as the string that its `FromStr` and `Display` define.
+macro_rules! serde_as_text {
+    ($($name:ty),+) => {$(
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )+};
+}
+pub(crate) use serde_as_text;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_tags_are_spelled_out() {
+        assert_eq!(visible("a\u{1b}[2J\n\u{e0041}é"), "a<U+001B>[2J\n<U+E0041>é");
+        assert_eq!(one_line("a\r\nb\u{202e}"), "a\\r\\nb<U+202E>");
+    }
+
+    #[test]
+    fn nearest_finds_a_slip_and_nothing_for_a_stranger() {
+        assert_eq!(nearest("Mount", ["network", "mounts"]), Some("mounts"));
+        assert_eq!(nearest("zebra", ["network", "mounts"]), None);
+    }
+
+    #[test]
+    fn a_shell_splits_the_line_back() {
+        let words = ["a b", "$HOME", "it's", ""];
+        assert_eq!(shlex::split(&shell_line(words)).unwrap(), words);
+    }
+}

@@ -1,0 +1,18 @@
+//! The integration tests: a folder per area, a file per behaviour.
+
+mod support;
+
+mod audit;
+mod config;
+mod containers;
+mod credentials;
+mod egress;
+mod front_door;
+mod guard;
+mod manifests;
+mod manual;
+mod packages;
+mod remote;
+mod sandbox;
+mod session;
+mod trust;
