@@ -1,0 +1,214 @@
+//! A scratch user, with a home, a workspace, a config and data of its own.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Client, PATIENCE, assert_has, command_path, rig};
+
+pub struct World {
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    pub config: PathBuf,
+    pub lock: PathBuf,
+    pub data: PathBuf,
+    pub run_folder: PathBuf,
+    _removed_on_drop: TempDir,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("mcp-test-").tempdir_in("/tmp").unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let home = root.join("home");
+        let world = Self {
+            workspace: home.join("project"),
+            config: home.join(".config/mcp-confine/mcp.toml"),
+            lock: home.join(".config/mcp-confine/mcp.lock"),
+            data: home.join(".local/share/mcp-confine"),
+            run_folder: root.join("run"),
+            home,
+            root,
+            _removed_on_drop: folder,
+        };
+        fs::create_dir_all(&world.workspace).unwrap();
+        world.set_config("");
+        world
+    }
+
+    /// Writes a file, with its folders. A relative path starts at the workspace.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Writes an executable `sh` script.
+    pub fn write_script(&self, path: impl AsRef<Path>, body: &str) -> PathBuf {
+        let path = self.write(path, "");
+        // A file that this process wrote could still be open in another test's forked child, and
+        // starting it would then fail with ETXTBSY.
+        let mut writer = Command::new("/bin/sh");
+        writer.args(["-c", "cat > \"$0\" && chmod +x \"$0\""]).arg(&path);
+        writer.run_with(format!("#!/bin/sh\n{body}\n")).ok();
+        path
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.workspace.join(path)).unwrap()
+    }
+
+    pub fn set_config(&self, toml: &str) {
+        self.write(&self.config, toml);
+    }
+
+    pub fn add_config(&self, toml: &str) {
+        self.set_config(&format!("{}\n{toml}\n", self.read(&self.config)));
+    }
+
+    /// Replaces text that must be in the config.
+    #[track_caller]
+    pub fn edit_config(&self, from: &str, to: &str) {
+        let config = self.read(&self.config);
+        assert_has(&config, from);
+        self.set_config(&config.replacen(from, to, 1));
+    }
+
+    /// Any program, run as this user in the workspace, with the product's commands on `PATH`.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let inherited = std::env::var("PATH").unwrap_or_default();
+        let path = format!("{}:{}:{inherited}", command_path("").display(), rig("bin").display());
+        let mut command = Command::new(program);
+        command.current_dir(&self.workspace).env("HOME", &self.home).env("PATH", path);
+        command.env("MCP_CONFINE_RUN", &self.run_folder);
+        for name in ["MCP_CONFINE_CONFIG", "MCP_CONFINE_DATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// One of the product's commands, with its arguments.
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = self.program(command_path(words[0]));
+        command.args(&words[1..]);
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, words: &[&str]) -> Ran {
+        self.command(words).run()
+    }
+
+    /// Approves a server with every tool on as `read`.
+    #[track_caller]
+    pub fn approve(&self, server: &str) {
+        self.run(&["mcp-trust", "approve", server, "--yes", "--read", "*"]).ok();
+    }
+
+    #[track_caller]
+    pub fn call(&self, server: &str, tool: &str, arguments: Value) -> Ran {
+        self.command(&["mcp-call", server, tool]).run_with(arguments.to_string())
+    }
+
+    /// A legacy client of `mcp-session ARGS…` that has finished its handshake.
+    #[track_caller]
+    pub fn session(&self, args: &[&str]) -> Client {
+        let mut client = Client::spawn(self.command(&[&["mcp-session"], args].concat()));
+        client.initialize();
+        client
+    }
+
+    /// Every line of every log file with this `event`.
+    pub fn logged(&self, event: &str) -> Vec<Value> {
+        let mut files: Vec<_> = fs::read_dir(self.data.join("log"))
+            .map(|entries| entries.map(|entry| entry.unwrap().path()).collect())
+            .unwrap_or_default();
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+        files.sort();
+        let text: String = files.iter().map(|file| self.read(file)).collect();
+        let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        lines.filter(|line| line["event"] == event).collect()
+    }
+}
+
+/// Runs a command to its end, or kills it when patience runs out.
+pub trait Run {
+    fn run_with(&mut self, stdin: impl Into<Vec<u8>>) -> Ran;
+
+    fn run(&mut self) -> Ran {
+        self.run_with("")
+    }
+}
+
+impl Run for Command {
+    fn run_with(&mut self, input: impl Into<Vec<u8>>) -> Ran {
+        self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.spawn().unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        let (pid, mut stdin, input) = (child.id(), child.stdin.take().unwrap(), input.into());
+        std::thread::spawn(move || stdin.write_all(&input));
+        let (done, finished) = std::sync::mpsc::channel();
+        std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
+        let output = finished.recv_timeout(PATIENCE * 5).unwrap_or_else(|_| {
+            super::signal(pid, nix::sys::signal::SIGKILL);
+            panic!("{self:?} did not end");
+        });
+        Ran {
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn prints(self, part: &str) -> Self {
+        assert!(
+            self.stdout.contains(part),
+            "expected {part:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        assert_has(&self.stderr, part);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
