@@ -1,1 +1,98 @@
-//! A server's code.
+//! A server's code: fetching it, pinning it, and saying how it starts.
+
+mod finder;
+mod local;
+mod records;
+mod toolchain;
+mod tree;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::config::Source;
+use crate::lock::Code;
+use crate::spec::Spec;
+use finder::Finder;
+use local::Local;
+
+/// How many changed files are named before the rest are counted.
+const MOST_LINES: usize = 12;
+
+/// How a server's code starts, in whichever sandbox.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// The program and the words before the entry's `args`.
+    pub argv: Vec<String>,
+    /// Defaults, which the entry's `env` overrides. A value may hold `${home}`.
+    pub env: Vec<(String, String)>,
+    /// Folders and files of the code and its interpreter, each to be seen at this very path.
+    pub read_only: Vec<PathBuf>,
+    /// Folders to put first on `PATH`.
+    pub path: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Reads only the files whose status has changed since they were last read.
+    Cached,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum State {
+    Same,
+    /// The differences, in words.
+    Differs(Vec<String>),
+    /// It is not on this machine. The text says what is missing and how to get it.
+    Missing(String),
+}
+
+/// Starts no process.
+pub fn launch(spec: &Spec) -> Result<Launch> {
+    match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            Ok(Local::of(spec, &mut Finder::recalling(spec)?)?.launch)
+        }
+        Source::Image(_) => Ok(Launch { argv: spec.entry.command.clone(), ..Launch::default() }),
+        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Remote(_) => bail!("`{}` is remote, so there is nothing to start", spec.name()),
+    }
+}
+
+/// Whether the code on this machine is the approved code. Starts no process, so an image's
+/// presence is left to the engine that runs it.
+pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
+    let current = match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            return match Local::of(spec, &mut Finder::recalling(spec)?) {
+                Ok(local) => local.check(&spec.places, approved, depth),
+                Err(error) => Ok(State::Missing(format!("{error:#}"))),
+            };
+        }
+        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Image(image) => Code::Image { image: image.clone() },
+        Source::Remote(_) => Code::Remote,
+    };
+    Ok(if current == *approved {
+        State::Same
+    } else {
+        State::Differs(vec!["its source is not the approved one".to_owned()])
+    })
+}
+
+/// Makes the entry's code ready to start, and gives what approval would pin.
+pub fn pull(spec: &Spec) -> Result<Code> {
+    match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            let mut finder = Finder::searching(spec)?;
+            let code = Local::of(spec, &mut finder)?.pin(&spec.places)?;
+            finder.save()?;
+            Ok(code)
+        }
+        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Image(image) => Ok(Code::Image { image: image.clone() }),
+        Source::Remote(_) => Ok(Code::Remote),
+    }
+}
