@@ -93,16 +93,14 @@ impl Local {
     }
 
     fn code(&self, places: &Places, depth: Depth) -> Result<Code> {
-        let hash = self.tree(places).hash(places, depth)?;
+        let hash = self.tree(places).hash(depth)?;
         Ok(if self.is_folder { Code::Folder { hash } } else { Code::Program { hash } })
     }
 
     /// The code as it is now. A folder's listing is kept, so that a later change can be named.
     pub fn pin(&self, places: &Places) -> Result<Code> {
         let code = self.code(places, Depth::Full)?;
-        if let (Code::Folder { hash }, Some(listing)) =
-            (&code, self.tree(places).last_listing(places))
-        {
+        if let (Code::Folder { hash }, Some(listing)) = (&code, self.tree(places).last_listing()) {
             records::save(&listing_file(places, hash), &listing)?;
         }
         Ok(code)
@@ -118,7 +116,7 @@ impl Local {
         if let Code::Folder { hash } = approved
             && self.is_folder
             && let Some(old) = records::load::<Listing>(&listing_file(places, hash))?
-            && let Some(new) = self.tree(places).last_listing(places)
+            && let Some(new) = self.tree(places).last_listing()
         {
             lines.extend(tree::differences(&old, &new, MOST_LINES));
         }

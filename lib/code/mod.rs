@@ -2,6 +2,7 @@
 
 mod finder;
 mod local;
+mod packages;
 mod records;
 mod toolchain;
 mod tree;
@@ -15,6 +16,7 @@ use crate::lock::Code;
 use crate::spec::Spec;
 use finder::Finder;
 use local::Local;
+pub use packages::{Jobs, Unreferenced, exact_package, unreferenced};
 
 /// How many changed files are named before the rest are counted.
 const MOST_LINES: usize = 12;
@@ -49,6 +51,17 @@ pub enum State {
     Missing(String),
 }
 
+/// How much of a package's install is made anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pull {
+    /// Only what is missing or was changed.
+    IfNeeded,
+    /// Also an install that was made for another interpreter than this shell finds.
+    ForThisShell,
+    /// The tree is resolved again, and becomes the candidate.
+    Newest,
+}
+
 /// Starts no process.
 pub fn launch(spec: &Spec) -> Result<Launch> {
     match spec.entry.source() {
@@ -56,7 +69,7 @@ pub fn launch(spec: &Spec) -> Result<Launch> {
             Ok(Local::of(spec, &mut Finder::recalling(spec)?)?.launch)
         }
         Source::Image(_) => Ok(Launch { argv: spec.entry.command.clone(), ..Launch::default() }),
-        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Package(package) => packages::launch(spec, package),
         Source::Remote(_) => bail!("`{}` is remote, so there is nothing to start", spec.name()),
     }
 }
@@ -71,7 +84,7 @@ pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
                 Err(error) => Ok(State::Missing(format!("{error:#}"))),
             };
         }
-        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Package(package) => return packages::check(spec, package, approved, depth),
         Source::Image(image) => Code::Image { image: image.clone() },
         Source::Remote(_) => Code::Remote,
     };
@@ -83,7 +96,7 @@ pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
 }
 
 /// Makes the entry's code ready to start, and gives what approval would pin.
-pub fn pull(spec: &Spec) -> Result<Code> {
+pub fn pull(spec: &Spec, how: Pull, jobs: Jobs) -> Result<Code> {
     match spec.entry.source() {
         Source::Folder(_) | Source::Program(_) => {
             let mut finder = Finder::searching(spec)?;
@@ -91,7 +104,7 @@ pub fn pull(spec: &Spec) -> Result<Code> {
             finder.save()?;
             Ok(code)
         }
-        Source::Package(_) => bail!("packages are not supported yet"),
+        Source::Package(package) => packages::pull(spec, package, how, jobs),
         Source::Image(image) => Ok(Code::Image { image: image.clone() }),
         Source::Remote(_) => Ok(Code::Remote),
     }

@@ -24,6 +24,7 @@ pub type Listing = BTreeMap<String, String>;
 /// A folder or a single file of code.
 pub struct Tree {
     root: PathBuf,
+    cache: PathBuf,
     left_out: Vec<PathBuf>,
     skips_bytecode: bool,
 }
@@ -45,8 +46,8 @@ type Known = BTreeMap<String, (String, String)>;
 
 impl Tree {
     /// Everything under `root`.
-    pub fn whole(root: PathBuf) -> Self {
-        Self { root, left_out: Vec::new(), skips_bytecode: false }
+    pub fn whole(root: PathBuf, cache: PathBuf) -> Self {
+        Self { root, cache, left_out: Vec::new(), skips_bytecode: false }
     }
 
     /// A folder that someone works in, less what changes there while the code does not.
@@ -57,17 +58,17 @@ impl Tree {
             folder.join(path.file_name().unwrap_or_default())
         };
         let left_out = vec![root.join(".git"), real(&places.config), real(&places.lock())];
-        Self { root, left_out, skips_bytecode: true }
+        let cache = places.data.join("code/statuses").join(digest::file_name_for(bytes_of(&root)));
+        Self { root, cache, left_out, skips_bytecode: true }
     }
 
     /// For a file, the hash of its bytes. For a folder, the hash of its listing.
-    pub fn hash(&self, places: &Places, depth: Depth) -> Result<String> {
-        let cache = self.cache_file(places);
+    pub fn hash(&self, depth: Depth) -> Result<String> {
         let started = SystemTime::now();
         let found = self.walk()?;
         let mut known = Known::new();
         if depth == Depth::Cached
-            && let Some((summary, rest)) = open_cache(&cache)
+            && let Some((summary, rest)) = open_cache(&self.cache)
         {
             if summary.statuses == digest_of_statuses(&found) {
                 return Ok(summary.hash);
@@ -83,19 +84,15 @@ impl Tree {
             hash: hash_of(&known),
         };
         // Without a cache the next check is slower, and no less right.
-        let _ = save_cache(&cache, &summary, &known);
+        let _ = save_cache(&self.cache, &summary, &known);
         Ok(summary.hash)
     }
 
     /// The files as [`Self::hash`] last saw them.
-    pub fn last_listing(&self, places: &Places) -> Option<Listing> {
-        let (_, rest) = open_cache(&self.cache_file(places))?;
+    pub fn last_listing(&self) -> Option<Listing> {
+        let (_, rest) = open_cache(&self.cache)?;
         let known: Known = serde_json::from_reader(rest).ok()?;
         Some(known.into_iter().map(|(name, (_, what))| (name, what)).collect())
-    }
-
-    pub fn cache_file(&self, places: &Places) -> PathBuf {
-        places.data.join("code/statuses").join(digest::file_name_for(bytes_of(&self.root)))
     }
 
     fn walk(&self) -> Result<Vec<Found>> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use code::Code;
+pub use code::{Code, NpmPackage, PypiPackage};
 pub use grants::Grants;
 
 use crate::config::Name;

@@ -1,0 +1,203 @@
+//! Resolving and installing. An install is drafted beside its place, and moved there when whole.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::install::Install;
+use super::interpreter::{Interpreter, name_in_image};
+use super::{Jobs, candidate_file, known_code, npm, pypi, tool};
+use crate::cli::output;
+use crate::code::finder::{self, Finder};
+use crate::code::toolchain::utf8;
+use crate::code::{Depth, Launch, Pull, records};
+use crate::config::{Package, Registry};
+use crate::lock::Code;
+use crate::places::Places;
+use crate::spec::Spec;
+use crate::{files, text};
+
+const DRAFT: &str = ".draft-";
+
+/// The release that `written` means today, where its version is missing, a range or a tag.
+pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
+    if let Ok(exact) = written.parse() {
+        return Ok(exact);
+    }
+    let (registry, name, wanted) = Package::split(written)?;
+    let packages = places.data_folder("packages")?;
+    let _others_wait = files::lock_folder(&packages)?;
+    let code = resolve(&packages, name, wanted, registry, &Interpreter::on_host(registry, None)?)?;
+    let package = code.package().context("no package was resolved")?;
+    records::save(&candidate_file(places, package, None), &code)?;
+    Ok(package.clone())
+}
+
+pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Code> {
+    ensure!(
+        !spec.entry.build || package.registry == Registry::Npm,
+        "`build` runs npm's install scripts; a PyPI package is installed from wheels only"
+    );
+    let packages = spec.places.data_folder("packages")?;
+    let _others_wait = files::lock_folder(&packages)?;
+    remove_drafts(&packages)?;
+
+    let in_image = spec.entry.base_image.is_some();
+    let find_interpreter = |oldest: Option<&str>| match in_image {
+        true => Interpreter::in_image(package.registry, jobs),
+        false => Interpreter::on_host(package.registry, oldest),
+    };
+    let mut interpreter = None;
+    let code = match known_code(spec, package)?.filter(|_| how != Pull::Newest) {
+        Some(code) => code,
+        None => {
+            let Package { registry, name, version } = package;
+            let found = interpreter.insert(find_interpreter(None)?);
+            let code = resolve(&packages, name, Some(version), *registry, found)?;
+            let file = candidate_file(&spec.places, package, spec.entry.base_image.as_ref());
+            records::save(&file, &code)?;
+            code
+        }
+    };
+
+    let install = Install::of(&spec.places, &spec.entry, &code)?;
+    let mut intact = install.receipt()?.filter(|receipt| !receipt.has_lost_its_interpreter());
+    if let Some(receipt) = &intact
+        && install.changes(receipt, Depth::Full)?.is_some()
+    {
+        output::say(format_args!("the installed files of {package} were changed"));
+        intact = None;
+    }
+    if intact.is_some() && (how != Pull::ForThisShell || in_image) {
+        return Ok(code);
+    }
+    let oldest = match &code {
+        Code::Pypi { python, .. } => Some(python.as_str()),
+        _ => None,
+    };
+    let interpreter = interpreter.map_or_else(|| find_interpreter(oldest), Ok)?;
+    if intact.is_none_or(|receipt| receipt.interpreter != interpreter) {
+        let draft = draft_in(&packages)?;
+        fill(&Install { folder: draft.path().canonicalize()? }, spec, &code, interpreter, jobs)
+            .with_context(|| format!("cannot install {package}"))?;
+        let old = draft_in(&packages)?;
+        if install.folder.exists() {
+            fs::rename(&install.folder, old.path())?;
+        }
+        fs::rename(draft.path(), &install.folder)?;
+    }
+    Ok(code)
+}
+
+fn resolve(
+    packages: &Path,
+    name: &str,
+    wanted: Option<&str>,
+    registry: Registry,
+    interpreter: &Interpreter,
+) -> Result<Code> {
+    let scratch = draft_in(packages)?;
+    let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
+    tool::step(&format!("resolving {shown}"), || match registry {
+        Registry::Npm => npm::resolve(name, wanted.unwrap_or("latest"), scratch.path()),
+        Registry::Pypi => pypi::resolve(name, wanted, interpreter, scratch.path()),
+    })
+    .with_context(|| format!("cannot resolve {shown}"))
+}
+
+fn fill(
+    draft: &Install,
+    spec: &Spec,
+    code: &Code,
+    interpreter: Interpreter,
+    jobs: Jobs,
+) -> Result<()> {
+    let (folder, in_image) = (draft.tree(), spec.entry.base_image.is_some());
+    fs::create_dir(&folder)?;
+    let count = text::count(code.releases().len(), "package");
+    let (package, programs) = match code {
+        Code::Npm { package, tree } => {
+            let doing = format!("installing {count} for Node {}", interpreter.version);
+            tool::step(&doing, || npm::install(package, tree, &interpreter, &folder))?;
+            if spec.entry.build {
+                let doing = "running install scripts in a sandbox";
+                tool::step(doing, || build(spec, &interpreter, &folder, jobs))?;
+            }
+            (package, npm::programs(package, &folder)?)
+        }
+        Code::Pypi { package, python, tree } => {
+            ensure!(
+                numbers(&interpreter.version) >= numbers(python),
+                "its tree was resolved for Python {} or later, and this is {}",
+                text::excerpt(python),
+                interpreter.version
+            );
+            let doing = format!("installing {count} for Python {}", interpreter.version);
+            tool::step(&doing, || pypi::install(package, tree, &interpreter, in_image, &folder))?;
+            tool::step("compiling bytecode", || compile(&interpreter, in_image, &folder, jobs))?;
+            (package, pypi::programs(package, &folder)?)
+        }
+        _ => bail!("the lock's entry is not a package's"),
+    };
+    draft.seal(package, interpreter, in_image, programs)
+}
+
+/// Compiling runs none of the code. Its status is not checked, since wheels hold files that are
+/// not meant to compile, and a file without bytecode only starts slower.
+fn compile(python: &Interpreter, in_image: bool, folder: &Path, jobs: Jobs) -> Result<()> {
+    if in_image {
+        let words = [name_in_image(Registry::Pypi)].into_iter().chain(pypi::COMPILE).chain(["."]);
+        jobs(
+            Launch { argv: words.map(String::from).collect(), ..Launch::default() },
+            Some(folder),
+        )?;
+    } else {
+        Command::new(&python.path).args(pypi::COMPILE).arg(folder).current_dir("/").output()?;
+    }
+    Ok(())
+}
+
+fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<()> {
+    let mut launch = Launch::default();
+    if spec.entry.base_image.is_some() {
+        launch.argv.push("npm".to_owned());
+    } else {
+        let npm = finder::search("npm", node.path.parent())?;
+        launch.run(&finder::see_through_shim(npm)?, &mut Finder::searching(spec)?)?;
+        // With Node's headers at hand, node-gyp needs no network.
+        let prefix = files::folder_of(files::folder_of(&node.path));
+        if prefix.join("include/node").is_dir() {
+            launch.show(&prefix.join("include/node"));
+            launch.env.push(("npm_config_nodedir".into(), utf8(prefix)?));
+        }
+    }
+    let words = ["rebuild", "--no-ignore-scripts", "--no-update-notifier", "--loglevel=error"];
+    launch.argv.extend(words.map(String::from));
+    launch.env.push(("npm_config_dangerously_allow_all_scripts".into(), "true".into()));
+    let built = tool::succeeded("npm rebuild", &jobs(launch, Some(folder))?);
+    built.map(drop).context("an install script failed; it can reach only the entry's `network`")
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split('.').map(|part| part.parse().unwrap_or(u32::MAX)).collect()
+}
+
+fn draft_in(packages: &Path) -> Result<TempDir> {
+    let draft = tempfile::Builder::new().prefix(DRAFT).tempdir_in(packages);
+    draft.with_context(|| format!("cannot write in {}", packages.display()))
+}
+
+/// With the folder locked, any draft is one that an interrupted pull left.
+fn remove_drafts(packages: &Path) -> Result<()> {
+    for child in fs::read_dir(packages)? {
+        let child = child?;
+        if child.file_name().to_string_lossy().starts_with(DRAFT) {
+            // Its npm may still be writing there, and then the next pull removes it.
+            let _ = fs::remove_dir_all(child.path());
+        }
+    }
+    Ok(())
+}

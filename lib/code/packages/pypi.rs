@@ -1,0 +1,222 @@
+//! PyPI packages: resolved for every platform, then installed from wheels into a plain folder.
+//!
+//! A virtual environment is no use here: its Python runs every `.pth` file when it starts.
+
+use std::fmt::Write;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::install::{Program, Programs};
+use super::interpreter::Interpreter;
+use super::tool;
+use crate::code::finder;
+use crate::config::{Package, Registry};
+use crate::lock::{Code, PypiPackage};
+use crate::text::excerpt;
+use crate::{files, limits};
+
+/// Hashes in the bytecode are not checked again, since the tree is read-only and pinned.
+pub const COMPILE: [&str; 8] =
+    ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
+
+/// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
+pub fn uv() -> Result<Command> {
+    let program = finder::search("uv", None)
+        .context("a PyPI package is installed with uv (`pipx install uv`)")?;
+    let mut command = Command::new(program);
+    command.current_dir("/").arg("--no-python-downloads");
+    for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
+        command.env_remove(name);
+    }
+    Ok(command)
+}
+
+/// Without `wanted`, the newest release. `scratch` is an empty folder.
+pub fn resolve(
+    name: &str,
+    wanted: Option<&str>,
+    python: &Interpreter,
+    scratch: &Path,
+) -> Result<Code> {
+    let request = match wanted.filter(|wanted| *wanted != "latest") {
+        None => name.to_owned(),
+        Some(wanted) if Registry::Pypi.is_exact_version(wanted.trim_end_matches(".*")) => {
+            format!("{name}=={wanted}")
+        }
+        Some(wanted) => bail!("`{}` is not a version", excerpt(wanted)),
+    };
+    let input = scratch.join("requirements.in");
+    fs::write(&input, request)?;
+    let mut compile = uv()?;
+    compile.args(["pip", "compile", "--universal", "--generate-hashes", "--only-binary=:all:"]);
+    compile.args(["--no-sources", "--no-header", "--no-annotate", "--python-version"]);
+    let compiled = tool::run(compile.arg(&python.version).arg(input)).with_context(|| {
+        format!("for Python {} (UV_PYTHON picks another), from wheels only", python.version)
+    })?;
+
+    let tree = parse_requirements(&compiled)?;
+    let root = tree.iter().find(|found| found.name == plain_name(name));
+    let found = &root.context("uv left the package itself out")?.version;
+    // `1.0` also matches a release named `1.0.0`, and the entry's spelling is the one to keep.
+    let version = wanted.filter(|wanted| Registry::Pypi.is_exact_version(wanted)).unwrap_or(found);
+    let package = format!("pypi:{name}=={version}").parse()?;
+    requirements(&package, &tree)?;
+    Ok(Code::Pypi { package, python: python.version.clone(), tree })
+}
+
+fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
+    let mut tree: Vec<PypiPackage> = Vec::new();
+    for line in compiled.lines().map(|line| line.trim_end_matches('\\').trim()) {
+        if let (Some(hash), Some(package)) = (line.strip_prefix("--hash="), tree.last_mut()) {
+            package.hashes.push(hash.to_owned());
+        } else if !line.is_empty() && !line.starts_with(['#', '-']) {
+            let (release, marker) =
+                line.split_once(';').map_or((line, None), |(release, marker)| {
+                    (release.trim(), Some(marker.trim().to_owned()))
+                });
+            let (name, version) = release.split_once("==").with_context(|| {
+                let name = release.split([' ', '@']).next().unwrap_or_default();
+                format!("`{}` comes from git or a URL, so it cannot be pinned", excerpt(name))
+            })?;
+            let (name, version) = (plain_name(name), version.to_owned());
+            tree.push(PypiPackage { name, version, marker, hashes: Vec::new() });
+        }
+    }
+    Ok(tree)
+}
+
+/// A lock can come from anyone, so no word of it may become an option or a line of its own.
+fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
+    let is_marker = |marker: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " _.-+*'\"()<>=!~,".contains(c);
+        marker.chars().all(is_plain) && !marker.contains(" -") && !marker.starts_with('-')
+    };
+    let is_hash = |hash: &String| {
+        let digits = ["sha256:", "sha384:", "sha512:"].iter().find_map(|of| hash.strip_prefix(of));
+        digits.is_some_and(|hex| hex.len() >= 64 && hex.bytes().all(|b| b.is_ascii_hexdigit()))
+    };
+    let mut text = String::new();
+    for PypiPackage { name, version, marker, hashes } in tree {
+        format!("pypi:{name}=={version}").parse::<Package>()?;
+        ensure!(marker.as_deref().is_none_or(is_marker), "the marker of {name} is not one");
+        ensure!(!hashes.is_empty() && hashes.iter().all(is_hash), "{name} {version} has no hash");
+        let marker = marker.as_ref().map(|marker| format!(" ; {marker}")).unwrap_or_default();
+        writeln!(text, "{name}=={version}{marker} --hash={}", hashes.join(" --hash="))?;
+    }
+    let release = |version: &str| version.trim_end_matches(".0").to_owned();
+    let mut roots = tree.iter().filter(|found| found.name == plain_name(&package.name)).peekable();
+    ensure!(
+        roots.peek().is_some() && roots.all(|it| release(&it.version) == release(&package.version)),
+        "the tree does not hold {package} itself"
+    );
+    Ok(text)
+}
+
+/// `in_image` says that `python` cannot be run here, so uv is told what it is like.
+pub fn install(
+    package: &Package,
+    tree: &[PypiPackage],
+    python: &Interpreter,
+    in_image: bool,
+    folder: &Path,
+) -> Result<()> {
+    let list = folder.with_file_name("requirements.txt");
+    fs::write(&list, requirements(package, tree).context("the lock's entry is damaged")?)?;
+    let mut install = uv()?;
+    install.args(["pip", "install", "--quiet", "--require-hashes", "--no-deps"]);
+    install.args(["--only-binary=:all:", "--link-mode=copy", "--no-compile-bytecode"]);
+    if in_image {
+        install.args(["--python-version", &python.version, "--python-platform", &platform(python)]);
+    } else {
+        install.arg("--python").arg(&python.path);
+    }
+    tool::run(install.arg("--target").arg(folder).arg("--requirements").arg(&list))?;
+    Ok(fs::remove_file(list)?)
+}
+
+/// The nearest platform that uv has a name for.
+fn platform(python: &Interpreter) -> String {
+    let minor = python.glibc.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+    match minor {
+        None => format!("{}-unknown-linux-musl", python.cpu),
+        Some(..28) => format!("{}-manylinux_2_17", python.cpu),
+        Some(28..31) => format!("{}-manylinux_2_28", python.cpu),
+        Some(minor) => format!("{}-manylinux_2_{}", python.cpu, minor.min(40)),
+    }
+}
+
+/// What the package's own record says that it put into `bin/`.
+pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
+    let mut programs = Programs::new();
+    for child in fs::read_dir(tree)? {
+        let folder = child?.path();
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let release = name.strip_suffix(".dist-info").and_then(|release| release.rsplit_once('-'));
+        if release.is_none_or(|(name, _)| plain_name(name) != plain_name(&package.name)) {
+            continue;
+        }
+        let record = files::read_input(&folder.join("RECORD"), limits::LOCK_BYTES)?;
+        let names = record.lines().filter_map(|line| line.strip_prefix("bin/")?.split(',').next());
+        for name in names.filter(|name| !name.contains('/')) {
+            let file = Path::new("bin").join(name);
+            let mut start = Vec::new();
+            File::open(tree.join(&file))?.take(256).read_to_end(&mut start)?;
+            // With a long path uv starts a Python script as `sh`, which hands it to Python.
+            let start = String::from_utf8_lossy(&start);
+            let is_python = start.starts_with("#!")
+                && (start.lines().next().is_some_and(|line| line.contains("python"))
+                    || start.contains("\n'''exec'"));
+            let interpreter_options = is_python.then(Vec::new);
+            programs.insert(name.to_owned(), Program { file, interpreter_options });
+        }
+    }
+    Ok(programs)
+}
+
+/// The name without its extras, as PyPI compares it.
+pub fn plain_name(name: &str) -> String {
+    let name = name.split('[').next().unwrap_or_default().to_lowercase();
+    name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree() -> Vec<PypiPackage> {
+        let hash = format!("--hash=sha256:{}", "a".repeat(64));
+        let compiled = format!(
+            "--index-url https://mirror.test\n\nkiln-mcp[cli]==1.0.0 \\\n    {hash}\n\
+             pywin32==312 ; sys_platform == 'win32' \\\n    {hash} \\\n    {hash}\n"
+        );
+        parse_requirements(&compiled).unwrap()
+    }
+
+    #[test]
+    fn a_compiled_list_comes_back_without_its_index() {
+        let text = requirements(&"pypi:Kiln_MCP[cli]==1.0".parse().unwrap(), &tree()).unwrap();
+        assert_eq!(text.lines().count(), 2);
+        assert!(text.contains("pywin32==312 ; sys_platform == 'win32' --hash="), "{text}");
+        assert!(parse_requirements("kiln @ git+https://x.test/kiln\n").is_err());
+    }
+
+    #[test]
+    fn a_lock_cannot_pass_options_to_uv() {
+        let edits: [fn(&mut PypiPackage); 5] = [
+            |it| it.name = "--index-url=x".into(),
+            |it| it.version = "1\n--no-binary :all:".into(),
+            |it| it.marker = Some("os_name == 'a' --no-binary".into()),
+            |it| it.hashes = vec!["sha256:00 -e .".into()],
+            |it| it.hashes.clear(),
+        ];
+        for edit in edits {
+            let mut tree = tree();
+            edit(&mut tree[1]);
+            assert!(requirements(&"pypi:kiln-mcp==1.0.0".parse().unwrap(), &tree).is_err());
+        }
+    }
+}
