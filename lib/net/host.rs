@@ -76,6 +76,12 @@ pub struct HostRule {
 }
 
 impl HostRule {
+    /// The rule that a person would write to allow this host and port.
+    pub fn for_reaching(host: Host, port: u16) -> Self {
+        let is_implied = matches!(port, 443 | 80) && !host.is_this_machine();
+        Self { host, port: (!is_implied).then_some(port) }
+    }
+
     pub fn ports(&self) -> &[u16] {
         match &self.port {
             Some(port) => std::slice::from_ref(port),

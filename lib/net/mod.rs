@@ -1,5 +1,13 @@
-//! Hosts, and the person's own network settings.
+//! Hosts, addresses, and the person's own network settings.
 
+mod address;
+mod dial;
 mod host;
+mod roots;
+mod upstream;
 
+pub use address::Consent;
+pub use dial::{DialError, Dialer};
 pub use host::{Host, HostRule};
+pub use roots::{ca_bundle, tls_client_config};
+pub use upstream::Proxy;
