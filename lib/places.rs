@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::{digest, files};
 
 /// Absolute paths, fixed once so that every step of a session uses the same ones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,6 +44,12 @@ impl Places {
 
     pub fn config_folder(&self) -> &Path {
         files::folder_of(&self.config)
+    }
+
+    /// Tells apart, in the names of files, two configs that use the same name for a server.
+    pub fn config_id(&self) -> String {
+        let config = self.config.canonicalize().unwrap_or_else(|_| self.config.clone());
+        digest::file_name_for(config.as_os_str().as_encoded_bytes())
     }
 
     pub fn lock(&self) -> PathBuf {

@@ -2,6 +2,8 @@
 
 mod code;
 mod grants;
+mod narrowing;
+pub mod workspaces;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -131,7 +131,7 @@ impl World {
             .unwrap_or_default();
         files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
         files.sort();
-        let text: String = files.iter().map(|file| self.read(file)).collect();
+        let text: String = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
         let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         lines.filter(|line| line["event"] == event).collect()
     }

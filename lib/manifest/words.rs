@@ -1,0 +1,58 @@
+//! Two texts compared word by word, as `old [-words-]{+replaced+} here`.
+
+use std::time::Duration;
+
+use similar::{DiffOp, TextDiff};
+
+use crate::text::one_line;
+
+/// Unchanged words and spaces shown on each side of a change.
+const CONTEXT: usize = 10;
+
+pub fn compare(old: &str, new: &str) -> String {
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_words(old, new);
+    let old_words: Vec<&str> = diff.iter_old_slices().collect();
+    let new_words: Vec<&str> = diff.iter_new_slices().collect();
+    let (mut shown, mut removed, mut added) = (String::new(), String::new(), String::new());
+    let operations = diff.ops();
+    for (index, operation) in operations.iter().enumerate() {
+        let (was, is) = (&old_words[operation.old_range()], &new_words[operation.new_range()]);
+        let (is_first, is_last) = (index == 0, index + 1 == operations.len());
+        // A lone space between two changes would cut one rewritten phrase into many.
+        let only_joins = was == [" "] && !is_first && !is_last;
+        if !matches!(operation, DiffOp::Equal { .. }) || only_joins {
+            removed += &was.concat();
+            added += &is.concat();
+            continue;
+        }
+        shown += &mark(&mut removed, &mut added);
+        let keep = |wanted: bool| if wanted { CONTEXT } else { 0 };
+        let (head, tail) = (keep(!is_first), keep(!is_last));
+        if was.len() > head + tail + 2 {
+            shown.extend([&was[..head].concat(), "…", &was[was.len() - tail..].concat()]);
+        } else {
+            shown += &was.concat();
+        }
+    }
+    shown += &mark(&mut removed, &mut added);
+    one_line(&shown).into_owned()
+}
+
+fn mark(removed: &mut String, added: &mut String) -> String {
+    let wrap = |words: String, open, close| {
+        if words.is_empty() { words } else { format!("{open}{words}{close}") }
+    };
+    wrap(std::mem::take(removed), "[-", "-]") + &wrap(std::mem::take(added), "{+", "+}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_keeps_a_few_words_around_it() {
+        let old = "one two three four five six seven eight nine ten";
+        let new = "one two three four five six seven eight nine and\u{200b} more";
+        assert_eq!(compare(old, new), "…five six seven eight nine [-ten-]{+and<U+200B> more+}");
+    }
+}
