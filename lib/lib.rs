@@ -39,4 +39,6 @@ mod net;
 mod places;
 mod secrets;
 mod sys;
+#[cfg(test)]
+mod testing;
 mod text;

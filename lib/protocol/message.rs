@@ -1,6 +1,7 @@
 //! JSON-RPC envelopes. Ids, params and results stay the JSON text that they came as.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, bail};
 
@@ -11,6 +12,8 @@ pub mod code {
     pub const INVALID_REQUEST: i64 = -32600;
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
+    pub const INTERNAL_ERROR: i64 = -32603;
+    pub const LEGACY_RESOURCE_NOT_FOUND: i64 = -32002;
     pub const UNSUPPORTED_VERSION: i64 = -32022;
 
     // Our own codes lie outside the range that JSON-RPC and MCP reserve.
@@ -70,6 +73,19 @@ impl<'a> Message<'a> {
             }
         })
     }
+}
+
+/// A number that this process has not used. One counter serves every connection, so a client's
+/// request keeps one number as its ticket, its id at the server and its progress token.
+pub fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// One of our ids as a peer echoes it, which may be `7.0` or `"7"` for 7.
+pub fn own_id(echoed: &str) -> Option<u64> {
+    let number: f64 = echoed.trim_matches('"').parse().ok()?;
+    (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)
 }
 
 fn envelope() -> ObjectWriter {

@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::Object;
+use crate::json::{Object, ObjectWriter};
 
-/// Keys of `_meta` that the modern era defines.
+/// Who we are, to servers and to clients. It never varies, so that a manifest cannot depend on it.
+pub const IDENTITY: &str = r#"{"name":"mcp-confine","version":"1"}"#;
+
+/// Keys of `_meta`: those of the modern era, then our own.
 pub mod meta {
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -12,6 +15,11 @@ pub mod meta {
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+
+    /// On everything that a server wrote.
+    pub const ORIGIN: &str = "mcp-confine/origin";
+    /// On a result that the guard wrote instead: the check that refused the call, or `failed`.
+    pub const REFUSAL: &str = "mcp-confine/refusal";
 }
 
 /// A fixed set, oldest first. The first four are the legacy era, which opens with `initialize`.
@@ -78,5 +86,29 @@ impl Features {
             completions: has("completions"),
             logging: has("logging"),
         }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            tools: self.tools || other.tools,
+            prompts: self.prompts || other.prompts,
+            resources: self.resources || other.resources,
+            subscribe: self.subscribe || other.subscribe,
+            completions: self.completions || other.completions,
+            logging: self.logging || other.logging,
+        }
+    }
+
+    /// What a client is told. Every list can change, since a server can be withheld at any time.
+    pub fn capabilities(self) -> String {
+        let changing = r#"{"listChanged":true}"#;
+        let resources = format!(r#"{{"listChanged":true,"subscribe":{}}}"#, self.subscribe);
+        ObjectWriter::new()
+            .json("tools", changing)
+            .optional("prompts", self.prompts.then_some(changing))
+            .optional("resources", self.resources.then_some(&resources))
+            .optional("completions", self.completions.then_some("{}"))
+            .optional("logging", self.logging.then_some("{}"))
+            .finish()
     }
 }

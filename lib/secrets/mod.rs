@@ -1,3 +1,9 @@
-//! Recognising secrets in text.
+//! Recognising secrets in text, and taking them out.
+//!
+//! This stops accidents. A server that holds a key can always encode it in some other way.
 
+mod forms;
+mod scanner;
 pub mod shapes;
+
+pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, marker};

@@ -3,7 +3,6 @@
 //! Every shape is anchored by an issuer's prefix at the start of a word. There is no test of
 //! entropy, which would hit hashes, ids and images.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -85,7 +84,17 @@ pub fn find(text: &str) -> Vec<(Range<usize>, &'static str)> {
             examined = prefix.end() + length;
         }
     }
+    if keys.first().is_some_and(|(place, _)| place.len() < text.len()) && is_encoded_data(text) {
+        keys.clear();
+    }
     keys
+}
+
+/// Given enough images, the base64 of one holds any short prefix by chance.
+fn is_encoded_data(text: &str) -> bool {
+    let in_url = text.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
+    let data = in_url.filter(|(kind, _)| kind.len() < 40).map_or(text, |(_, data)| data);
+    data.trim_end_matches('=').bytes().all(|b| b.is_ascii_alphanumeric() || b"+/".contains(&b))
 }
 
 fn starts_word(before: &[u8]) -> bool {
@@ -111,8 +120,7 @@ impl Body {
             Self::Plain(least) => at_least(run(u8::is_ascii_alphanumeric), least),
             Self::UrlSafe(least) => at_least(run(is_url_safe), least),
             Self::Capitals(length) => {
-                let body = run(|b| b.is_ascii_alphanumeric() || b"+/".contains(b));
-                let body = body.split('/').next().unwrap_or_default();
+                let body = run(u8::is_ascii_alphanumeric);
                 let is_capital = |b: u8| b.is_ascii_uppercase() || b.is_ascii_digit();
                 (body.len(), body.len() == length && body.bytes().all(is_capital))
             }
@@ -149,15 +157,6 @@ fn measure_pem(rest: &str) -> Option<usize> {
         None => window.iter().take_while(|b| is_base64(b) || b"\r\n\\".contains(b)).count(),
     };
     Some(label + 5 + length)
-}
-
-/// `text` without any key that has a known shape.
-pub fn hide(text: &str) -> Cow<'_, str> {
-    let mut hidden = Cow::Borrowed(text);
-    for (place, class) in find(text).into_iter().rev() {
-        hidden.to_mut().replace_range(place, &format!("[redacted:{class}]"));
-    }
-    hidden
 }
 
 /// Whether the value of a variable, header or parameter called `name` should be a credential.

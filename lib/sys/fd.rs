@@ -5,6 +5,7 @@ use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -59,20 +60,21 @@ pub fn set_nonblocking(descriptor: impl AsFd) -> io::Result<()> {
 }
 
 /// Waits until a read would not block. False after `timeout`.
-pub fn wait_readable(descriptor: BorrowedFd, timeout: Option<std::time::Duration>) -> bool {
+pub fn wait_readable(descriptor: BorrowedFd, timeout: Option<Duration>) -> bool {
     wait_for(descriptor, PollFlags::POLLIN, timeout)
 }
 
 /// Waits until a write would not block. False after `timeout`.
-pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<std::time::Duration>) -> bool {
+pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<Duration>) -> bool {
     wait_for(descriptor, PollFlags::POLLOUT, timeout)
 }
 
-fn wait_for(
-    descriptor: BorrowedFd,
-    ready: PollFlags,
-    timeout: Option<std::time::Duration>,
-) -> bool {
+/// Whether nothing reads the other end any more.
+pub fn is_hung_up(descriptor: BorrowedFd) -> bool {
+    wait_for(descriptor, PollFlags::empty(), Some(Duration::ZERO))
+}
+
+fn wait_for(descriptor: BorrowedFd, ready: PollFlags, timeout: Option<Duration>) -> bool {
     let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
     loop {
         match poll(&mut [PollFd::new(descriptor, ready)], timeout) {

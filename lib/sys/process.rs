@@ -1,9 +1,89 @@
-//! Child processes.
+//! Child processes and signals.
 
+use std::io::{self, Read};
+use std::os::fd::IntoRawFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::process::{Child, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
-use nix::sys::signal::Signal;
+use nix::errno::Errno;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
+use nix::unistd::Pid;
+
+use super::Locked;
+
+/// A child that one thread waits for while others may stop it.
+pub struct Watched {
+    pid: Pid,
+    /// The child is reaped only under this lock, so a signal never reaches a reused pid.
+    state: Mutex<(Child, Option<ExitStatus>)>,
+    ended: Condvar,
+}
+
+impl Watched {
+    pub fn new(child: Child) -> Self {
+        let pid = Pid::from_raw(child.id().cast_signed());
+        Self { pid, state: Mutex::new((child, None)), ended: Condvar::new() }
+    }
+
+    /// Blocks until the child ends. Exactly one thread calls this.
+    pub fn reap(&self) -> ExitStatus {
+        // SAFETY: all zeroes is a valid `siginfo_t`.
+        let mut info = unsafe { std::mem::zeroed() };
+        let (pid, flags) = (self.pid.as_raw().cast_unsigned(), libc::WEXITED | libc::WNOWAIT);
+        // SAFETY: `info` is valid for writes.
+        while Errno::result(unsafe { libc::waitid(libc::P_PID, pid, &mut info, flags) })
+            == Err(Errno::EINTR)
+        {}
+        let mut state = self.state.locked();
+        let status = state.0.wait().unwrap_or_default();
+        state.1 = Some(status);
+        self.ended.notify_all();
+        status
+    }
+
+    /// Gives the child `grace` to end by itself, then sends SIGTERM, and at last SIGKILL.
+    pub fn stop(&self, grace: Duration) {
+        let mut state = self.state.locked();
+        for (patience, signal) in
+            [(grace, Signal::SIGTERM), (Duration::from_secs(3), Signal::SIGKILL)]
+        {
+            (state, _) = self
+                .ended
+                .wait_timeout_while(state, patience, |state| state.1.is_none())
+                .unwrap_or_else(PoisonError::into_inner);
+            if state.1.is_some() {
+                return;
+            }
+            let _ = kill(self.pid, signal);
+        }
+    }
+}
+
+/// Calls `then` on a thread of its own when this process is first asked to end by a signal.
+pub fn on_termination(then: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    static WAKE: AtomicI32 = AtomicI32::new(-1);
+    extern "C" fn wake(_: libc::c_int) {
+        // SAFETY: `write` is async-signal-safe, and reads one byte of a static string.
+        unsafe { libc::write(WAKE.load(Ordering::Relaxed), c"!".as_ptr().cast(), 1) };
+    }
+    let (mut woken, waker) = io::pipe()?;
+    WAKE.store(waker.into_raw_fd(), Ordering::Relaxed);
+    // A handler, unlike a blocked signal, is not inherited by children.
+    let action = SigAction::new(SigHandler::Handler(wake), SaFlags::SA_RESTART, SigSet::empty());
+    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
+        // SAFETY: the handler makes one async-signal-safe call.
+        unsafe { sigaction(signal, &action) }?;
+    }
+    std::thread::spawn(move || {
+        if woken.read_exact(&mut [0]).is_ok() {
+            then();
+        }
+    });
+    Ok(())
+}
 
 /// `exited with status 3`, or `was killed by SIGKILL`.
 pub fn describe_exit(status: ExitStatus) -> String {
