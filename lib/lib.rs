@@ -9,11 +9,14 @@ pub mod cli;
 #[doc(hidden)]
 pub mod commands;
 
-// The front door and the driver, which compose the steps.
+// The gate, the front door and the driver, which compose the steps.
+mod gate;
+mod import;
 mod session;
 mod trust;
 
 // The steps.
+mod approval;
 mod audit;
 mod code;
 mod credentials;

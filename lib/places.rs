@@ -56,6 +56,11 @@ impl Places {
         self.config_folder().join("mcp.lock")
     }
 
+    /// The folder of the credential store.
+    pub fn secrets(&self) -> PathBuf {
+        self.data.join("secrets")
+    }
+
     /// A folder inside the data folder, created if need be.
     pub fn data_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         files::private_folder(self.data.join(name))

@@ -3,19 +3,43 @@
 use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::Format;
-use crate::{json, text};
+use crate::{json, sys, text};
 
 /// A diagnostic on stderr, after the command's name.
 pub fn say(message: impl Display) {
+    tell(signed(message));
+}
+
+/// As `say`, but what does not fit is dropped. A session must go on when its client never reads
+/// stderr.
+pub fn say_or_drop(message: impl Display) {
+    static STALLED: AtomicBool = AtomicBool::new(false);
+    let line = signed(message) + "\n";
+    let mut stderr = io::stderr().lock();
+    // A pipe that is ready takes this much without blocking.
+    for piece in text::visible(&line).as_bytes().chunks(512) {
+        let patience = Duration::from_millis(if STALLED.load(Relaxed) { 0 } else { 500 });
+        let is_ready = sys::fd::wait_writable(stderr.as_fd(), Some(patience));
+        STALLED.store(!is_ready, Relaxed);
+        if !is_ready || stderr.write_all(piece).is_err() {
+            return;
+        }
+    }
+}
+
+fn signed(message: impl Display) -> String {
     let program = env::args_os().next().unwrap_or_default();
-    let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
-    tell(format_args!("{program}: {message}"));
+    format!("{}: {message}", Path::new(&program).file_name().unwrap_or_default().display())
 }
 
 /// Text for the person on stderr.

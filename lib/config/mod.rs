@@ -23,7 +23,7 @@ pub use credential::{Binding, Credential, CredentialSource, CredentialUse, Posit
 pub use edit::{edit, server_table};
 pub use entry::{Entry, ToolPolicy};
 pub use grants::{Access, Mount, Network, PrivateNetwork, Seconds, Size};
-pub use names::Name;
+pub use names::{Name, is_http_token, is_variable_name};
 pub use source::{ImageRef, Package, Registry, Source};
 
 use crate::{files, limits, text};
@@ -66,6 +66,8 @@ pub struct Config {
     pub credentials: Vec<Credential>,
     pub bindings: Vec<Binding>,
     pub servers: Vec<Entry>,
+    /// The line on which each of `servers` starts.
+    server_lines: Vec<usize>,
 }
 
 /// The file as written, with the place of each table for errors that span several keys.
@@ -97,11 +99,27 @@ impl Config {
         })?;
         let bindings = checked(text, written.binding, Binding::check)?;
         names.clear();
+        let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        let line_of =
+            |table: &Spanned<Entry>| 1 + line_ends.partition_point(|end| *end < table.span().start);
+        let server_lines = written.server.iter().map(line_of).collect();
         let servers = checked(text, written.server, |entry| {
             unique(&mut names, "server", &entry.name)?;
             rules::check(entry, &credentials).with_context(|| format!("server `{}`", entry.name))
         })?;
-        Ok(Self { settings: written.mcp, policy: written.policy, credentials, bindings, servers })
+        Ok(Self {
+            settings: written.mcp,
+            policy: written.policy,
+            credentials,
+            bindings,
+            servers,
+            server_lines,
+        })
+    }
+
+    pub fn line_of(&self, server: &Name) -> usize {
+        let index = self.servers.iter().position(|entry| entry.name == *server);
+        index.and_then(|index| self.server_lines.get(index)).copied().unwrap_or(1)
     }
 
     pub fn server(&self, name: &str) -> Result<&Entry> {

@@ -1,0 +1,76 @@
+//! The command that stands between the guard and a server.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, PipeReader};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::config::Transport;
+use crate::events::Events;
+use crate::spec::Spec;
+use crate::{places, sys};
+
+const STEPS: [&str; 2] = ["mcp-run", "mcp-http"];
+
+pub enum ServerCommand {
+    /// `mcp-run` or `mcp-http`, handed the very spec that the guard checked.
+    Step,
+    /// As given after `--`.
+    Given(Vec<OsString>),
+}
+
+impl ServerCommand {
+    pub fn step_for(spec: &Spec) -> &'static str {
+        STEPS[usize::from(spec.entry.transport() == Transport::Http)]
+    }
+
+    /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
+    /// a host process, and can be refused before it runs.
+    pub fn names_a_step(&self) -> bool {
+        let Self::Given(words) = self else { return true };
+        words.iter().any(|word| STEPS.iter().any(|step| word.to_string_lossy().contains(step)))
+    }
+
+    /// Starts it with piped stdio, and gives the stream of its events.
+    pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
+        let mut command = match self {
+            Self::Step => {
+                let mut command = Command::new(places::sibling(Self::step_for(spec))?);
+                let file = sys::fd::anonymous_file(&serde_json::to_vec(spec)?)?;
+                let number = sys::fd::pass_to(&mut command, file);
+                command.arg("--spec").arg(format!("/dev/fd/{number}"));
+                command
+            }
+            Self::Given(words) => {
+                let (program, args) = words.split_first().context("no command follows --")?;
+                let mut command = match program.to_str().filter(|name| STEPS.contains(name)) {
+                    Some(step) => Command::new(places::sibling(step)?),
+                    None => Command::new(program),
+                };
+                command.args(args);
+                command
+            }
+        };
+        let (events, sender) = io::pipe()?;
+        if self.names_a_step() {
+            let number = sys::fd::pass_to(&mut command, sender);
+            command.env(Events::VARIABLE, number.to_string());
+            // So that a step given a bare name finds the entry that the guard did.
+            command
+                .env("MCP_CONFINE_CONFIG", &spec.places.config)
+                .env("MCP_CONFINE_DATA", &spec.places.data);
+        } else {
+            let kept = ["HOME", "LANG", "PATH"]
+                .into_iter()
+                .filter_map(|name| Some((name, env::var_os(name)?)));
+            command.env_clear().envs(kept).env("TZ", "UTC").envs(&spec.entry.env);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        Ok((child, events))
+    }
+}
