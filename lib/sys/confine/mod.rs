@@ -1,1 +1,12 @@
-//! Kernel rules.
+//! The kernel's means of confining a process, and of ending it.
+
+pub mod broker;
+pub mod cgroup;
+pub mod descriptors;
+pub mod landlock;
+pub mod privileges;
+pub mod processes;
+pub mod seccomp;
+mod syscalls;
+pub mod wakeups;
+pub mod walls;

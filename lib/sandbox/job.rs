@@ -1,0 +1,244 @@
+//! One program to run in one server's sandbox: choosing the runtime, and starting it.
+
+use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::unistd::{getegid, geteuid};
+
+use super::control::Program;
+use super::enclosure::{Interrupted, Sandbox};
+use super::limits::Meter;
+use super::plan::{Facts, Plan};
+use super::run_folder::{RunFolder, RunName};
+use super::runtime::engine::{self, ImageConfig};
+use super::runtime::{self, Kind, Runner, bwrap};
+use super::view::View;
+use super::view::system::System;
+use crate::code::{self, Launch};
+use crate::places;
+use crate::spec::Spec;
+use crate::sys::confine::landlock;
+
+const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub enum Task {
+    /// The server itself, which alone gets credentials.
+    Server,
+    /// Another program in its place.
+    Other(Vec<String>),
+    /// `mcp-init`'s probes in its place.
+    Probes,
+}
+
+pub struct Job<'a> {
+    pub spec: &'a Spec,
+    pub task: Task,
+    pub view: View,
+    pub run: RunName,
+    candidates: Vec<Kind>,
+    launch: Launch,
+    work_folder: Option<PathBuf>,
+    init: PathBuf,
+}
+
+/// A sandbox in which nothing has run yet.
+pub struct Ready {
+    pub sandbox: Sandbox,
+    pub kind: Kind,
+    pub argv: Vec<String>,
+    pub program: Program,
+    pub meter: Meter,
+    /// What does not hold, in words.
+    pub shortfalls: Vec<String>,
+    /// Why better runtimes were passed over.
+    pub passed_over: Vec<String>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(spec: &'a Spec, task: Task) -> Result<Self> {
+        Kind::candidates(spec)?;
+        Self::with_launch(spec, task, code::launch(spec)?, None)
+    }
+
+    /// `work_folder` is writable, and the program starts in it.
+    pub fn with_launch(
+        spec: &'a Spec,
+        task: Task,
+        launch: Launch,
+        work_folder: Option<&Path>,
+    ) -> Result<Self> {
+        let candidates = Kind::candidates(spec)?;
+        let mut view = match candidates[..] {
+            [Kind::HostProcess] => View::default(),
+            _ => View::survey(spec, &launch.read_only)?,
+        };
+        if let Some(folder) = work_folder {
+            view.add_work_folder(folder)?;
+        }
+        let (run, init) = (RunName::new()?, places::sibling("mcp-init")?);
+        let work_folder = work_folder.map(Path::to_owned);
+        Ok(Self { spec, task, view, run, candidates, launch, work_folder, init })
+    }
+
+    pub fn facts(&self) -> Result<Facts<'_>> {
+        Ok(Facts {
+            spec: self.spec,
+            launch: &self.launch,
+            view: &self.view,
+            run: &self.run,
+            init: &self.init,
+            person: (geteuid().as_raw(), getegid().as_raw()),
+            highest_landlock_level: runtime::highest_landlock_level()?,
+        })
+    }
+
+    /// The first answer that `attempt` gives for a runtime, or else why each of them failed.
+    pub fn with_first_runtime<T>(
+        &self,
+        mut attempt: impl FnMut(&Facts, &Runner) -> Result<T>,
+    ) -> Result<(T, Vec<String>)> {
+        let facts = self.facts()?;
+        let mut reasons = Vec::new();
+        for &kind in &self.candidates {
+            let mut next = Runner::find(kind, &facts);
+            let reason = loop {
+                let runner = match next {
+                    Ok(runner) => runner,
+                    Err(error) => break format!("{error:#}"),
+                };
+                let reason = match attempt(&facts, &runner) {
+                    Ok(answer) => return Ok((answer, reasons)),
+                    Err(error) if error.is::<Interrupted>() => return Err(error),
+                    Err(error) => format!("{error:#}"),
+                };
+                next = runner.conceding(&reason).ok_or_else(|| anyhow!(reason));
+            };
+            let reason = reason.strip_prefix(&format!("{kind}: ")).unwrap_or(&reason);
+            reasons.push(if kind == Kind::Bwrap && bwrap::is_denied_namespaces(reason) {
+                format!(
+                    "bwrap: it may not make user namespaces ({reason}); `mcp-trust doctor` prints \
+                     the AppArmor profile that allows it"
+                )
+            } else {
+                format!("{kind}: {reason}")
+            });
+        }
+        let others = match self.candidates[..] {
+            [Kind::Bwrap] => {
+                "\n  runtime = \"landlock\" needs no namespaces, and a `base_image` uses podman or Docker"
+            }
+            [_, _] => "\n  podman, docker: it has no `base_image`",
+            _ => "",
+        };
+        bail!("not started, since no runtime can confine it\n  {}{others}", reasons.join("\n  "))
+    }
+
+    pub fn plan<'p>(facts: &'p Facts, runner: &'p Runner, ca_bundle: Option<&str>) -> Plan<'p> {
+        let sees_the_system = matches!(runner.kind, Kind::Bwrap | Kind::Landlock);
+        let system = if sees_the_system { System::survey() } else { System::default() };
+        let mut plan = Plan::new(facts, runner, system);
+        if let Some(bundle) = ca_bundle {
+            let file = plan.add_file("ca-bundle.pem", bundle);
+            for name in crate::egress::CA_VARIABLES {
+                plan.env.entry(name.to_string()).or_insert_with(|| file.clone());
+            }
+        }
+        plan
+    }
+
+    /// Makes the sandbox. There is no trial start before it: this start is the trial.
+    pub fn open(
+        &self,
+        folder: &RunFolder,
+        ca_bundle: Option<&str>,
+        streams: [BorrowedFd; 3],
+        interrupts: [Option<BorrowedFd>; 2],
+    ) -> Result<Ready> {
+        let (ready, passed_over) = self.with_first_runtime(|facts, runner| {
+            let plan = Self::plan(facts, runner, ca_bundle);
+            // Both take an engine a while, so they go side by side.
+            let image = engine::image_of(&self.spec.entry);
+            let inspection = image.map(|image| runner.inspect(&image.to_string())).transpose()?;
+            let sandbox = Sandbox::open(&plan, folder, streams, interrupts);
+            let image = inspection.map(|answer| self.check_image(answer)).transpose()?;
+            let sandbox = sandbox.map_err(|error| {
+                let ask = runner.kind.is_engine() && !error.is::<Interrupted>();
+                ask.then(|| runner.why_elsewhere()).flatten().map_or(error, |why| anyhow!(why))
+            })?;
+            self.ready(&plan, sandbox, image.unwrap_or_default())
+        })?;
+        Ok(Ready { passed_over, ..ready })
+    }
+
+    fn check_image(&self, inspection: engine::Inspection) -> Result<ImageConfig> {
+        let pinned = engine::image_of(&self.spec.entry).context("it has no image")?;
+        let pull = format!("`mcp-trust pull {}` fetches it", self.spec.name());
+        let image =
+            inspection.finish()?.with_context(|| format!("it does not have {pinned}; {pull}"))?;
+        ensure!(
+            image.has_digest(&pinned.digest),
+            "its image for {pinned} has another digest; {pull}"
+        );
+        Ok(image.config.unwrap_or_default())
+    }
+
+    fn ready(&self, plan: &Plan, sandbox: Sandbox, image: ImageConfig) -> Result<Ready> {
+        let (kind, meter) = (plan.runner.kind, Meter::read(plan, sandbox.init));
+        let mut program = Program {
+            argv: self.command(plan, &image),
+            env: self.environment(plan, &image),
+            folder: self.work_folder.clone().or_else(|| plan.folder()),
+            data_bytes: None,
+            processes: None,
+        };
+        let mut shortfalls = Vec::new();
+        if kind != Kind::HostProcess {
+            (program.data_bytes, program.processes) = (meter.data_bytes, meter.processes);
+            shortfalls = meter.shortfalls(&self.spec.entry)?;
+        }
+        let is_open = plan.in_namespaces() && sandbox.landlock_level < landlock::SOCKET_FILES;
+        if is_open && !self.view.mounts.is_empty() {
+            shortfalls.push("ban on Unix sockets in mounts (it needs Linux 7.1)".to_owned());
+        }
+        let argv = plan.argv()?;
+        Ok(Ready { sandbox, kind, argv, program, meter, shortfalls, passed_over: Vec::new() })
+    }
+
+    /// As with `docker run`: `command` replaces an image's entrypoint, and `args` its command.
+    pub fn command(&self, plan: &Plan, image: &ImageConfig) -> Vec<String> {
+        let entry = &self.spec.entry;
+        match &self.task {
+            Task::Other(argv) => argv.clone(),
+            Task::Probes => {
+                let init =
+                    if plan.in_namespaces() { Path::new(super::plan::INIT) } else { &self.init };
+                vec![init.display().to_string(), "--probe".to_owned()]
+            }
+            Task::Server => {
+                let mut argv = self.launch.argv.clone();
+                if argv.is_empty() {
+                    argv.extend(image.entrypoint.iter().flatten().cloned());
+                    argv.extend(
+                        image.cmd.iter().flatten().filter(|_| entry.args.is_empty()).cloned(),
+                    );
+                }
+                argv.extend(entry.args.iter().map(|word| plan.expand(word)));
+                argv
+            }
+        }
+    }
+
+    fn environment(&self, plan: &Plan, image: &ImageConfig) -> BTreeMap<String, String> {
+        let of_image = image.env.iter().flatten().filter_map(|line| line.split_once('='));
+        let mut env: BTreeMap<_, _> =
+            of_image.map(|(name, value)| (name.into(), value.into())).collect();
+        let path: &mut String = env.entry("PATH".to_owned()).or_insert(USUAL_PATH.to_owned());
+        for folder in self.launch.path.iter().rev() {
+            path.insert_str(0, &format!("{}:", folder.display()));
+        }
+        env.extend(plan.env.clone());
+        env
+    }
+}

@@ -1,0 +1,99 @@
+//! One run's sockets and generated files, and the record from which a sweep cleans up after it.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::owner::Owner;
+use super::runtime::Kind;
+use crate::{digest, places};
+
+const FORMAT: u32 = 1;
+const RECORD: &str = "run.json";
+
+/// The names of one run. Nothing exists under them until a [`RunFolder`] is made.
+#[derive(Clone, Debug)]
+pub struct RunName {
+    pub owner: Owner,
+    pub session: String,
+    pub folder: PathBuf,
+}
+
+impl RunName {
+    pub fn new() -> Result<Self> {
+        let (owner, session) = (Owner::this_process()?, digest::random_hex::<4>()?);
+        // The owner is in the name, so that no moment's kill leaves a folder without one.
+        let folder = places::run_folder()?.join(format!("run-{owner}.{session}"));
+        Ok(Self { owner, session, folder })
+    }
+
+    pub fn of_folder(folder: &Path) -> Option<Self> {
+        let (owner, session) =
+            folder.file_name()?.to_str()?.strip_prefix("run-")?.split_once('.')?;
+        Some(Self { owner: owner.parse().ok()?, session: session.into(), folder: folder.into() })
+    }
+
+    /// For its control groups.
+    pub fn label(&self) -> String {
+        format!("mcp-confine-{}.{}", self.owner, self.session)
+    }
+
+    pub fn proxy_socket(&self) -> PathBuf {
+        self.folder.join("proxy")
+    }
+
+    pub fn control_socket(&self) -> PathBuf {
+        self.folder.join("control")
+    }
+
+    pub fn record(&self) -> Option<Record> {
+        let record: Record =
+            serde_json::from_slice(&fs::read(self.folder.join(RECORD)).ok()?).ok()?;
+        (record.format == FORMAT).then_some(record)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    pub server: String,
+    pub runtime: Kind,
+    pub groups: Vec<PathBuf>,
+}
+
+/// Removed when dropped.
+pub struct RunFolder(pub RunName);
+
+impl RunFolder {
+    pub fn create(name: RunName) -> Result<Self> {
+        let made = DirBuilder::new().mode(0o700).create(&name.folder);
+        made.with_context(|| format!("cannot create {}", name.folder.display()))?;
+        Ok(Self(name))
+    }
+
+    /// Written before the things that it names are made.
+    pub fn note(&self, server: &str, runtime: Kind, groups: Vec<PathBuf>) -> Result<()> {
+        let record = Record { format: FORMAT, server: server.into(), runtime, groups };
+        write(&self.0.folder.join(RECORD), &serde_json::to_vec(&record)?, 0o600)
+    }
+}
+
+pub fn write(file: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let _ = fs::remove_file(file);
+    fs::write(file, content)
+        .and_then(|()| fs::set_permissions(file, Permissions::from_mode(mode)))
+        .with_context(|| format!("cannot write {}", file.display()))
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        // A group that is still busy stays on record for a sweep.
+        let groups = self.0.record().map(|record| record.groups).unwrap_or_default();
+        if groups.iter().all(|group| !group.exists()) {
+            let _ = fs::remove_dir_all(&self.0.folder);
+        }
+    }
+}

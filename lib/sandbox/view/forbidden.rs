@@ -1,0 +1,91 @@
+//! Folders that are never mounted, whatever an entry says.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use nix::unistd::{User, geteuid};
+
+use super::resolved;
+use crate::config::Access;
+use crate::places::{self, Places};
+
+#[rustfmt::skip]
+const SYSTEM: &[&str] = &[
+    "/bin", "/boot", "/dev", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc",
+    "/run", "/sbin", "/snap", "/sys", "/usr", "/var/lib/containerd", "/var/lib/containers",
+    "/var/lib/docker", "/var/run", "/var/spool", "/tmp/.X11-unix", "/tmp/.ICE-unix", "/.mcp-confine",
+];
+
+/// People keep their own files in these, though they are inside system folders.
+const NOT_SYSTEM: &[&str] = &["/run/media", "/usr/src", "/usr/local/src"];
+
+#[rustfmt::skip]
+const SECRETS: &[&str] = &[
+    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".pki", ".mozilla",
+    ".thunderbird", ".terraform.d", ".claude", ".codex", ".gemini", ".config/gcloud", ".config/gh",
+    ".config/op", ".config/rclone", ".config/sops", ".config/containers", ".config/Claude",
+    ".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".local/share/keyrings",
+    ".local/share/kwalletd", ".local/share/containers",
+];
+
+/// These hold keys wherever they are, such as in another user's home or a backup.
+const SECRET_NAMES: &[&str] = &[".ssh", ".gnupg", ".aws", ".password-store"];
+
+/// The host runs what it finds in these.
+#[rustfmt::skip]
+const STARTED: &[&str] = &[
+    "bin", ".local/bin", ".cargo", ".config/autostart", ".config/systemd", ".config/environment.d",
+    ".config/git", ".config/fish", ".local/share/applications", ".local/share/systemd",
+];
+
+pub struct Forbidden {
+    homes: Vec<PathBuf>,
+    own: [(PathBuf, &'static str); 2],
+}
+
+impl Forbidden {
+    pub fn here(places: &Places) -> Result<Self> {
+        let account = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
+        let mut homes: Vec<_> =
+            account.iter().chain([&places::home()?]).map(|h| resolved(h)).collect();
+        homes.dedup();
+        let own = [
+            (resolved(&places.data), "mcp-confine's data folder"),
+            (resolved(&places::run_folder()?), "mcp-confine's run folder"),
+        ];
+        Ok(Self { homes, own })
+    }
+
+    /// `folder` has no links in it.
+    pub fn check(&self, folder: &Path, access: Access) -> Result<()> {
+        let shown = folder.display();
+        let overlaps = |other: &Path| folder.starts_with(other) || other.starts_with(folder);
+        if self.homes.iter().any(|home| home.starts_with(folder)) {
+            bail!("{shown} is or holds the home, which is never mounted; name a folder inside it");
+        }
+        if let Some((path, name)) = self.own.iter().find(|(path, _)| overlaps(path)) {
+            bail!("{shown} overlaps {name}, {}, which is never mounted", path.display());
+        }
+        if SYSTEM.iter().any(|system| overlaps(Path::new(system)))
+            && !NOT_SYSTEM.iter().any(|other| folder.starts_with(other))
+        {
+            bail!("{shown} overlaps the system's own folders, which are never mounted");
+        }
+        let in_homes = |names: &[&str]| {
+            let mut paths =
+                self.homes.iter().flat_map(|home| names.iter().map(|name| home.join(name)));
+            // Such a folder is often a link into a repository of settings.
+            paths.find(|path| overlaps(path) || (path.is_symlink() && overlaps(&resolved(path))))
+        };
+        let named = || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| up.ends_with(n)));
+        if let Some(secrets) = in_homes(SECRETS).or_else(|| named().map(Path::to_owned)) {
+            bail!("{} holds secrets, and is never mounted", secrets.display());
+        }
+        if access == Access::Write
+            && let Some(started) = in_homes(STARTED)
+        {
+            bail!("this machine runs what is in {}; mount it with `:read`", started.display());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! What of the host a server may see, looked up once and the same for every runtime.
+
+mod binds;
+mod forbidden;
+mod git;
+mod mounts;
+mod protected;
+pub mod system;
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Access;
+use crate::spec::Spec;
+use crate::sys::confine::descriptors;
+pub use binds::{Bind, Exposure};
+pub use git::Git;
+pub use mounts::Mounted;
+
+/// Which file something is, whatever it is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    pub fn of(status: &Metadata) -> Self {
+        Self { device: status.dev(), inode: status.ino() }
+    }
+
+    /// Of the name itself, if it is a link.
+    pub fn at(path: &Path) -> Option<Self> {
+        path.symlink_metadata().ok().as_ref().map(Self::of)
+    }
+}
+
+/// A file or folder of the host. Its path and identity come from one descriptor, so they agree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    /// Has no links in it.
+    pub path: PathBuf,
+    pub identity: Identity,
+    pub mode: u32,
+    pub is_folder: bool,
+}
+
+impl Found {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let held = descriptors::grip(path)?;
+        let status = held.metadata()?;
+        Ok(Self {
+            path: descriptors::real_path(&held)?,
+            identity: Identity::of(&status),
+            mode: status.mode(),
+            is_folder: status.is_dir(),
+        })
+    }
+}
+
+/// Something inside a mount that is shown differently from the rest of it.
+#[derive(Clone, Debug)]
+pub struct Cover {
+    pub found: Found,
+    /// `Write` is a folder on the way to a protected name. As a mount point it cannot be renamed.
+    pub exposure: Exposure,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub mounts: Vec<Mounted>,
+    /// The code and its interpreter, each with the path at which it is seen.
+    pub code: Vec<(Found, PathBuf)>,
+    pub covers: Vec<Cover>,
+    /// Protected names that no mount can hold, because they are missing or are links.
+    pub unguarded: Vec<PathBuf>,
+    pub git: Option<Git>,
+    /// For the person, at the start.
+    pub notices: Vec<String>,
+}
+
+impl View {
+    pub fn survey(spec: &Spec, code: &[PathBuf]) -> Result<Self> {
+        let mut view = Self { mounts: mounts::resolve(spec)?, ..Self::default() };
+        for path in code {
+            let found = Found::at(path).with_context(|| format!("its code, {}", path.display()))?;
+            view.code.push((found, path.clone()));
+        }
+        view.keep_settings_from_being_made(spec)?;
+        view.git = Git::of(&view);
+        view.protect(spec)?;
+        view.hide(spec)?;
+        Ok(view)
+    }
+
+    /// Adds a folder that a one-off task works in. The rules for mounts do not apply to it.
+    pub fn add_work_folder(&mut self, folder: &Path) -> Result<()> {
+        let found = Found::at(folder).with_context(|| folder.display().to_string())?;
+        self.code.retain(|(code, _)| !code.path.starts_with(&found.path));
+        let (written, aliases) = (folder.display().to_string(), vec![folder.to_owned()]);
+        self.mounts.push(Mounted { found, written, access: Access::Write, aliases });
+        Ok(())
+    }
+
+    /// The innermost mount that holds `path`.
+    pub fn mount_of(&self, path: &Path) -> Option<&Mounted> {
+        let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.found.path));
+        holders.max_by_key(|mount| mount.found.path.as_os_str().len())
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        let Some(mount) = self.mount_of(path) else { return false };
+        let is_sealed = |cover: &Cover| {
+            cover.exposure != Exposure::Write
+                && path.starts_with(&cover.found.path)
+                && cover.found.path.starts_with(&mount.found.path)
+        };
+        mount.access == Access::Write && !self.covers.iter().any(is_sealed)
+    }
+
+    pub fn can_write_anything(&self) -> bool {
+        self.mounts.iter().any(|mount| mount.access == Access::Write)
+    }
+
+    /// A program to run on the host. It is never one that the server could have put on `PATH`.
+    pub fn host_program(&self, name: &str) -> Option<PathBuf> {
+        let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        let is_safe = |path: &Path| path.canonicalize().is_ok_and(|real| !self.is_writable(&real));
+        env::split_paths(&path)
+            .filter(|folder| folder.is_absolute())
+            .filter_map(|folder| which::which(folder.join(name)).ok())
+            .find(|program| is_safe(program) && program.parent().is_some_and(is_safe))
+    }
+}
+
+/// The path with the links of its existing part resolved.
+fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// The links that `path` passes through, each where it really is.
+fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let links = path.ancestors().filter(|up| up.is_symlink());
+    links.filter_map(|link| Some(resolved(link.parent()?).join(link.file_name()?)))
+}

@@ -1,0 +1,24 @@
+//! Waiting for whichever of several things comes first.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+/// Which of the descriptors are readable or closed. After a signal or `timeout`, none is.
+pub fn readable<const N: usize>(
+    sources: [Option<BorrowedFd>; N],
+    timeout: Option<Duration>,
+) -> [bool; N] {
+    let mut polled: Vec<_> =
+        sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
+    let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
+    let _ = poll(&mut polled, timeout);
+    let mut ready = polled.iter().map(|source| source.any().unwrap_or(true));
+    sources.map(|source| source.is_some() && ready.next() == Some(true))
+}
+
+/// Whether nobody is left to read what is written to a pipe or socket.
+pub fn has_lost_its_reader(output: BorrowedFd) -> bool {
+    poll(&mut [PollFd::new(output, PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
+}

@@ -1,0 +1,144 @@
+//! Changes a file's mode or times for the server, inside its writable folders only.
+//!
+//! Landlock does not cover these calls, and refusing them breaks git and most programs that copy.
+//! The caller's call never goes on: the change is made here, on the descriptor that was checked.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{io, mem};
+
+use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+
+use super::descriptors::{alias_of, real_path};
+use super::syscalls::FCHMODAT2;
+
+enum Change {
+    Mode(u32),
+    Times([TimeSpec; 2]),
+}
+
+/// Answers until no process is left that could ask.
+pub fn serve(listener: &OwnedFd, writable: &[PathBuf]) {
+    loop {
+        let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
+        if poll(&mut waiting, PollTimeout::NONE) == Err(Errno::EINTR) {
+            continue;
+        }
+        if !waiting[0].revents().is_some_and(|ready| ready.contains(PollFlags::POLLIN)) {
+            return;
+        }
+        // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
+        let mut call: libc::seccomp_notif = unsafe { mem::zeroed() };
+        let number = listener.as_raw_fd();
+        // SAFETY: this request fills exactly that structure.
+        if unsafe { libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
+            continue;
+        }
+        let outcome = understand(&call).and_then(|(file, change)| {
+            // The pid could have been reused while its memory and descriptors were read.
+            // SAFETY: this request reads one 64-bit id.
+            Errno::result(unsafe {
+                libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id)
+            })?;
+            apply(&file, &change, writable)
+        });
+        let error = outcome.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EIO), |()| 0);
+        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags: 0 };
+        // SAFETY: this request reads exactly that structure. It fails if the caller has died.
+        unsafe { libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
+    }
+}
+
+fn understand(call: &libc::seccomp_notif) -> io::Result<(File, Change)> {
+    let caller = Caller(PathBuf::from(format!("/proc/{}", call.pid)));
+    let [first, second, third, fourth, ..] = call.data.args;
+    let mode = |argument: u64| Change::Mode(argument as u32);
+    Ok(match libc::c_long::from(call.data.nr) {
+        libc::SYS_fchmod => (caller.file(first as i32, None, 0)?, mode(second)),
+        libc::SYS_fchmodat => (caller.file(first as i32, Some(second), 0)?, mode(third)),
+        FCHMODAT2 => (caller.file(first as i32, Some(second), fourth as i32)?, mode(third)),
+        libc::SYS_utimensat => {
+            let path = (second != 0).then_some(second);
+            (caller.file(first as i32, path, fourth as i32)?, Change::Times(caller.times(third)?))
+        }
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chmod => (caller.file(libc::AT_FDCWD, Some(first), 0)?, mode(second)),
+        _ => return Err(Errno::ENOSYS.into()),
+    })
+}
+
+fn apply(file: &File, change: &Change, writable: &[PathBuf]) -> io::Result<()> {
+    let path = real_path(file)?;
+    if !writable.iter().any(|folder| path.starts_with(folder)) {
+        return Err(Errno::EPERM.into());
+    }
+    match change {
+        Change::Mode(mode) => {
+            let kept = if file.metadata()?.is_dir() { 0o3777 } else { 0o777 };
+            fs::set_permissions(alias_of(file), Permissions::from_mode(mode & kept))
+        }
+        Change::Times([accessed, modified]) => {
+            let follow = UtimensatFlags::FollowSymlink;
+            Ok(utimensat(AT_FDCWD, &alias_of(file), accessed, modified, follow)?)
+        }
+    }
+}
+
+/// The calling thread's folder in `/proc`.
+struct Caller(PathBuf);
+
+impl Caller {
+    /// What a call means by a descriptor and the address of a path relative to it.
+    fn file(&self, descriptor: i32, path: Option<u64>, flags: i32) -> io::Result<File> {
+        let start = match descriptor {
+            libc::AT_FDCWD => self.0.join("cwd"),
+            _ => self.0.join(format!("fd/{descriptor}")),
+        };
+        let name = path.map(|address| self.text(address)).transpose()?.unwrap_or_default();
+        let name = Path::new(OsStr::from_bytes(&name));
+        let mut options = libc::O_PATH;
+        let full = if name.as_os_str().is_empty() {
+            if path.is_some() && flags & libc::AT_EMPTY_PATH == 0 {
+                return Err(Errno::ENOENT.into());
+            }
+            start
+        } else {
+            if flags & libc::AT_SYMLINK_NOFOLLOW != 0 {
+                options |= libc::O_NOFOLLOW;
+            }
+            name.strip_prefix("/proc/self")
+                .map_or_else(|_| start.join(name), |own| self.0.join(own))
+        };
+        File::options().read(true).custom_flags(options).open(full)
+    }
+
+    fn text(&self, address: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; libc::PATH_MAX as usize];
+        let length = self.memory()?.read_at(&mut bytes, address).map_err(|_| Errno::EFAULT)?;
+        bytes.truncate(memchr::memchr(0, &bytes[..length]).ok_or(Errno::ENAMETOOLONG)?);
+        Ok(bytes)
+    }
+
+    fn times(&self, address: u64) -> io::Result<[TimeSpec; 2]> {
+        if address == 0 {
+            return Ok([TimeSpec::UTIME_NOW; 2]);
+        }
+        let mut words = [[0; 8]; 4];
+        let memory = self.memory()?;
+        memory.read_exact_at(words.as_flattened_mut(), address).map_err(|_| Errno::EFAULT)?;
+        let [a, b, c, d] = words.map(i64::from_ne_bytes);
+        Ok([TimeSpec::new(a, b), TimeSpec::new(c, d)])
+    }
+
+    fn memory(&self) -> io::Result<File> {
+        File::open(self.0.join("mem"))
+    }
+}

@@ -1,0 +1,183 @@
+//! Control groups of both versions: making one where that is allowed, and reading any.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const ROOT: &str = "/sys/fs/cgroup";
+const CPU_PERIOD: u64 = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Controller {
+    /// Its limit is in bytes.
+    Memory,
+    Pids,
+    /// Its limit is in thousandths of a processor.
+    Cpu,
+}
+
+impl Controller {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Pids => "pids",
+            Self::Cpu => "cpu",
+        }
+    }
+}
+
+/// One controller's side of a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub folder: PathBuf,
+    controller: Controller,
+    is_unified: bool,
+}
+
+impl Group {
+    pub fn of_process(pid: u32, controller: Controller) -> Option<Self> {
+        let membership = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+        Self::locate(Path::new(ROOT), &membership, controller)
+    }
+
+    fn locate(root: &Path, membership: &str, controller: Controller) -> Option<Self> {
+        let lines =
+            || membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
+        let name = controller.name();
+        let (folder, is_unified) =
+            match lines().find(|(names, _)| names.split(',').any(|listed| listed == name)) {
+                Some((_, path)) => (root.join(name).join(path), false),
+                None => (root.join(lines().find(|(names, _)| names.is_empty())?.1), true),
+            };
+        Some(Self { folder, controller, is_unified })
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Some(Self { folder: self.folder.parent()?.to_owned(), ..*self })
+    }
+
+    /// Where a member of this group may make a group called `name`.
+    ///
+    /// In version 2 a group with members has no children, so the new one goes beside it, and only
+    /// in the tree that systemd delegates to the user.
+    pub fn place_for(&self, name: &str) -> Option<Self> {
+        let is_delegated = |group: &Self| {
+            group.folder.iter().any(|part| part.as_encoded_bytes().starts_with(b"user@"))
+        };
+        let parent =
+            if self.is_unified { self.parent().filter(is_delegated)? } else { self.clone() };
+        nix::unistd::access(&parent.folder, nix::unistd::AccessFlags::W_OK).ok()?;
+        Some(Self { folder: parent.folder.join(name), ..parent })
+    }
+
+    /// Makes the group with a limit, and gives the file by which a process joins it.
+    pub fn create(&self, limit: u64) -> Option<File> {
+        // In version 2 the controllers share one folder.
+        let _ = fs::create_dir(&self.folder);
+        let set = |file: &str, value: String| {
+            let mut file = File::options().write(true).open(self.folder.join(file)).ok()?;
+            file.write_all(value.as_bytes()).ok()
+        };
+        let quota = limit * CPU_PERIOD / 1000;
+        match (self.controller, self.is_unified) {
+            (Controller::Memory, true) => {
+                set("memory.max", limit.to_string())?;
+                // Here and below: a kernel that does not count swap has no such file.
+                set("memory.swap.max", "0".into());
+            }
+            (Controller::Memory, false) => {
+                set("memory.limit_in_bytes", limit.to_string())?;
+                set("memory.memsw.limit_in_bytes", limit.to_string());
+            }
+            (Controller::Pids, _) => set("pids.max", limit.to_string())?,
+            (Controller::Cpu, true) => set("cpu.max", format!("{quota} {CPU_PERIOD}"))?,
+            (Controller::Cpu, false) => set("cpu.cfs_quota_us", quota.to_string())?,
+        }
+        // Moving one thread spares the kernel a lock that takes milliseconds.
+        let door = if self.is_unified { "cgroup.procs" } else { "tasks" };
+        File::options().write(true).open(self.folder.join(door)).ok()
+    }
+
+    /// `None` if there is no limit.
+    pub fn limit(&self) -> Option<u64> {
+        let word =
+            |file, index| self.read(file)?.split_whitespace().nth(index)?.parse::<u64>().ok();
+        let share = |quota: u64, period| (quota * 1000).checked_div(period);
+        match (self.controller, self.is_unified) {
+            (Controller::Memory, true) => word("memory.max", 0),
+            (Controller::Memory, false) => word("memory.limit_in_bytes", 0),
+            (Controller::Pids, _) => word("pids.max", 0),
+            (Controller::Cpu, true) => share(word("cpu.max", 0)?, word("cpu.max", 1)?),
+            (Controller::Cpu, false) => {
+                share(word("cpu.cfs_quota_us", 0)?, word("cpu.cfs_period_us", 0)?)
+            }
+        }
+    }
+
+    /// Whether a member was killed for memory, or refused a process.
+    pub fn has_met_its_limit(&self) -> bool {
+        let (file, counter) = match (self.controller, self.is_unified) {
+            (Controller::Memory, true) => ("memory.events", "oom_kill "),
+            (Controller::Memory, false) => ("memory.oom_control", "oom_kill "),
+            (Controller::Pids, _) => ("pids.events", "max "),
+            (Controller::Cpu, _) => return false,
+        };
+        let counters = self.read(file).unwrap_or_default();
+        counters.lines().filter_map(|line| line.strip_prefix(counter)).any(|count| count != "0")
+    }
+
+    fn read(&self, file: &str) -> Option<String> {
+        fs::read_to_string(self.folder.join(file)).ok()
+    }
+}
+
+/// The child of `command` starts inside the groups that these files lead into.
+pub fn start_inside(command: &mut Command, doors: Vec<File>) {
+    let join = move || doors.iter().try_for_each(|mut door| door.write_all(b"0"));
+    // SAFETY: the closure only calls `write`, and allocates nothing.
+    unsafe { command.pre_exec(join) };
+}
+
+/// The processes in the group at `folder`.
+pub fn members(folder: &Path) -> Vec<u32> {
+    let listed = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
+    listed.lines().filter_map(|pid| pid.parse().ok()).filter(|pid| *pid != 0).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DESKTOP: &str = "user.slice/user-1000.slice/user@1000.service/app.slice";
+
+    #[test]
+    fn version_2_gets_a_sibling_in_the_delegated_tree_and_nothing_elsewhere() {
+        let root = tempfile::tempdir().unwrap();
+        let place = |path: &str| {
+            fs::create_dir_all(root.path().join(path)).unwrap();
+            let own = Group::locate(root.path(), &format!("0::/{path}\n"), Controller::Cpu)?;
+            own.place_for("new")
+        };
+        assert_eq!(place("user.slice/user-1000.slice/session-4.scope"), None);
+        let group = place(&format!("{DESKTOP}/terminal.scope")).unwrap();
+        assert_eq!(group.folder, root.path().join(DESKTOP).join("new"));
+
+        assert!(group.create(500).is_none(), "the controller is not delegated");
+        for file in ["cpu.max", "cgroup.procs"] {
+            fs::write(group.folder.join(file), "").unwrap();
+        }
+        assert!(group.create(500).is_some());
+        assert_eq!(group.read("cpu.max").unwrap(), "50000 100000");
+        assert_eq!(group.limit(), Some(500));
+    }
+
+    #[test]
+    fn version_1_wins_where_both_are_mounted() {
+        let membership = "4:cpuset:/a\n3:cpu,cpuacct:/b\n0::/c\n";
+        let folder = |of| Group::locate(Path::new("/g"), membership, of).unwrap().folder;
+        assert_eq!(folder(Controller::Cpu), Path::new("/g/cpu/b"));
+        assert_eq!(folder(Controller::Pids), Path::new("/g/c"));
+    }
+}

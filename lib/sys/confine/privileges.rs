@@ -1,0 +1,44 @@
+//! Giving up what the first process of a sandbox was started with.
+
+use std::{fs, io};
+
+use nix::errno::Errno;
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
+use nix::unistd::{getegid, geteuid};
+
+/// Takes another user and group id, in a user namespace below this one.
+///
+/// Listening on a low port takes uid 0 of the namespace that owns the network. The server need not
+/// keep that uid.
+pub fn change_user(user: u32, group: u32) -> io::Result<()> {
+    let (old_user, old_group) = (geteuid(), getegid());
+    unshare(CloneFlags::CLONE_NEWUSER)?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{user} {old_user} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{group} {old_group} 1"))
+}
+
+/// Empties every capability set, for good, and checks that it has.
+pub fn drop_all() -> io::Result<()> {
+    prctl::set_no_new_privs()?;
+    // Only a privileged process may shrink its bounding set, and only there does that set matter.
+    // SAFETY: the call takes plain numbers, and fails past the last capability.
+    (0..)
+        .take_while(|n: &libc::c_ulong| unsafe { libc::prctl(libc::PR_CAPBSET_DROP, *n) } == 0)
+        .count();
+
+    const VERSION_3: u32 = 0x2008_0522;
+    let (mut header, mut sets) = ([VERSION_3, 0], [0u32; 6]);
+    // SAFETY: version 3 takes this header and two groups of three words. The ambient set follows.
+    unsafe {
+        Errno::result(libc::syscall(libc::SYS_capset, &mut header, &sets))?;
+        Errno::result(libc::syscall(libc::SYS_capget, &mut header, &mut sets))?;
+    }
+    if sets == [0; 6] { Ok(()) } else { Err(io::Error::other("a capability is left")) }
+}
+
+/// Keeps processes of the same user from tracing this one or opening its descriptors.
+pub fn forbid_tracing() -> io::Result<()> {
+    Ok(prctl::set_dumpable(false)?)
+}

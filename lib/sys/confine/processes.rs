@@ -1,0 +1,124 @@
+//! Finding, measuring and ending the processes below this one.
+
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io, mem};
+
+use nix::sys::prctl;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+
+/// What `/proc/PID/stat` says.
+pub struct Status {
+    pub is_zombie: bool,
+    pub parent: u32,
+    pub threads: u64,
+    /// In clock ticks since boot. With the pid, it names one process for the whole boot.
+    pub started: u64,
+}
+
+pub fn status(pid: u32) -> io::Result<Status> {
+    let line = fs::read(format!("/proc/{pid}/stat"))?;
+    let line = String::from_utf8_lossy(&line);
+    let parse = || {
+        // The command's name comes first, and may hold anything.
+        let fields: Vec<_> = line.rsplit_once(") ")?.1.split(' ').collect();
+        Some(Status {
+            is_zombie: matches!(*fields.first()?, "Z" | "X"),
+            parent: fields.get(1)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
+        })
+    };
+    parse().ok_or_else(|| io::ErrorKind::InvalidData.into())
+}
+
+/// The private memory that `RLIMIT_DATA` counts.
+pub fn data_bytes(pid: u32) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = text.lines().find_map(|line| line.strip_prefix("VmData:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+pub fn boot_id() -> io::Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().replace('-', ""))
+}
+
+pub fn pid_namespace() -> io::Result<u64> {
+    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+}
+
+pub fn processors() -> f64 {
+    // SAFETY: the call takes and gives plain numbers.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as f64
+}
+
+fn numbered_entries(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub fn children(parent: u32) -> Vec<u32> {
+    if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        let is_child = |pid: &u32| status(*pid).is_ok_and(|status| status.parent == parent);
+        return numbered_entries("/proc").filter(is_child).collect();
+    }
+    let mut found = Vec::new();
+    for thread in numbered_entries(&format!("/proc/{parent}/task")) {
+        let listed = fs::read_to_string(format!("/proc/{parent}/task/{thread}/children"));
+        found.extend(listed.unwrap_or_default().split(' ').filter_map(|p| p.parse::<u32>().ok()));
+    }
+    found
+}
+
+pub fn descendants(root: u32) -> Vec<u32> {
+    let mut found = children(root);
+    let mut next = 0;
+    while let Some(&pid) = found.get(next) {
+        found.extend(children(pid));
+        next += 1;
+    }
+    found
+}
+
+/// Orphans below this process become its children, so that none can slip away.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(true)?)
+}
+
+/// Kills children, and the orphans that they leave, until there is none.
+///
+/// Only children are signalled: the pid of one cannot be reused before it is waited for.
+pub fn end_all_children() {
+    loop {
+        let children = children(std::process::id());
+        let doomed: Vec<_> = children
+            .into_iter()
+            .map(|pid| Pid::from_raw(pid as i32))
+            .filter(|pid| kill(*pid, Signal::SIGKILL).is_ok())
+            .collect();
+        if doomed.is_empty() {
+            return;
+        }
+        for pid in doomed {
+            let _ = waitpid(pid, Some(nix::sys::wait::WaitPidFlag::__WALL));
+        }
+    }
+}
+
+pub struct Reaped {
+    pub pid: u32,
+    /// As `wait` gives it.
+    pub status: i32,
+    pub peak_bytes: u64,
+}
+
+/// A child that has ended, if there is one.
+pub fn reap() -> Option<Reaped> {
+    let mut status = 0;
+    // SAFETY: the structure is plain numbers.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: both pointers are to live values of the right type.
+    let pid = unsafe { libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, &mut usage) };
+    (pid > 0).then(|| Reaped { pid: pid as u32, status, peak_bytes: usage.ru_maxrss as u64 * 1024 })
+}

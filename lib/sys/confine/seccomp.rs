@@ -1,0 +1,199 @@
+//! The system-call filter: an allow-list, compiled to a binary search.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    c_long, sock_filter,
+};
+use nix::errno::Errno;
+
+use super::syscalls::{self, older};
+
+/// The kernel's `AUDIT_ARCH_*`. A call made through another ABI, as 32-bit code does, is refused.
+const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
+    Some(0xc000_003e)
+} else if cfg!(all(target_arch = "aarch64", target_endian = "little")) {
+    Some(0xc000_00b7)
+} else {
+    None
+};
+
+const NEW_NAMESPACES: u32 = (libc::CLONE_NEWUSER
+    | libc::CLONE_NEWNS
+    | libc::CLONE_NEWNET
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUTS
+    | libc::CLONE_NEWCGROUP) as u32;
+
+/// Not `AF_VSOCK`, which a network namespace does not hold in.
+const FAMILIES: &[u32] =
+    &[libc::AF_UNIX as u32, libc::AF_INET as u32, libc::AF_INET6 as u32, libc::AF_NETLINK as u32];
+
+/// A datagram pair could send to any socket of the host.
+const CONNECTED_TYPES: &[u32] = &[libc::SOCK_STREAM as u32, libc::SOCK_SEQPACKET as u32];
+
+const TYPING_IOCTLS: &[u32] = &[libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
+
+/// Others, such as setting a file's flags, work on files that are only readable.
+const PLAIN_IOCTLS: &[u32] = &[
+    libc::FIONREAD as u32,
+    libc::FIONBIO as u32,
+    libc::FIOCLEX as u32,
+    libc::FIONCLEX as u32,
+    libc::TCGETS as u32,
+    libc::TCGETS2 as u32,
+    libc::TCSETS as u32,
+    libc::TCSETSW as u32,
+    libc::TIOCGWINSZ as u32,
+    libc::TIOCGPGRP as u32,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Allow,
+    Refuse(Errno),
+    AskBroker,
+    /// Decided by whether the masked low half of an argument is among `values`.
+    ByArgument {
+        index: u32,
+        mask: u32,
+        values: &'static [u32],
+        among: u32,
+        other: u32,
+    },
+}
+
+const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
+
+const fn refuse(errno: Errno) -> u32 {
+    libc::SECCOMP_RET_ERRNO | errno as u32
+}
+
+fn only(index: u32, mask: u32, values: &'static [u32], errno: Errno) -> Verdict {
+    Verdict::ByArgument { index, mask, values, among: ALLOW, other: refuse(errno) }
+}
+
+pub struct Filter {
+    program: Vec<sock_filter>,
+    brokered: bool,
+}
+
+impl Filter {
+    /// With `brokered`, changes of mode and time wait for a [`super::broker`].
+    pub fn new(in_namespaces: bool, brokered: bool) -> io::Result<Self> {
+        let architecture = ARCHITECTURE.ok_or_else(|| {
+            io::Error::other("there is a system-call filter only for x86-64 and AArch64")
+        })?;
+        let mut program = vec![
+            load(4),
+            jump(BPF_JEQ, architecture, 1, 0),
+            statement(BPF_RET, refuse(Errno::ENOSYS)),
+            load(0),
+        ];
+        program.extend(search(&ranges(&verdicts(in_namespaces, brokered))));
+        Ok(Self { program, brokered })
+    }
+
+    /// Gives the descriptor on which the broker is asked, if there is one.
+    pub(super) fn install(&self) -> io::Result<Option<OwnedFd>> {
+        let program = libc::sock_fprog {
+            len: self.program.len() as u16,
+            filter: self.program.as_ptr().cast_mut(),
+        };
+        let flags = if self.brokered { libc::SECCOMP_FILTER_FLAG_NEW_LISTENER } else { 0 };
+        // SAFETY: `program` points at as many instructions as it says, and the kernel copies them.
+        let listener = Errno::result(unsafe {
+            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+        })?;
+        // SAFETY: with that flag, the result is a new descriptor.
+        Ok(self.brokered.then(|| unsafe { OwnedFd::from_raw_fd(listener as RawFd) }))
+    }
+}
+
+fn verdicts(in_namespaces: bool, brokered: bool) -> BTreeMap<c_long, Verdict> {
+    let mut table = BTreeMap::new();
+    let mut set = |calls: &[c_long], verdict| table.extend(calls.iter().map(|n| (*n, verdict)));
+    set(syscalls::ALWAYS, Verdict::Allow);
+    set(older::ALWAYS, Verdict::Allow);
+    set(&[libc::SYS_clone], only(0, NEW_NAMESPACES, &[0], Errno::EPERM));
+    set(syscalls::MODES_AND_TIMES, if brokered { Verdict::AskBroker } else { Verdict::Allow });
+    if in_namespaces {
+        set(syscalls::IN_NAMESPACES, Verdict::Allow);
+        set(older::IN_NAMESPACES, Verdict::Allow);
+        set(syscalls::ON_A_PROCESS, Verdict::Allow);
+        set(syscalls::ATTRIBUTES, Verdict::Allow);
+        set(&[libc::SYS_socket], only(0, !0, FAMILIES, Errno::EAFNOSUPPORT));
+        let (values, among) = (TYPING_IOCTLS, refuse(Errno::EPERM));
+        let no_typing = Verdict::ByArgument { index: 1, mask: !0, values, among, other: ALLOW };
+        set(&[libc::SYS_ioctl], no_typing);
+    } else {
+        set(syscalls::ON_A_PROCESS, only(0, !0, &[0], Errno::EPERM));
+        // Programs that copy attributes go on after this error, as on a file system without any.
+        set(syscalls::ATTRIBUTES, Verdict::Refuse(Errno::EOPNOTSUPP));
+        set(&[libc::SYS_socketpair], only(1, 0xf, CONNECTED_TYPES, Errno::EPERM));
+        set(&[libc::SYS_ioctl], only(1, !0, PLAIN_IOCTLS, Errno::ENOTTY));
+    }
+    table
+}
+
+/// Each verdict with the first number that it holds for.
+fn ranges(table: &BTreeMap<c_long, Verdict>) -> Vec<(u32, Verdict)> {
+    let past_the_last = table.keys().last().map_or(0, |last| last + 1);
+    let verdict_of = |number| {
+        // Programs fall back from a recent call, such as `clone3` or io_uring, if it seems missing.
+        let is_recent = number >= syscalls::FIRST_SHARED_NUMBER;
+        let errno = if is_recent { Errno::ENOSYS } else { Errno::EPERM };
+        (number as u32, table.get(&number).copied().unwrap_or(Verdict::Refuse(errno)))
+    };
+    let mut ranges: Vec<_> = (0..=past_the_last).map(verdict_of).collect();
+    ranges.dedup_by_key(|(_, verdict)| *verdict);
+    ranges
+}
+
+fn search(ranges: &[(u32, Verdict)]) -> Vec<sock_filter> {
+    if let [(_, verdict)] = ranges {
+        return decide(*verdict);
+    }
+    let (low, high) = ranges.split_at(ranges.len() / 2);
+    let below = search(low);
+    let skip = match u8::try_from(below.len()) {
+        Ok(length) => vec![jump(BPF_JGE, high[0].0, length, 0)],
+        Err(_) => {
+            vec![jump(BPF_JGE, high[0].0, 0, 1), statement(BPF_JMP | BPF_JA, below.len() as u32)]
+        }
+    };
+    [skip, below, search(high)].concat()
+}
+
+fn decide(verdict: Verdict) -> Vec<sock_filter> {
+    let finish = |action| statement(BPF_RET, action);
+    match verdict {
+        Verdict::Allow => vec![finish(ALLOW)],
+        Verdict::Refuse(errno) => vec![finish(refuse(errno))],
+        Verdict::AskBroker => vec![finish(libc::SECCOMP_RET_USER_NOTIF)],
+        Verdict::ByArgument { index, mask, values, among, other } => {
+            let mut code = vec![load(16 + 8 * index), statement(BPF_ALU | BPF_AND, mask)];
+            let distances = (1..=values.len() as u8).rev();
+            code.extend(values.iter().zip(distances).map(|(v, far)| jump(BPF_JEQ, *v, far, 0)));
+            code.extend([finish(other), finish(among)]);
+            code
+        }
+    }
+}
+
+/// Loads a word of `struct seccomp_data`.
+fn load(offset: u32) -> sock_filter {
+    statement(BPF_LD | BPF_W | BPF_ABS, offset)
+}
+
+fn statement(code: u32, k: u32) -> sock_filter {
+    sock_filter { code: (code | BPF_K) as u16, jt: 0, jf: 0, k }
+}
+
+fn jump(test: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { jt, jf, ..statement(BPF_JMP | test, k) }
+}

@@ -1,0 +1,77 @@
+//! Starts a program behind Landlock and the filter, while the starter stays outside both.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+
+use super::descriptors;
+use super::landlock::{Right, Rules};
+use super::seccomp::Filter;
+
+#[derive(Default)]
+pub struct Walls {
+    pub rules: Option<Rules>,
+    /// Adds the new process's own folder in `/proc` to the rules.
+    pub show_own_proc: bool,
+    pub filter: Option<Filter>,
+    pub data_bytes: Option<u64>,
+    pub processes: Option<u64>,
+}
+
+pub struct Walled {
+    pub pid: u32,
+    /// Where the filter asks the broker.
+    pub questions: Option<OwnedFd>,
+    /// The rule on `/proc/self` lasts only as long as the kernel keeps that folder's inode.
+    pub own_proc: Option<OwnedFd>,
+}
+
+impl Walls {
+    /// This process must have one thread, because its copy allocates before it becomes the program.
+    pub fn spawn(mut self, mut command: Command) -> io::Result<Walled> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let show_own_proc = self.show_own_proc;
+        // SAFETY: with one thread, no lock can be held at the moment of the fork.
+        unsafe { command.process_group(0).pre_exec(move || self.raise(&theirs)) };
+        let pid = command.spawn()?.id();
+        let mut received = descriptors::receive(&ours)?.into_iter();
+        let own_proc = if show_own_proc { received.next() } else { None };
+        Ok(Walled { pid, own_proc, questions: received.next() })
+    }
+
+    fn raise(&mut self, starter: &UnixStream) -> io::Result<()> {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        descriptors::close_the_rest_on_exec();
+        let mut handed: Vec<OwnedFd> = Vec::new();
+        if let Some(mut rules) = self.rules.take() {
+            if self.show_own_proc {
+                let own = descriptors::grip(Path::new("/proc/self"))?;
+                rules.allow(&own, Right::Read)?;
+                handed.push(own.into());
+            }
+            rules.enforce()?;
+        }
+        if let Some(filter) = &self.filter {
+            // A core dump would hand the server's memory, with its keys, to a program of the host.
+            lower(Resource::RLIMIT_CORE, Some(0))?;
+            handed.extend(filter.install()?);
+        }
+        descriptors::send(starter, &handed.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        // Never RLIMIT_AS: Node reserves gigabytes that it does not use.
+        lower(Resource::RLIMIT_DATA, self.data_bytes)?;
+        lower(Resource::RLIMIT_NPROC, self.processes)
+    }
+}
+
+fn lower(resource: Resource, limit: Option<u64>) -> io::Result<()> {
+    let Some(limit) = limit else { return Ok(()) };
+    let limit = limit.min(getrlimit(resource)?.1);
+    Ok(setrlimit(resource, limit, limit)?)
+}
