@@ -20,6 +20,16 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Pin a server's code, grants and manifest in the lock
+    Approve {
+        /// A server of the config
+        name: String,
+        /// Approve without asking
+        #[arg(long, required = true)]
+        yes: bool,
+        #[command(flatten)]
+        tools: trust::ToolArgs,
+    },
     /// Print servers' specs, one JSON line each when piped
     Show {
         /// Servers of the config
@@ -31,6 +41,7 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { command, places, format } = Cli::parse();
     cli::finish(match command {
+        Command::Approve { name, tools, .. } => trust::approve(&places, &name, &tools),
         Command::Show { names } => trust::show(&places, &format, &names),
     })
 }

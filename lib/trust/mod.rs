@@ -1,1 +1,5 @@
-//! The person's front door.
+//! The person's front door: what `mcp-trust` does.
+
+pub mod entries;
+pub mod record;
+pub mod tools;
