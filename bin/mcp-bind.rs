@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
-use mcp_confine::commands::bind;
+use mcp_confine::commands::{bind, http};
 
 /// Keep credentials, and say which hosts each may go to
 ///
@@ -30,6 +30,13 @@ enum Action {
     Grant(bind::GrantArgs),
     /// Take a binding away; running sessions lose it at their next call
     Revoke(bind::RevokeArgs),
+    /// Log in to a remote server with OAuth, in a browser
+    ///
+    /// A server that has no credential yet is given one, named NAME-login. A later login keeps the
+    /// scopes of the last, and adds those that the server has asked for since.
+    Login(Box<http::LoginArgs>),
+    /// Delete a login's tokens, and ask its provider to revoke them
+    Logout(http::LogoutArgs),
     /// Answer questions about bindings
     ///
     /// Reads lines of {"class", "host", "method", "position"} and answers each with
@@ -50,6 +57,8 @@ fn main() -> ExitCode {
         Action::Remove(args) => bind::remove(&places, &args),
         Action::Grant(args) => bind::grant(&places, &args),
         Action::Revoke(args) => bind::revoke(&places, &args),
+        Action::Login(args) => http::login(&places, &args),
+        Action::Logout(args) => http::logout(&places, &args),
         Action::Check => bind::check(&places),
         Action::Resolve => bind::resolve(),
     })

@@ -12,6 +12,7 @@ use super::{keychain, program, store};
 use crate::config::{Credential, CredentialSource, Name};
 use crate::limits::KIB;
 use crate::places::Places;
+use crate::remote::oauth;
 use crate::sys::process::describe_exit;
 use crate::{files, text};
 
@@ -28,6 +29,7 @@ pub fn readable_values(places: &Places, credentials: &[Credential]) -> Vec<(Name
     let values_of = |credential: &Credential| match &credential.source {
         _ if !credential.command.is_empty() => Vec::new(),
         Some(CredentialSource::Keychain) => Vec::new(),
+        Some(CredentialSource::OAuth) => oauth::stored_secrets(places, credential),
         // Reading a named pipe would wait for its writer, and use up what it writes.
         Some(CredentialSource::File(path))
             if !places.configured_path(path).is_ok_and(|path| path.is_file()) =>
@@ -49,7 +51,7 @@ pub fn delete_value(
     source: Option<&CredentialSource>,
 ) -> Result<bool> {
     let in_keychain = source == Some(&CredentialSource::Keychain) && keychain::remove(name)?;
-    Ok(in_keychain | store::remove(places, name)?)
+    Ok(in_keychain | oauth::forget(places, name)? | store::remove(places, name)?)
 }
 
 /// Takes a value from a hidden prompt, or from standard input if that is no terminal, and puts it
@@ -111,7 +113,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
                 .with_context(|| format!("{}: no such file", path.display()))?;
             value_from(bytes).with_context(|| path.display().to_string())
         }
-        CredentialSource::OAuth => bail!("nobody has signed in; run `mcp-bind login`"),
+        CredentialSource::OAuth => oauth::access_token(places, credential),
     }
 }
 

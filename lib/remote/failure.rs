@@ -1,0 +1,46 @@
+//! Why a request got no reply, sorted by what may be done next.
+
+use std::{fmt, io};
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The request did not run: it was not sent, or it was turned away.
+    Refused(String),
+    /// The request did not run, because its session is gone.
+    SessionGone,
+    /// The connection or the server broke. The request may have run, and the session is in doubt.
+    Broken(String),
+    /// We stopped waiting or reading. The request may have run.
+    Abandoned(String),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Refused(cause) | Self::Broken(cause) | Self::Abandoned(cause) => {
+                f.write_str(cause)
+            }
+            Self::SessionGone => f.write_str("the session has ended; send `initialize` again"),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Failure {
+    pub fn refused(error: anyhow::Error) -> Self {
+        Self::Refused(format!("{error:#}"))
+    }
+}
+
+/// An error after the request had begun to leave.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::TimedOut | io::ErrorKind::FileTooLarge => {
+                Self::Abandoned(error.to_string())
+            }
+            _ => Self::Broken(format!("the connection was lost ({error})")),
+        }
+    }
+}
