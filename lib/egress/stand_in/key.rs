@@ -1,0 +1,84 @@
+//! One key, which is read again as it is used, so that a new value takes effect at once.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Swaps, shape};
+use crate::config::{Credential, CredentialSource, Position};
+use crate::credentials;
+use crate::egress::policy::KeyUse;
+use crate::places::Places;
+use crate::sys::Locked;
+
+/// How long a value is kept when reading it starts a program, which may ask the person.
+const PROGRAM_INTERVAL: Duration = Duration::from_secs(60);
+const PAST_VALUES: usize = 16;
+
+pub struct Key {
+    pub credential: Credential,
+    pub position: Position,
+    /// The stand-in in the server's environment.
+    pub given: String,
+    history: Mutex<History>,
+}
+
+struct History {
+    /// The newest is last. Each has a stand-in of its own length, to take its place in replies.
+    values: Vec<(SecretString, String)>,
+    read_at: Instant,
+}
+
+impl Key {
+    pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
+        let value = credentials::fetch(places, &credential)?;
+        let given = stand_in_for(&credential, &value)?;
+        let history = History { values: vec![(value, given.clone())], read_at: Instant::now() };
+        Ok(Self { credential, position, given, history: Mutex::new(history) })
+    }
+
+    /// Every text that stands for this key.
+    pub fn stand_ins(&self) -> Vec<String> {
+        let history = self.history.locked();
+        let later =
+            history.values.iter().map(|(_, stand_in)| stand_in).filter(|s| **s != self.given);
+        [&self.given].into_iter().chain(later).cloned().collect()
+    }
+
+    pub fn value(&self, places: &Places) -> Result<SecretString> {
+        let credential = &self.credential;
+        let starts_program =
+            !credential.command.is_empty() || credential.source == Some(CredentialSource::Keychain);
+        let mut history = self.history.locked();
+        if let Some((value, _)) = history.values.last()
+            && starts_program
+            && history.read_at.elapsed() < PROGRAM_INTERVAL
+        {
+            return Ok(value.clone());
+        }
+        let value = credentials::fetch(places, credential)?;
+        let History { values, read_at } = &mut *history;
+        let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
+        let stand_in = match known {
+            Some(index) => values.remove(index).1,
+            None => stand_in_for(credential, &value)?,
+        };
+        values.drain(..values.len().saturating_sub(PAST_VALUES));
+        values.push((value.clone(), stand_in));
+        *read_at = Instant::now();
+        Ok(value)
+    }
+
+    pub fn add_to(&self, swaps: &mut Swaps) {
+        for (value, stand_in) in &self.history.locked().values {
+            swaps.add_in_all_forms(value.expose_secret(), stand_in);
+        }
+    }
+}
+
+fn stand_in_for(credential: &Credential, value: &SecretString) -> Result<String> {
+    shape::imitate(value.expose_secret())
+        .with_context(|| format!("credential `{}`", credential.name))
+}
