@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::cli::Exit;
-use crate::sandbox::init;
+use crate::sandbox::{init, prove};
 use crate::sys::fd;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub fn run(options: &Options) -> Result<Exit> {
     let owner = match (options.control_fd, &options.control) {
         (Some(number), _) => fd::adopt(number).map(UnixStream::from),
         (_, Some(path)) => UnixStream::connect(path),
-        _ => anyhow::bail!("no probes yet"),
+        _ => return prove::answer_attempts().map(|()| Exit::Yes),
     };
     init::serve(&owner.context("cannot reach mcp-run")?);
     Ok(Exit::Yes)

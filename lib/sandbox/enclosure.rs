@@ -3,10 +3,10 @@
 //! Until [`Sandbox::control`] carries `Order::Start`, no code of the server has run. So whatever
 //! fails here, another runtime may be tried.
 
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::{chown, fchown};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ExitStatus, Stdio};
@@ -57,6 +57,9 @@ impl Sandbox {
         let groups = OwnGroups::for_plan(plan);
         folder.note(entry.name.as_str(), kind, groups.folders())?;
         let mut handed = lay_out(plan)?;
+        if plan.runner.runs_as_a_stranger(plan.facts) {
+            give_away_pipes(streams);
+        }
         let (listener, control) = if kind.is_engine() {
             (Some(listen(plan)?), None)
         } else {
@@ -77,7 +80,7 @@ impl Sandbox {
         let runtime = command.spawn().with_context(|| plan.runner.program.display().to_string())?;
         drop((command, handed));
 
-        let name = engine::container_name(&entry.name, plan.facts.run);
+        let name = engine::container_name(entry.name.as_str(), &plan.facts.run.session);
         let mut sandbox = Self {
             control,
             runtime_exit: Wakeup::on_exit_of(runtime.id())
@@ -233,17 +236,19 @@ fn lay_out(plan: &Plan) -> Result<Vec<OwnedFd>> {
     Ok(handed)
 }
 
-/// The socket is open to any user, since the container's may be another. Its folder is not.
 fn listen(plan: &Plan) -> Result<UnixListener> {
     let (run, engine) = (plan.facts.run, plan.runner.kind);
     // From now on, a sweep asks this engine for leftovers.
     File::create(plan.facts.spec.places.data_folder("engines")?.join(engine.name()))?;
-    let socket = run.control_socket();
-    let _ = fs::remove_file(&socket);
-    // By way of its folder's descriptor, so that the length of the path does not matter.
-    let folder = descriptors::grip(&run.folder)?;
-    let short = descriptors::alias_of(&folder).join(socket.file_name().unwrap_or_default());
-    let listener = UnixListener::bind(short).with_context(|| socket.display().to_string())?;
-    fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
-    Ok(listener)
+    run_folder::listen(&run.control_socket())
+}
+
+/// Programs open `/dev/stderr` anew, and only a pipe's owner may do that.
+fn give_away_pipes(streams: [BorrowedFd; 3]) {
+    for stream in streams {
+        let name = descriptors::real_path(stream).unwrap_or_default();
+        if name.as_os_str().as_encoded_bytes().starts_with(b"pipe:") {
+            let _ = fchown(stream, Some(NOBODY), None);
+        }
+    }
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{getegid, geteuid};
 
-use super::control::Program;
+use super::control::{Enclosure, Program};
 use super::enclosure::{Interrupted, Sandbox};
 use super::limits::Meter;
+use super::network::Routes;
 use super::plan::{Facts, Plan};
 use super::run_folder::{RunFolder, RunName};
 use super::runtime::engine::{self, ImageConfig};
@@ -41,6 +42,7 @@ pub struct Job<'a> {
     launch: Launch,
     work_folder: Option<PathBuf>,
     init: PathBuf,
+    keeps_home: bool,
 }
 
 /// A sandbox in which nothing has run yet.
@@ -50,20 +52,32 @@ pub struct Ready {
     pub argv: Vec<String>,
     pub program: Program,
     pub meter: Meter,
+    /// The server's home on the host, and as it sees it.
+    pub home: (PathBuf, PathBuf),
+    pub routes: Routes,
     /// What does not hold, in words.
     pub shortfalls: Vec<String>,
     /// Why better runtimes were passed over.
     pub passed_over: Vec<String>,
 }
 
+impl Ready {
+    /// Even a read-only mount lets a server connect to a socket in it, unless Landlock forbids that.
+    pub fn socket_gap(&self) -> Option<String> {
+        let is_open = self.kind.enclosure() == Enclosure::Namespaces
+            && self.sandbox.landlock_level < landlock::SOCKET_FILES;
+        is_open.then(|| "ban on Unix sockets in mounts (it needs Landlock of Linux 7.1)".to_owned())
+    }
+}
+
 impl<'a> Job<'a> {
     pub fn new(spec: &'a Spec, task: Task) -> Result<Self> {
         Kind::candidates(spec)?;
-        Self::with_launch(spec, task, code::launch(spec)?, None)
+        Ok(Self { keeps_home: true, ..Self::one_off(spec, task, code::launch(spec)?, None)? })
     }
 
-    /// `work_folder` is writable, and the program starts in it.
-    pub fn with_launch(
+    /// A job with a throwaway home. `work_folder` is writable, and the program starts in it.
+    pub fn one_off(
         spec: &'a Spec,
         task: Task,
         launch: Launch,
@@ -79,7 +93,7 @@ impl<'a> Job<'a> {
         }
         let (run, init) = (RunName::new()?, places::sibling("mcp-init")?);
         let work_folder = work_folder.map(Path::to_owned);
-        Ok(Self { spec, task, view, run, candidates, launch, work_folder, init })
+        Ok(Self { spec, task, view, run, candidates, launch, work_folder, init, keeps_home: false })
     }
 
     pub fn facts(&self) -> Result<Facts<'_>> {
@@ -91,6 +105,7 @@ impl<'a> Job<'a> {
             init: &self.init,
             person: (geteuid().as_raw(), getegid().as_raw()),
             highest_landlock_level: runtime::highest_landlock_level()?,
+            keeps_home: self.keeps_home,
         })
     }
 
@@ -102,18 +117,11 @@ impl<'a> Job<'a> {
         let facts = self.facts()?;
         let mut reasons = Vec::new();
         for &kind in &self.candidates {
-            let mut next = Runner::find(kind, &facts);
-            let reason = loop {
-                let runner = match next {
-                    Ok(runner) => runner,
-                    Err(error) => break format!("{error:#}"),
-                };
-                let reason = match attempt(&facts, &runner) {
-                    Ok(answer) => return Ok((answer, reasons)),
-                    Err(error) if error.is::<Interrupted>() => return Err(error),
-                    Err(error) => format!("{error:#}"),
-                };
-                next = runner.conceding(&reason).ok_or_else(|| anyhow!(reason));
+            let runner = Runner::find(kind, &facts);
+            let reason = match runner.and_then(|runner| runner.persist(|it| attempt(&facts, it))) {
+                Ok(answer) => return Ok((answer, reasons)),
+                Err(error) if error.is::<Interrupted>() => return Err(error),
+                Err(error) => format!("{error:#}"),
             };
             let reason = reason.strip_prefix(&format!("{kind}: ")).unwrap_or(&reason);
             reasons.push(if kind == Kind::Bwrap && bwrap::is_denied_namespaces(reason) {
@@ -157,22 +165,34 @@ impl<'a> Job<'a> {
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
         let (ready, passed_over) = self.with_first_runtime(|facts, runner| {
-            let plan = Self::plan(facts, runner, ca_bundle);
-            // Both take an engine a while, so they go side by side.
-            let image = engine::image_of(&self.spec.entry);
-            let inspection = image.map(|image| runner.inspect(&image.to_string())).transpose()?;
-            let sandbox = Sandbox::open(&plan, folder, streams, interrupts);
-            let image = inspection.map(|answer| self.check_image(answer)).transpose()?;
-            let sandbox = sandbox.map_err(|error| {
-                let ask = runner.kind.is_engine() && !error.is::<Interrupted>();
-                ask.then(|| runner.why_elsewhere()).flatten().map_or(error, |why| anyhow!(why))
-            })?;
-            self.ready(&plan, sandbox, image.unwrap_or_default())
+            self.open_with(&Self::plan(facts, runner, ca_bundle), folder, streams, interrupts)
         })?;
         Ok(Ready { passed_over, ..ready })
     }
 
-    fn check_image(&self, inspection: engine::Inspection) -> Result<ImageConfig> {
+    pub fn open_with(
+        &self,
+        plan: &Plan,
+        folder: &RunFolder,
+        streams: [BorrowedFd; 3],
+        interrupts: [Option<BorrowedFd>; 2],
+    ) -> Result<Ready> {
+        let Some(image) = engine::image_of(&self.spec.entry) else {
+            let sandbox = Sandbox::open(plan, folder, streams, interrupts)?;
+            return self.ready(plan, sandbox, ImageConfig::default());
+        };
+        // Both take an engine a while, so they go side by side.
+        let inspection = plan.runner.inspect(&image.to_string())?;
+        let sandbox = Sandbox::open(plan, folder, streams, interrupts);
+        match (sandbox, self.check_image(inspection)) {
+            (Ok(sandbox), image) => self.ready(plan, sandbox, image?),
+            (Err(error), _) if error.is::<Interrupted>() => Err(error),
+            (_, Err(error)) => Err(error),
+            (Err(error), _) => Err(plan.runner.why_elsewhere().map_or(error, |why| anyhow!(why))),
+        }
+    }
+
+    pub fn check_image(&self, inspection: engine::Inspection) -> Result<ImageConfig> {
         let pinned = engine::image_of(&self.spec.entry).context("it has no image")?;
         let pull = format!("`mcp-trust pull {}` fetches it", self.spec.name());
         let image =
@@ -198,12 +218,20 @@ impl<'a> Job<'a> {
             (program.data_bytes, program.processes) = (meter.data_bytes, meter.processes);
             shortfalls = meter.shortfalls(&self.spec.entry)?;
         }
-        let is_open = plan.in_namespaces() && sandbox.landlock_level < landlock::SOCKET_FILES;
-        if is_open && !self.view.mounts.is_empty() {
-            shortfalls.push("ban on Unix sockets in mounts (it needs Linux 7.1)".to_owned());
-        }
-        let argv = plan.argv()?;
-        Ok(Ready { sandbox, kind, argv, program, meter, shortfalls, passed_over: Vec::new() })
+        let mut ready = Ready {
+            sandbox,
+            kind,
+            argv: plan.argv()?,
+            program,
+            meter,
+            home: (plan.home_on_host.clone(), plan.home.clone()),
+            routes: plan.routes.clone(),
+            shortfalls,
+            passed_over: Vec::new(),
+        };
+        let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
+        ready.shortfalls.extend(sockets);
+        Ok(ready)
     }
 
     /// As with `docker run`: `command` replaces an image's entrypoint, and `args` its command.

@@ -1,21 +1,38 @@
-//! Sandboxes. A [`view`] of the host becomes a [`plan`], from which a [`runtime`] makes its argv.
-//! Inside, [`init`] waits on the [`control`] connection for the word to start the server.
+//! Sandboxes. A `view` of the host becomes a `plan`, from which a `runtime` makes its argv. Inside,
+//! `init` waits on the `control` connection for the word to start the server.
 
 mod control;
 mod enclosure;
+mod images;
 pub mod init;
 mod inquiry;
 mod job;
 mod limits;
 mod network;
+mod one_off;
 mod owner;
 mod plan;
+pub mod prove;
 mod run_folder;
 mod runtime;
 mod supervise;
+pub mod sweep;
 mod view;
 mod waiting;
 mod watch;
 
+pub use images::{engine_for, has_image, pull_image};
+pub use inquiry::{Assessment, Diagnosis, assess, check_mounts, diagnose};
 pub use job::{Job, Task};
+pub use one_off::run_job;
 pub use supervise::{Interrupts, Run};
+
+/// Removes what a server has kept in its homes.
+pub fn forget_homes(
+    places: &crate::places::Places,
+    server: &crate::config::Name,
+) -> anyhow::Result<()> {
+    use anyhow::Context;
+    let homes = plan::homes_of(places, server);
+    run_folder::remove_tree(&homes).with_context(|| format!("cannot remove {}", homes.display()))
+}

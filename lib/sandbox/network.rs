@@ -10,7 +10,7 @@ use crate::net::Host;
 const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
 const FIRST_PROXY_PORT: u16 = 43128;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Routes {
     pub forwards: Vec<Forward>,
     /// Lines for `/etc/hosts`.

@@ -56,10 +56,6 @@ impl Owner {
                 }
             }
     }
-
-    pub fn is_of_this_boot(&self, observer: &Self) -> bool {
-        self.boot == observer.boot
-    }
 }
 
 impl fmt::Display for Owner {

@@ -12,7 +12,9 @@ use super::runtime::{Kind, Runner};
 use super::view::system::{self, System};
 use super::view::{Bind, Exposure, Git, View};
 use crate::code::Launch;
+use crate::config::Name;
 use crate::digest;
+use crate::places::Places;
 use crate::spec::Spec;
 use crate::sys::confine::landlock::Right;
 
@@ -36,6 +38,8 @@ pub struct Facts<'a> {
     /// The person's user and group.
     pub person: (u32, u32),
     pub highest_landlock_level: u32,
+    /// False for a one-off task, whose home goes when it ends.
+    pub keeps_home: bool,
 }
 
 pub struct Plan<'a> {
@@ -56,6 +60,11 @@ pub struct Plan<'a> {
     pub env: BTreeMap<String, String>,
 }
 
+/// A server has a home in here for each workspace.
+pub fn homes_of(places: &Places, server: &Name) -> PathBuf {
+    places.data.join("homes").join(server.as_str())
+}
+
 impl<'a> Plan<'a> {
     pub fn new(facts: &'a Facts, runner: &'a Runner, system: System) -> Self {
         let Facts { spec, view, run, .. } = facts;
@@ -64,7 +73,11 @@ impl<'a> Plan<'a> {
         if runner.runs_as_a_stranger(facts) {
             name += "-nobody";
         }
-        let home_on_host = spec.places.data.join("homes").join(spec.name().as_str()).join(name);
+        let home_on_host = if facts.keeps_home {
+            homes_of(&spec.places, spec.name()).join(name)
+        } else {
+            run.folder.join("home")
+        };
         let (home, tmp) = match runner.kind.enclosure() {
             Enclosure::Namespaces => (Path::new(OWN).join("home"), "/tmp".into()),
             _ => (home_on_host.clone(), run.folder.join("tmp")),

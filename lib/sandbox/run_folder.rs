@@ -1,7 +1,9 @@
 //! One run's sockets and generated files, and the record from which a sweep cleans up after it.
 
 use std::fs::{self, DirBuilder, Permissions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
 use super::runtime::Kind;
-use crate::{digest, places};
+use crate::sys::confine::descriptors;
+use crate::{digest, files, places};
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "run.json";
@@ -88,12 +91,44 @@ pub fn write(file: &Path, content: &[u8], mode: u32) -> Result<()> {
         .with_context(|| format!("cannot write {}", file.display()))
 }
 
+/// The socket is open to any user, since a container's may be another. Its folder must not be.
+pub fn listen(socket: &Path) -> Result<UnixListener> {
+    let bind = || -> io::Result<UnixListener> {
+        let _ = fs::remove_file(socket);
+        let listener = by_short_path(socket, |short| UnixListener::bind(short))?;
+        fs::set_permissions(socket, Permissions::from_mode(0o666))?;
+        Ok(listener)
+    };
+    bind().with_context(|| format!("cannot listen on {}", socket.display()))
+}
+
+/// A socket's path may be 107 bytes long, but its folder's descriptor always gives a short one.
+pub fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let folder = descriptors::grip(files::folder_of(socket))?;
+    act(&descriptors::alias_of(&folder).join(socket.file_name().unwrap_or_default()))
+}
+
+/// Also if a server has left folders in it that are closed to their owner.
+pub fn remove_tree(root: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(root).is_ok() || !root.exists() {
+        return Ok(());
+    }
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        folders
+            .extend(entries.filter(|e| e.file_type().is_ok_and(|t| t.is_dir())).map(|e| e.path()));
+    }
+    fs::remove_dir_all(root)
+}
+
 impl Drop for RunFolder {
     fn drop(&mut self) {
         // A group that is still busy stays on record for a sweep.
         let groups = self.0.record().map(|record| record.groups).unwrap_or_default();
         if groups.iter().all(|group| !group.exists()) {
-            let _ = fs::remove_dir_all(&self.0.folder);
+            let _ = remove_tree(&self.0.folder);
         }
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     words.add([
         format!("--hostname={HOST_NAME}"),
         format!("--user={}:{}", plan.user.0, plan.user.1),
-        format!("--name={}", engine::container_name(&entry.name, run)),
+        format!("--name={}", engine::container_name(entry.name.as_str(), &run.session)),
         format!("--label={LABEL}.server={}", entry.name),
         format!("--label={LABEL}.session={}", run.session),
         format!("--label={LABEL}.owner={}", run.owner),

@@ -11,8 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Kind, Lacks, Runner};
-use crate::config::{Entry, ImageRef, Name};
-use crate::sandbox::run_folder::RunName;
+use crate::config::{Entry, ImageRef};
 use crate::sandbox::view::View;
 use crate::text::{clip, excerpt};
 use crate::{digest, places};
@@ -34,8 +33,8 @@ pub fn image_of(entry: &Entry) -> Option<&ImageRef> {
     entry.image.as_ref().or(entry.base_image.as_ref())
 }
 
-pub fn container_name(server: &Name, run: &RunName) -> String {
-    format!("mcp-confine-{server}-{}", run.session)
+pub fn container_name(server: &str, session: &str) -> String {
+    format!("mcp-confine-{server}-{session}")
 }
 
 pub fn find(kind: Kind, view: &View) -> Result<Runner> {

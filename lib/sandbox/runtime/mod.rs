@@ -47,6 +47,32 @@ impl Kind {
         matches!(self, Self::Podman | Self::Docker)
     }
 
+    /// Where it confines less, or otherwise, than the rest. `docs/sandboxes.md` has the same list.
+    pub fn differences(self) -> &'static [&'static str] {
+        const IMAGE: &str = "The programs and libraries are the image's, not the host's";
+        const ROOT: &str = "Started by root, it runs as uid 0 with no capabilities if uid 65534 could not use its mounts";
+        match self {
+            Self::Bwrap => &[
+                "Started by root, it is uid 65534 inside but opens files as root, with no capabilities",
+            ],
+            Self::Landlock => &[
+                "Paths outside its grants can be seen to exist, with their size and owner",
+                "It keeps the person's uid, with no capabilities",
+                "Its TMPDIR has no size cap, and there is no /tmp, /dev/shm or /workspace",
+                "It has no sockets, not even on loopback, and cannot watch files",
+                "If mcp-run and mcp-init are killed at the same moment, the server's children can live on",
+            ],
+            Self::Podman => &[IMAGE, ROOT],
+            Self::Docker => &[
+                IMAGE,
+                ROOT,
+                "Under rootless Docker it is uid 0 inside, which is the person outside",
+                "An image's VOLUME is writable where the kernel has no Landlock",
+            ],
+            Self::HostProcess => &["Nothing confines it"],
+        }
+    }
+
     pub(super) fn enclosure(self) -> Enclosure {
         match self {
             Self::Landlock => Enclosure::Landlock,
@@ -89,7 +115,7 @@ impl Kind {
         })
     }
 
-    fn of_engine(engine: Engine) -> Self {
+    pub(super) fn of_engine(engine: Engine) -> Self {
         let has = |program| View::default().host_program(program).is_some();
         match engine {
             Engine::Auto if !has("podman") && has("docker") => Self::Docker,
@@ -166,8 +192,17 @@ impl Runner {
             && seen.all(|found| found.mode & 0o004 != 0 && !found.path.starts_with("/root"))
     }
 
-    /// The same runtime without a flag that `complaint` is about, if there is such a flag.
-    pub fn conceding(&self, complaint: &str) -> Option<Self> {
+    /// Tries again for as long as the failure is about a flag that can be left out.
+    pub fn persist<T>(mut self, mut attempt: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        loop {
+            match attempt(&self) {
+                Err(error) => self = self.conceding(&format!("{error:#}")).ok_or(error)?,
+                answer => return answer,
+            }
+        }
+    }
+
+    fn conceding(&self, complaint: &str) -> Option<Self> {
         let (mut lacks, complaint) = (self.lacks, complaint.to_lowercase());
         let says = |signs: &[&str]| signs.iter().any(|sign| complaint.contains(sign));
         match self.kind {

@@ -92,6 +92,11 @@ pub fn grip(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH).open(path)
 }
 
+/// Makes a file in `folder` that has no name, and so is gone when it is closed.
+pub fn nameless_file_in(folder: &Path) -> io::Result<File> {
+    File::options().write(true).custom_flags(libc::O_TMPFILE).mode(0o600).open(folder)
+}
+
 /// A path that leads to the very file that is held, whatever has been renamed since.
 pub fn alias_of(held: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", held.as_fd().as_raw_fd()).into()

@@ -7,13 +7,15 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
 use nix::unistd::{getegid, geteuid};
 
+const VERSION_3: u32 = 0x2008_0522;
+
 /// Takes another user and group id, in a user namespace below this one.
 ///
 /// Listening on a low port takes uid 0 of the namespace that owns the network. The server need not
 /// keep that uid.
 pub fn change_user(user: u32, group: u32) -> io::Result<()> {
     let (old_user, old_group) = (geteuid(), getegid());
-    unshare(CloneFlags::CLONE_NEWUSER)?;
+    enter_new_user_namespace()?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {old_user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {old_group} 1"))
@@ -28,14 +30,21 @@ pub fn drop_all() -> io::Result<()> {
         .take_while(|n: &libc::c_ulong| unsafe { libc::prctl(libc::PR_CAPBSET_DROP, *n) } == 0)
         .count();
 
-    const VERSION_3: u32 = 0x2008_0522;
-    let (mut header, mut sets) = ([VERSION_3, 0], [0u32; 6]);
     // SAFETY: version 3 takes this header and two groups of three words. The ambient set follows.
-    unsafe {
-        Errno::result(libc::syscall(libc::SYS_capset, &mut header, &sets))?;
-        Errno::result(libc::syscall(libc::SYS_capget, &mut header, &mut sets))?;
-    }
-    if sets == [0; 6] { Ok(()) } else { Err(io::Error::other("a capability is left")) }
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, &mut [VERSION_3, 0], &[0u32; 6]) })?;
+    if could_have_any()? { Err(io::Error::other("a capability is left")) } else { Ok(()) }
+}
+
+/// Whether this process has a capability, or could get one from a program that it runs.
+pub fn could_have_any() -> io::Result<bool> {
+    let mut sets = [0u32; 6];
+    // SAFETY: as above.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capget, &mut [VERSION_3, 0], &mut sets) })?;
+    Ok(sets != [0; 6] || !prctl::get_no_new_privs()?)
+}
+
+pub fn enter_new_user_namespace() -> io::Result<()> {
+    Ok(unshare(CloneFlags::CLONE_NEWUSER)?)
 }
 
 /// Keeps processes of the same user from tracing this one or opening its descriptors.

@@ -1,0 +1,162 @@
+//! Removes the containers, processes and run folders of owners that are provably gone.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde::Serialize;
+
+use super::owner::Owner;
+use super::run_folder::{self, RunName};
+use super::runtime::engine::{self, LABEL};
+use super::runtime::{Kind, Runner};
+use super::view::View;
+use crate::places::{self, Places};
+use crate::sys::confine::cgroup;
+use crate::text::{excerpt, one_line};
+
+#[derive(Serialize)]
+pub struct Removal {
+    kind: &'static str,
+    name: String,
+    /// The server or package that it belonged to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    of: Option<String>,
+    /// False in a dry run.
+    removed: bool,
+}
+
+impl fmt::Display for Removal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verb = if self.removed { "removed" } else { "would remove" };
+        write!(f, "{verb} {} {}", self.kind, one_line(&self.name))?;
+        self.of.iter().try_for_each(|of| write!(f, ", of {}", excerpt(of)))
+    }
+}
+
+/// One failure does not stop the rest.
+pub struct Sweep {
+    is_dry: bool,
+    pub outcomes: Vec<Result<Removal>>,
+}
+
+impl Sweep {
+    pub fn new(is_dry: bool) -> Self {
+        Self { is_dry, outcomes: Vec::new() }
+    }
+
+    /// Containers go first, since they have the folders mounted.
+    pub fn leftovers(&mut self, places: &Places) -> Result<()> {
+        let observer = Owner::this_process()?;
+        let entries = fs::read_dir(places::run_folder()?)?.flatten();
+        let runs = entries.filter_map(|entry| RunName::of_folder(&entry.path()));
+        let dead: Vec<_> = runs.filter(|run| run.owner.is_provably_gone(&observer)).collect();
+
+        // An engine that was never used is not woken. A run folder may not survive a reboot.
+        let used = [Kind::Podman, Kind::Docker].into_iter();
+        let used = used.filter(|kind| places.data.join("engines").join(kind.name()).exists());
+        let named: Vec<_> = dead.iter().filter_map(|run| Some(run.record()?.runtime)).collect();
+        let engines: BTreeSet<_> = used.chain(named.iter().copied()).collect();
+        for kind in engines.into_iter().filter(|kind| kind.is_engine()) {
+            let swept =
+                engine::find(kind, &View::default()).and_then(|it| self.containers(&it, &observer));
+            // An engine that is merely off is no failure, unless it may hold something.
+            if let (Err(error), true) = (swept, named.contains(&kind)) {
+                self.outcomes.push(Err(error.context(kind)));
+            }
+        }
+
+        for run in dead {
+            let record = run.record();
+            let server = record.as_ref().map(|record| record.server.as_str());
+            let groups = record.iter().flat_map(|record| &record.groups);
+            let groups: BTreeSet<_> =
+                groups.filter(|it| it.ends_with(run.label()) && it.exists()).collect();
+            let mut is_clear = true;
+            for group in groups {
+                is_clear &= self.remove("cgroup", group.display(), server, || remove_group(group));
+            }
+            if is_clear {
+                self.path("run-folder", &run.folder, server);
+            }
+        }
+        Ok(())
+    }
+
+    fn containers(&mut self, engine: &Runner, observer: &Owner) -> Result<()> {
+        let label = |key| match engine.kind {
+            Kind::Podman => format!("{{{{index .Labels \"{LABEL}.{key}\"}}}}"),
+            _ => format!("{{{{.Label \"{LABEL}.{key}\"}}}}"),
+        };
+        let format =
+            format!("{{{{.Names}}}} {}", ["server", "session", "owner"].map(label).join(" "));
+        let filter = format!("label={LABEL}.owner");
+        let list = || engine.ask(&["ps", "--all", "--filter", &filter, "--format", &format]);
+        for line in list()?.lines() {
+            let [name, server, session, owner] = line.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            // A container also has its image's labels, so the name must agree with them.
+            if name == engine::container_name(server, session)
+                && owner.parse::<Owner>().is_ok_and(|owner| owner.is_provably_gone(observer))
+            {
+                // The engine may be removing it at this very moment.
+                let is_gone = || wait_until(|| list().is_ok_and(|now| !now.contains(name)));
+                let remove =
+                    || engine.remove(name).or_else(|e| if is_gone() { Ok(()) } else { Err(e) });
+                self.remove("container", name, Some(server), remove);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn path(&mut self, kind: &'static str, path: &Path, of: Option<&str>) {
+        self.remove(kind, path.display(), of, || {
+            Ok(if path.is_file() { fs::remove_file(path) } else { run_folder::remove_tree(path) }?)
+        });
+    }
+
+    fn remove(
+        &mut self,
+        kind: &'static str,
+        name: impl fmt::Display,
+        of: Option<&str>,
+        remove: impl FnOnce() -> Result<()>,
+    ) -> bool {
+        let (name, of, removed) = (name.to_string(), of.map(str::to_owned), !self.is_dry);
+        let outcome = if removed { remove() } else { Ok(()) };
+        let outcome = outcome.with_context(|| format!("cannot remove {kind} {name}"));
+        let has_worked = outcome.is_ok();
+        self.outcomes.push(outcome.map(|()| Removal { kind, name, of, removed }));
+        has_worked
+    }
+}
+
+/// Only a sandbox's own processes are ever in its group.
+fn remove_group(group: &Path) -> Result<()> {
+    let is_gone = wait_until(|| {
+        for pid in cgroup::members(group) {
+            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+        }
+        fs::remove_dir(group).is_ok() || !group.exists()
+    });
+    if !is_gone {
+        bail!("its processes have not ended");
+    }
+    Ok(())
+}
+
+fn wait_until(mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while !holds() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
