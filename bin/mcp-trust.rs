@@ -2,16 +2,19 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
-use mcp_confine::commands::trust;
+use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, ToolArgs, Trust};
 
 /// Add, review and approve MCP servers
+///
+/// Approval pins a server's code, grants and manifest in mcp.lock. A session offers only what is
+/// pinned there, and nothing is approved without a terminal or --yes.
 #[derive(Parser)]
 #[command(name = "mcp-trust", version)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Common options")]
     places: PlaceArgs,
 
     #[command(flatten)]
@@ -20,28 +23,105 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Pin a server's code, grants and manifest in the lock
+    /// Install, review and approve a new server, and print its entry for a client
+    Add(Box<AddArgs>),
+
+    /// Install servers' packages and images, exactly as the lock has them where it does
+    Pull {
+        /// Servers of the config [default: all that are not disabled]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+
+    /// Start a server in its sandbox, and show its grants, its tools and what has changed
+    Review {
+        /// A server of the config
+        name: String,
+        /// Show only the matching tools, prompts and templates, with every field
+        #[arg(long, value_name = "GLOB")]
+        tool: Vec<String>,
+        /// Also show every field of everything that the server declares
+        #[arg(long, conflicts_with = "tool")]
+        full: bool,
+    },
+
+    /// Pin a server's code, grants and manifest as they are now, and turn tools on
     Approve {
         /// A server of the config
         name: String,
-        /// Approve without asking
-        #[arg(long, required = true)]
+        #[command(flatten)]
+        approval: ApprovalArgs,
+    },
+
+    /// Review and approve a newer package or image; the old one works until then
+    Update {
+        /// A server of the config
+        name: String,
+        /// A package's version [default: the newest], or an image's tag
+        #[arg(value_name = "VERSION")]
+        to: Option<String>,
+        #[command(flatten)]
+        approval: ApprovalArgs,
+    },
+
+    /// List an approved server's tools, or turn some on or off
+    Tool {
+        /// A server of the config
+        name: String,
+        /// Turn tools on without asking; turning them off never asks
+        #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        tools: trust::ToolArgs,
+        tools: ToolArgs,
     },
+
+    /// Let a server reach more hosts
+    Allow {
+        /// A server of the config
+        name: String,
+        /// HOST for ports 443 and 80, or HOST:PORT
+        #[arg(value_name = "HOST", required_unless_present = "from_log")]
+        hosts: Vec<String>,
+        /// Offer the hosts that the server was lately refused
+        #[arg(long)]
+        from_log: bool,
+        /// Allow them without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+
+    /// Show each server's state, runtime, network and mounts, without starting any
+    List,
+
     /// Print servers' specs, one JSON line each when piped
     Show {
         /// Servers of the config
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },
+
+    /// Remove a server from the config and the lock
+    Remove {
+        /// A server of the config or the lock
+        name: String,
+        /// Also delete its private homes, with whatever it has stored there
+        #[arg(long)]
+        purge: bool,
+    },
 }
 
 fn main() -> ExitCode {
     let Cli { command, places, format } = Cli::parse();
-    cli::finish(match command {
-        Command::Approve { name, tools, .. } => trust::approve(&places, &name, &tools),
-        Command::Show { names } => trust::show(&places, &format, &names),
-    })
+    cli::finish(Trust::new(&places, &format).and_then(|trust| match command {
+        Command::Add(args) => trust.add(&args),
+        Command::Pull { names } => trust.pull(&names),
+        Command::Review { name, tool, full } => trust.review(&name, tool, full),
+        Command::Approve { name, approval } => trust.approve(&name, &approval),
+        Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
+        Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
+        Command::Allow { name, hosts, from_log, yes } => trust.allow(&name, &hosts, from_log, yes),
+        Command::List => trust.list(),
+        Command::Show { names } => trust.show(&names),
+        Command::Remove { name, purge } => trust.remove(&name, purge),
+    }))
 }

@@ -1,40 +1,200 @@
 //! `mcp-trust`: the person's front door.
 
-use anyhow::Result;
+use std::fmt::Display;
 
-use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, output};
-use crate::spec::Catalog;
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
 
-pub fn show(places: &PlaceArgs, format: &FormatArgs, names: &[String]) -> Result<Exit> {
-    let catalog = Catalog::open(places.find()?)?;
-    for name in names {
-        let spec = catalog.spec(name)?;
-        output::print_json_text(match format.choose() {
-            Format::Json => serde_json::to_string(&spec)?,
-            Format::Text => serde_json::to_string_pretty(&spec)?,
-        })?;
-    }
-    Ok(Exit::Yes)
-}
-
+pub use crate::trust::add::AddArgs;
+pub use crate::trust::proposal::ApprovalArgs;
 pub use crate::trust::tools::ToolArgs;
 
-pub fn approve(places: &PlaceArgs, name: &str, tools: &ToolArgs) -> Result<Exit> {
-    use crate::{code, lock};
-    let mut spec = Catalog::open(places.find()?)?.spec(name)?;
-    let old = spec.entry.clone();
-    let code =
-        code::pull(&spec, code::Pull::IfNeeded, &|_, _| anyhow::bail!("no sandbox for jobs"))?;
-    let live = crate::guard::read_live(&spec, "review")?;
-    tools.apply(&mut spec.entry.tools, &live.manifest)?;
-    let approval = lock::Approval {
-        code,
-        grants: lock::Grants::of(&spec),
-        manifest: live.manifest.pin()?,
-        protocol: live.protocol,
-        features: live.features,
-    };
-    crate::trust::record::Turn::take(&spec.places)?.approve(Some(&old), &spec.entry, &approval)?;
-    lock::workspaces::approve(&spec)?;
-    Ok(Exit::Yes)
+use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, Refusal, output};
+use crate::code::{self, Depth, Pull, State};
+use crate::config::Name;
+use crate::manifest::Kind;
+use crate::places::Places;
+use crate::spec::{Catalog, Spec};
+use crate::trust::list::Listing;
+use crate::trust::proposal::{self, Outcome, Proposal};
+use crate::trust::review::{self, Detail, Review};
+use crate::trust::{add, amend, dialog, record, update};
+use crate::{approval, sandbox};
+
+/// The flags that every subcommand takes, resolved.
+pub struct Trust {
+    places: Places,
+    format: Format,
+}
+
+impl Trust {
+    pub fn new(places: &PlaceArgs, format: &FormatArgs) -> Result<Self> {
+        Ok(Self { places: places.find()?, format: format.choose() })
+    }
+
+    pub fn add(&self, args: &AddArgs) -> Result<Exit> {
+        let outcome = add::add(&self.places, args)?;
+        self.conclude(
+            &outcome,
+            &format!("the entry is written; `mcp-trust approve {} --yes`", args.name()),
+        )
+    }
+
+    /// One server that fails does not keep the others from being pulled.
+    pub fn pull(&self, names: &[String]) -> Result<Exit> {
+        let catalog = self.catalog()?;
+        let enabled = catalog.config.servers.iter().filter(|entry| !entry.disabled);
+        let specs: Vec<Spec> = match names {
+            [] => enabled.map(|entry| catalog.spec_of(entry.clone())).collect::<Result<_>>()?,
+            names => names.iter().map(|name| catalog.spec(name)).collect::<Result<_>>()?,
+        };
+        let mut exit = Exit::Yes;
+        for spec in &specs {
+            if let Err(error) = self.pull_one(spec) {
+                output::say(format_args!("{}: {error:#}", spec.name()));
+                exit = Exit::CouldNotTell;
+            }
+        }
+        Ok(exit)
+    }
+
+    fn pull_one(&self, spec: &Spec) -> Result<()> {
+        let (name, source) = (spec.name(), review::source_of(&spec.entry));
+        proposal::pull(spec, Pull::ForThisShell)?;
+        let check = |it: &crate::lock::Approval| code::check(spec, &it.code, Depth::Cached);
+        let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
+        let standing = match is_locked {
+            true => "as the lock has it".to_owned(),
+            false => format!("and is not approved; {}", approval::advice(name)),
+        };
+        self.print(
+            format_args!("{name}: {source} is ready, {standing}"),
+            &json!({"server": name, "source": source, "locked": is_locked}),
+        )
+    }
+
+    pub fn review(&self, name: &str, items: Vec<String>, full: bool) -> Result<Exit> {
+        let proposal = self.propose(name, false)?;
+        let detail = match (full, items.is_empty()) {
+            (true, _) => Detail::Full,
+            (false, true) => Detail::Summary,
+            (false, false) => Detail::Of(items),
+        };
+        let review = Review::of(&proposal, &detail)?;
+        proposal.note_as_reviewed()?;
+        output::report(self.format, &review).map(|()| Exit::Yes)
+    }
+
+    pub fn approve(&self, name: &str, args: &ApprovalArgs) -> Result<Exit> {
+        if !args.yes && !dialog::is_possible() {
+            self.catalog()?.spec(name)?;
+            bail!(Refusal(format!(
+                "{name} is not approved, since there is no terminal to ask; \
+                 read `mcp-trust review {name}`, then add --yes"
+            )));
+        }
+        let outcome = self.propose(name, args.yes)?.decide(args)?;
+        self.conclude(&outcome, "--yes")
+    }
+
+    pub fn update(&self, name: &str, version: Option<&str>, args: &ApprovalArgs) -> Result<Exit> {
+        let spec = self.catalog()?.spec(name)?;
+        if !args.yes {
+            dialog::confirm_start(&spec)?;
+        }
+        let mut proposal = update::propose(spec, version)?;
+        if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
+            let source = review::source_of(&proposal.spec.entry);
+            let review = Review::of(&proposal, &Detail::Summary)?;
+            self.print(
+                format_args!("{name} is up to date, at {source}."),
+                &json!({"approved": true, "review": review}),
+            )?;
+            return Ok(Exit::Yes);
+        }
+        self.conclude(&proposal.decide(args)?, "the old version is still in use; --yes")
+    }
+
+    pub fn tool(&self, name: &str, args: &ToolArgs, yes: bool) -> Result<Exit> {
+        let spec = match args.is_empty() {
+            true => self.catalog()?.spec(name)?,
+            false => amend::set_tools(&self.places, name, args, yes)?,
+        };
+        let (manifest, tools) = (amend::approved_manifest(&spec)?, &spec.entry.tools);
+        let lines = review::lines_of(&manifest, Kind::Tool, tools);
+        self.print(review::tool_table(&manifest, tools), &json!(lines)).map(|()| Exit::Yes)
+    }
+
+    pub fn allow(&self, name: &str, hosts: &[String], from_log: bool, yes: bool) -> Result<Exit> {
+        let mut rules = hosts.iter().map(|host| host.parse()).collect::<Result<Vec<_>>>()?;
+        if from_log {
+            rules.extend(amend::refused_hosts(&self.places, name)?);
+        }
+        let added = amend::allow(&self.places, name, rules, yes)?;
+        let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
+        let text = match &hosts[..] {
+            [] => format!("There is no new host to allow for {name}."),
+            hosts => format!("From its next start, {name} may reach {}.", hosts.join(", ")),
+        };
+        self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
+    }
+
+    pub fn list(&self) -> Result<Exit> {
+        output::report(self.format, &Listing::of(&self.catalog()?)?).map(|()| Exit::Yes)
+    }
+
+    pub fn show(&self, names: &[String]) -> Result<Exit> {
+        let catalog = self.catalog()?;
+        for name in names {
+            let spec = catalog.spec(name)?;
+            output::print_json_text(match self.format {
+                Format::Json => serde_json::to_string(&spec)?,
+                Format::Text => serde_json::to_string_pretty(&spec)?,
+            })?;
+        }
+        Ok(Exit::Yes)
+    }
+
+    pub fn remove(&self, name: &str, purge: bool) -> Result<Exit> {
+        let name: Name = record::remove(&self.places, name)?;
+        if purge {
+            sandbox::forget_homes(&self.places, &name)?;
+        }
+        let kept = if purge { "Any credentials" } else { "Its private home and any credentials" };
+        self.print(
+            format_args!("Removed {name}. {kept} are kept; `mcp-sweep --packages` frees its code."),
+            &json!({"server": name, "removed": true, "purged": purge}),
+        )?;
+        Ok(Exit::Yes)
+    }
+
+    fn catalog(&self) -> Result<Catalog> {
+        Catalog::open(self.places.clone())
+    }
+
+    fn propose(&self, name: &str, yes: bool) -> Result<Proposal> {
+        let spec = self.catalog()?.spec(name)?;
+        if !yes {
+            dialog::confirm_start(&spec)?;
+        }
+        let written = Some(spec.entry.clone());
+        Proposal::read(spec, written, Pull::IfNeeded)
+    }
+
+    fn conclude(&self, outcome: &Outcome, way_on: &str) -> Result<Exit> {
+        output::report(self.format, outcome)?;
+        if !outcome.approved {
+            output::say(format_args!(
+                "not approved, with no terminal to ask; {way_on} approves it"
+            ));
+        }
+        Ok(Exit::yes_if(outcome.approved))
+    }
+
+    fn print(&self, text: impl Display, json: &Value) -> Result<()> {
+        match self.format {
+            Format::Text => output::print_text(text),
+            Format::Json => output::print_json(json),
+        }
+    }
 }

@@ -1,5 +1,15 @@
 //! The person's front door: what `mcp-trust` does.
 
+pub mod add;
+pub mod amend;
+pub mod client;
+pub mod dialog;
 pub mod entries;
+pub mod hints;
+pub mod layout;
+pub mod list;
+pub mod proposal;
 pub mod record;
+pub mod review;
 pub mod tools;
+pub mod update;

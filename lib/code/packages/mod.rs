@@ -8,6 +8,7 @@ mod interpreter;
 mod npm;
 mod pypi;
 mod tool;
+mod variables;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use anyhow::{Result, bail};
 
 pub use fetch::{exact_package, pull};
 use install::{Install, Receipt};
+pub use variables::documented_variables;
 
 use super::{Depth, Launch, State, records};
 use crate::config::{Entry, ImageRef, Package};

@@ -212,7 +212,7 @@ pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
     Ok(programs)
 }
 
-fn folder_of(name: &str) -> String {
+pub fn folder_of(name: &str) -> String {
     format!("node_modules/{name}")
 }
 

@@ -5,7 +5,7 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -149,30 +149,38 @@ fn platform(python: &Interpreter) -> String {
     }
 }
 
-/// What the package's own record says that it put into `bin/`.
-pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
-    let mut programs = Programs::new();
+/// The files that the package's own record lists, from the top of the tree.
+pub fn recorded_files(package: &Package, tree: &Path) -> Result<Vec<PathBuf>> {
     for child in fs::read_dir(tree)? {
         let folder = child?.path();
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let release = name.strip_suffix(".dist-info").and_then(|release| release.rsplit_once('-'));
-        if release.is_none_or(|(name, _)| plain_name(name) != plain_name(&package.name)) {
+        if release.is_some_and(|(name, _)| plain_name(name) == plain_name(&package.name)) {
+            let record = files::read_input(&folder.join("RECORD"), limits::LOCK_BYTES)?;
+            let listed = record.lines().filter_map(|line| line.split(',').next());
+            let stays_inside =
+                |file: &PathBuf| file.components().all(|it| matches!(it, Component::Normal(_)));
+            return Ok(listed.map(PathBuf::from).filter(stays_inside).collect());
+        }
+    }
+    bail!("{package} is not for this platform")
+}
+
+pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
+    let mut programs = Programs::new();
+    for file in recorded_files(package, tree)? {
+        let (true, Some(name)) = (file.parent() == Some(Path::new("bin")), file.file_name()) else {
             continue;
-        }
-        let record = files::read_input(&folder.join("RECORD"), limits::LOCK_BYTES)?;
-        let names = record.lines().filter_map(|line| line.strip_prefix("bin/")?.split(',').next());
-        for name in names.filter(|name| !name.contains('/')) {
-            let file = Path::new("bin").join(name);
-            let mut start = Vec::new();
-            File::open(tree.join(&file))?.take(256).read_to_end(&mut start)?;
-            // With a long path uv starts a Python script as `sh`, which hands it to Python.
-            let start = String::from_utf8_lossy(&start);
-            let is_python = start.starts_with("#!")
-                && (start.lines().next().is_some_and(|line| line.contains("python"))
-                    || start.contains("\n'''exec'"));
-            let interpreter_options = is_python.then(Vec::new);
-            programs.insert(name.to_owned(), Program { file, interpreter_options });
-        }
+        };
+        let mut start = Vec::new();
+        File::open(tree.join(&file))?.take(256).read_to_end(&mut start)?;
+        // With a long path uv starts a Python script as `sh`, which hands it to Python.
+        let start = String::from_utf8_lossy(&start);
+        let is_python = start.starts_with("#!")
+            && (start.lines().next().is_some_and(|line| line.contains("python"))
+                || start.contains("\n'''exec'"));
+        let name = name.to_string_lossy().into_owned();
+        programs.insert(name, Program { file, interpreter_options: is_python.then(Vec::new) });
     }
     Ok(programs)
 }
