@@ -1,3 +1,35 @@
-fn main() -> std::process::ExitCode {
-    mcp_confine::cli::finish(Err(anyhow::anyhow!("not supported")))
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+use mcp_confine::cli::{self, CallerArgs, SpecArgs};
+use mcp_confine::commands::guard::{self, Options};
+
+/// Check one MCP server's pin and every call to it, between a client on stdio and that server
+#[derive(Parser)]
+#[command(name = "mcp-guard", version)]
+pub struct Cli {
+    #[command(flatten)]
+    server: SpecArgs,
+
+    #[command(flatten)]
+    caller: CallerArgs,
+
+    /// The session's id in the log [default: a random one]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+
+    /// The command that speaks for the server [default: mcp-run or mcp-http, with the same spec]
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    let Cli { server, caller, session, command } = Cli::parse();
+    cli::finish(guard::serve(Options {
+        server: &server,
+        caller: &caller,
+        session: session.as_deref(),
+        command,
+    }))
 }

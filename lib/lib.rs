@@ -19,6 +19,7 @@ mod trust;
 mod approval;
 mod audit;
 mod code;
+mod confirm;
 mod credentials;
 mod egress;
 mod guard;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
+use crate::config::Role;
 use crate::events::Events;
 use crate::places::Places;
 use crate::spec::{Catalog, Spec};
@@ -42,6 +43,10 @@ pub struct SpecArgs {
 }
 
 impl SpecArgs {
+    pub(crate) fn reads_stdin(&self) -> bool {
+        self.name.as_deref() == Some("-") || self.spec.as_deref() == Some(Path::new("-"))
+    }
+
     pub(crate) fn load(&self) -> Result<Spec> {
         match (self.name.as_deref(), &self.spec) {
             (Some("-"), _) => Spec::read(Path::new("-")),
@@ -50,6 +55,21 @@ impl SpecArgs {
             (None, None) => bail!("name a server, or give --spec FILE"),
         }
     }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct CallerArgs {
+    /// The caller's role, which a server's or a tool's `min_role` is compared with
+    #[arg(long, default_value = "user")]
+    pub role: Role,
+
+    /// Who the session is for, as the log and confirms name them
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+
+    /// Show the end of a server's stderr only if the server fails
+    #[arg(long)]
+    pub quiet: bool,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -6,7 +6,7 @@ pub(crate) mod output;
 use std::fmt;
 use std::process::ExitCode;
 
-pub use args::{EventArgs, Format, FormatArgs, PlaceArgs, SpecArgs};
+pub use args::{CallerArgs, EventArgs, Format, FormatArgs, PlaceArgs, SpecArgs};
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

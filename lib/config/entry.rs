@@ -101,6 +101,9 @@ pub struct ToolPolicy {
 }
 
 impl Entry {
+    /// The destination of a host process.
+    pub const UNCONFINED: &str = "UNCONFINED, network: any";
+
     pub fn source(&self) -> Source<'_> {
         match self {
             Self { url: Some(url), .. } => Source::Remote(url),
@@ -143,7 +146,7 @@ impl Entry {
     /// Where what is handed to the server can go, in a few words.
     pub fn destination(&self) -> String {
         match (self.transport(), self.url.as_ref().and_then(Url::host_str)) {
-            (Transport::HostProcess, _) => "UNCONFINED, network: any".to_owned(),
+            (Transport::HostProcess, _) => Self::UNCONFINED.to_owned(),
             (_, Some(host)) => host.to_owned(),
             (_, None) => format!("contained, network: {}", self.network),
         }

@@ -69,6 +69,21 @@ pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<Duration>) -> bool 
     wait_for(descriptor, PollFlags::POLLOUT, timeout)
 }
 
+/// Waits until one of these can be read, and gives the index of the first that can.
+pub fn first_readable(descriptors: &[BorrowedFd]) -> io::Result<usize> {
+    let mut polled: Vec<_> =
+        descriptors.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+    loop {
+        match poll(&mut polled, PollTimeout::NONE) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        if let Some(index) = polled.iter().position(|fd| fd.any() != Some(false)) {
+            return Ok(index);
+        }
+    }
+}
+
 /// Whether nothing reads the other end any more.
 pub fn is_hung_up(descriptor: BorrowedFd) -> bool {
     wait_for(descriptor, PollFlags::empty(), Some(Duration::ZERO))

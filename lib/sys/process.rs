@@ -17,6 +17,8 @@ use super::Locked;
 /// A child that one thread waits for while others may stop it.
 pub struct Watched {
     pid: Pid,
+    /// The child, or its process group.
+    signalled: Pid,
     /// The child is reaped only under this lock, so a signal never reaches a reused pid.
     state: Mutex<(Child, Option<ExitStatus>)>,
     ended: Condvar,
@@ -25,7 +27,13 @@ pub struct Watched {
 impl Watched {
     pub fn new(child: Child) -> Self {
         let pid = Pid::from_raw(child.id().cast_signed());
-        Self { pid, state: Mutex::new((child, None)), ended: Condvar::new() }
+        Self { pid, signalled: pid, state: Mutex::new((child, None)), ended: Condvar::new() }
+    }
+
+    /// For a child that leads a process group, all of which is to be stopped with it.
+    pub fn leading_group(child: Child) -> Self {
+        let watched = Self::new(child);
+        Self { signalled: Pid::from_raw(-watched.pid.as_raw()), ..watched }
     }
 
     /// Blocks until the child ends. Exactly one thread calls this.
@@ -57,7 +65,7 @@ impl Watched {
             if state.1.is_some() {
                 return;
             }
-            let _ = kill(self.pid, signal);
+            let _ = kill(self.signalled, signal);
         }
     }
 }

@@ -26,7 +26,7 @@ use crate::{files, text};
 pub trait Observer: Send + Sync {
     fn notice(&self, _method: &str, _params: Option<&str>) {}
     /// Called before the waiting requests fail.
-    fn ended(&self, _server: &Arc<Server>, _ending: &Ending) {}
+    fn ended(&self, _ending: &Ending) {}
 }
 
 impl Observer for () {}
@@ -168,7 +168,7 @@ impl Server {
         self.changed.notify_all();
     }
 
-    fn watch(self: Arc<Self>, observer: &dyn Observer) {
+    fn watch(&self, observer: &dyn Observer) {
         let status = self.process.reap();
         // Replies may still be in the pipe, behind a slow client. A stream that stays silent is
         // held open by some process that the server left behind.
@@ -200,7 +200,7 @@ impl Server {
                 self.witness.tell(format_args!("{error:#}"));
             }
         }
-        observer.ended(&self, &ending);
+        observer.ended(&ending);
         self.peer.close(&ending.brief);
         self.seen.locked().ending = Some(ending);
         self.changed.notify_all();

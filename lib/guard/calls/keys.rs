@@ -1,0 +1,93 @@
+//! Keys, and redaction markers, in the arguments of a call.
+
+use std::collections::BTreeSet;
+
+use super::{Outgoing, Refused};
+use crate::config::{Entry, Name, Position};
+use crate::credentials::Question;
+use crate::guard::Guard;
+use crate::guard::offer::Offer;
+use crate::json;
+use crate::secrets::{MARKER_START, marker};
+
+impl Guard {
+    /// The classes of the keys that may go.
+    pub(super) fn check_keys(
+        &self,
+        outgoing: &Outgoing,
+        offer: &Offer,
+    ) -> Result<Vec<String>, Refused> {
+        let scanner =
+            self.witness.known.scanner().map_err(|error| self.could_not_check("key", &error))?;
+        let mut classes = BTreeSet::new();
+        for value in outgoing.values() {
+            // The raw text too, where a key of digits can stand as a number.
+            classes.extend(scanner.find(value, false).iter().map(|hit| hit.class));
+            for text in json::each_string(value) {
+                classes.extend(scanner.find(&text, true).iter().map(|hit| hit.class));
+                self.check_markers(&text)?;
+            }
+        }
+        classes
+            .into_iter()
+            .map(|class| self.check_class(class, offer).map(|()| class.to_owned()))
+            .collect()
+    }
+
+    fn check_class(&self, class: &str, offer: &Offer) -> Result<(), Refused> {
+        let refusal = |why: &str| {
+            Refused::new(
+                "key",
+                format!("Refused: the arguments hold a credential of class {class}, {why}."),
+            )
+        };
+        let entry = &self.spec.entry;
+        // So it is with no network, with any public host, and for a host process.
+        if entry.hosts().is_empty() || offer.destination == Entry::UNCONFINED {
+            return Err(refusal("and this server has no listed host that it could be bound to"));
+        }
+        let bindings =
+            self.bindings.current().map_err(|error| self.could_not_check("key", &error))?;
+        let class: Name = class.parse().map_err(|error| self.could_not_check("key", &error))?;
+        for host in entry.hosts() {
+            let question = Question {
+                class: class.clone(),
+                host,
+                method: "POST".into(),
+                position: Position::Argument,
+            };
+            let verdict = question.answer(&bindings);
+            self.witness.observe(&question.event(entry.name.as_str(), verdict.clone()));
+            if !verdict.allowed {
+                self.witness.tell_once(format_args!(
+                    "refused a call whose arguments hold a key: {}",
+                    verdict.reason
+                ));
+                return Err(refusal("which is not bound to every host that this server reaches"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writing a marker back would overwrite the secret that it stands for.
+    fn check_markers(&self, text: &str) -> Result<(), Refused> {
+        let after_starts = text.split(MARKER_START).skip(1);
+        let classes: BTreeSet<Name> =
+            after_starts.filter_map(|rest| rest.split_once(']')?.0.parse().ok()).collect();
+        for class in classes {
+            if self
+                .provenance
+                .has_issued_marker(&class)
+                .map_err(|error| self.could_not_check("marker", &error))?
+            {
+                let reason = format!(
+                    "Refused: the arguments hold {}, which stands for a secret that was hidden from you. \
+                     Sending it could overwrite the real value, so leave that part untouched.",
+                    marker(class.as_str())
+                );
+                return Err(Refused::new("marker", reason));
+            }
+        }
+        Ok(())
+    }
+}

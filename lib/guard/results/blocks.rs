@@ -1,0 +1,85 @@
+//! Content blocks and resources, after their strings have been cleaned.
+
+use anyhow::Result;
+
+use crate::json::{Object, ObjectWriter};
+use crate::manifest::is_private_meta;
+use crate::protocol::{Answer, Revision};
+use crate::secrets::MARKER_START;
+
+const DROPPED: &str = "[binary data was dropped, because it held a secret]";
+
+/// A reply in which no string is one of these has no block that this file would change.
+pub fn is_telltale(text: &str) -> bool {
+    matches!(text, "icons" | "_meta" | "resource_link" | "audio")
+}
+
+pub fn block(json: &str, revision: Revision) -> Result<String> {
+    let block = Object::parse(json)?;
+    let text = |key| block.string(key).unwrap_or_default();
+    Ok(match &*text("type") {
+        "image" | "audio" if was_redacted(&block, "data") => Answer::text_block(DROPPED),
+        // A client rejects a whole result over a kind of block that its revision lacks.
+        "audio" if revision < Revision::March2025 => {
+            Answer::text_block("[audio, which this client cannot take]")
+        }
+        "resource_link" if revision < Revision::June2025 => Answer::text_block(
+            format!("Resource {}: {} {}", text("uri"), text("name"), text("description"))
+                .trim_end(),
+        ),
+        _ => rebuilt(&block, |key, value| (key == "resource").then(|| resource(value)))?.finish(),
+    })
+}
+
+/// A resource's contents, or its entry in a list.
+pub fn resource(json: &str) -> Result<String> {
+    let resource = Object::parse(json)?;
+    if was_redacted(&resource, "blob") {
+        let mut note = ObjectWriter::new();
+        return Ok(note
+            .optional("uri", resource.get("uri"))
+            .string("mimeType", "text/plain")
+            .string("text", DROPPED)
+            .finish());
+    }
+    Ok(rebuilt(&resource, |_, _| None)?.finish())
+}
+
+/// One message of a prompt.
+pub fn message(json: &str, revision: Revision) -> Result<String> {
+    Ok(rebuilt(&Object::parse(json)?, |key, value| {
+        (key == "content").then(|| block(value, revision))
+    })?
+    .finish())
+}
+
+pub fn public_meta(json: &str) -> Result<ObjectWriter> {
+    let mut kept = ObjectWriter::new();
+    for (key, value) in Object::parse(json)?.fields().filter(|(key, _)| !is_private_meta(key)) {
+        kept.json(key, value);
+    }
+    Ok(kept)
+}
+
+/// Base64 has no brackets, so a marker in it is one that the cleaning put there.
+fn was_redacted(block: &Object, key: &str) -> bool {
+    block.get(key).is_some_and(|data| data.contains(MARKER_START))
+}
+
+/// Without icons, which a client would fetch outside the sandbox, and without private `_meta`.
+fn rebuilt(
+    object: &Object,
+    inner: impl Fn(&str, &str) -> Option<Result<String>>,
+) -> Result<ObjectWriter> {
+    let mut kept = ObjectWriter::new();
+    for (key, value) in object.fields() {
+        match (key, inner(key, value)) {
+            ("icons", _) => &mut kept,
+            ("_meta", _) if value == "null" => &mut kept,
+            ("_meta", _) => kept.json(key, &public_meta(value)?.finish()),
+            (_, Some(changed)) => kept.json(key, &changed?),
+            (_, None) => kept.json(key, value),
+        };
+    }
+    Ok(kept)
+}
