@@ -1,3 +1,27 @@
-fn main() -> std::process::ExitCode {
-    mcp_confine::cli::finish(Err(anyhow::anyhow!("not supported")))
+use std::process::ExitCode;
+
+use clap::Parser;
+use mcp_confine::cli::{self, CallerArgs, PlaceArgs};
+use mcp_confine::commands::call;
+
+/// Make one guarded call to an MCP tool: JSON arguments on standard input, the result on standard output
+#[derive(Parser)]
+#[command(name = "mcp-call", version)]
+pub struct Cli {
+    /// A server of the config
+    name: String,
+
+    /// One of its tools that is on
+    tool: String,
+
+    #[command(flatten)]
+    caller: CallerArgs,
+
+    #[command(flatten)]
+    places: PlaceArgs,
+}
+
+fn main() -> ExitCode {
+    let Cli { name, tool, caller, places } = Cli::parse();
+    cli::finish(call::call(&name, &tool, &caller, &places))
 }

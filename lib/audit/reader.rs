@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::Line;
 use super::writer::{CLOSED, OPEN};
 use crate::limits::MIB;
 use crate::places::Places;
@@ -70,8 +71,14 @@ impl LogFile {
     }
 
     /// The lines that can be read as events. `mcp-audit verify` reports the others.
+    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Line> + use<>> {
+        Ok(self.lines()?.map_while(Result::ok).filter_map(|json| {
+            let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
+            Some(Line { json, fields })
+        }))
+    }
+
     pub fn events(&self) -> Result<impl Iterator<Item = Value> + use<>> {
-        let lines = self.lines()?.map_while(Result::ok);
-        Ok(lines.filter_map(|line| serde_json::from_str(&line).ok().filter(Value::is_object)))
+        Ok(self.parsed_lines()?.map(|line| line.fields))
     }
 }

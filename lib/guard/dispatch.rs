@@ -73,9 +73,9 @@ impl Guard {
             (Phase::Running, Some(server)) if state.checked_at.is_some() => {
                 Ok((server.clone(), state.generation))
             }
-            (Phase::Closed(words), _) => Err(Refused::new("withheld", words)),
+            (Phase::Closed(refused), _) => Err(refused.clone()),
             _ => Err(Refused::new(
-                "failed",
+                calls::UNCHECKED,
                 "The server's manifest could not be checked, so nothing was sent.",
             )),
         };

@@ -94,7 +94,7 @@ pub fn serve(spec: Spec, command: ServerCommand, caller: Caller) -> Result<Exit>
     });
 
     let (exit, outcome) = ended.recv()?;
-    guard.close("the session has ended".to_owned());
+    guard.close("failed", "the session has ended");
     guard.stop_server();
     guard.witness.end(outcome);
     Ok(exit)
@@ -106,6 +106,11 @@ impl Guard {
     }
 
     fn origin(&self) -> String {
-        format!("external:mcp:{}", self.spec.name())
+        origin_of(self.spec.name().as_str())
     }
+}
+
+/// The tag on everything that a server wrote.
+pub fn origin_of(server: &str) -> String {
+    format!("external:mcp:{server}")
 }

@@ -71,7 +71,7 @@ impl Observer for &'static Guard {
         if state.phase == Phase::Running && state.server.take().is_some() {
             drop(state);
             self.witness.tell(ending.for_person());
-            self.close(format!("it {}", ending.brief));
+            self.close("failed", &format!("it {}", ending.brief));
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::calls::Refused;
 use super::offer::Offer;
 use super::upstream::Server;
 use crate::protocol::Request;
@@ -13,8 +14,8 @@ pub enum Phase {
     Idle,
     Starting,
     Running,
-    /// For the rest of the session, and why, in words fit for the model.
-    Closed(String),
+    /// For the rest of the session, with the answer to every call.
+    Closed(Refused),
 }
 
 /// Work for the supervisor. Each kind includes the ones before it.

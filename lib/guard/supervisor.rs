@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Guard;
 use super::admission::admit_credentials;
+use super::calls::Refused;
 use super::offer::{Offer, Terms};
 use super::state::{Phase, State, Task};
 use super::upstream::{self, Greeting, Observer, Server, SessionExpired};
@@ -32,11 +33,13 @@ enum Withheld {
     Drift(Drift),
     /// Fixed words for the model, and the whole reason with its fix for the person.
     Because(&'static str, String),
+    /// Nothing was found wrong with it; it does not run.
+    Failed(String),
 }
 
 impl From<anyhow::Error> for Withheld {
     fn from(error: anyhow::Error) -> Self {
-        Self::Because("it could not be started", format!("{error:#}"))
+        Self::Failed(format!("{error:#}"))
     }
 }
 
@@ -75,14 +78,18 @@ impl Guard {
             return;
         }
         let name = self.spec.name();
+        let check = if matches!(withheld, Withheld::Failed(_)) { "failed" } else { "withheld" };
         let (words, reason, drift) = match withheld {
+            Withheld::Failed(reason) => {
+                ("it could not be started".to_owned(), reason, Drift::default())
+            }
             Withheld::Because(words, reason) => (words.to_owned(), reason, Drift::default()),
             Withheld::Drift(drift) => {
                 (drift.summary(), format!("{}; {}", drift.summary(), approval::advice(name)), drift)
             }
         };
         self.report_withheld("withheld", &reason, &drift);
-        self.close(format!("it is withheld, because {words}"));
+        self.close(check, &format!("it is withheld, because {words}"));
         if !drift.is_empty() && self.spec.on_drift() == OnDrift::Stop {
             self.end(Exit::No, "drift");
         }
@@ -106,7 +113,7 @@ impl Guard {
     }
 
     /// Offers nothing for the rest of the session. The first reason stands.
-    pub(super) fn close(&'static self, why: String) {
+    pub(super) fn close(&'static self, check: &'static str, why: &str) {
         let state = self.state.locked();
         let words = format!(
             "Server \"{}\" is unavailable: {why}. The user has been told more.",
@@ -114,7 +121,7 @@ impl Guard {
         );
         let offer = state.offer.nothing(&words);
         drop(state);
-        self.settle(Phase::Closed(words), Some(offer));
+        self.settle(Phase::Closed(Refused::new(check, words)), Some(offer));
     }
 
     pub(super) fn stop_server(&self) {
@@ -243,7 +250,7 @@ impl Supervisor {
         match approval::standing(spec, code)? {
             Standing::Approved => Ok(()),
             Standing::Changed(drift) => Err(Withheld::Drift(drift)),
-            Standing::Missing(advice) => Err(Withheld::Because("it is not installed", advice)),
+            Standing::Missing(advice) => Err(Withheld::Failed(advice)),
             Standing::Unapproved => {
                 let reason = format!("it is not approved; {}", approval::advice(spec.name()));
                 Err(Withheld::Because("it is not approved", reason))

@@ -21,7 +21,7 @@ use crate::limits::{MANIFEST_BYTES, MANIFEST_ITEMS, describe_bytes};
 use crate::lock::PinnedManifest;
 use crate::{digest, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Tool,
     Prompt,
@@ -49,7 +49,7 @@ impl Kind {
     }
 
     /// The field that tells two items apart. The names of templates need not differ.
-    fn identity(self) -> &'static str {
+    pub fn identity(self) -> &'static str {
         if self == Self::Template { "uriTemplate" } else { "name" }
     }
 

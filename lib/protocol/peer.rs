@@ -1,6 +1,7 @@
 //! The asking end of a JSON-RPC connection to a child. Each request ends exactly once.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
@@ -13,6 +14,7 @@ use super::{
 };
 use crate::json::Object;
 use crate::sys::Locked;
+use crate::text::{clip, one_line};
 
 pub type Reply<'a> = Result<&'a str, Failure>;
 
@@ -29,6 +31,24 @@ impl Failure {
     pub fn code(&self) -> Option<i64> {
         let Self::Error(error) = self else { return None };
         Object::parse(error).ok()?.get("code")?.parse().ok()
+    }
+}
+
+/// Follows the peer's name in a sentence.
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Error(error) => {
+                let message = Object::parse(error).ok().and_then(|error| error.string("message"));
+                write!(
+                    f,
+                    "answered with an error: {}",
+                    one_line(&clip(&message.unwrap_or_default(), 2000))
+                )
+            }
+            Self::TimedOut(after) => write!(f, "did not answer within {after:?}"),
+            Self::Lost(reason) => f.write_str(reason),
+        }
     }
 }
 

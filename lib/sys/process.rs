@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -13,6 +13,9 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sig
 use nix::unistd::Pid;
 
 use super::Locked;
+
+/// After SIGTERM. An engine takes some seconds to remove a container.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(8);
 
 /// A child that one thread waits for while others may stop it.
 pub struct Watched {
@@ -55,9 +58,7 @@ impl Watched {
     /// Gives the child `grace` to end by itself, then sends SIGTERM, and at last SIGKILL.
     pub fn stop(&self, grace: Duration) {
         let mut state = self.state.locked();
-        for (patience, signal) in
-            [(grace, Signal::SIGTERM), (Duration::from_secs(3), Signal::SIGKILL)]
-        {
+        for (patience, signal) in [(grace, Signal::SIGTERM), (TIME_TO_CLEAN_UP, Signal::SIGKILL)] {
             (state, _) = self
                 .ended
                 .wait_timeout_while(state, patience, |state| state.1.is_none())
@@ -67,6 +68,23 @@ impl Watched {
             }
             let _ = kill(self.signalled, signal);
         }
+    }
+}
+
+/// Sends the child of `command` SIGTERM when this process ends, however it ends.
+///
+/// The kernel watches the spawning thread, so spawn from the main one. Elsewhere than on Linux the
+/// child learns of it only when its input ends.
+pub fn end_with_this_process(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    {
+        let parent = nix::unistd::getpid();
+        let watch = move || {
+            nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
+            if nix::unistd::getppid() == parent { Ok(()) } else { Err(Errno::ESRCH.into()) }
+        };
+        // SAFETY: the closure makes two async-signal-safe calls and allocates nothing.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(command, watch) };
     }
 }
 

@@ -77,7 +77,7 @@ impl Guard {
 
     fn question(&self, shown: &str, findings: &Findings, offer: &Offer) -> Result<Question> {
         let credentials = findings.credentials.iter().map(|class| format!("credential:{class}"));
-        let sources = findings.sources.iter().map(|server| format!("external:mcp:{server}"));
+        let sources = findings.sources.iter().map(|server| crate::guard::origin_of(server));
         Ok(Question {
             server: self.spec.name().to_string(),
             destination: offer.destination.clone(),

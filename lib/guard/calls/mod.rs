@@ -26,6 +26,7 @@ use crate::text::excerpt;
 use outgoing::Outgoing;
 
 /// Which check said no, and why, in words fit for the model.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Refused {
     pub check: &'static str,
     pub reason: String,
@@ -36,6 +37,9 @@ impl Refused {
         Self { check, reason: reason.into() }
     }
 }
+
+/// The refusal of a call for which no running server has passed the pin.
+pub const UNCHECKED: &str = "unchecked";
 
 /// What the checks have found so far. It is the `mcp.call` line of the log.
 #[derive(Clone, Default, Serialize)]
@@ -81,7 +85,7 @@ impl Guard {
             ..Findings::default()
         };
         let checked = match (server, Outgoing::of(&request.method, &fields, &offer)) {
-            (Err(closed), _) if closed.check == "withheld" => Err(closed),
+            (Err(closed), _) if closed.check != UNCHECKED => Err(closed),
             (_, Err(refused)) | (Err(refused), _) => Err(refused),
             (Ok(server), Ok(outgoing)) => {
                 self.check(&outgoing, &offer, &mut findings).map(|()| (server, outgoing))

@@ -48,7 +48,8 @@ impl Passage {
             }
         }
         let passage = Self(plain);
-        passage.grams(STRIDE / 2).next().is_some().then_some(passage)
+        let is_passage = passage.grams(STRIDE / 2).next().is_some();
+        is_passage.then_some(passage)
     }
 
     /// An argument as it is, and decoded if it is a URL that carries text. A path is no passage.

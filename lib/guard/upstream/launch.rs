@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::config::Transport;
+use crate::config::{Entry, Transport};
 use crate::events::Events;
 use crate::spec::Spec;
 use crate::{places, sys};
@@ -22,8 +22,8 @@ pub enum ServerCommand {
 }
 
 impl ServerCommand {
-    pub fn step_for(spec: &Spec) -> &'static str {
-        STEPS[usize::from(spec.entry.transport() == Transport::Http)]
+    pub fn step_for(entry: &Entry) -> &'static str {
+        STEPS[usize::from(entry.transport() == Transport::Http)]
     }
 
     /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
@@ -37,7 +37,7 @@ impl ServerCommand {
     pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
         let mut command = match self {
             Self::Step => {
-                let mut command = Command::new(places::sibling(Self::step_for(spec))?);
+                let mut command = Command::new(places::sibling(Self::step_for(&spec.entry))?);
                 let file = sys::fd::anonymous_file(&serde_json::to_vec(spec)?)?;
                 let number = sys::fd::pass_to(&mut command, file);
                 command.arg("--spec").arg(format!("/dev/fd/{number}"));
