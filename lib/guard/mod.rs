@@ -24,7 +24,7 @@ use std::thread;
 use anyhow::Result;
 use serde_json::json;
 
-pub use live::read_live;
+pub use live::{Live, read_live};
 pub use offer::RESULTS_ARE_DATA;
 pub use upstream::ServerCommand;
 

@@ -2,7 +2,7 @@
 //!
 //! This stops accidents. A server that holds a key can always encode it in some other way.
 
-mod forms;
+pub mod forms;
 mod scanner;
 pub mod shapes;
 
