@@ -15,7 +15,6 @@ use crate::limits::MIB;
 use crate::places::Places;
 
 const FORMAT: u32 = 1;
-const FOLDER: &str = "secrets";
 
 #[derive(Serialize, Deserialize)]
 struct Written {
@@ -38,7 +37,7 @@ pub fn read(places: &Places, name: &Name) -> Result<Option<SecretString>> {
 }
 
 pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
-    places.data_folder(FOLDER)?;
+    files::private_folder(places.secrets())?;
     let written = Written { format: FORMAT, value: value.expose_secret().to_owned() };
     files::replace(&path(places, name), &serde_json::to_vec(&written)?, 0o600)
 }
@@ -54,5 +53,5 @@ pub fn remove(places: &Places, name: &Name) -> Result<bool> {
 }
 
 fn path(places: &Places, name: &Name) -> PathBuf {
-    places.data.join(FOLDER).join(format!("{name}.json"))
+    places.secrets().join(format!("{name}.json"))
 }

@@ -108,3 +108,68 @@ impl<'a> Fields<'a> {
         self.take(length).map(Self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use rustls::ClientConnection;
+
+    use super::*;
+
+    fn real_hello(name: &str) -> Vec<u8> {
+        let config = rustls::ClientConfig::builder_with_provider(crate::net::tls_provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(rustls::RootCertStore::empty())
+            .with_no_client_auth();
+        let name = name.to_owned().try_into().unwrap();
+        let mut hello = Vec::new();
+        ClientConnection::new(config.into(), name).unwrap().write_tls(&mut hello).unwrap();
+        hello
+    }
+
+    fn block(length_bytes: usize, content: &[u8]) -> Vec<u8> {
+        [&(content.len() as u32).to_be_bytes()[4 - length_bytes..], content].concat()
+    }
+
+    fn record(fragment: &[u8]) -> Vec<u8> {
+        [vec![22, 3, 1], block(2, fragment)].concat()
+    }
+
+    #[test]
+    fn a_hello_may_have_no_name_but_not_two() {
+        assert_eq!(Opening::of(&real_hello("203.0.113.10")), Opening::Tls(None));
+        let name = |name: &[u8]| [vec![0], block(2, name)].concat();
+        let extension = |names: &[u8]| [vec![0, 0], block(2, &block(2, names))].concat();
+        let opening = |extensions: Vec<u8>| {
+            let hello = [vec![0; 34 + 4], block(2, &extensions)].concat();
+            Opening::of(&record(&[vec![1], block(3, &hello)].concat()))
+        };
+        let (a, b) = (name(b"a.test"), name(b"b.test"));
+        assert_eq!(opening(extension(&a)), Opening::Tls("a.test".parse().ok()));
+        assert_eq!(opening([extension(&a), extension(&b)].concat()), Opening::DamagedTls);
+        assert_eq!(opening(extension(&[a, b].concat())), Opening::DamagedTls);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn the_name_is_found_however_the_hello_is_cut(
+            name in "[a-w]{1,20}\\.test", size in 1..300_usize, cut: Index
+        ) {
+            let bytes: Vec<u8> = real_hello(&name)[5..].chunks(size).flat_map(record).collect();
+            prop_assert_eq!(Opening::of(&bytes), Opening::Tls(name.parse().ok()));
+            prop_assert_eq!(Opening::of(&bytes[..cut.index(bytes.len())]), Opening::Incomplete);
+        }
+
+        #[test]
+        fn a_damaged_hello_is_never_taken_for_another_protocol(damage in vec(any::<(Index, u8)>(), 1..8)) {
+            let mut hello = real_hello("api.tides.test");
+            damage.into_iter().for_each(|(place, byte)| *place.get_mut(&mut hello[2..]) = byte);
+            prop_assert!(!matches!(Opening::of(&hello), Opening::Other | Opening::Http));
+        }
+    }
+}

@@ -126,3 +126,70 @@ impl fmt::Display for HostRule {
 }
 
 serde_as_text!(Host, HostRule);
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const NAME: &str = "[a-w][a-z0-9]{0,8}(\\.[a-w][a-z0-9]{0,8}){0,3}";
+
+    fn allows(rule: &str, host: &str, port: u16) -> bool {
+        rule.parse::<HostRule>().unwrap().allows(&host.parse().unwrap(), port)
+    }
+
+    #[test]
+    fn names_and_addresses_have_one_spelling() {
+        for (written, normal) in [
+            ("Bücher.test", "xn--bcher-kva.test"),
+            ("0x7f.1:80", "127.0.0.1:80"),
+            ("2001:DB8:0::1", "[2001:db8::1]"),
+            ("[2001:db8::1]:8443", "[2001:db8::1]:8443"),
+        ] {
+            assert_eq!(written.parse::<HostRule>().unwrap().to_string(), normal);
+        }
+    }
+
+    #[test]
+    fn a_rule_that_could_never_match_is_an_error() {
+        for rule in
+            ["", ".tides.test", "a..test", "a b", "a.test:", "a.test:+1", "u@a.test", "10.0.0.0/8"]
+        {
+            assert!(rule.parse::<HostRule>().is_err(), "{rule}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn case_and_a_final_dot_do_not_matter(name in NAME) {
+            let shouted = name.to_uppercase() + ".";
+            prop_assert!(allows(&name, &shouted, 443) && allows(&shouted, &name, 80));
+        }
+
+        #[test]
+        fn no_other_name_or_port_matches(name in NAME, extra in "[a-w]{1,3}", port in 444..u16::MAX) {
+            for joint in ["", ".", "-"] {
+                for other in [format!("{extra}{joint}{name}"), format!("{name}{joint}{extra}")] {
+                    prop_assert!(!allows(&name, &other, 443) && !allows(&other, &name, 443));
+                }
+            }
+            let with_port = format!("{name}:{port}");
+            prop_assert!(allows(&with_port, &name, port));
+            prop_assert!(!allows(&with_port, &name, 443) && !allows(&name, &name, port));
+        }
+
+        #[test]
+        fn whatever_parses_prints_as_plain_text_that_parses_the_same(
+            written in "[a-fA-FxX0-9.:%_üß。\\[\\]-]{0,14}"
+        ) {
+            if let Ok(rule) = written.parse::<HostRule>() {
+                let printed = rule.to_string();
+                prop_assert!(printed.bytes().all(|b| b.is_ascii_graphic() && b != b'%'));
+                prop_assert_eq!(printed.parse::<HostRule>().unwrap(), rule);
+            }
+        }
+    }
+}

@@ -9,5 +9,5 @@ mod upstream;
 pub use address::Consent;
 pub use dial::{DialError, Dialer};
 pub use host::{Host, HostRule};
-pub use roots::{ca_bundle, tls_client_config};
+pub use roots::{ca_bundle, tls_client_config, tls_provider};
 pub use upstream::Proxy;

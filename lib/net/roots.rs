@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use rustls::crypto::ring;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -64,12 +64,17 @@ pub fn tls_client_config() -> Result<Arc<ClientConfig>> {
     if roots.is_empty() {
         bail!("there are no CA roots; install ca-certificates, or name a bundle in SSL_CERT_FILE");
     }
-    let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
+    let mut config = ClientConfig::builder_with_provider(tls_provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config.into())
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange; aws-lc is a far larger build")]
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
 }
 
 fn read(path: &Path) -> Result<String> {

@@ -37,13 +37,6 @@ pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
     Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(wanted as _).min(hard), hard)?)
 }
 
-/// Keeps this process's memory out of core dumps, and from the user's other processes.
-pub fn hide_memory() -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    nix::sys::prctl::set_dumpable(false)?;
-    Ok(())
-}
-
 /// Lets a burst of connections wait to be accepted, where the usual queue would drop some.
 pub fn lengthen_queue(listener: &impl AsFd) -> io::Result<()> {
     Ok(socket::listen(listener, socket::Backlog::MAXCONN)?)

@@ -110,3 +110,49 @@ pub fn copy_body(mut content: impl Read, to: &Stream, framing: Framing) -> io::R
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+
+    /// The content, and what follows the body.
+    fn read_chunked(bytes: &[u8], at_once: usize) -> io::Result<(Vec<u8>, Vec<u8>)> {
+        let mut from = io::BufReader::with_capacity(at_once, bytes);
+        let (mut content, mut rest) = (Vec::new(), Vec::new());
+        Body::new(&mut from, Framing::Chunked).read_to_end(&mut content)?;
+        from.read_to_end(&mut rest)?;
+        Ok((content, rest))
+    }
+
+    #[test]
+    fn chunks_that_another_parser_might_read_differently_are_errors() {
+        for body in [
+            "\r\n\r\n",
+            "1\na\r\n0\r\n\r\n",
+            "1\r\nab\r\n0\r\n\r\n",
+            "+1\r\na\r\n0\r\n\r\n",
+            "10000000000000000\r\n\r\n",
+        ] {
+            assert!(read_chunked(body.as_bytes(), 64).is_err(), "{body:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_chunked_body_ends_exactly_where_it_says(
+            chunks in vec(vec(any::<u8>(), 1..40), 0..6), at_once in 1..50_usize, cut: Index
+        ) {
+            let framed = |chunk: &Vec<u8>| [format!("{:X};a=b\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat();
+            let body: Vec<u8> = chunks.iter().flat_map(framed).chain(*b"0\r\nA: b\r\n\r\n").collect();
+            let read = read_chunked(&[&body[..], b"NEXT"].concat(), at_once)?;
+            prop_assert_eq!(read, (chunks.concat(), b"NEXT".to_vec()));
+            prop_assert!(read_chunked(&body[..cut.index(body.len())], at_once).is_err());
+        }
+    }
+}

@@ -97,3 +97,48 @@ fn other_host(place: &str, host: &Host, port: Option<u16>) -> Rejection {
     let named = HostRule { host: host.clone(), port };
     Rejection::new(403, format!("the {place} names another host, {named}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    fn jumble(pieces: &'static [&str]) -> impl Strategy<Value = String> {
+        vec(select(pieces), 0..5).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::testing::seeded() })]
+
+        #[test]
+        fn an_accepted_url_means_what_a_browser_takes_it_to_mean(
+            rest in jumble(&["a.test", "B.test", "@", ":", ":81", "/", "\\", "?", "#", "%2e", ".", "[::1]"])
+        ) {
+            let written = format!("http://{rest}");
+            let request = Request { method: "GET".into(), target: written.clone(), is_old: false, headers: Default::default() };
+            if let (Ok(ours), Ok(url)) = (Destination::of(&request, None), url::Url::parse(&written)) {
+                prop_assert_eq!(ours.target.host, Host::of_url(&url).unwrap());
+                prop_assert_eq!(Some(ours.target.port), url.port_or_known_default());
+                prop_assert!(ours.path.starts_with('/'));
+            }
+        }
+
+        #[test]
+        fn a_request_is_written_so_that_it_can_be_read_in_one_way_only(
+            headers in jumble(&["Host: a.test\r\n", "Host: b.test\n", "X:", "X: y", "\r", "\n", "\r\n", " ", "\0"])
+        ) {
+            let bytes = format!("GET http://a.test/ HTTP/1.1\r\n{headers}\r\n\r\n");
+            if let Ok(Some((request, _))) = Request::parse(bytes.as_bytes()) {
+                let written = String::from_utf8(request.to_bytes()).unwrap();
+                prop_assert!(!written.replace("\r\n", "").contains(['\r', '\n', '\0']));
+                if Destination::of(&request, None).unwrap().host_header(&request).is_ok() {
+                    prop_assert!(!written.contains("\nHost: b.test"));
+                }
+                prop_assert_eq!(Request::parse(written.as_bytes()), Ok(Some((request, written.len()))));
+            }
+        }
+    }
+}

@@ -23,7 +23,7 @@ use crate::config::{Binding, Network, Position};
 use crate::credentials::{LiveBindings, Question, Verdict, stand_in_positions};
 use crate::net::Host;
 use crate::places::Places;
-use crate::sys;
+use crate::sys::confine::privileges::forbid_tracing;
 
 pub struct Keys {
     keys: Vec<Key>,
@@ -39,7 +39,7 @@ impl Keys {
         StandIns { places, mut bindings, keys }: StandIns,
         allow: &Network,
     ) -> Result<Self> {
-        sys::socket::hide_memory()?;
+        forbid_tracing()?;
         let keys = keys.into_iter().map(|used| Key::load(&places, used));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         bindings.retain(|binding| {

@@ -2,10 +2,10 @@
 
 use std::io::{self, Read};
 
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use memchr::memmem;
 
 use super::place::percent_encoded;
+use crate::secrets::forms;
 
 /// Texts to take out of a reply, each with a replacement of its own length.
 #[derive(Default)]
@@ -20,9 +20,11 @@ impl Swaps {
         }
     }
 
-    /// As it is, and as it looks inside a URL, JSON or base64.
+    /// The spellings that a client may use again become the stand-in, and all others are blanked.
     pub fn add_in_all_forms(&mut self, key: &str, stand_in: &str) {
-        forms(key).iter().zip(forms(stand_in)).for_each(|(key, stand_in)| self.add(key, &stand_in));
+        self.add(key, stand_in);
+        self.add(&percent_encoded(key), &percent_encoded(stand_in));
+        forms::all(key).iter().for_each(|form| self.add(form, ""));
     }
 
     pub fn apply(&self, bytes: &mut [u8]) {
@@ -43,19 +45,6 @@ impl Swaps {
         let longest = self.0.iter().map(|(secret, _)| secret.len() - 1).max().unwrap_or(0);
         bytes.iter().rev().take(longest).take_while(|byte| byte.is_ascii_graphic()).count()
     }
-}
-
-fn forms(text: &str) -> Vec<String> {
-    let in_json = text.replace('\\', "\\\\").replace('"', "\\\"");
-    let mut forms =
-        vec![text.to_owned(), percent_encoded(text), in_json.replace('/', "\\/"), in_json];
-    for offset in 0..3 {
-        // The whole groups of three bytes, which do not depend on what stands around them.
-        let groups = text.as_bytes().get(offset..).unwrap_or_default().as_chunks::<3>().0;
-        let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
-        forms.extend(engines.map(|engine| engine.encode(groups.as_flattened())));
-    }
-    forms
 }
 
 struct Swapped<'a, R> {
@@ -111,5 +100,52 @@ impl<R: Read, F: FnMut(usize)> Read for Watched<'_, R, F> {
         let longest = self.texts.iter().map(|text| text.len()).max().unwrap_or(0);
         self.recent.drain(..self.recent.len().saturating_sub(longest));
         Ok(length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    const KEY: &str = "kelp/9\"Zr+demo=41";
+    const STAND_IN: &str = "Wq3x/7\"Lm+pt0a=Zz";
+
+    fn swapped(text: &str, at_once: usize) -> String {
+        let mut swaps = Swaps::default();
+        swaps.add_in_all_forms(KEY, STAND_IN);
+        let (mut from, mut buffer, mut all) =
+            (swaps.over(text.as_bytes()), vec![0; at_once], Vec::new());
+        while let length @ 1.. = from.read(&mut buffer).unwrap() {
+            all.extend(&buffer[..length]);
+        }
+        String::from_utf8(all).unwrap()
+    }
+
+    #[test]
+    fn an_encoded_key_does_not_come_back() {
+        let json = serde_json::to_string(KEY).unwrap();
+        assert!(!serde_json::from_str::<String>(&swapped(&json, 5)).unwrap().contains("demo"));
+        for before in ["", "a", "ab"] {
+            let encoded = BASE64_STANDARD.encode(format!("{before}{KEY} and more"));
+            let decoded = BASE64_STANDARD.decode(swapped(&encoded, 5)).unwrap();
+            assert!(memmem::find(&decoded, b"demo").is_none() && decoded.ends_with(b"more"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn only_keys_change_however_the_stream_is_cut(
+            pieces in vec(select(&[KEY, "kelp/9", "k", " ", "é\n"][..]), 0..12), at_once in 1..40_usize
+        ) {
+            let text = pieces.concat();
+            prop_assert_eq!(swapped(&text, at_once), text.replace(KEY, STAND_IN));
+        }
     }
 }

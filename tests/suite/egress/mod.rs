@@ -1,1 +1,14 @@
+//! `mcp-egress`, alone and behind a sandbox, against hosts in each test's own network.
 
+mod bad_requests;
+mod clients;
+pub mod lab;
+mod lifecycle;
+mod plain_http;
+mod proxy;
+mod real_servers;
+mod refusals;
+pub mod site;
+mod stand_ins;
+mod tunnels;
+mod upstream;
