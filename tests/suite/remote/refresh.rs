@@ -1,0 +1,103 @@
+//! Tokens that run out, with a refresh token that is good for one use.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::provider::Provider;
+use super::{echo, undelivered};
+use crate::support::{World, assert_has, text_of};
+
+/// Makes the stored token look as if `left` of its 3600 seconds were left.
+fn age_token(world: &World, credential: &str, left: u64) {
+    let file = world.data.join(format!("secrets/{credential}.oauth/login.json"));
+    let mut stored: serde_json::Value = serde_json::from_str(&world.read(&file)).unwrap();
+    let now = stored["grant"]["lifetime"]["from"].as_u64().unwrap();
+    stored["grant"]["lifetime"] = json!({"from": now + left - 3600, "until": now + left});
+    fs::write(file, stored.to_string()).unwrap();
+}
+
+#[test]
+fn sessions_that_share_a_rotating_token_refresh_it_once() {
+    for is_foreseen in [true, false] {
+        let provider = Provider::start();
+        provider.state().expires_in = Some(3600);
+        let world = World::logged_in_to(&provider);
+        let mut clients: Vec<_> = (0..4).map(|_| world.legacy_transport()).collect();
+        match is_foreseen {
+            true => age_token(&world, "tides-login", 0),
+            false => provider.state().is_access_revoked = true,
+        }
+        // The provider answers nothing until all the calls are under way.
+        let held = provider.state();
+        let started: Vec<_> = clients
+            .iter_mut()
+            .map(|client| [(); 3].map(|()| client.start("tools/call", echo())))
+            .collect();
+        drop(held);
+        for (client, ids) in clients.iter_mut().zip(started) {
+            for id in ids {
+                assert_eq!(text_of(&client.reply_to(id)["result"]), "hello");
+            }
+        }
+        assert_eq!(provider.posted_to("/token").len(), 2);
+    }
+}
+
+#[test]
+fn a_login_that_was_revoked_says_how_to_log_in_and_is_tried_once() {
+    let provider = Provider::start();
+    let world = World::logged_in_to(&provider);
+    provider.state().is_access_revoked = true;
+    provider.state().is_refresh_revoked = true;
+    let mut client = world.transport();
+    for _ in 0..3 {
+        assert_has(undelivered(&client.request("tools/call", echo())), "`mcp-bind login tides`");
+    }
+    assert_eq!(provider.posted_to("/token").len(), 2);
+}
+
+#[test]
+fn a_token_that_was_refreshed_during_the_session_is_redacted_from_results() {
+    let provider = Provider::start();
+    let world = World::logged_in_to(&provider);
+    world.approve("tides");
+    let mut client = world.session(&["tides"]);
+    client.result("tools/call", echo());
+    provider.state().is_access_revoked = true;
+    let result = client.call("echo", json!({"text": "my token"}));
+    assert_eq!(text_of(&result), "Bearer [redacted:tides-login]");
+    assert_eq!(provider.state().serial, 2);
+}
+
+#[test]
+fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
+    let (provider, world) = (Provider::start(), World::new());
+    provider.state().expires_in = Some(3600);
+    world.log_in_with(&["mcp-bind", "login", "tide-api", "--url", &provider.site.mcp()], 0);
+    world.run(&["mcp-bind", "grant", "tide-api", "localhost", "--position", "env:TOKEN"]).ok();
+    world.add_config(&format!(
+        "[[server]]\nname = \"local\"\ncommand = [\"/usr/bin/printenv\", \"TOKEN\"]\n\
+         network = [\"localhost:{}\"]\ncredential = \"tide-api\"\nposition = \"env:TOKEN\"",
+        provider.site.port
+    ));
+    if !crate::support::need_program("bwrap") {
+        return;
+    }
+    world.run(&["mcp-run", "local"]).ok().prints("access-token-1");
+    age_token(&world, "tide-api", 1000);
+    world.run(&["mcp-run", "local"]).ok().prints("access-token-2");
+}
+
+#[test]
+fn a_damaged_or_newer_login_file_is_named() {
+    let provider = Provider::start();
+    let world = World::logged_in_to(&provider);
+    let file = world.data.join("secrets/tides-login.oauth/login.json");
+    world.write(&file, "{\"format\": 2}");
+    world.run(&["mcp-http", "tides"]).exits(2).says("login.json has format 2");
+    world.write(&file, "{\"access");
+    world.run(&["mcp-http", "tides"]).exits(2).says("is damaged; run `mcp-bind login tides`");
+    world.log_in();
+    world.legacy_transport();
+}
