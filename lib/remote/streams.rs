@@ -21,6 +21,8 @@ use crate::protocol;
 const SILENCE: Duration = Duration::from_secs(300);
 /// A stream that lasted this long was a good one, so the next pause is a short one again.
 const STEADY: Duration = Duration::from_secs(10);
+/// How often to try again for a stream that has never worked.
+const FIRST_ATTEMPTS: u32 = 6;
 
 /// How long to wait before opening a stream again. The server's own wish comes first.
 pub fn pause(bookmark: &Bookmark, failures: u32) -> Duration {
@@ -41,7 +43,7 @@ pub fn get(
     if let Some(id) = bookmark.last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
         headers.insert(header::LAST_EVENT, id);
     }
-    link.endpoint.send(line, &Method::GET, &link.endpoint.url, headers, "")
+    link.endpoint.exchange(line, &Method::GET, &link.endpoint.url, headers, "")
 }
 
 /// Keeps the stream of a streamable session open, for what the server sends unasked. Calls work
@@ -91,6 +93,7 @@ fn keep_listening(link: &Link, session: &Session) {
                 }
                 had_gap = true;
             }
+            _ if !has_worked && failures == FIRST_ATTEMPTS => return,
             _ => had_gap = true,
         }
         session.over.wait(Some(pause(&bookmark, failures)));
@@ -116,7 +119,8 @@ pub fn open_2024(
     session.stream.wait_for(patience);
     let reply = get(link, &session.stream, session, &Bookmark::default())?;
     if !reply.is_event_stream() {
-        return Ok(false);
+        let refusal = link.endpoint.keys.explain_refusal(&reply);
+        return refusal.map_or(Ok(false), |cause| Err(Failure::Refused(cause)));
     }
     let (opened, outcome) = mpsc::channel();
     let (link, session) = (Arc::clone(link), Arc::clone(session));

@@ -143,7 +143,7 @@ fn obtain(entry: &Entry, options: &LoginOptions, earlier: Option<Grant>) -> Resu
         token_endpoint: provider.token,
         revocation_endpoint: provider.revoke,
         client,
-        scopes,
+        scopes: if issued.scopes.is_empty() { scopes } else { issued.scopes },
         wanted_scopes: Vec::new(),
         lifetime: issued.lifetime,
     };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::challenge::add_scopes;
 use super::client::Client;
 use super::web::Answer;
 use crate::remote::reach::Reach;
@@ -25,7 +26,7 @@ pub struct Grant {
     pub token_endpoint: Url,
     pub revocation_endpoint: Option<Url>,
     pub client: Client,
-    /// What was asked for at the login.
+    /// What was granted at the login.
     pub scopes: Vec<String>,
     /// What the server has asked for since. The next login asks for these too.
     pub wanted_scopes: Vec<String>,
@@ -64,6 +65,8 @@ pub struct Issued {
     pub access_token: SecretString,
     pub refresh_token: Option<SecretString>,
     pub lifetime: Option<Lifetime>,
+    /// Empty when they are the ones asked for.
+    pub scopes: Vec<String>,
 }
 
 impl Issued {
@@ -76,8 +79,12 @@ impl Issued {
             /// A number, which some servers put in quotes.
             #[serde(default)]
             expires_in: Value,
+            /// Text, which some servers send as a list.
+            #[serde(default)]
+            scope: Value,
         }
-        let Written { access_token, token_type, refresh_token, expires_in } = answer.read()?;
+        let Written { access_token, token_type, refresh_token, expires_in, scope } =
+            answer.read()?;
         ensure!(
             !token_type.is_some_and(|kind| kind.eq_ignore_ascii_case("dpop")),
             "it issued a DPoP token, and only bearer tokens are supported"
@@ -87,8 +94,10 @@ impl Issued {
             "its token is empty or has a control character"
         );
         let seconds = expires_in.as_f64().or_else(|| expires_in.as_str()?.parse().ok());
-        let from = now();
+        let (from, mut scopes) = (now(), Vec::new());
+        add_scopes(&mut scopes, &scope.as_str().map(str::to_owned));
         Ok(Self {
+            scopes,
             access_token: access_token.into(),
             refresh_token: refresh_token.filter(|token| !token.is_empty()).map(Into::into),
             lifetime: (seconds.filter(|seconds| *seconds > 0.0))
