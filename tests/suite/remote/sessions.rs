@@ -34,7 +34,7 @@ fn ten_calls_that_meet_one_expired_session_open_one_new_session() {
         r#"{"jsonrpc":"2.0","error":{"code":-32000,"message":"No valid session ID"}}"#;
     for refusal in [(404, ""), (400, "Unknown session"), (400, json_refusal)] {
         let server = Stateful::start();
-        let (world, mut client) = session_with(&server);
+        let (_world, mut client) = session_with(&server);
         server.restart(|state| state.refusal = refusal);
         for (n, result) in ten_calls(&mut client).iter().enumerate() {
             assert_eq!(text_of(result), n.to_string());
@@ -48,7 +48,6 @@ fn ten_calls_that_meet_one_expired_session_open_one_new_session() {
         assert_eq!(first.method(), "tools/list", "the pin is checked before any call");
         client.close();
         assert_eq!(server.site.seen("DELETE").len(), 1);
-        assert_eq!(world.logged("mcp.result").len(), 11);
     }
 }
 

@@ -221,6 +221,7 @@ fn proxy_to(port: u16) -> u16 {
 }
 
 #[test]
+#[allow(deprecated, reason = "ring is the provider that the product is built with")]
 fn https_goes_through_the_persons_proxy_and_trusts_only_their_roots() {
     let made = rcgen::generate_simple_self_signed(["api.tides.test".to_owned()]).unwrap();
     let tls = rustls::ServerConfig::builder_with_provider(
