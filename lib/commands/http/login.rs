@@ -87,7 +87,10 @@ fn oauth_credential<'a>(config: &'a Config, name: &Name) -> Result<Option<&'a Na
     let of_server = |credential: &&Credential| server.is_some_and(|it| uses(it, &credential.name));
     let used: Vec<_> = config.credentials.iter().filter(is_oauth).filter(of_server).collect();
     ensure!(used.len() < 2, "`{name}` has several logins; name the credential instead");
-    match used.first().copied().or(config.credentials.iter().find(|it| it.name == *name)) {
+    let named = |name: &str| config.credentials.iter().find(|it| it.name.as_str() == name);
+    // An `mcp-trust add` that failed after its login leaves the credential and no server.
+    let left_over = || named(&format!("{name}-login")).filter(|_| server.is_none());
+    match used.first().copied().or_else(|| named(name.as_str())).or_else(left_over) {
         Some(credential) if is_oauth(&credential) => Ok(Some(&credential.name)),
         Some(_) if server.is_none() => bail!("the source of the credential `{name}` is not oauth"),
         _ => Ok(None),

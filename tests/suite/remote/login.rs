@@ -29,6 +29,18 @@ fn adding_a_url_notices_the_login_and_ends_with_a_working_server() {
 }
 
 #[test]
+fn the_login_command_that_a_failed_add_names_works() {
+    let (provider, world) = (Provider::start(), World::new());
+    let url = provider.site.mcp();
+    let add = ["mcp-trust", "add", "tides", "--url", &url, "--yes", "--expect", "sha256:0"];
+    let Prompted { mut command, way_back } = world.begin_login(&add);
+    browse(&way_back);
+    assert_ne!(command.wait(), Some(0));
+    world.log_in();
+    assert_eq!(provider.state().serial, 2);
+}
+
+#[test]
 fn adding_an_open_server_asks_for_no_login() {
     let (site, world) = (Site::start(stateless), World::new());
     world.run(&["mcp-trust", "add", "tides", "--url", &site.mcp(), "--yes", "--read", "*"]).ok();
