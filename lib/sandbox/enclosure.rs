@@ -42,7 +42,6 @@ pub struct Sandbox {
     pub init: Option<u32>,
     pub landlock_level: u32,
     has_ended_cleanly: bool,
-    _groups: OwnGroups,
 }
 
 impl Sandbox {
@@ -91,7 +90,6 @@ impl Sandbox {
             init: None,
             landlock_level: 0,
             has_ended_cleanly: false,
-            _groups: groups,
         };
         let deadline = Instant::now() + entry.start_timeout();
         if let Some(listener) = listener {

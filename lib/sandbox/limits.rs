@@ -1,7 +1,7 @@
 //! Limits on memory, processes and processor time: setting them, learning which really hold, and
 //! noticing when one is met.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -42,7 +42,7 @@ impl Limits {
     }
 }
 
-/// Control groups of this run's own, removed when dropped.
+/// Control groups of this run's own. They go with its run folder.
 #[derive(Default)]
 pub struct OwnGroups(Vec<(Group, u64)>);
 
@@ -75,14 +75,6 @@ impl OwnGroups {
             .collect();
         made.dedup_by_key(|(folder, _)| *folder);
         made.into_iter().map(|(_, door)| door).collect()
-    }
-}
-
-impl Drop for OwnGroups {
-    fn drop(&mut self) {
-        for (group, _) in &self.0 {
-            let _ = fs::remove_dir(&group.folder);
-        }
     }
 }
 

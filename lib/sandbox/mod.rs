@@ -25,6 +25,7 @@ pub use images::{engine_for, has_image, pull_image};
 pub use inquiry::{Assessment, Diagnosis, assess, check_mounts, diagnose};
 pub use job::{Job, Task};
 pub use one_off::run_job;
+pub use runtime::check_init;
 pub use supervise::{Interrupts, Run};
 
 /// Removes what a server has kept in its homes.

@@ -1,17 +1,21 @@
 //! One run's sockets and generated files, and the record from which a sweep cleans up after it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
 use super::runtime::Kind;
-use crate::sys::confine::descriptors;
+use super::waiting;
+use crate::sys::confine::{cgroup, descriptors};
 use crate::{digest, files, places};
 
 const FORMAT: u32 = 1;
@@ -52,6 +56,12 @@ impl RunName {
         self.folder.join("control")
     }
 
+    /// Its control groups that still exist.
+    pub fn groups(&self) -> BTreeSet<PathBuf> {
+        let groups = self.record().into_iter().flat_map(|record| record.groups);
+        groups.filter(|group| group.ends_with(self.label()) && group.exists()).collect()
+    }
+
     pub fn record(&self) -> Option<Record> {
         let record: Record =
             serde_json::from_slice(&fs::read(self.folder.join(RECORD)).ok()?).ok()?;
@@ -64,10 +74,10 @@ pub struct Record {
     format: u32,
     pub server: String,
     pub runtime: Kind,
-    pub groups: Vec<PathBuf>,
+    groups: Vec<PathBuf>,
 }
 
-/// Removed when dropped.
+/// Removed when dropped, with the control groups on its record.
 pub struct RunFolder(pub RunName);
 
 impl RunFolder {
@@ -123,11 +133,22 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
     fs::remove_dir_all(root)
 }
 
+/// Ends what is still in it: only a sandbox's own processes ever are.
+pub fn remove_group(group: &Path) -> Result<()> {
+    let is_gone = waiting::until(|| {
+        for pid in cgroup::members(group) {
+            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+        }
+        fs::remove_dir(group).is_ok() || !group.exists()
+    });
+    ensure!(is_gone, "its processes have not ended");
+    Ok(())
+}
+
 impl Drop for RunFolder {
     fn drop(&mut self) {
         // A group that is still busy stays on record for a sweep.
-        let groups = self.0.record().map(|record| record.groups).unwrap_or_default();
-        if groups.iter().all(|group| !group.exists()) {
+        if self.0.groups().iter().all(|group| remove_group(group).is_ok()) {
             let _ = remove_tree(&self.0.folder);
         }
     }

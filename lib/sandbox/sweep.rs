@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::owner::Owner;
@@ -15,8 +12,8 @@ use super::run_folder::{self, RunName};
 use super::runtime::engine::{self, LABEL};
 use super::runtime::{Kind, Runner};
 use super::view::View;
+use super::waiting;
 use crate::places::{self, Places};
-use crate::sys::confine::cgroup;
 use crate::text::{excerpt, one_line};
 
 #[derive(Serialize)]
@@ -73,12 +70,10 @@ impl Sweep {
         for run in dead {
             let record = run.record();
             let server = record.as_ref().map(|record| record.server.as_str());
-            let groups = record.iter().flat_map(|record| &record.groups);
-            let groups: BTreeSet<_> =
-                groups.filter(|it| it.ends_with(run.label()) && it.exists()).collect();
             let mut is_clear = true;
-            for group in groups {
-                is_clear &= self.remove("cgroup", group.display(), server, || remove_group(group));
+            for group in &run.groups() {
+                is_clear &= self
+                    .remove("cgroup", group.display(), server, || run_folder::remove_group(group));
             }
             if is_clear {
                 self.path("run-folder", &run.folder, server);
@@ -105,7 +100,7 @@ impl Sweep {
                 && owner.parse::<Owner>().is_ok_and(|owner| owner.is_provably_gone(observer))
             {
                 // The engine may be removing it at this very moment.
-                let is_gone = || wait_until(|| list().is_ok_and(|now| !now.contains(name)));
+                let is_gone = || waiting::until(|| list().is_ok_and(|now| !now.contains(name)));
                 let remove =
                     || engine.remove(name).or_else(|e| if is_gone() { Ok(()) } else { Err(e) });
                 self.remove("container", name, Some(server), remove);
@@ -134,29 +129,4 @@ impl Sweep {
         self.outcomes.push(outcome.map(|()| Removal { kind, name, of, removed }));
         has_worked
     }
-}
-
-/// Only a sandbox's own processes are ever in its group.
-fn remove_group(group: &Path) -> Result<()> {
-    let is_gone = wait_until(|| {
-        for pid in cgroup::members(group) {
-            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
-        }
-        fs::remove_dir(group).is_ok() || !group.exists()
-    });
-    if !is_gone {
-        bail!("its processes have not ended");
-    }
-    Ok(())
-}
-
-fn wait_until(mut holds: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + Duration::from_secs(10);
-    while !holds() {
-        if Instant::now() > deadline {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    true
 }

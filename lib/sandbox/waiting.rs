@@ -1,7 +1,7 @@
 //! Waiting for whichever of several things comes first.
 
 use std::os::fd::BorrowedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -21,4 +21,16 @@ pub fn readable<const N: usize>(
 /// Whether nobody is left to read what is written to a pipe or socket.
 pub fn has_lost_its_reader(output: BorrowedFd) -> bool {
     poll(&mut [PollFd::new(output, PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
+}
+
+/// For what nothing signals, such as the last process leaving a control group. False after a while.
+pub fn until(mut holds: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !holds() {
+        if began.elapsed() > Duration::from_secs(10) {
+            return false;
+        }
+        std::thread::sleep(began.elapsed().min(Duration::from_millis(100)));
+    }
+    true
 }

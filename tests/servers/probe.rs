@@ -1,1 +1,208 @@
-fn main() {}
+//! Stands in a server's place, and tries what a test tells it to.
+//!
+//! Each line of stdin is a JSON list of words, and so is each argument, which is tried at start-up.
+//! Each gets one JSON line: `{"ok": TEXT}`, or `{"error": ERRNO}`. Whatever forks, allocates or
+//! lingers stops by itself, so that a missing limit cannot hurt the machine.
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::os::unix::process::parent_id;
+use std::process::Command;
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, thread};
+
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::{ForkResult, fork, geteuid, setsid};
+use serde_json::json;
+
+const LIFETIME: Duration = Duration::from_secs(90);
+
+fn main() {
+    for line in env::args().skip(1).chain(io::stdin().lines().map_while(Result::ok)) {
+        let words: Vec<String> = serde_json::from_str(&line).unwrap();
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let outcome = files(&words).or_else(|| sockets(&words)).unwrap_or_else(|| others(&words));
+        println!(
+            "{}",
+            match outcome.map_err(|error| (error.raw_os_error(), error)) {
+                Ok(text) => json!({"ok": text}),
+                Err((Some(number), _)) =>
+                    json!({"error": format!("{:?}", Errno::from_raw(number))}),
+                Err((None, error)) => json!({"error": error.to_string()}),
+            }
+        );
+        if words == ["linger"] {
+            return thread::sleep(LIFETIME);
+        }
+    }
+}
+
+type Outcome = io::Result<String>;
+
+fn done<T>(outcome: io::Result<T>) -> Outcome {
+    outcome.map(|_| String::new())
+}
+
+fn number(word: &str) -> usize {
+    word.parse().unwrap()
+}
+
+/// A system call that takes numbers, and pointers that stay valid.
+fn call(name: libc::c_long, arguments: [usize; 5]) -> Outcome {
+    let [a, b, c, d, e] = arguments;
+    // SAFETY: each caller passes what that call expects.
+    done(Errno::result(unsafe { libc::syscall(name, a, b, c, d, e) }).map_err(Into::into))
+}
+
+fn names_in(folder: &str) -> io::Result<Vec<String>> {
+    let entries = fs::read_dir(folder)?.flatten();
+    let mut names: Vec<_> =
+        entries.map(|it| it.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    Ok(names)
+}
+
+fn files(words: &[&str]) -> Option<Outcome> {
+    Some(match *words {
+        ["read", path] => fs::read_to_string(path),
+        ["list", path] => names_in(path).map(|names| names.join(" ")),
+        ["write", path] => done(fs::write(path, "written")),
+        ["fill", path, mebibytes] => done(File::create(path).and_then(|mut file| {
+            (0..number(mebibytes)).try_for_each(|_| file.write_all(&vec![1; 1 << 20]))
+        })),
+        ["mkdir", path] => done(fs::create_dir_all(path)),
+        ["rename", from, to] => done(fs::rename(from, to)),
+        ["link", from, to] => done(fs::hard_link(from, to)),
+        ["symlink", from, to] => done(std::os::unix::fs::symlink(from, to)),
+        ["chmod", path, mode] => {
+            let mode = Permissions::from_mode(u32::from_str_radix(mode, 8).unwrap());
+            done(fs::set_permissions(path, mode))
+        }
+        ["fchmod", path] => {
+            done(File::open(path).and_then(|it| it.set_permissions(Permissions::from_mode(0o640))))
+        }
+        ["chown", path] => done(
+            fs::metadata(path).and_then(|it| std::os::unix::fs::chown(path, Some(it.uid()), None)),
+        ),
+        ["backdate", path] => {
+            done(File::open(path).and_then(|it| it.set_modified(SystemTime::UNIX_EPOCH)))
+        }
+        ["setxattr", path] => {
+            let (path, name) = (CString::new(path).unwrap(), c"user.probe".as_ptr() as usize);
+            call(libc::SYS_setxattr, [path.as_ptr() as usize, name, name, 1, 0])
+        }
+        _ => return None,
+    })
+}
+
+fn sockets(words: &[&str]) -> Option<Outcome> {
+    Some(match *words {
+        ["tcp", address] => done(TcpStream::connect(address)),
+        // Sends text, closes its side, and gives all of the answer.
+        ["exchange", address, text, times] => TcpStream::connect(address).and_then(|mut stream| {
+            let (mut sender, bytes) = (stream.try_clone()?, text.repeat(number(times)));
+            thread::spawn(move || {
+                sender
+                    .write_all(bytes.as_bytes())
+                    .and_then(|()| sender.shutdown(std::net::Shutdown::Write))
+            });
+            let mut answer = String::new();
+            stream.read_to_string(&mut answer).map(|_| answer)
+        }),
+        ["listen", address] => done(TcpListener::bind(address)),
+        ["unix", path] => done(UnixStream::connect(path)),
+        ["stream-pair"] => done(UnixStream::pair()),
+        ["datagram-pair", path] => {
+            done(UnixDatagram::pair().and_then(|(one, _)| one.send_to(b"x", path)))
+        }
+        ["socket", family, kind] => call(libc::SYS_socket, [number(family), number(kind), 0, 0, 0]),
+        _ => return None,
+    })
+}
+
+fn others(words: &[&str]) -> Outcome {
+    match *words {
+        ["env", name] => env::var(name).map_err(io::Error::other),
+        ["uid"] => Ok(geteuid().to_string()),
+        ["parent"] => Ok(parent_id().to_string()),
+        // Its own environment, and that of every process that it may look into.
+        ["environments"] => {
+            let own = env::vars().map(|(name, value)| format!("{name}={value}\0").into_bytes());
+            let pids =
+                names_in("/proc").unwrap_or_default().into_iter().chain([parent_id().to_string()]);
+            let seen = pids.filter_map(|pid| fs::read(format!("/proc/{pid}/environ")).ok());
+            let wanted = |variable: &&str| variable.starts_with("PROBE_");
+            let all = String::from_utf8_lossy(&own.chain(seen).flatten().collect::<Vec<_>>())
+                .into_owned();
+            Ok(all.split('\0').filter(wanted).collect::<Vec<_>>().join(" "))
+        }
+        ["descriptors"] => {
+            let is_open =
+                |fd: &usize| call(libc::SYS_fcntl, [*fd, libc::F_GETFD as usize, 0, 0, 0]).is_ok();
+            Ok(format!("{:?}", (0..1024).filter(is_open).collect::<Vec<_>>()))
+        }
+        ["run", program, ref arguments @ ..] => {
+            Command::new(program).args(arguments).output().map(|output| {
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+            })
+        }
+        ["signal", pid, signal] => call(libc::SYS_kill, [number(pid), number(signal), 0, 0, 0]),
+        ["trace", pid] => {
+            call(libc::SYS_ptrace, [libc::PTRACE_SEIZE as usize, number(pid), 0, 0, 0])
+        }
+        ["renice", pid] => {
+            call(libc::SYS_setpriority, [libc::PRIO_PROCESS as usize, number(pid), 19, 0, 0])
+        }
+        ["limit", pid] => {
+            let none = [0u64; 2];
+            let resource = libc::RLIMIT_CORE as usize;
+            call(libc::SYS_prlimit64, [number(pid), resource, none.as_ptr() as usize, 0, 0])
+        }
+        ["io-uring"] => {
+            call(libc::SYS_io_uring_setup, [1, [0u64; 15].as_mut_ptr() as usize, 0, 0, 0])
+        }
+        ["keyring"] => call(libc::SYS_keyctl, [0, -2isize as usize, 1, 0, 0]),
+        ["user-namespace"] => call(libc::SYS_unshare, [libc::CLONE_NEWUSER as usize, 0, 0, 0, 0]),
+        ["fork", times] => {
+            (0..number(times).min(400)).try_fold(String::new(), |_, _| done(fork_sleeper()))
+        }
+        ["allocate", mebibytes] => {
+            let blocks: Vec<_> =
+                (0..number(mebibytes).min(1200)).map(|_| vec![1u8; 1 << 20]).collect();
+            Ok(std::hint::black_box(blocks).len().to_string())
+        }
+        // The share of a second for which it had a processor, in per cent.
+        ["spin"] => {
+            let used = || {
+                nix::sys::resource::getrusage(nix::sys::resource::UsageWho::RUSAGE_SELF)
+                    .map(|it| it.user_time())
+            };
+            let (before, began) = (used()?, Instant::now());
+            while began.elapsed() < Duration::from_secs(1) {}
+            let spent = used()? - before;
+            Ok((spent.tv_sec() * 100 + spent.tv_usec() / 10_000).to_string())
+        }
+        // From here on it ignores TERM and the end of its input, and has a child in another session.
+        ["linger"] => {
+            SigSet::from_iter([Signal::SIGTERM, Signal::SIGHUP]).thread_block()?;
+            done(fork_sleeper())
+        }
+        _ => panic!("unknown attempt {words:?}"),
+    }
+}
+
+fn fork_sleeper() -> io::Result<()> {
+    // SAFETY: the child only sleeps and exits.
+    if let ForkResult::Child = unsafe { fork() }? {
+        let _ = setsid();
+        thread::sleep(LIFETIME);
+        std::process::exit(0);
+    }
+    Ok(())
+}

@@ -101,7 +101,7 @@ fn field(key: &str, value: &str) -> String {
 }
 
 /// A dynamic `mcp-init` would be started by the image's loader, with the image's libraries.
-pub(super) fn check_init(init: &Path) -> Result<()> {
+pub fn check_init(init: &Path) -> Result<()> {
     const PT_INTERP: u64 = 3;
     let file = File::open(init)?;
     let number = |at: u64, length: usize| {

@@ -17,6 +17,7 @@ use crate::config::{Access, Engine, Runtime, Transport};
 use crate::spec::Spec;
 use crate::sys::confine::descriptors::FIRST_HANDED;
 use crate::sys::confine::landlock;
+pub use container::check_init;
 
 /// Lowers the Landlock level that is used, to show what an older kernel gives. What is then not
 /// in force is reported or refused, exactly as on that kernel.
@@ -154,7 +155,7 @@ impl Runner {
     pub fn find(kind: Kind, facts: &Facts) -> Result<Self> {
         let program = match kind {
             Kind::Podman | Kind::Docker => {
-                container::check_init(facts.init)?;
+                check_init(facts.init)?;
                 return engine::find(kind, facts.view);
             }
             Kind::Bwrap => {

@@ -1,0 +1,91 @@
+//! Real images, from a real registry.
+
+use serde_json::json;
+
+use super::with_each_engine;
+use crate::sandbox::harness::{Stage, text};
+use crate::support::{Run, assert_has, is_root, text_of};
+
+const FILESYSTEM: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
+
+fn choose_engine(stage: &Stage) {
+    stage.world.set_config(&format!("[mcp]\nengine = {:?}", stage.runtime.name()));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn an_image_with_no_shell_and_no_libc_is_added_by_tag_and_serves() {
+    with_each_engine(|stage| {
+        let (world, pinned) = (&stage.world, stage.runtime.image("bare"));
+        choose_engine(stage);
+        let tag = format!("{}:1", pinned.split_once('@').unwrap().0);
+        world.run(&["mcp-trust", "add", "bare", "--image", &tag, "--yes", "--read", "*"]).ok();
+        assert_has(&world.read(&world.config), &pinned);
+        assert_eq!(text_of(&world.session(&["bare"]).call("greet", json!({}))), "hello world");
+
+        let evidence = world.run(&["mcp-prove", "bare"]).ok().json();
+        assert_eq!(evidence["runtime"], stage.runtime.name());
+        assert_eq!(
+            evidence["uid"],
+            if is_root() { 65534 } else { nix::unistd::geteuid().as_raw() }
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn command_replaces_the_entrypoint_and_args_the_images_command() {
+    with_each_engine(|stage| {
+        choose_engine(stage);
+        let cases = [
+            ("args = [\"moon\"]\nenv = { GREETING = \"bye\" }", "\"bye moon\""),
+            ("command = [\"/server\", \"own\"]", "\"hello own\""),
+        ];
+        for (index, (keys, expected)) in cases.into_iter().enumerate() {
+            let (name, image) = (format!("case{index}"), stage.runtime.image("bare"));
+            stage
+                .world
+                .add_config(&format!("[[server]]\nname = {name:?}\nimage = {image:?}\n{keys}"));
+            let call = "{\"id\":1,\"method\":\"tools/call\"}\n";
+            stage.world.command(&["mcp-run", &name]).run_with(call).ok().prints(expected);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_real_npm_server_runs_from_an_image_and_from_a_base_image() {
+    with_each_engine(|stage| {
+        let (world, image) = (&stage.world, stage.runtime.image("node"));
+        choose_engine(stage);
+        let page = text(&world.write("docs/a.md", "calm sea"));
+        let sources: [(_, &[&str]); 2] = [
+            ("whole", &["--image", &image]),
+            ("based", &["--package", FILESYSTEM, "--base-image", &image]),
+        ];
+        for (name, source) in sources {
+            let rest = ["--mount", "docs", "--accept-hints", "--yes", "--", "${workspace}/docs"];
+            world.run(&[&["mcp-trust", "add", name], source, &rest].concat()).ok();
+            let ran =
+                world.call(name, "read_text_file", json!({"path": page})).ok().prints("calm sea");
+            ran.says(&format!("confined by {}", stage.runtime.name()));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_digest_that_differs_is_refused_and_never_pulled() {
+    with_each_engine(|stage| {
+        let (world, pinned) = (&stage.world, stage.runtime.image("bare"));
+        choose_engine(stage);
+        let other = format!("{}@sha256:{}", pinned.split_once('@').unwrap().0, "1".repeat(64));
+        world.add_config(&format!("[[server]]\nname = \"other\"\nimage = {other:?}"));
+        world
+            .run(&["mcp-run", "other"])
+            .exits(125)
+            .says("it does not have")
+            .says("`mcp-trust pull other`");
+        assert_ne!(world.run(&["mcp-trust", "pull", "other"]).says("could not pull").code, Some(0));
+    });
+}

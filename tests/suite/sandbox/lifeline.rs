@@ -1,0 +1,99 @@
+//! Nothing outlives its owner, and nothing dies while its owner lives.
+
+use std::thread;
+
+use nix::sys::signal::{SIGKILL, SIGTERM};
+use serde_json::json;
+
+use super::harness::{Probe, Runtime, Stage, run_folders};
+use crate::support::{eventually, signal};
+
+/// The server ignores EOF and TERM, has a child in another session, and its input stays open.
+fn stubborn(stage: &Stage) -> (String, Probe, Vec<u32>) {
+    let name = stage.unique_name();
+    stage.add(&name, "");
+    let mut probe = Probe::of(stage.world.command(&["mcp-run", &name]));
+    probe.can(&["linger"]);
+    let processes = stage.processes(&name, probe.0.pid());
+    assert!(processes.len() >= 3, "{processes:?}");
+    (name, probe, processes)
+}
+
+pub fn nothing_outlives_a_killed_owner(stage: &Stage) {
+    let (name, probe, processes) = stubborn(stage);
+    signal(probe.0.pid(), SIGKILL);
+    stage.wait_until_gone(&name, &processes);
+    stage.world.run(&["mcp-sweep"]).ok().prints("run-folder");
+    assert_eq!(run_folders(&stage.world), [""; 0]);
+}
+
+pub fn nothing_outlives_a_killed_init(stage: &Stage) {
+    let (name, mut probe, processes) = stubborn(stage);
+    signal(stage.init(&name, probe.0.pid()), SIGKILL);
+    assert_eq!(probe.0.wait(), Some(125));
+    probe.0.wait_for_stderr("its sandbox ended under it");
+    stage.wait_until_gone(&name, &processes);
+    assert_eq!(run_folders(&stage.world), [""; 0]);
+}
+
+pub fn nothing_outlives_a_killed_driver(stage: &Stage) {
+    let (world, name) = (&stage.world, stage.unique_name());
+    let mock = world.approved_mock(&name, json!({}), &stage.runtime_keys());
+    mock.set_script(json!({"stubborn": true}));
+    let mut client = world.session(&[&name]);
+    assert!(client.tool_names().contains(&"echo".to_owned()));
+    let processes = stage.processes(&name, client.pid());
+    signal(client.pid(), SIGKILL);
+    stage.wait_until_gone(&name, &processes);
+    eventually("its run folder is gone", || run_folders(world).is_empty());
+}
+
+#[test]
+fn term_reaches_the_server_and_then_ends_one_that_ignores_it() {
+    Runtime::Bwrap.test(|stage| {
+        let mut polite = stage.start("");
+        polite.can(&["uid"]);
+        signal(polite.0.pid(), SIGTERM);
+        assert_eq!(polite.0.wait(), Some(128 + 15));
+
+        let (name, mut probe, processes) = stubborn(stage);
+        signal(probe.0.pid(), SIGTERM);
+        assert_eq!(probe.0.wait(), Some(128 + 9));
+        stage.wait_until_gone(&name, &processes);
+        assert_eq!(run_folders(&stage.world), [""; 0]);
+    });
+}
+
+#[test]
+fn a_server_outlives_the_thread_that_started_it() {
+    for runtime in [Runtime::Bwrap, Runtime::Landlock] {
+        runtime.test(|stage| {
+            let start = || {
+                let mut probe = stage.start("");
+                probe.can(&["uid"]);
+                probe
+            };
+            let mut probe = thread::scope(|scope| scope.spawn(start).join().unwrap());
+            // A parent-death signal would be sent at once, and acted on within a tick and a grace.
+            thread::sleep(std::time::Duration::from_millis(2500));
+            probe.can(&["uid"]);
+            assert_eq!(probe.0.close(), Some(0));
+        });
+    }
+}
+
+#[test]
+fn children_end_with_the_server_and_its_status_is_passed_on() {
+    for runtime in [Runtime::Bwrap, Runtime::Landlock] {
+        runtime.test(|stage| {
+            stage.add("probe", "");
+            // The child holds standard output, so this returns only once it is gone.
+            let began = std::time::Instant::now();
+            stage
+                .world
+                .run(&["mcp-run", "probe", "--exec", "sh", "-c", "sleep 90 & exit 3"])
+                .exits(3);
+            assert!(began.elapsed().as_secs() < 89);
+        });
+    }
+}

@@ -1,0 +1,157 @@
+//! Mounts that are refused, and what git gets.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::harness::{Probe, Runtime, add_probe};
+use crate::support::{Run, World, command_path};
+
+#[track_caller]
+fn assert_refused(world: &World, keys: &str, reason: &str) {
+    let config = world.read(&world.config);
+    add_probe(world, "probe", keys);
+    world.run(&["mcp-run", "probe"]).exits(125).says(reason);
+    world.set_config(&config);
+}
+
+#[test]
+fn dangling_and_escaping_links_are_refused_by_name() {
+    let world = World::new();
+    world.write(world.home.join("project-other/file"), "");
+    world.write("file", "");
+    world.write("private/file", "");
+    world.write("drafts/file", "");
+    for (link, target) in
+        [("old", "gone"), ("out", "../project-other"), ("drafts/next", "../private")]
+    {
+        symlink(target, world.workspace.join(link)).unwrap();
+    }
+    assert_refused(
+        &world,
+        "mounts = [\"old\"]",
+        "the mount `old`: it is a link to gone, which does not exist",
+    );
+    assert_refused(&world, "mounts = [\"out\"]", "the mount `out`: it leads out of the workspace");
+    assert_refused(&world, "mounts = [\"new:write\"]", "does not exist; make the folder");
+    assert_refused(&world, "mounts = [\"file\"]", "is not a folder");
+    assert_refused(
+        &world,
+        "mounts = [\"drafts:write\", \"drafts/next\"]",
+        "which the server could change",
+    );
+    assert!(!world.workspace.join("new").exists());
+}
+
+#[test]
+fn the_home_the_system_and_secret_folders_are_never_mounted() {
+    let world = World::new();
+    for folder in [".ssh/keys", ".config/gh", ".local/bin", "backup/.gnupg", "dotfiles/aws"] {
+        fs::create_dir_all(world.home.join(folder)).unwrap();
+    }
+    fs::create_dir_all(world.data.join("homes")).unwrap();
+    symlink(world.home.join(".ssh"), world.home.join("innocent")).unwrap();
+    symlink("dotfiles/aws", world.home.join(".aws")).unwrap();
+    for (mount, reason) in [
+        ("/", "holds the home"),
+        ("~", "holds the home"),
+        (world.root.to_str().unwrap(), "holds the home"),
+        ("~/.local", "data folder"),
+        ("~/.local/share/mcp-confine/homes", "data folder"),
+        (world.run_folder.to_str().unwrap(), "run folder"),
+        ("/etc", "system's own folders"),
+        ("/proc/sys", "system's own folders"),
+        ("/var/lib", "system's own folders"),
+        ("~/.ssh/keys", ".ssh holds secrets"),
+        ("~/innocent", ".ssh holds secrets"),
+        ("~/.config", "holds secrets"),
+        ("~/backup/.gnupg", ".gnupg holds secrets"),
+        ("~/dotfiles", ".aws holds secrets"),
+        ("~/.local/bin:write", "this machine runs what is in"),
+    ] {
+        assert_refused(&world, &format!("host_mounts = [{mount:?}]"), reason);
+    }
+    add_probe(&world, "here", "mounts = [\".\"]");
+    world.run(&["mcp-run", "here", "--workspace", ".."]).exits(125).says("holds the home");
+}
+
+#[test]
+fn a_mount_inside_what_the_host_runs_cannot_be_writable() {
+    let world = World::new();
+    for file in [".git/hooks/a", ".vscode/a", "server/data/a"] {
+        world.write(file, "");
+    }
+    world.set_config(&format!(
+        "[[server]]\nname = \"b\"\npath = {:?}\ncommand = [\"b\"]",
+        world.workspace.join("server")
+    ));
+    for mount in [".git/hooks", ".vscode", "server", "server/data"] {
+        assert_refused(&world, &format!("mounts = [\"{mount}:write\"]"), "cannot be writable");
+    }
+}
+
+#[test]
+fn the_toolkit_stays_read_only_inside_a_project() {
+    Runtime::Bwrap.test(|stage| {
+        let toolkit = stage.world.workspace.join("build/tools");
+        fs::create_dir_all(&toolkit).unwrap();
+        let mut copy = stage.world.program("cp");
+        copy.args(["mcp-run", "mcp-init"].map(command_path)).arg(&toolkit).run().ok();
+        stage.add("probe", "mounts = [\".:write\"]");
+        let mut command = stage.world.program(toolkit.join("mcp-run"));
+        command.arg("probe");
+        let mut probe = Probe::of(command);
+        assert_eq!(probe.cannot(&["write", "build/tools/mcp-guard"]), "EROFS");
+        assert_eq!(probe.cannot(&["rename", "build", "old"]), "EBUSY");
+    });
+}
+
+#[test]
+fn a_server_cannot_write_the_lock_before_it_exists() {
+    Runtime::Bwrap.test(|stage| {
+        stage.add("probe", "mounts = [\".:write\"]");
+        stage.world.write("mcp.toml", stage.world.read(&stage.world.config));
+        let mut probe =
+            Probe::of(stage.world.command(&["mcp-run", "probe", "--config", "mcp.toml"]));
+        assert_eq!(probe.cannot(&["write", "mcp.lock"]), "EROFS");
+        probe.0.wait_for_stderr("the mount `.` is read-only until");
+    });
+}
+
+#[test]
+fn git_commits_as_the_person_with_their_ignore_rules_and_cannot_write_a_hook() {
+    Runtime::Bwrap.test(|stage| {
+        let world = &stage.world;
+        world.write(
+            world.home.join(".gitconfig"),
+            "[user]\nname = Test Person\n[include]\npath = more",
+        );
+        world.write(
+            world.home.join("more"),
+            "[user]\nemail = person@home.test\n[core]\nexcludesFile = ~/ignored",
+        );
+        world.write(world.home.join("ignored"), "*.secret\n");
+        world.write(world.home.join("diary"), "dear diary");
+        let git = |arguments: &[&str]| world.program("git").args(arguments).run().ok().stdout;
+        git(&["init", "-q"]);
+        git(&["config", "core.hooksPath", "scripts/hooks"]);
+        for file in ["notes", "key.secret", "scripts/hooks/README"] {
+            world.write(file, "");
+        }
+
+        let mut probe = stage.start("mounts = [\".:write\"]");
+        assert_eq!(probe.can(&["run", "sh", "-c", "git add -A && git commit -qm first"]), "");
+        assert_eq!(
+            git(&["log", "--format=%an %ae %cn"]),
+            "Test Person person@home.test Test Person\n"
+        );
+        assert_eq!(git(&["ls-files"]), "notes\nscripts/hooks/README\n");
+        probe.cannot(&["write", ".git/hooks/post-commit"]);
+        probe.cannot(&["write", "scripts/hooks/post-commit"]);
+        drop(probe);
+
+        // A repository may have been made by the server, so it does not get to name a file.
+        git(&["config", "core.excludesFile", "~/diary"]);
+        let mut probe = Probe::of(world.command(&["mcp-run", "probe"]));
+        assert_eq!(probe.can(&["read", "/.mcp-confine/gitignore"]), "*.secret\n");
+    });
+}

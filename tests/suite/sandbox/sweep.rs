@@ -1,0 +1,89 @@
+//! `mcp-sweep` removes what dead owners left, and nothing else.
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use nix::sys::signal::SIGKILL;
+use serde_json::json;
+
+use super::harness::{Probe, Runtime, run_folders};
+use crate::support::signal;
+
+#[test]
+fn only_folders_of_owners_that_are_provably_gone_are_removed() {
+    Runtime::Landlock.test(|stage| {
+        let world = &stage.world;
+        let mut live = stage.start("");
+        live.can(&["uid"]);
+        let own = run_folders(world).remove(0);
+        // run-USER-BOOT-NAMESPACE-PID-STARTED.SESSION
+        let variant = |changes: &[(usize, &str)]| {
+            let mut parts: Vec<_> = own.split('-').collect();
+            changes.iter().for_each(|(index, part)| parts[*index] = part);
+            fs::create_dir(world.run_folder.join(parts.join("-"))).unwrap();
+            parts.join("-")
+        };
+        let reused = (5, "1.ab");
+        let mut kept = vec![
+            own.clone(),
+            variant(&[reused, (1, "4321")]),
+            variant(&[reused, (3, "7")]),
+            variant(&[(4, "x")]),
+        ];
+        let _gone = [variant(&[reused]), variant(&[(2, "0123456789ab")])];
+
+        let mut dead = Probe::of(world.command(&["mcp-run", "probe"]));
+        let locked = format!("{}/locked", dead.can(&["env", "TMPDIR"]));
+        dead.can(&["mkdir", &format!("{locked}/in")]);
+        dead.can(&["chmod", &locked, "0"]);
+        signal(dead.0.pid(), SIGKILL);
+        dead.0.wait();
+
+        let folders = |words: &[&str]| {
+            let lines = world.run(words).ok().json_lines();
+            lines
+                .iter()
+                .filter(|line| line["kind"] == "run-folder")
+                .map(|line| line["removed"].clone())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(folders(&["mcp-sweep", "--dry-run"]), [false; 3]);
+        assert_eq!(run_folders(world).len(), 7);
+        assert_eq!(folders(&["mcp-sweep"]), [true; 3]);
+        let mut left = run_folders(world);
+        left.sort();
+        kept.sort();
+        assert_eq!(left, kept);
+        live.can(&["uid"]);
+    });
+}
+
+#[test]
+fn old_logs_go_and_a_live_sessions_log_stays() {
+    Runtime::Bwrap.test(|stage| {
+        let world = &stage.world;
+        world.approved_mock("mock", json!({}), "");
+        let logs = || {
+            world
+                .data
+                .join("log")
+                .read_dir()
+                .unwrap()
+                .map(|it| it.unwrap().path())
+                .collect::<Vec<_>>()
+        };
+        let ended = logs();
+        let mut client = world.session(&["mock"]);
+        client.tool_names();
+        assert_eq!(world.run(&["mcp-sweep", "--logs-older-than", "30d"]).ok().stdout, "");
+
+        let long_ago = SystemTime::now() - Duration::from_secs(31 * 86_400);
+        logs().iter().for_each(|log| File::open(log).unwrap().set_modified(long_ago).unwrap());
+        world
+            .run(&["mcp-sweep", "--logs-older-than", "30d", "--format", "text"])
+            .ok()
+            .prints("removed log");
+        assert!(!logs().is_empty() && ended.iter().all(|log| !log.exists()));
+        world.run(&["mcp-sweep", "--logs-older-than", "soon"]).exits(2);
+    });
+}
