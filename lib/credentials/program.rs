@@ -3,6 +3,7 @@
 use std::io::{Read, Seek};
 use std::os::fd::AsFd;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -11,6 +12,7 @@ use super::sources::VALUE_BYTES;
 use crate::events::Events;
 use crate::limits::describe_bytes;
 use crate::sys::fd;
+use crate::sys::process::Watched;
 
 /// Long enough for a person to unlock a password manager.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -33,10 +35,11 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Outcome> {
         .spawn()
         .context("cannot be started")?;
     let output = read_output(&mut child);
-    if output.is_err() {
-        child.kill()?;
-    }
-    let status = child.wait()?;
+    let child = Watched::new(child);
+    let status = thread::scope(|scope| {
+        scope.spawn(|| child.stop(if output.is_ok() { PATIENCE } else { Duration::ZERO }));
+        child.reap()
+    });
     let mut complaint = Vec::new();
     errors.rewind()?;
     errors.take(4096).read_to_end(&mut complaint)?;

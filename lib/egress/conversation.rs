@@ -123,14 +123,16 @@ impl Conversation {
         }
         if let Some(proxy) = origin.proxy {
             request.target = format!("http://{host_header}{}", request.target);
-            proxy.authorization().inspect(|a| request.headers.set("Proxy-Authorization", *a));
+            if let Some(login) = proxy.authorization() {
+                request.headers.set("Proxy-Authorization", login);
+            }
         }
 
         gate.report_allowed(&request.method, target);
         let may_switch = reply.upgrade.is_some();
         let (client, stream) = (Arc::clone(&self.client.stream), Arc::clone(&origin.reader.stream));
         let thread = thread::Builder::new()
-            .spawn(move || reply.relay(origin, &client, &gate.report))
+            .spawn(move || reply.relay(origin, &client, gate))
             .map_err(|error| Rejection::new(503, format!("no thread can be started: {error}")))?;
         self.replying = Some((Arc::clone(&stream), thread));
 

@@ -23,9 +23,12 @@ pub enum Opening {
 }
 
 impl Opening {
-    pub fn of(bytes: &[u8]) -> Self {
+    /// Some hosts skip alerts before a hello and ignore a record's version. On a port that is
+    /// meant for TLS, any record therefore counts as TLS; elsewhere it may be another protocol.
+    pub fn of(bytes: &[u8], port: u16) -> Self {
         match bytes {
             [] | [HANDSHAKE_RECORD] => Self::Incomplete,
+            [20..=24, ..] if port == 443 => Self::of_tls(bytes),
             [HANDSHAKE_RECORD, 3, ..] => Self::of_tls(bytes),
             _ => Self::of_text(bytes),
         }
@@ -138,14 +141,28 @@ mod tests {
         [vec![22, 3, 1], block(2, fragment)].concat()
     }
 
+    fn opening_of(bytes: &[u8]) -> Opening {
+        Opening::of(bytes, 8443)
+    }
+
+    #[test]
+    fn on_the_tls_port_an_odd_record_does_not_hide_the_name() {
+        let mut hello = real_hello("twin.test");
+        let after_an_alert = [&[21, 3, 1, 0, 2, 1, 90], &hello[..]].concat();
+        assert_eq!(Opening::of(&after_an_alert, 443), Opening::DamagedTls);
+        hello[1] = 2;
+        assert_eq!(Opening::of(&hello, 443), Opening::Tls("twin.test".parse().ok()));
+        assert_eq!(opening_of(&hello), Opening::Other);
+    }
+
     #[test]
     fn a_hello_may_have_no_name_but_not_two() {
-        assert_eq!(Opening::of(&real_hello("203.0.113.10")), Opening::Tls(None));
+        assert_eq!(opening_of(&real_hello("203.0.113.10")), Opening::Tls(None));
         let name = |name: &[u8]| [vec![0], block(2, name)].concat();
         let extension = |names: &[u8]| [vec![0, 0], block(2, &block(2, names))].concat();
         let opening = |extensions: Vec<u8>| {
             let hello = [vec![0; 34 + 4], block(2, &extensions)].concat();
-            Opening::of(&record(&[vec![1], block(3, &hello)].concat()))
+            opening_of(&record(&[vec![1], block(3, &hello)].concat()))
         };
         let (a, b) = (name(b"a.test"), name(b"b.test"));
         assert_eq!(opening(extension(&a)), Opening::Tls("a.test".parse().ok()));
@@ -161,15 +178,15 @@ mod tests {
             name in "[a-w]{1,20}\\.test", size in 1..300_usize, cut: Index
         ) {
             let bytes: Vec<u8> = real_hello(&name)[5..].chunks(size).flat_map(record).collect();
-            prop_assert_eq!(Opening::of(&bytes), Opening::Tls(name.parse().ok()));
-            prop_assert_eq!(Opening::of(&bytes[..cut.index(bytes.len())]), Opening::Incomplete);
+            prop_assert_eq!(opening_of(&bytes), Opening::Tls(name.parse().ok()));
+            prop_assert_eq!(opening_of(&bytes[..cut.index(bytes.len())]), Opening::Incomplete);
         }
 
         #[test]
         fn a_damaged_hello_is_never_taken_for_another_protocol(damage in vec(any::<(Index, u8)>(), 1..8)) {
             let mut hello = real_hello("api.tides.test");
             damage.into_iter().for_each(|(place, byte)| *place.get_mut(&mut hello[2..]) = byte);
-            prop_assert!(!matches!(Opening::of(&hello), Opening::Other | Opening::Http));
+            prop_assert!(!matches!(opening_of(&hello), Opening::Other | Opening::Http));
         }
     }
 }

@@ -6,9 +6,8 @@ use std::thread;
 
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
-use super::gate::Origin;
+use super::gate::{Gate, Origin};
 use super::http::{Body, Framing, Headers, Rejection, Request, Response, Target, copy_body};
-use super::report::Report;
 use super::stand_in::Swaps;
 use super::stream::{Reader, Stream};
 
@@ -61,13 +60,13 @@ impl Reply {
         }
     }
 
-    pub fn relay(self, origin: Origin, client: &Stream, report: &Report) -> Afterwards {
+    pub fn relay(self, origin: Origin, client: &Stream, gate: &Gate) -> Afterwards {
         let Target { host, port, .. } = origin.target.clone();
         let stream = Arc::clone(&origin.reader.stream);
-        let afterwards = self.relay_all(origin, client).unwrap_or_else(|failure| {
+        let afterwards = self.relay_all(origin, client, gate).unwrap_or_else(|failure| {
             if let Failure::Unusable(cause) = failure {
                 let reason = format!("the reply of {host} port {port} is unusable: {cause}");
-                report.notice(reason.clone());
+                gate.report.notice(reason.clone());
                 let _ = client.send(&Rejection::new(502, reason).to_bytes());
             }
             Afterwards::Close
@@ -79,7 +78,12 @@ impl Reply {
         afterwards
     }
 
-    fn relay_all(self, mut origin: Origin, client: &Stream) -> Result<Afterwards, Failure> {
+    fn relay_all(
+        self,
+        mut origin: Origin,
+        client: &Stream,
+        gate: &Gate,
+    ) -> Result<Afterwards, Failure> {
         loop {
             let mut response = match Response::read(&mut origin.reader) {
                 Ok(Some(response)) => response,
@@ -88,6 +92,9 @@ impl Reply {
                 Ok(None) => return Err(Failure::Unusable("there is none".to_owned())),
                 Err(rejection) => return Err(Failure::Unusable(rejection.reason)),
             };
+            if let (401, Some(keys), Some(_)) = (response.status, &gate.keys, &self.swaps) {
+                keys.doubt();
+            }
             match response.status {
                 101 if self.upgrade.is_some() => {
                     self.send_head(&response, client)?;

@@ -36,7 +36,7 @@ pub fn serve(gate: &'static Gate, mut client: Reader, request: &Request) {
 
     let opening = match purpose_of(&origin.target) {
         Purpose::PlainHttp => Opening::Http,
-        Purpose::Bytes => read_opening(&mut client, &origin.reader),
+        Purpose::Bytes => read_opening(&mut client, &origin),
     };
     let refusal = match opening {
         Opening::Http => return Conversation::in_tunnel(gate, client, origin).run(),
@@ -59,16 +59,16 @@ fn purpose_of(target: &Target) -> Purpose {
     if target.port == 80 { Purpose::PlainHttp } else { Purpose::Bytes }
 }
 
-fn read_opening(client: &mut Reader, origin: &Reader) -> Opening {
+fn read_opening(client: &mut Reader, origin: &Origin) -> Opening {
     // Neither TLS nor HTTP lets the host speak first.
     if client.ahead().is_empty()
-        && !socket::first_is_readable(&client.stream, &origin.stream).unwrap_or(true)
+        && !socket::first_is_readable(&client.stream, &origin.reader.stream).unwrap_or(true)
     {
         return Opening::Other;
     }
     client.within(OPENING_TIMEOUT, |client| {
         loop {
-            let opening = Opening::of(client.ahead());
+            let opening = Opening::of(client.ahead(), origin.target.port);
             if opening != Opening::Incomplete || client.ahead().len() > OPENING_BYTES {
                 return opening;
             }

@@ -1,20 +1,18 @@
 //! Opening a connection to a host: at an address that was checked, or through the person's proxy.
 
-use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 use std::{env, fmt};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 
 use super::Host;
 use super::address::{self, Consent, Kind};
+use super::chain::open_tunnel;
 use super::upstream::{Proxy, Upstream};
-use crate::limits::KIB;
 use crate::sys::socket;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const PROXY_REPLY_BYTES: usize = 16 * KIB;
 
 #[derive(Debug)]
 pub enum DialError {
@@ -56,11 +54,7 @@ impl Dialer {
         port: u16,
         consent: Consent,
     ) -> Result<TcpStream, DialError> {
-        let (stream, proxy) = self.first_hop(host, port, consent, false)?;
-        if let Some(proxy) = proxy {
-            open_tunnel(&stream, proxy, host, port).with_context(|| describe(proxy))?;
-        }
-        Ok(stream)
+        Ok(self.open(host, port, consent, false)?.0)
     }
 
     /// A stream for plain HTTP. If it ends at a proxy, requests must carry whole URLs: many
@@ -71,10 +65,10 @@ impl Dialer {
         port: u16,
         consent: Consent,
     ) -> Result<(TcpStream, Option<&Proxy>), DialError> {
-        self.first_hop(host, port, consent, true)
+        self.open(host, port, consent, true)
     }
 
-    fn first_hop(
+    fn open(
         &self,
         host: &Host,
         port: u16,
@@ -95,12 +89,15 @@ impl Dialer {
             }
         }
         let stream = look_up(&proxy.host, proxy.port).and_then(|found| connect_to_any(&found));
-        Ok((stream.with_context(|| describe(proxy))?, Some(proxy)))
+        let takes_urls = plain_http && !proxy.is_socks;
+        let chained = stream.and_then(|stream| {
+            if !takes_urls {
+                open_tunnel(&stream, proxy, host, port)?;
+            }
+            Ok((stream, takes_urls.then_some(proxy)))
+        });
+        Ok(chained.with_context(|| format!("your proxy {}:{}", proxy.host, proxy.port))?)
     }
-}
-
-fn describe(proxy: &Proxy) -> String {
-    format!("your proxy {}:{}", proxy.host, proxy.port)
 }
 
 fn look_up(host: &Host, port: u16) -> Result<Vec<SocketAddr>> {
@@ -141,6 +138,8 @@ fn permitted(
 
 fn explain(host: &Host, address: IpAddr, kind: Kind, consent: Consent) -> String {
     let cause = match host {
+        // A server must not be able to map the person's network by asking for names.
+        Host::Name(_) if consent == Consent::Unlisted => format!("{host} resolves to {kind}"),
         Host::Name(_) => format!("{host} resolves to {address}, {kind}"),
         Host::Address(_) => format!("{host} is {kind}"),
     };
@@ -157,38 +156,5 @@ fn explain(host: &Host, address: IpAddr, kind: Kind, consent: Consent) -> String
 }
 
 fn connect_to_any(addresses: &[SocketAddr]) -> Result<TcpStream> {
-    socket::connect_to_any(addresses, CONNECT_TIMEOUT).map_err(|error| anyhow!(error))
-}
-
-fn open_tunnel(mut stream: &TcpStream, proxy: &Proxy, host: &Host, port: u16) -> Result<()> {
-    let mut request = format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n");
-    if let Some(authorization) = proxy.authorization() {
-        request += &format!("Proxy-Authorization: {authorization}\r\n");
-    }
-    stream.write_all((request + "\r\n").as_bytes())?;
-
-    stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
-    let reply = read_reply(stream).context("it gave no answer")?;
-    stream.set_read_timeout(None)?;
-    let status = reply.strip_prefix(b"HTTP/1.").and_then(|rest| rest.get(2..5));
-    match status.and_then(|digits| str::from_utf8(digits).ok()?.parse::<u16>().ok()) {
-        Some(200..300) => Ok(()),
-        Some(407) => bail!("it wants a name and password (407), as in http://NAME:PASSWORD@HOST"),
-        Some(status) => bail!("it answered {status}"),
-        None => bail!("it does not speak HTTP"),
-    }
-}
-
-/// A byte at a time, since what follows the head belongs to the tunnel.
-fn read_reply(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
-    let mut reply = Vec::new();
-    while !reply.ends_with(b"\n\r\n") && !reply.ends_with(b"\n\n") {
-        if reply.len() == PROXY_REPLY_BYTES {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut byte = [0];
-        stream.read_exact(&mut byte)?;
-        reply.extend(byte);
-    }
-    Ok(reply)
+    Ok(socket::connect_to_any(addresses, CONNECT_TIMEOUT)?)
 }

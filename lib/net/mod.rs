@@ -1,6 +1,7 @@
 //! Hosts, addresses, and the person's own network settings.
 
 mod address;
+mod chain;
 mod dial;
 mod host;
 mod roots;

@@ -1,12 +1,10 @@
 //! The person's own proxy, as the usual variables name it.
 
-use std::net::IpAddr;
-
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::{ExposeSecret, SecretSlice};
 use url::Url;
 
 use super::{Host, HostRule};
@@ -14,7 +12,8 @@ use super::{Host, HostRule};
 pub struct Proxy {
     pub host: Host,
     pub port: u16,
-    authorization: Option<SecretString>,
+    pub(super) is_socks: bool,
+    login: Option<(Vec<u8>, SecretSlice<u8>)>,
 }
 
 impl Proxy {
@@ -22,20 +21,31 @@ impl Proxy {
     fn parse(written: &str) -> Result<Self> {
         let scheme = if written.contains("://") { "" } else { "http://" };
         let url = Url::parse(&format!("{scheme}{written}")).context("it is not a URL")?;
-        if url.scheme() != "http" {
-            bail!("only an http:// proxy can be chained to, not {}://", url.scheme());
-        }
-        let authorization = (!url.username().is_empty() || url.password().is_some()).then(|| {
-            let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-            let pair: Vec<u8> = percent_decode_str(&pair).collect();
-            format!("Basic {}", BASE64_STANDARD.encode(pair)).into()
-        });
-        Ok(Self { host: Host::of_url(&url)?, port: url.port().unwrap_or(80), authorization })
+        let (is_socks, usual_port) = match url.scheme() {
+            "http" => (false, 80),
+            "socks5" | "socks5h" => (true, 1080),
+            other => bail!("only an http:// or socks5:// proxy can be chained to, not {other}://"),
+        };
+        let decoded = |text| percent_decode_str(text).collect::<Vec<u8>>();
+        let login = (!url.username().is_empty() || url.password().is_some())
+            .then(|| (decoded(url.username()), decoded(url.password().unwrap_or_default()).into()));
+        Ok(Self {
+            host: Host::of_url(&url)?,
+            port: url.port().unwrap_or(usual_port),
+            is_socks,
+            login,
+        })
+    }
+
+    /// The name and the password.
+    pub(super) fn login(&self) -> Option<(&[u8], &[u8])> {
+        self.login.as_ref().map(|(name, password)| (&name[..], password.expose_secret()))
     }
 
     /// The value of `Proxy-Authorization`.
-    pub fn authorization(&self) -> Option<&str> {
-        self.authorization.as_ref().map(ExposeSecret::expose_secret)
+    pub fn authorization(&self) -> Option<String> {
+        let (name, password) = self.login()?;
+        Some(format!("Basic {}", BASE64_STANDARD.encode([name, b":", password].concat())))
     }
 }
 
@@ -81,7 +91,7 @@ impl Upstream {
 /// An entry of `NO_PROXY` is `*`, a range, or a host with its subdomains and perhaps a port.
 fn covers(exception: &str, host: &Host, port: u16) -> bool {
     if let (Ok(range), Host::Address(address)) = (exception.parse::<IpNet>(), host) {
-        return range.contains::<&IpAddr>(address);
+        return range.contains(address);
     }
     let Ok(rule) = exception.trim_start_matches(['*', '.']).parse::<HostRule>() else {
         return exception == "*";
@@ -124,7 +134,7 @@ mod tests {
         let host = "tides.test".parse().unwrap();
         let good = upstream(&[("http_proxy", "http://bob:p%40ss@gate.test")]);
         let proxy = good.proxy_for(&host, 80, true).unwrap().unwrap();
-        assert_eq!(proxy.authorization(), Some("Basic Ym9iOnBAc3M="));
+        assert_eq!(proxy.authorization().as_deref(), Some("Basic Ym9iOnBAc3M="));
         assert!(good.proxy_for(&host, 443, false).unwrap().is_none());
 
         let bad = upstream(&[("ALL_PROXY", "socks4://bob:hunter2@gate.test")]);

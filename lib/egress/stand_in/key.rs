@@ -15,6 +15,8 @@ use crate::sys::Locked;
 
 /// How long a value is kept when reading it starts a program, which may ask the person.
 const PROGRAM_INTERVAL: Duration = Duration::from_secs(60);
+/// The same after a 401, which a server can provoke as often as it likes.
+const DOUBTED_INTERVAL: Duration = Duration::from_secs(1);
 const PAST_VALUES: usize = 16;
 
 pub struct Key {
@@ -29,13 +31,15 @@ struct History {
     /// The newest is last. Each has a stand-in of its own length, to take its place in replies.
     values: Vec<(SecretString, String)>,
     read_at: Instant,
+    keep_for: Duration,
 }
 
 impl Key {
     pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
         let value = credentials::fetch(places, &credential)?;
         let given = stand_in_for(&credential, &value)?;
-        let history = History { values: vec![(value, given.clone())], read_at: Instant::now() };
+        let values = vec![(value, given.clone())];
+        let history = History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL };
         Ok(Self { credential, position, given, history: Mutex::new(history) })
     }
 
@@ -54,12 +58,12 @@ impl Key {
         let mut history = self.history.locked();
         if let Some((value, _)) = history.values.last()
             && starts_program
-            && history.read_at.elapsed() < PROGRAM_INTERVAL
+            && history.read_at.elapsed() < history.keep_for
         {
             return Ok(value.clone());
         }
         let value = credentials::fetch(places, credential)?;
-        let History { values, read_at } = &mut *history;
+        let History { values, read_at, keep_for } = &mut *history;
         let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
         let stand_in = match known {
             Some(index) => values.remove(index).1,
@@ -67,8 +71,12 @@ impl Key {
         };
         values.drain(..values.len().saturating_sub(PAST_VALUES));
         values.push((value.clone(), stand_in));
-        *read_at = Instant::now();
+        (*read_at, *keep_for) = (Instant::now(), PROGRAM_INTERVAL);
         Ok(value)
+    }
+
+    pub fn doubt(&self) {
+        self.history.locked().keep_for = DOUBTED_INTERVAL;
     }
 
     pub fn add_to(&self, swaps: &mut Swaps) {

@@ -59,6 +59,11 @@ impl Keys {
         self.approved.iter().any(|binding| binding.host == *host)
     }
 
+    /// A host has turned a request down, perhaps because a key was rotated.
+    pub fn doubt(&self) {
+        self.keys.iter().for_each(Key::doubt);
+    }
+
     /// Puts keys in place of stand-ins where they are bound. If the host is one that gets keys,
     /// the result takes them out of its reply again.
     pub fn swap_in(

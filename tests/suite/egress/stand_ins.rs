@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::lab::{self, OTHER, TIDES};
 use super::proxy::Proxy;
 use super::site::{Message, Site, Wire};
-use crate::support::{Run, World, assert_has, assert_lacks};
+use crate::support::{Run, World, assert_has, assert_lacks, eventually};
 
 const KEY: &str = "tide_4Qx81LmZ0aB7/cD2eF9gH3+iJ6kL5";
 
@@ -23,7 +23,12 @@ struct Scene {
 impl Scene {
     /// `grant` is what follows `mcp-bind grant tide-key api.tides.test`.
     fn new(grant: &str) -> Self {
+        Self::with_source(grant, json!({"name": "tide-key"}))
+    }
+
+    fn with_source(grant: &str, credential: Value) -> Self {
         let world = World::new();
+        world.write(world.config.with_file_name("vault"), KEY);
         world.command(&["mcp-bind", "set", "tide-key"]).run_with(KEY).ok();
         let mut command = world.command(&["mcp-bind", "grant", "tide-key", "api.tides.test"]);
         command.args(grant.split(' ')).run().ok();
@@ -32,7 +37,7 @@ impl Scene {
         let stand_ins = json!({
             "places": places,
             "bindings": world.run(&["mcp-bind", "list"]).json()["bindings"],
-            "keys": [{"credential": {"name": "tide-key"}, "position": "env:TIDE_KEY"}],
+            "keys": [{"credential": credential, "position": "env:TIDE_KEY"}],
         });
         let allow = ["api.tides.test", "tides.test"];
         let proxy =
@@ -217,6 +222,22 @@ fn rotating_revoking_and_removing_take_effect_on_an_open_connection() {
     wire.ask(&request);
     assert_eq!(bearer(&site.last_request()), scene.stand_in);
     assert_eq!(scene.proxy.event("egress.check", "revoked")["allowed"], false);
+}
+
+#[test]
+fn a_command_is_run_again_soon_after_the_host_turns_its_key_down() {
+    if !lab::enter() {
+        return;
+    }
+    let _site = Site::web((TIDES, 443), |request, wire| {
+        let status = if bearer(request) == KEY { "401 Expired" } else { "200 OK" };
+        wire.send(format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n"));
+    });
+    let credential = json!({"name": "tide-key", "command": ["cat", "vault"]});
+    let scene = Scene::with_source("--position env:TIDE_KEY", credential);
+    scene.world.write(scene.world.config.with_file_name("vault"), "rotated-9Zx81LmZ0aB7");
+    let (mut wire, request) = (scene.wire(), scene.request("GET /", ""));
+    eventually("the new key is used", || wire.ask(&request).subject() == "200");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Chaining to the person's own proxy.
 
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::lab::{self, BEHIND_THE_PROXY, OTHER, TIDES};
 use super::proxy::Proxy;
 use super::site::{Site, Wire, connect};
-use crate::support::{Run, World, assert_has, assert_lacks, need_program};
+use crate::support::{Client, Run, World, assert_has, assert_lacks, eventually, need_program};
 
 /// Wants bob's password, tunnels only to port 443, and is alone in knowing one name.
 /// Gives its URL, and the first lines that it has accepted.
@@ -66,6 +66,34 @@ fn the_list_is_checked_first_and_then_the_upstream_is_asked() {
             "GET http://inner.tides.test/b HTTP/1.1"
         ]
     );
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn real_http_and_socks_proxies_can_be_chained_to() {
+    if !need_program("tinyproxy") || !need_program("microsocks") || !lab::enter() {
+        return;
+    }
+    let _sites = [(TIDES, 443), (TIDES, 80)].map(Site::mirror);
+    let world = World::new();
+    world.write("tiny.conf", "Port 3128\nListen 127.0.0.1\nTimeout 60\nBasicAuth bob ship\n");
+    for (line, scheme, port) in [
+        ("tinyproxy -d -c tiny.conf", "http", 3128),
+        ("microsocks -i 127.0.0.1 -u bob -P ship", "socks5h", 1080),
+    ] {
+        let mut peer = world.program("sh");
+        peer.args(["-c", &format!("{line} >/dev/null & read -r _; kill -KILL $!")]);
+        let _peer = Client::spawn(peer);
+        eventually("the peer listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        for (password, is_right) in [("ship", true), ("boat", false)] {
+            let url = format!("{scheme}://bob:{password}@127.0.0.1:{port}");
+            let policy = json!({"server": "tides", "allow": ["api.tides.test"]});
+            let proxy = Proxy::start(policy, &[("ALL_PROXY", &url)]);
+            for url in ["https://api.tides.test/now", "http://api.tides.test/now"] {
+                assert_eq!(proxy.get(url).text().contains("GET /now"), is_right, "{line}: {url}");
+            }
+        }
+    }
 }
 
 #[test]
