@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
+use mcp_confine::commands::import::{FileArgs, ImportArgs};
 use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, ToolArgs, Trust};
 
 /// Add, review and approve MCP servers
@@ -25,6 +26,12 @@ pub struct Cli {
 enum Command {
     /// Install, review and approve a new server, and print its entry for a client
     Add(Box<AddArgs>),
+
+    /// Copy the servers of a client's config into mcp.toml, and wrap those that are approved
+    Import(ImportArgs),
+
+    /// Put back the entries that `import --wrap` replaced in a client's config
+    Unwrap(FileArgs),
 
     /// Install servers' packages and images, exactly as the lock has them where it does
     Pull {
@@ -114,6 +121,8 @@ fn main() -> ExitCode {
     let Cli { command, places, format } = Cli::parse();
     cli::finish(Trust::new(&places, &format).and_then(|trust| match command {
         Command::Add(args) => trust.add(&args),
+        Command::Import(args) => trust.import(&args),
+        Command::Unwrap(args) => trust.unwrap(&args),
         Command::Pull { names } => trust.pull(&names),
         Command::Review { name, tool, full } => trust.review(&name, tool, full),
         Command::Approve { name, approval } => trust.approve(&name, &approval),

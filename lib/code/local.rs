@@ -132,7 +132,7 @@ fn program_name(places: &Places, written: &str) -> Result<String> {
     if written.contains('/') { utf8(&places.configured_path(written)?) } else { Ok(written.into()) }
 }
 
-fn is_interpreter(program: &Path) -> bool {
+pub fn is_interpreter(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }

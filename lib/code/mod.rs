@@ -16,6 +16,7 @@ use crate::lock::Code;
 use crate::spec::Spec;
 use finder::Finder;
 use local::Local;
+pub use local::is_interpreter;
 pub use packages::{Jobs, Unreferenced, documented_variables, exact_package, unreferenced};
 
 /// How many changed files are named before the rest are counted.

@@ -8,6 +8,7 @@ pub mod egress;
 pub mod guard;
 pub mod hash;
 pub mod http;
+pub mod import;
 pub mod init;
 pub mod prove;
 pub mod run;

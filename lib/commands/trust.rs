@@ -23,8 +23,8 @@ use crate::{approval, sandbox};
 
 /// The flags that every subcommand takes, resolved.
 pub struct Trust {
-    places: Places,
-    format: Format,
+    pub(super) places: Places,
+    pub(super) format: Format,
 }
 
 impl Trust {

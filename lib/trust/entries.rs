@@ -116,7 +116,7 @@ fn rewrite(written: &mut Value, old: Option<&str>, new: &str) -> Result<()> {
     Ok(())
 }
 
-fn value_of(json: &str) -> Result<Value> {
+pub fn value_of(json: &str) -> Result<Value> {
     Ok(match Json::parse(json)? {
         Json::Bool(flag) => flag.into(),
         Json::Number(digits) => digits.parse()?,

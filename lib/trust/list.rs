@@ -31,9 +31,9 @@ pub struct Row {
     present: Option<bool>,
     network: Network,
     mounts: Vec<Mount>,
-    tools_on: usize,
+    pub tools_on: usize,
     /// How many tools the approved manifest has.
-    tools: Option<usize>,
+    pub tools: Option<usize>,
     #[serde(skip)]
     reach: String,
 }
@@ -65,7 +65,7 @@ impl Listing {
 }
 
 impl Row {
-    fn of(spec: &Spec, logs: &[LogFile]) -> Self {
+    pub fn of(spec: &Spec, logs: &[LogFile]) -> Self {
         let entry = &spec.entry;
         let runtime = match entry.transport() {
             Transport::Http => Ok("remote".to_owned()),

@@ -215,7 +215,7 @@ fn portable(typed: &str, places: &Places) -> Result<String> {
     }
 }
 
-fn from_home(typed: &str) -> Result<String> {
+pub fn from_home(typed: &str) -> Result<String> {
     if typed.starts_with('~') {
         return Ok(typed.to_owned());
     }

@@ -1,0 +1,154 @@
+//! JSON with comments and trailing commas, edited by replacing spans of its text.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow};
+use jsonc_parser::ast::{Object, ObjectProp};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::tokens::{Token, TokenAndRange};
+use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions, ParseResult};
+use serde_json::{Map, Value};
+
+use super::{Launch, is_launch_key, line_ending};
+
+/// What editors accept, and no more: a file that its client refuses is not guessed at.
+const DIALECT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+type Edit = (Range<usize>, String);
+
+/// A file with nothing in it is an empty object.
+pub fn parse(text: &str) -> Result<Value> {
+    let parsed = scan(text, &CollectOptions::default())?;
+    Ok(parsed.value.map_or(Value::Object(Map::new()), Value::from))
+}
+
+fn scan<'a>(text: &'a str, collect: &CollectOptions) -> Result<ParseResult<'a>> {
+    jsonc_parser::parse_to_ast(text, collect, &DIALECT).map_err(|error| {
+        let (line, column) = (error.line_display(), error.column_display());
+        anyhow!("line {line}, column {column}: {}", error.kind())
+    })
+}
+
+/// The new keys take the place of the first old one.
+pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String> {
+    let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
+    let ParseResult { value, tokens, .. } = scan(text, &collect)?;
+    let root = value.as_ref().and_then(|root| root.as_object());
+    let entry = keys.iter().fold(root, |object, key| member(object?, key));
+    let fields = &entry.context("the entry is gone")?.properties;
+    let layout = Layout { text, tokens: tokens.unwrap_or_default() };
+
+    let is_old = |field: &&ObjectProp| is_launch_key(field.name.as_str());
+    let first = fields.iter().find(is_old).context("the entry names no program and no URL")?;
+    let mut edits = vec![layout.replace(first, launch)];
+    let mut last_kept = first;
+    for field in fields.iter().filter(|field| field.start() > first.start()) {
+        if is_old(&field) {
+            edits.extend(layout.remove(field));
+        } else {
+            last_kept = field;
+        }
+    }
+    if fields.last().is_some_and(|last| layout.comma_after(last).is_none()) {
+        edits.extend(layout.comma_after(last_kept).map(|comma| (comma, String::new())));
+    }
+
+    edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+    let mut text = text.to_owned();
+    for (span, new) in edits {
+        text.replace_range(span, &new);
+    }
+    Ok(text)
+}
+
+/// Of two members with one name the last counts, as it does for the client.
+fn member<'a>(object: &'a Object<'a>, key: &str) -> Option<&'a Object<'a>> {
+    object.properties.iter().rfind(|field| field.name.as_str() == key)?.value.as_object()
+}
+
+struct Layout<'a> {
+    text: &'a str,
+    tokens: Vec<TokenAndRange<'a>>,
+}
+
+impl Layout<'_> {
+    fn replace(&self, field: &ObjectProp, launch: &Launch) -> Edit {
+        let gap = match self.indent_of(field) {
+            Some(indent) => format!(",{}{indent}", line_ending(self.text)),
+            None => ", ".to_owned(),
+        };
+        let fields: Vec<_> = launch.iter().map(|(key, value)| spaced_field(key, value)).collect();
+        (field.start()..field.end(), self.comments_in(field) + &fields.join(&gap))
+    }
+
+    fn remove(&self, field: &ObjectProp) -> Vec<Edit> {
+        let (comma, comments) = (self.comma_after(field), self.comments_in(field));
+        let rest = self.text[field.end()..].split_inclusive('\n').next().unwrap_or_default();
+        match self.indent_of(field) {
+            Some(indent) if rest.trim() == if comma.is_some() { "," } else { "" } => {
+                let lines = format!("{indent}{comments}").trim_end_matches([' ', '\t']).to_owned();
+                vec![(field.start() - indent.len()..field.end() + rest.len(), lines)]
+            }
+            _ => {
+                let comma = comma.map(|comma| (comma, String::new()));
+                comma.into_iter().chain([(field.start()..field.end(), comments)]).collect()
+            }
+        }
+    }
+
+    /// `None` if the field does not start its line.
+    fn indent_of(&self, field: &ObjectProp) -> Option<&str> {
+        let (_, before) = self.text[..field.start()].rsplit_once('\n')?;
+        before.trim().is_empty().then_some(before)
+    }
+
+    /// Each is followed by a new line, indented as the field is.
+    fn comments_in(&self, field: &ObjectProp) -> String {
+        let gap = [line_ending(self.text), self.indent_of(field).unwrap_or_default()].concat();
+        let inside = self.from(field.start()).take_while(|token| token.range.end <= field.end());
+        let comments = inside.filter(|token| is_comment(token));
+        comments.flat_map(|it| [self.text[it.range.start..it.range.end].trim_end(), &gap]).collect()
+    }
+
+    fn comma_after(&self, field: &ObjectProp) -> Option<Range<usize>> {
+        let next = self.from(field.end()).find(|token| !is_comment(token))?;
+        matches!(next.token, Token::Comma).then_some(next.range.start..next.range.end)
+    }
+
+    fn from(&self, offset: usize) -> impl Iterator<Item = &TokenAndRange<'_>> {
+        self.tokens[self.tokens.partition_point(|token| token.range.start < offset)..].iter()
+    }
+}
+
+fn is_comment(token: &TokenAndRange) -> bool {
+    matches!(token.token, Token::CommentLine(_) | Token::CommentBlock(_))
+}
+
+fn spaced_field(key: &str, value: &Value) -> String {
+    format!("{}: {}", Value::from(key), spaced(value))
+}
+
+/// On one line, as a person would type it.
+fn spaced(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(fields) if !fields.is_empty() => {
+            let fields: Vec<_> = fields.iter().map(|(key, it)| spaced_field(key, it)).collect();
+            format!("{{ {} }}", fields.join(", "))
+        }
+        plain => plain.to_string(),
+    }
+}
