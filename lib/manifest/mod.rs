@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-pub use diff::{Change, Diff};
+pub use diff::Diff;
 pub use served::{is_private_meta, served, why_unusable};
 
 use crate::json::Json;

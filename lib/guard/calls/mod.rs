@@ -108,7 +108,7 @@ impl Guard {
         let mut params = outgoing.params();
         if request.method == "resources/list" {
             match self.cursors.for_server(fields.string("cursor").as_deref()) {
-                Ok(cursor) => drop(params.optional("cursor", cursor.as_deref())),
+                Ok(cursor) => _ = params.optional("cursor", cursor.as_deref()),
                 Err(refused) => return self.refuse(findings, refused),
             }
         }

@@ -119,11 +119,12 @@ pub fn error(fields: &Object, request: &Request, origin: &str, note: Option<&str
     let stated_data = fields.get("data").filter(|_| !is_reserved);
     let mut data = ObjectWriter::new();
     match stated_data.map(|json| (json, Object::parse(json))) {
-        Some((_, Ok(object))) => object
-            .fields()
-            .filter(|(key, _)| *key != "_meta")
-            .for_each(|(key, value)| drop(data.json(key, value))),
-        Some((other, Err(_))) => drop(data.json("value", other)),
+        Some((_, Ok(object))) => {
+            for (key, value) in object.fields().filter(|(key, _)| *key != "_meta") {
+                data.json(key, value);
+            }
+        }
+        Some((other, Err(_))) => _ = data.json("value", other),
         None => {}
     }
     data.json("_meta", &ObjectWriter::new().string(meta::ORIGIN, origin).finish());

@@ -1,1 +1,7 @@
+//! `mcp-hash`.
 
+mod canonical;
+mod diffs;
+mod gate;
+mod grants;
+mod pages;
