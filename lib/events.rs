@@ -89,6 +89,10 @@ impl Event {
             }
             Self::Failed { server, reason } => format!("{server}: {reason}"),
             Self::Notice { server, text } => format!("{server}: {text}"),
+            // The proxy could not read which host was meant.
+            Self::Egress { server, port: 0, allowed: false, reason, .. } => {
+                format!("{server}: refused a request: {reason}")
+            }
             Self::Egress { server, host, port, allowed: false, reason, .. } => {
                 format!("{server}: refused a connection to {host} port {port}: {reason}")
             }

@@ -1,6 +1,7 @@
 //! The `confirm` program: it reads the question as JSON, and exits 0 to allow.
 
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -13,6 +14,15 @@ use crate::places::{self, Places};
 use crate::sys;
 use crate::sys::process::Watched;
 
+/// A bare name other than our own is left for `PATH`.
+pub fn program_path(places: &Places, program: &str) -> Result<PathBuf> {
+    match program {
+        "mcp-confirm" => places::sibling(program),
+        _ if program.contains('/') => places.configured_path(program),
+        _ => Ok(program.into()),
+    }
+}
+
 pub fn ask_program(
     places: &Places,
     words: &[String],
@@ -20,11 +30,7 @@ pub fn ask_program(
     wait: &Wait,
 ) -> Result<Answer> {
     let (program, args) = words.split_first().context("`confirm` is empty")?;
-    let path = match program.as_str() {
-        "mcp-confirm" => places::sibling(program)?,
-        _ if program.contains('/') => places.configured_path(program)?,
-        _ => program.into(),
-    };
+    let path = program_path(places, program)?;
     let input = sys::fd::anonymous_file((serde_json::to_string(question)? + "\n").as_bytes())?;
     let mut command = Command::new(&path);
     // Stdout is the client's. The workspace is no place to run in, since a server may write there.

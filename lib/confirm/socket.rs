@@ -18,6 +18,10 @@ fn socket_path() -> Result<PathBuf> {
     Ok(places::run_folder()?.join("confirm.sock"))
 }
 
+pub fn is_terminal_waiting() -> bool {
+    socket_path().is_ok_and(|path| UnixStream::connect(path).is_ok())
+}
+
 /// `None` if no `mcp-confirm` is running.
 pub fn ask_terminal(question: &Question, wait: &Wait) -> Result<Option<Answer>> {
     let mut stream = match UnixStream::connect(socket_path()?) {

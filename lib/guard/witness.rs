@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::known::Known;
 use crate::audit::Log;
@@ -17,7 +17,7 @@ use crate::events::Event;
 use crate::spec::Spec;
 use crate::sys::Locked;
 
-/// After so many connection attempts the log only counts, so that a server cannot fill the disk.
+/// After so many attempts of one kind the log only counts, so that a server cannot fill the disk.
 const LOGGED_ATTEMPTS: u64 = 1_000;
 const DISTINCT_NOTICES: usize = 100;
 
@@ -25,17 +25,31 @@ pub struct Witness {
     pub name: Name,
     pub log: Log,
     pub known: Known,
-    attempts: Mutex<Attempts>,
-    refused_connections: AtomicU64,
+    connections: Attempts,
+    binding_checks: Attempts,
     said: Mutex<HashSet<String>>,
 }
 
-#[derive(Default, Serialize)]
+/// Allowed and refused ones are counted apart, so that a busy server's refusal is still logged.
+#[derive(Default)]
 struct Attempts {
-    #[serde(skip)]
-    logged: u64,
-    unlogged_allowed: u64,
-    unlogged_refused: u64,
+    allowed: AtomicU64,
+    refused: AtomicU64,
+}
+
+impl Attempts {
+    /// Counts one, and tells whether it is still to be logged.
+    fn count(&self, allowed: bool) -> bool {
+        let counter = if allowed { &self.allowed } else { &self.refused };
+        counter.fetch_add(1, Ordering::Relaxed) < LOGGED_ATTEMPTS
+    }
+
+    fn unlogged(&self) -> Option<Value> {
+        let [allowed, refused] = [&self.allowed, &self.refused]
+            .map(|counter| counter.load(Ordering::Relaxed).saturating_sub(LOGGED_ATTEMPTS));
+        (allowed + refused > 0)
+            .then(|| json!({"unlogged_allowed": allowed, "unlogged_refused": refused}))
+    }
 }
 
 impl Witness {
@@ -44,8 +58,8 @@ impl Witness {
             name: spec.name().clone(),
             log: Log::begin(&spec.places, spec.name(), session, start)?,
             known: Known::new(spec),
-            attempts: Mutex::default(),
-            refused_connections: AtomicU64::new(0),
+            connections: Attempts::default(),
+            binding_checks: Attempts::default(),
             said: Mutex::default(),
         })
     }
@@ -92,8 +106,12 @@ impl Witness {
             Event::RemoteStarted { host, .. } => {
                 self.note("server.start", &json!({"runtime": "http", "host": host}))
             }
-            Event::Egress { .. } => self.count_attempt(event),
-            Event::BindingChecked { .. } => self.report_failure(self.log.record_event(event)),
+            Event::Egress { allowed, .. } if self.connections.count(*allowed) => {
+                self.log_connection(event)
+            }
+            Event::BindingChecked { allowed, .. } if self.binding_checks.count(*allowed) => {
+                self.report_failure(self.log.record_event(event))
+            }
             _ => {}
         }
         // A step's failure is told with the end of the server, which follows it.
@@ -102,32 +120,25 @@ impl Witness {
         }
     }
 
-    fn count_attempt(&self, event: &Event) {
+    fn log_connection(&self, event: &Event) {
         let mut event = event.clone();
-        let Event::Egress { host, reason, allowed, .. } = &mut event else { return };
-        // The server chooses the name that it asks for, and could put a key in it.
-        (*host, *reason) = (self.known.hide(host), self.known.hide(reason));
-        self.refused_connections.fetch_add(u64::from(!*allowed), Ordering::Relaxed);
-        let mut attempts = self.attempts.locked();
-        match (attempts.logged < LOGGED_ATTEMPTS, *allowed) {
-            (true, _) => {
-                attempts.logged += 1;
-                self.report_failure(self.log.record_event(&event));
-            }
-            (false, true) => attempts.unlogged_allowed += 1,
-            (false, false) => attempts.unlogged_refused += 1,
+        if let Event::Egress { host, reason, .. } = &mut event {
+            // The server chooses the name that it asks for, and could put a key in it.
+            (*host, *reason) = (self.known.hide(host), self.known.hide(reason));
         }
+        self.report_failure(self.log.record_event(&event));
     }
 
     pub fn refused_connections(&self) -> u64 {
-        self.refused_connections.load(Ordering::Relaxed)
+        self.connections.refused.load(Ordering::Relaxed)
     }
 
     pub fn end(&self, outcome: &str) {
-        let attempts = self.attempts.locked();
         let mut fields = json!({"outcome": outcome});
-        if attempts.unlogged_allowed + attempts.unlogged_refused > 0 {
-            fields["egress"] = json!(*attempts);
+        for (key, attempts) in [("egress", &self.connections), ("checks", &self.binding_checks)] {
+            if let Some(counts) = attempts.unlogged() {
+                fields[key] = counts;
+            }
         }
         self.report_failure(self.log.end(&fields));
     }

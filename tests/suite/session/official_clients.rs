@@ -10,7 +10,8 @@ fn script(era: &str) -> Value {
         let output = json!({"type": "object", "properties": {"value": value}, "required": ["value"], "additionalProperties": false});
         json!({"name": name, "inputSchema": {"type": "object"}, "outputSchema": output})
     };
-    let structured = |value: &str| json!([{"reply": {"content": [], "structuredContent": {"value": value}}}]);
+    let structured =
+        |value: &str| json!([{"reply": {"content": [], "structuredContent": {"value": value}}}]);
     json!({
         "era": era,
         "tools": [
@@ -32,21 +33,53 @@ fn works_with_both_eras(client: &[&str], is_modern: bool) {
     world.write("client.py", include_str!("../../clients/python.py"));
     for era in ["legacy", "modern"] {
         world.add_mock(era, script(era), "");
-        world.run(&["mcp-trust", "approve", era, "--yes", "--read", "plain", "--read", "strict", "--write", "write"]).ok();
+        world
+            .run(&[
+                "mcp-trust",
+                "approve",
+                era,
+                "--yes",
+                "--read",
+                "plain",
+                "--read",
+                "strict",
+                "--write",
+                "write",
+            ])
+            .ok();
     }
     for (servers, prefixes) in [(&["modern"][..], &[""][..]), (&[], &["legacy__", "modern__"])] {
         let key = json!({"a": format!("AKIA{}", "Q7".repeat(8))});
-        let each = [("plain", json!({})), ("strict", json!({})), ("plain", key), ("write", json!({})), ("write", json!({"a": "refuse me"}))];
-        let calls: Vec<_> = prefixes.iter().flat_map(|prefix| each.iter().map(move |(tool, arguments)| json!([format!("{prefix}{tool}"), arguments]))).collect();
+        let each = [
+            ("plain", json!({})),
+            ("strict", json!({})),
+            ("plain", key),
+            ("write", json!({})),
+            ("write", json!({"a": "refuse me"})),
+        ];
+        let calls: Vec<_> = prefixes
+            .iter()
+            .flat_map(|prefix| {
+                each.iter()
+                    .map(move |(tool, arguments)| json!([format!("{prefix}{tool}"), arguments]))
+            })
+            .collect();
 
         let mut command = world.program(client[0]);
-        command.args(&client[1..]).arg(json!(calls).to_string()).arg(command_path("mcp-session")).args(servers);
+        command
+            .args(&client[1..])
+            .arg(json!(calls).to_string())
+            .arg(command_path("mcp-session"))
+            .args(servers);
         let report = command.env("NODE_PATH", rig("clients/node_modules")).run().ok().json();
         assert_eq!(report["modern"], is_modern);
         assert_eq!(report["tools"].as_array().unwrap().len(), 3 * prefixes.len());
         assert_eq!(report["questions"].as_array().unwrap().len(), 2 * prefixes.len());
         for results in report["results"].as_array().unwrap().chunks(each.len()) {
-            assert_eq!(results.iter().map(is_error).collect::<Vec<_>>(), [false, true, true, false, true]);
+            assert_eq!(
+                results.iter().map(is_error).collect::<Vec<_>>(),
+                [false, true, true, false, true]
+            );
             assert_eq!(results[0]["structuredContent"]["value"], "[redacted:github-token]");
             assert_has(&text_of(&results[1]), "{\"value\":\"[redacted:github-token]\"}");
             assert_has(&text_of(&results[2]), "aws-access-key");
