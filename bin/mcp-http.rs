@@ -10,7 +10,7 @@ use mcp_confine::commands::http;
 /// adds the entry's credentials to each request that their bindings allow. It checks no pin:
 /// mcp-guard does that.
 #[derive(Parser)]
-#[command(name = "mcp-http", version)]
+#[command(name = "mcp-http", version, mut_arg("name", |it| it.help("A server of the config")))]
 pub struct Cli {
     #[command(flatten)]
     args: http::Args,

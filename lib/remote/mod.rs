@@ -16,6 +16,7 @@ pub mod oauth;
 mod reach;
 mod relay;
 mod reply;
+mod room;
 mod session;
 mod socket;
 mod sse;

@@ -8,7 +8,8 @@ use ureq::http::{HeaderMap, Response, StatusCode};
 use ureq::{Body, BodyReader};
 
 use super::line::{Line, Patience};
-use super::sse::{Bookmark, EventReader, too_large};
+use super::room::{Room, too_large};
+use super::sse::{Bookmark, EventReader};
 use crate::limits::KIB;
 
 /// How much of a body that nobody needs is still read, to keep its connection.
@@ -20,6 +21,7 @@ pub struct Reply {
     pub headers: HeaderMap,
     length: Option<u64>,
     body: BufReader<BodyReader<'static>>,
+    room: Room,
     line: Line,
 }
 
@@ -31,6 +33,7 @@ impl Reply {
             headers: head.headers,
             length: body.content_length(),
             body: BufReader::with_capacity(16 * KIB, body.into_reader()),
+            room: Room::default(),
             line,
         }
     }
@@ -71,8 +74,13 @@ impl Reply {
             return Err(too_large(limit));
         }
         let mut bytes = Vec::new();
-        (&mut self.body).take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > limit { Err(too_large(limit)) } else { Ok(bytes) }
+        while let piece @ [_, ..] = self.body.fill_buf()? {
+            let length = piece.len();
+            self.room.hold(bytes.len() + length, limit)?;
+            bytes.extend_from_slice(piece);
+            self.body.consume(length);
+        }
+        Ok(bytes)
     }
 
     /// The start of the body, or as much of it as comes soon. A body that ends within that

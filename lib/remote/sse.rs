@@ -4,7 +4,8 @@ use std::io::{self, BufRead};
 use std::mem;
 use std::time::Duration;
 
-use crate::limits::{KIB, describe_bytes};
+use super::room::Room;
+use crate::limits::KIB;
 
 /// Room on a line for the name of its field.
 const FIELD_NAME_BYTES: usize = 16;
@@ -28,6 +29,7 @@ pub struct Bookmark {
 pub struct EventReader<'a, R> {
     source: R,
     limit: usize,
+    room: Room,
     bookmark: &'a mut Bookmark,
     at_start: bool,
     /// The last line ended in a carriage return, so a line feed that follows is part of it.
@@ -36,7 +38,7 @@ pub struct EventReader<'a, R> {
 
 impl<'a, R: BufRead> EventReader<'a, R> {
     pub fn new(source: R, limit: usize, bookmark: &'a mut Bookmark) -> Self {
-        Self { source, limit, bookmark, at_start: true, after_return: false }
+        Self { source, limit, room: Room::default(), bookmark, at_start: true, after_return: false }
     }
 
     /// The next event that has data, or `None` at the end of the stream. An event that the end
@@ -68,9 +70,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
                         }
                         None => line,
                     };
-                    if joined.len() > self.limit {
-                        return Err(too_large(self.limit));
-                    }
+                    self.room.hold(joined.len(), self.limit)?;
                     data = Some(joined);
                 }
                 b"event" if value.is_empty() => kind = None,
@@ -86,6 +86,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
     /// The next whole line, given that the present event already holds `held` bytes.
     fn line(&mut self, held: usize) -> io::Result<Option<Vec<u8>>> {
         let mut line = Vec::new();
+        self.room.hold(held, self.limit)?;
         loop {
             let buffered = match self.source.fill_buf() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -98,9 +99,8 @@ impl<'a, R: BufRead> EventReader<'a, R> {
             }
             let end = memchr::memchr2(b'\r', b'\n', buffered);
             let length = end.unwrap_or(buffered.len());
-            if held + line.len() + length > self.limit + FIELD_NAME_BYTES {
-                return Err(too_large(self.limit));
-            }
+            let data = (held + line.len() + length).saturating_sub(FIELD_NAME_BYTES);
+            self.room.hold(data, self.limit)?;
             line.extend_from_slice(&buffered[..length]);
             self.after_return = end.is_some_and(|end| buffered[end] == b'\r');
             self.source.consume(length + usize::from(end.is_some()));
@@ -112,12 +112,6 @@ impl<'a, R: BufRead> EventReader<'a, R> {
             }
         }
     }
-}
-
-/// The error for a message over `limit`, in an event or in a whole body.
-pub fn too_large(limit: usize) -> io::Error {
-    let reason = format!("it sent a message larger than the limit of {}", describe_bytes(limit));
-    io::Error::new(io::ErrorKind::FileTooLarge, reason)
 }
 
 /// A comment comes out as a field with an empty name.

@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrIn};
 use serde_json::json;
 
 use super::server::stateless;
 use super::site::{Out, Request, Site};
 use super::{SESSION_EXPIRED, UNDELIVERED, echo, undelivered};
-use crate::support::{World, assert_has, assert_lacks, is_error, text_of};
+use crate::support::{World, assert_has, assert_lacks, is_error, signal, text_of};
 
 /// A server that is sound until it is called.
 fn failing_calls(fail: impl Fn(&Request, &mut Out) + Send + Sync + 'static) -> Site {
@@ -103,6 +104,21 @@ fn an_endless_body_or_event_is_cut_at_the_limit_in_bounded_memory() {
         assert!(peak_memory_kib(client.pid()) < before + 16 * 1024);
         client.result("ping", json!({}));
     }
+}
+
+#[test]
+fn many_large_replies_at_once_share_one_allowance() {
+    let site = failing_calls(|_, out| {
+        let block = vec![b' '; 1 << 20];
+        out.begin("application/json");
+        (0..60).take_while(|_| out.raw(&block)).for_each(drop);
+        out.wait_for_hang_up();
+    });
+    let world = World::with_remote(&site, "");
+    let mut client = world.transport();
+    (0..5).for_each(|_| _ = client.start("tools/call", echo()));
+    assert_has(undelivered(&client.wait_for(|_| true)), "more than 256 MiB of replies at once");
+    signal(client.pid(), Signal::SIGTERM);
 }
 
 #[test]

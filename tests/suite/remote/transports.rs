@@ -111,6 +111,26 @@ fn calls_run_at_once_and_later_ones_reuse_their_connections() {
 }
 
 #[test]
+fn a_call_past_the_limit_in_flight_or_with_a_waiting_id_is_refused() {
+    let site = server_of_2024("/messages".to_owned());
+    let world = World::with_remote(&site, "");
+    let mut client = world.legacy_transport();
+    let mut start = |number| {
+        let id = client.start("tools/call", json!({"name": "wait"}));
+        // In groups, so that this process needs few connections.
+        if number % 64 == 0 {
+            eventually("the calls arrive", || site.seen("tools/call").len() == number);
+        }
+        id
+    };
+    let ids: Vec<_> = (1..=1025).map(&mut start).collect();
+    assert_has(&client.reply_to(ids[1024]).to_string(), "more than 1024 calls are in flight");
+    client.send(json!({"jsonrpc": "2.0", "id": ids[0], "method": "ping"}));
+    assert_has(&client.reply_to(ids[0]).to_string(), "this id is still waiting");
+    signal(client.pid(), Signal::SIGTERM);
+}
+
+#[test]
 fn progress_comes_before_the_reply_and_a_cancelled_stream_is_closed() {
     for is_modern in [true, false] {
         let (hung_up, hang_ups) = channel();
@@ -146,7 +166,8 @@ fn progress_comes_before_the_reply_and_a_cancelled_stream_is_closed() {
     }
 }
 
-/// `endpoint` is where it asks for messages. A call to the tool `crash` ends its stream.
+/// `endpoint` is where it asks for messages. The tool `crash` ends its stream, and `wait` never
+/// answers.
 fn server_of_2024(endpoint: String) -> Site {
     let stream = Mutex::new(None::<Sender<Value>>);
     Site::start(move |request, out| match (&*request.verb, request.path()) {
@@ -162,7 +183,9 @@ fn server_of_2024(endpoint: String) -> Site {
             let mut stream = stream.lock().unwrap();
             if request.message["params"]["name"] == "crash" {
                 *stream = None;
-            } else if request.message.get("id").is_some() {
+            } else if request.message.get("id").is_some()
+                && request.message["params"]["name"] != "wait"
+            {
                 stream.as_ref().unwrap().send(answer(request, "")).unwrap();
             }
         }
