@@ -100,6 +100,9 @@ enum Command {
     /// Show each server's state, runtime, network and mounts, without starting any
     List,
 
+    /// Try each runtime, check the files, the servers and the clients, and give each fix
+    Doctor,
+
     /// Print servers' specs, one JSON line each when piped
     Show {
         /// Servers of the config
@@ -130,6 +133,7 @@ fn main() -> ExitCode {
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
         Command::Allow { name, hosts, from_log, yes } => trust.allow(&name, &hosts, from_log, yes),
         Command::List => trust.list(),
+        Command::Doctor => trust.doctor(),
         Command::Show { names } => trust.show(&names),
         Command::Remove { name, purge } => trust.remove(&name, purge),
     }))

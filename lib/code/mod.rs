@@ -63,6 +63,11 @@ pub enum Pull {
     Newest,
 }
 
+/// A program by its path, or by its name on `PATH`.
+pub fn find_program(name: &str) -> Result<PathBuf> {
+    finder::search(name, None)
+}
+
 /// Starts no process.
 pub fn launch(spec: &Spec) -> Result<Launch> {
     match spec.entry.source() {

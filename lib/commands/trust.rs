@@ -15,6 +15,7 @@ use crate::config::Name;
 use crate::manifest::Kind;
 use crate::places::Places;
 use crate::spec::{Catalog, Spec};
+use crate::trust::doctor::Findings;
 use crate::trust::list::Listing;
 use crate::trust::proposal::{self, Outcome, Proposal};
 use crate::trust::review::{self, Detail, Review};
@@ -141,6 +142,12 @@ impl Trust {
 
     pub fn list(&self) -> Result<Exit> {
         output::report(self.format, &Listing::of(&self.catalog()?)?).map(|()| Exit::Yes)
+    }
+
+    pub fn doctor(&self) -> Result<Exit> {
+        let findings = Findings::gather(&self.places);
+        output::report(self.format, &findings)?;
+        Ok(Exit::yes_if(!findings.has_problem()))
     }
 
     pub fn show(&self, names: &[String]) -> Result<Exit> {

@@ -54,8 +54,8 @@ pub fn confirm_start(spec: &Spec) -> Result<()> {
 }
 
 /// Returns only if the person approves, with their choice of tools in the proposal.
-pub fn review(proposal: &mut Proposal, offers_tools: bool) -> Result<()> {
-    output::tell(Review::of(proposal, &Detail::Summary)?);
+pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> Result<()> {
+    output::tell(Review::of(proposal, detail)?);
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
         choose_tools(proposal)?;
     }

@@ -35,6 +35,8 @@ pub struct Row {
     /// How many tools the approved manifest has.
     pub tools: Option<usize>,
     #[serde(skip)]
+    pub is_unconfined: bool,
+    #[serde(skip)]
     reach: String,
 }
 
@@ -54,6 +56,12 @@ pub enum State {
     Unavailable,
     /// It is approved, but not for this workspace.
     Elsewhere,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Listing {
@@ -86,6 +94,7 @@ impl Row {
             source: review::source_of(entry),
             runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
             present,
+            is_unconfined,
             network: entry.network.clone(),
             mounts: [&entry.mounts[..], &entry.host_mounts].concat(),
             tools_on: entry.tools.iter().filter(|(name, tool)| tool.on && is_listed(name)).count(),
@@ -152,7 +161,7 @@ fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<&'static s
         let mut events = log.events()?;
         match events.next().as_ref().and_then(|start| start["purpose"].as_str()) {
             Some("approve") => break,
-            Some("session" | "call") => {
+            Some("session") => {
                 let drifted = events.any(|event| {
                     event["event"] == "server.withheld"
                         && event["changed"].to_string().contains("manifest")
@@ -175,10 +184,9 @@ impl fmt::Display for Listing {
         for row in &self.0 {
             let mounts: Vec<_> = row.mounts.iter().map(Mount::to_string).collect();
             let absent = if row.present == Some(false) { " (not installed)" } else { "" };
-            let state = serde_json::to_value(row.state).map_err(|_| fmt::Error)?;
             let cells = [
                 row.name.to_string(),
-                state.as_str().unwrap_or_default().to_owned(),
+                row.state.to_string(),
                 row.runtime.clone().unwrap_or("-".to_owned()),
                 row.tools.map_or("-".to_owned(), |all| format!("{}/{all}", row.tools_on)),
                 row.reach.clone(),

@@ -4,6 +4,7 @@ pub mod add;
 pub mod amend;
 pub mod client;
 pub mod dialog;
+pub mod doctor;
 pub mod entries;
 pub mod hints;
 pub mod layout;

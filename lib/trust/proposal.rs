@@ -22,7 +22,7 @@ use crate::places::Places;
 use crate::spec::Spec;
 use crate::{digest, files, limits, sandbox, text};
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Approval")]
 pub struct ApprovalArgs {
     /// Approve without asking; without a terminal nothing is approved otherwise
@@ -32,6 +32,10 @@ pub struct ApprovalArgs {
     /// Approve only if the manifest has this hash, as a review printed it
     #[arg(long, value_name = "HASH")]
     pub expect: Option<String>,
+
+    /// Show every field of everything that the server declares
+    #[arg(long)]
+    pub full: bool,
 
     #[command(flatten)]
     pub tools: ToolArgs,
@@ -85,12 +89,13 @@ impl Proposal {
     pub fn decide(&mut self, args: &ApprovalArgs) -> Result<Outcome> {
         self.check_expected(args)?;
         args.tools.apply(&mut self.spec.entry.tools, &self.live.manifest)?;
+        let detail = if args.full { Detail::Full } else { Detail::Summary };
         let asks = !args.yes && dialog::is_possible();
         if asks {
-            dialog::review(self, args.tools.is_empty())?;
+            dialog::review(self, &detail, args.tools.is_empty())?;
             self.check_still_the_same()?;
         }
-        let review = Review::of(self, &Detail::Summary)?;
+        let review = Review::of(self, &detail)?;
         let approved = args.yes || asks;
         if approved {
             self.record()?;

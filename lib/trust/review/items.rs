@@ -43,7 +43,7 @@ pub struct ItemLine {
     claims: Option<&'static str>,
     description: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl ItemLine {
@@ -58,6 +58,9 @@ impl ItemLine {
         let is_tool = kind == Kind::Tool;
         let mut notes = notes_on(item);
         notes.extend(manifest::why_unusable(kind, item).map(|why| format!("withheld: {why}")));
+        if effect == Some(Effect::Read) && tools::claimed_effect(item) == Effect::Write {
+            notes.push("is on as read, so no call is confirmed, yet it claims to write".to_owned());
+        }
         let about = ["description", "title"].iter().find_map(|key| item.get(key)?.as_str());
         Self {
             name: name.to_owned(),
@@ -137,7 +140,7 @@ pub fn notes_on(item: &Json) -> Vec<String> {
     notes
 }
 
-fn collect_strings<'a>(value: &'a Json, strings: &mut Vec<&'a str>) {
+pub fn collect_strings<'a>(value: &'a Json, strings: &mut Vec<&'a str>) {
     match value {
         Json::String(text) => strings.push(text),
         Json::List(items) => items.iter().for_each(|item| collect_strings(item, strings)),

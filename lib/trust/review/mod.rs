@@ -3,6 +3,7 @@
 mod dependencies;
 mod grants;
 mod items;
+mod rewording;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,7 +22,7 @@ use crate::code::{self, Depth, State};
 use crate::config::Name;
 use crate::json::Json;
 use crate::lock::{Approval, Code, Grants, workspaces};
-use crate::manifest::{Diff, Kind, Manifest};
+use crate::manifest::{Change, Diff, Kind, Manifest};
 use crate::text;
 
 const INSTRUCTION_LINES: usize = 12;
@@ -111,12 +112,23 @@ impl Review {
             _ => "as approved",
         };
         write!(f, "{} ({state})\n{}", self.server, self.granted)?;
-        if let Some(Changes { dependencies, drift }) = &self.changes {
-            write!(f, "\nChanges\n{dependencies}{drift}")?;
+        if let Some(changes) = &self.changes {
+            changes.write(f, !self.details.is_empty())?;
         }
-        let changed = self.changes.as_ref().map(|changes| changes.drift.manifest.items());
-        let is_news = |label: &str| changed.as_ref().is_none_or(|items| items.contains(label));
-        if let Some(text) = self.instructions.as_ref().filter(|_| is_news("instructions")) {
+        // After a diff, only what is new or has a note gets a line.
+        let diff = self.changes.as_ref().map(|changes| &changes.drift.manifest);
+        let changed = diff.map(Diff::items);
+        let is_new = |label: &String| {
+            let adds =
+                |it: &Change| it.path.is_empty() && it.old.is_none() && it.items.contains(label);
+            diff.is_none_or(|diff| diff.0.iter().any(adds))
+        };
+        let is_news = |label: String, has_notes: bool| {
+            is_new(&label) || has_notes && changed.as_ref().is_some_and(|it| it.contains(&*label))
+        };
+        if let Some(text) =
+            self.instructions.as_ref().filter(|_| is_news("instructions".into(), true))
+        {
             write_instructions(f, text)?;
         }
         for (kind, noun, lines) in [
@@ -124,7 +136,10 @@ impl Review {
             (Kind::Prompt, "prompt", &self.prompts),
             (Kind::Template, "resource template", &self.templates),
         ] {
-            let shown: Vec<_> = lines.iter().filter(|it| is_news(&kind.label(&it.name))).collect();
+            let shown: Vec<_> = lines
+                .iter()
+                .filter(|it| is_news(kind.label(&it.name), !it.notes.is_empty()))
+                .collect();
             if !shown.is_empty() {
                 let which = if changed.is_some() { " new or changed" } else { "" };
                 let caveat = "; what they claim is the server's word, which nothing checks";
@@ -139,11 +154,7 @@ impl Review {
         }
         writeln!(f, "\nManifest {}", self.hash)?;
         if self.details.is_empty() {
-            let name = &self.server;
-            writeln!(
-                f,
-                "The model reads more than this: `mcp-trust review {name} --full` shows it all."
-            )?;
+            writeln!(f, "The model reads more than these lines; --full shows all of it.")?;
         }
         Ok(())
     }
@@ -175,6 +186,18 @@ fn describe_code(granted: &mut Granted, proposal: &Proposal) {
 }
 
 impl Changes {
+    fn write(&self, f: &mut fmt::Formatter, in_full: bool) -> fmt::Result {
+        let Self { dependencies, drift } = self;
+        let mut rest = Drift { manifest: Diff::default(), ..drift.clone() };
+        // The list of packages has just said so.
+        rest.grants.0.retain(|change| change.path != "package" || dependencies.is_empty());
+        let manifest = match in_full {
+            true => drift.manifest.to_string(),
+            false => rewording::shorten(&drift.manifest),
+        };
+        write!(f, "\nChanges\n{dependencies}{rest}{manifest}")
+    }
+
     fn since(old: &Approval, proposal: &Proposal) -> Result<Self> {
         let dependencies = Dependencies::between(&old.code, &proposal.code);
         let code = match (old.code == proposal.code, dependencies.is_empty()) {

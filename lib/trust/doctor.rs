@@ -1,0 +1,267 @@
+//! `mcp-trust doctor`: what works on this machine, and the fix for what does not.
+
+use std::fmt;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::layout;
+use super::list::{Listing, State};
+use crate::config::{CredentialSource, Effect, Registry};
+use crate::places::{self, Places};
+use crate::spec::Catalog;
+use crate::{code, confirm, sandbox, text};
+
+/// The commands that others start.
+const STEPS: [&str; 8] = [
+    "mcp-bind",
+    "mcp-egress",
+    "mcp-guard",
+    "mcp-http",
+    "mcp-init",
+    "mcp-run",
+    "mcp-session",
+    "mcp-sweep",
+];
+
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+pub struct Findings(Vec<Finding>);
+
+#[derive(Serialize)]
+struct Finding {
+    check: String,
+    status: Status,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Status {
+    Ok,
+    /// Worth knowing, but nothing that is configured depends on it.
+    Note,
+    Problem,
+}
+
+impl Findings {
+    pub fn gather(places: &Places) -> Self {
+        let mut findings = Self::default();
+        if cfg!(target_os = "linux") {
+            findings.ok("system", "contained servers need Linux, and this is Linux");
+        } else {
+            let detail = "contained servers need Linux, and this is not Linux";
+            findings.add("system", Status::Problem, detail, "use remote servers only");
+        }
+        findings.check_commands();
+        match Catalog::open(places.clone()) {
+            Ok(catalog) => {
+                let servers = text::count(catalog.config.servers.len(), "server");
+                findings.ok("config", format!("{servers} in {}", places.config.display()));
+                findings.check_runtimes(&catalog);
+                findings.check_installers(&catalog);
+                findings.check_confirms(&catalog);
+                findings.check_modes(&catalog);
+                findings.check_servers(&catalog);
+            }
+            Err(error) => {
+                let fix = "mend that file; the other checks need it";
+                findings.add("config", Status::Problem, format!("{error:#}"), fix);
+            }
+        }
+        findings
+    }
+
+    pub fn has_problem(&self) -> bool {
+        self.0.iter().any(|finding| finding.status == Status::Problem)
+    }
+
+    fn ok(&mut self, check: &str, detail: impl Into<String>) {
+        self.add(check, Status::Ok, detail, "");
+    }
+
+    /// `fix` is empty where the detail holds it.
+    fn add(&mut self, check: &str, status: Status, detail: impl Into<String>, fix: &str) {
+        let fix = (!fix.is_empty()).then(|| fix.to_owned());
+        self.0.push(Finding { check: check.to_owned(), status, detail: detail.into(), fix });
+    }
+
+    fn check_commands(&mut self) {
+        match STEPS.iter().try_for_each(|step| places::sibling(step).map(drop)) {
+            Ok(()) => self.ok("commands", "all are installed side by side"),
+            Err(error) => return self.add("commands", Status::Problem, error.to_string(), ""),
+        }
+        match places::sibling("mcp-init").and_then(|init| sandbox::check_init(&init)) {
+            Ok(()) => self.ok("mcp-init", "it is static, so it runs in any image"),
+            Err(error) => self.add("mcp-init", Status::Note, format!("{error:#}"), ""),
+        }
+    }
+
+    /// A runtime that does not work is no problem while another does: each server's own line
+    /// says whether it has one.
+    fn check_runtimes(&mut self, catalog: &Catalog) {
+        let diagnoses = sandbox::diagnose(catalog);
+        let status =
+            if diagnoses.iter().any(|it| it.works) { Status::Note } else { Status::Problem };
+        for found in diagnoses {
+            let status = if found.works { Status::Ok } else { status };
+            self.add(found.runtime, status, found.detail, &found.fix.unwrap_or_default());
+        }
+    }
+
+    fn check_installers(&mut self, catalog: &Catalog) {
+        for (registry, program, fix) in [
+            (Registry::Npm, "npm", "install Node.js with npm"),
+            (Registry::Pypi, "uv", "install uv, as with `pipx install uv`"),
+        ] {
+            let packages = catalog.config.servers.iter().filter_map(|it| it.package.as_ref());
+            let is_used = packages.into_iter().any(|package| package.registry == registry);
+            match code::find_program(program) {
+                Ok(path) => self.ok(program, path.display().to_string()),
+                Err(_) if is_used => {
+                    self.add(
+                        program,
+                        Status::Problem,
+                        "it is not on PATH, so `pull` will fail",
+                        fix,
+                    );
+                }
+                Err(_) => self.add(program, Status::Note, "it is not on PATH", fix),
+            }
+        }
+    }
+
+    fn check_confirms(&mut self, catalog: &Catalog) {
+        let tools = catalog.config.servers.iter().flat_map(|entry| entry.tools.values());
+        let confirmed = tools.filter(|tool| tool.on && tool.effect != Effect::Read).count();
+        let fix = "write confirm = [\"mcp-confirm\", \"--dialog\"] under [mcp], \
+                   or keep `mcp-confirm` running in a terminal";
+        match catalog.config.settings.confirm.first() {
+            Some(program) => match confirm_program(&catalog.places, program) {
+                Ok(path) => self.ok("confirm", format!("questions go to {path}")),
+                Err(error) => self.add("confirm", Status::Problem, format!("{error:#}"), fix),
+            },
+            None if confirm::is_terminal_waiting() => self.ok("confirm", "mcp-confirm is running"),
+            None if confirmed == 0 => self.ok("confirm", "no tool that is on needs one"),
+            None => {
+                let detail = format!(
+                    "calls to {} need a confirm, and are refused in a client without elicitation",
+                    text::count(confirmed, "tool")
+                );
+                self.add("confirm", Status::Note, detail, fix);
+            }
+        }
+    }
+
+    fn check_modes(&mut self, catalog: &Catalog) {
+        let places = &catalog.places;
+        let before = self.0.len();
+        for path in [places.config_folder(), &places.config, &places.lock()] {
+            self.check_mode(path, Others::MayRead);
+        }
+        let stored = fs::read_dir(places.secrets()).into_iter().flatten().flatten();
+        let key_files = catalog.config.credentials.iter().filter_map(|it| match &it.source {
+            Some(CredentialSource::File(path)) => places.configured_path(path).ok(),
+            _ => None,
+        });
+        let folders = [places.data.clone(), places.secrets()];
+        for path in folders.into_iter().chain(stored.map(|it| it.path())).chain(key_files) {
+            self.check_mode(&path, Others::MayNotRead);
+        }
+        if let Err(error) = places::run_folder() {
+            self.add("modes", Status::Problem, format!("{error:#}"), "");
+        }
+        if self.0.len() == before {
+            self.ok("modes", "no other user can change the config or read the data");
+        }
+    }
+
+    fn check_mode(&mut self, path: &Path, others: Others) {
+        let Ok(status) = fs::metadata(path) else { return };
+        // Many systems give each user a group of their own, and a umask that lets it write.
+        let is_own_group = nix::unistd::Group::from_gid(status.gid().into()).is_ok_and(|group| {
+            let user = nix::unistd::User::from_uid(status.uid().into()).ok().flatten();
+            group
+                .zip(user)
+                .is_some_and(|(group, user)| group.name == user.name && group.mem.is_empty())
+        });
+        let strangers = if is_own_group { 0o007 } else { 0o077 };
+        let (bits, verb, change) = match others {
+            Others::MayRead => (0o022, "change", "go-w"),
+            Others::MayNotRead => (0o077, "reach", "go-rwx"),
+        };
+        if status.mode() & bits & strangers != 0 {
+            let shown = path.display().to_string();
+            let fix = text::shell_line(["chmod", change, &shown]);
+            self.add("modes", Status::Problem, format!("other users can {verb} {shown}"), &fix);
+        }
+    }
+
+    fn check_servers(&mut self, catalog: &Catalog) {
+        let rows = match Listing::of(catalog) {
+            Ok(listing) => listing.0,
+            Err(error) => return self.add("lock", Status::Problem, format!("{error:#}"), ""),
+        };
+        for row in rows {
+            let check = format!("server {}", row.name);
+            let is_unconfined = row.is_unconfined;
+            match (row.state, row.reason) {
+                (_, None) if is_unconfined => {
+                    let fix = "remove `transport` from its entry, and approve it again";
+                    self.add(&check, Status::Note, "it runs UNCONFINED", fix);
+                }
+                (_, None) => self.ok(&check, "approved and ready"),
+                (state @ (State::Disabled | State::Elsewhere), Some(reason)) => {
+                    self.add(&check, Status::Note, format!("{state}: {reason}"), "");
+                }
+                (state, Some(reason)) => {
+                    self.add(&check, Status::Problem, format!("{state}: {reason}"), "");
+                }
+            }
+        }
+        for name in catalog.lock.names().filter(|it| catalog.config.server(it.as_str()).is_err()) {
+            let detail = format!("it approves `{name}`, which the config does not have");
+            self.add("lock", Status::Note, detail, &format!("mcp-trust remove {name}"));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Others {
+    MayRead,
+    MayNotRead,
+}
+
+fn confirm_program(places: &Places, program: &str) -> Result<String> {
+    let path = confirm::program_path(places, program)?;
+    let found = code::find_program(&path.to_string_lossy())?;
+    Ok(found.display().to_string())
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let width = self.0.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
+        for Finding { check, status, detail, fix } in &self.0 {
+            let status = match status {
+                Status::Ok => "ok",
+                Status::Note => "note",
+                Status::Problem => "PROBLEM",
+            };
+            let lead = format!("{status:8}{check:width$}  ");
+            f.write_str(&layout::hanging(&lead, &detail.replace('\n', " ")))?;
+            // A fix may be pasted into a shell, so its lines stay as they are.
+            for (index, line) in fix.iter().flat_map(|fix| fix.lines()).enumerate() {
+                match index {
+                    0 => writeln!(f, "{:1$}fix: {line}", "", lead.len())?,
+                    _ => writeln!(f, "{line}")?,
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! PyPI packages, from a registry on loopback.
+
+use super::registry::{Registry, add, python_server, trust};
+use super::{answer_of, colleague_of, installs, locked_code};
+use crate::support::{World, assert_has, assert_lacks, need_program};
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn wheels_of_every_platform_are_locked_and_none_of_their_code_runs_on_the_host() {
+    if !need_program("uv") {
+        return;
+    }
+    let (world, registry) = (World::new(), Registry::start());
+    registry.use_in(&world);
+    let on_host = world.home.join("ran-on-the-host");
+    let hook = format!("import sys; sys.hooked = True; open({on_host:?}, 'w')\n");
+    let server = python_server("(__import__('clay').KIND, hasattr(sys, 'hooked'))");
+    let files = [("kiln.py", &*server), ("hook.pth", &hook), ("compileall.py", &hook)];
+    let requires = ["clay", "glaze; sys_platform == 'win32'"];
+    registry.publish_wheel("kiln", "py3-none-any", &requires, &files);
+    registry.publish_wheel("clay", "py3-none-any", &[], &[("clay.py", "KIND = 'any'")]);
+    registry.publish_wheel("clay", "py3-none-win_amd64", &[], &[("clay.py", "KIND = 'win'")]);
+    registry.publish_wheel("glaze", "py3-none-any", &[], &[("glaze.py", "")]);
+
+    add(&world, "kiln", "pypi:kiln").ok();
+    assert_has(&world.read(&world.config), "package = \"pypi:kiln==1.0\"");
+    let tree = &locked_code(&world, "kiln")["tree"];
+    assert_eq!(tree[0]["hashes"].as_array().unwrap().len(), 2, "{tree}");
+    assert_eq!(tree[1]["marker"], "sys_platform == 'win32'");
+    assert_lacks(&world.read(&world.lock), "127.0.0.1");
+    assert!(installs(&world)[0].join("__pycache__").is_dir());
+    assert!(!installs(&world)[0].join("glaze.py").exists());
+
+    let other = colleague_of(&world);
+    registry.use_in(&other);
+    trust(&other, &["pull"]).ok();
+    registry.empty();
+    other.run(&["mcp-hash", "check"]).ok();
+    assert_eq!(answer_of(&other, "kiln"), "('any', False)");
+    assert!(!on_host.exists());
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_package_without_a_wheel_is_not_built() {
+    if !need_program("uv") {
+        return;
+    }
+    let (world, registry) = (World::new(), Registry::start());
+    registry.use_in(&world);
+    registry.publish_file("kiln", "kiln-1.0.tar.gz", b"never opened".to_vec());
+    add(&world, "kiln", "pypi:kiln==1.0")
+        .exits(2)
+        .says("from wheels only")
+        .says("no usable wheels");
+    assert_eq!(world.read(&world.config), "");
+}

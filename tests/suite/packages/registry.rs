@@ -1,0 +1,194 @@
+//! An npm and PyPI registry on loopback, holding packages that the test makes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256, Sha512};
+
+use crate::support::{Ran, Run, World};
+
+/// Lists one tool, whose call returns `ANSWER`, a JavaScript expression.
+const NODE_SERVER: &str = r#"#!/usr/bin/env node
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method, params } = JSON.parse(line);
+  const result = {
+    initialize: () => ({ protocolVersion: params.protocolVersion, capabilities: { tools: {} },
+      serverInfo: { name: "tide", version: "1" } }),
+    "tools/list": () => ({ tools: [{ name: "tell", inputSchema: { type: "object" } }] }),
+    "tools/call": () => ({ content: [{ type: "text", text: String(ANSWER) }] }),
+  }[method];
+  const reply = result ? { result: result() } : { error: { code: -32601, message: "unknown" } };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+});
+"#;
+
+const PYTHON_SERVER: &str = r#"import json, sys
+def main():
+    for line in sys.stdin:
+        asked = json.loads(line)
+        result = {
+            "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
+                           "serverInfo": {"name": "kiln", "version": "1"}},
+            "tools/list": {"tools": [{"name": "tell", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"content": [{"type": "text", "text": str(ANSWER)}]},
+        }.get(asked["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        if "id" in asked:
+            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
+"#;
+
+pub fn node_server(answer: &str) -> String {
+    NODE_SERVER.replace("ANSWER", answer)
+}
+
+pub fn python_server(answer: &str) -> String {
+    PYTHON_SERVER.replace("ANSWER", answer)
+}
+
+type Pages = Arc<Mutex<BTreeMap<String, Vec<u8>>>>;
+
+pub struct Registry {
+    pub address: String,
+    pages: Pages,
+    scratch: World,
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, pages) = (listener.local_addr().unwrap().to_string(), Pages::default());
+        let served = Arc::clone(&pages);
+        std::thread::spawn(move || {
+            listener.incoming().flatten().for_each(|stream| drop(answer(stream, &served)));
+        });
+        Self { address, pages, scratch: World::new() }
+    }
+
+    /// Makes this the person's registry, in their own settings.
+    pub fn use_in(&self, world: &World) {
+        let address = &self.address;
+        world.write(
+            world.home.join(".npmrc"),
+            format!("registry=http://{address}/\nfetch-retries=0\n"),
+        );
+        let uv = format!("[[index]]\nurl = \"http://{address}/simple\"\ndefault = true\n");
+        world.write(world.home.join(".config/uv/uv.toml"), uv);
+    }
+
+    /// From now on nothing is found here.
+    pub fn empty(&self) {
+        self.pages.lock().unwrap().clear();
+    }
+
+    /// `about` is the package.json. The release becomes the latest, and replaces any like it.
+    pub fn publish_npm(&self, mut about: Value, files: &[(&str, &str)]) {
+        let [name, version] =
+            ["name", "version"].map(|key| about[key].as_str().unwrap().to_owned());
+        let folder = self.scratch.workspace.join(format!("{name}-{version}"));
+        for (file, text) in files.iter().chain([&("package.json", &*about.to_string())]) {
+            self.scratch.write(folder.join("package").join(file), text);
+        }
+        Command::new("tar").args(["czf", "archive", "package"]).current_dir(&folder).run().ok();
+        let archive = fs::read(folder.join("archive")).unwrap();
+        let hash = base64::engine::general_purpose::STANDARD.encode(Sha512::digest(&archive));
+        let path = format!("/{name}/-/{name}-{version}.tgz");
+        let tarball = format!("http://{}{path}", self.address);
+        about["dist"] = json!({"tarball": tarball, "integrity": format!("sha512-{hash}")});
+
+        let mut pages = self.pages.lock().unwrap();
+        pages.insert(path, archive);
+        let page = pages.entry(format!("/{name}")).or_insert_with(|| b"{}".to_vec());
+        let mut index: Value = serde_json::from_slice(page).unwrap();
+        (index["name"], index["dist-tags"]) = (json!(name), json!({"latest": version}));
+        index["versions"][&version] = about;
+        *page = index.to_string().into();
+    }
+
+    /// A package whose one program answers with a JavaScript expression.
+    pub fn publish_server(&self, version: &str, dependencies: Value, answer: &str) {
+        let about = json!({"name": "tide-mcp", "version": version, "bin": "cli.js", "dependencies": dependencies});
+        self.publish_npm(about, &[("cli.js", &node_server(answer))]);
+    }
+
+    /// A package that exports its own version.
+    pub fn publish_library(&self, name: &str, version: &str) {
+        let code = format!("module.exports = '{name} {version}'");
+        self.publish_npm(json!({"name": name, "version": version}), &[("index.js", &code)]);
+    }
+
+    /// A wheel of version 1.0 for the platform `tag`. A program of its name runs `main` of its module.
+    pub fn publish_wheel(&self, name: &str, tag: &str, requires: &[&str], files: &[(&str, &str)]) {
+        let (folder, info) =
+            (self.scratch.workspace.join(format!("{name}-{tag}")), format!("{name}-1.0.dist-info"));
+        let requires: String = requires.iter().map(|it| format!("Requires-Dist: {it}\n")).collect();
+        let about = [
+            ("METADATA", format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}")),
+            ("WHEEL", format!("Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")),
+            ("entry_points.txt", format!("[console_scripts]\n{name} = {name}:main\n")),
+            ("RECORD", files.iter().map(|(file, _)| format!("{file},,\n")).collect()),
+        ];
+        for (file, text) in about {
+            self.scratch.write(folder.join(&info).join(file), text);
+        }
+        for (file, text) in files {
+            self.scratch.write(folder.join(file), text);
+        }
+        let mut zip = Command::new("/usr/bin/python3");
+        zip.args(["-m", "zipfile", "-c", "archive", &info]).args(files.iter().map(|it| it.0));
+        zip.current_dir(&folder).run().ok();
+        let archive = fs::read(folder.join("archive")).unwrap();
+        self.publish_file(name, &format!("{name}-1.0-{tag}.whl"), archive);
+    }
+
+    pub fn publish_file(&self, project: &str, file: &str, content: Vec<u8>) {
+        let hash: String =
+            Sha256::digest(&content).iter().map(|byte| format!("{byte:02x}")).collect();
+        let mut pages = self.pages.lock().unwrap();
+        let link = format!("<a href=\"/files/{file}#sha256={hash}\">{file}</a>\n");
+        pages.entry(format!("/simple/{project}/")).or_default().extend(link.bytes());
+        pages.insert(format!("/files/{file}"), content);
+    }
+}
+
+fn answer(mut stream: TcpStream, pages: &Pages) -> std::io::Result<()> {
+    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let mut request = head.first().map_or("", String::as_str).split(' ');
+    let (method, path) = (request.next(), request.next().unwrap_or_default());
+    let page = pages.lock().unwrap().get(path).cloned();
+    let status = if page.is_some() { "200 OK" } else { "404 Not Found" };
+    let kind = if path.starts_with("/simple") { "text/html" } else { "application/json" };
+    let body = page.unwrap_or_default();
+    write!(
+        stream,
+        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\
+         Cache-Control: no-store\r\nConnection: close\r\n\r\n",
+        body.len()
+    )?;
+    if method == Some("HEAD") { Ok(()) } else { stream.write_all(&body) }
+}
+
+/// `mcp-trust WORDS…` with no registry settings but those in the world's home.
+#[track_caller]
+pub fn trust(world: &World, words: &[&str]) -> Ran {
+    let mut command = world.command(&[&["mcp-trust"], words].concat());
+    for (name, _) in std::env::vars() {
+        if ["npm_config_", "uv_", "xdg_cache"].iter().any(|it| name.to_lowercase().starts_with(it))
+        {
+            command.env_remove(name);
+        }
+    }
+    command.run()
+}
+
+/// Adds and approves `package` as `name`, with every tool on.
+#[track_caller]
+pub fn add(world: &World, name: &str, package: &str) -> Ran {
+    trust(world, &["add", name, "--package", package, "--yes", "--read", "*"])
+}

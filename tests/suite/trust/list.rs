@@ -1,0 +1,57 @@
+//! `mcp-trust list` and `show`.
+
+use serde_json::{Value, json};
+
+use super::{offered, three_tools, trust};
+use crate::support::{World, assert_has};
+
+fn row(world: &World, flags: &[&str]) -> Value {
+    trust(world, &[&["list"], flags].concat()).ok().json()[0].take()
+}
+
+#[test]
+fn the_list_follows_a_server_through_its_states_without_starting_it() {
+    let world = World::new();
+    let mock = world.add_mock("tide", three_tools(), "env = { A = \"1\" }");
+    assert_eq!(row(&world, &[])["state"], "unapproved");
+    assert!(!mock.was_started());
+
+    trust(&world, &["approve", "tide", "--yes", "--read", "look"]).ok();
+    let ready = row(&world, &[]);
+    assert_eq!([&ready["state"], &ready["reason"]], [&json!("approved"), &Value::Null]);
+    assert_eq!([&ready["tools_on"], &ready["tools"]], [1, 3]);
+    assert_eq!(ready["mounts"], json!(["tide-folder:write"]));
+    assert_eq!(row(&world, &["--workspace", "/usr"])["state"], "elsewhere");
+
+    mock.set_script(three_tools().to_string().replace("Pokes.", "Pokes hard."));
+    assert!(offered(&world, "tide").is_empty());
+    assert_eq!(row(&world, &[])["state"], "withheld");
+    trust(&world, &["approve", "tide", "--yes"]).ok();
+    assert_eq!(row(&world, &[])["state"], "approved");
+
+    world.edit_config("A = \"1\"", "A = \"2\"");
+    trust(&world, &["list", "--format", "text"])
+        .ok()
+        .prints("tide: its grants changed since approval");
+}
+
+#[test]
+fn an_absent_package_and_a_host_process_stand_out() {
+    let world = World::new();
+    world.set_config(
+        "[policy]\nallow_host_mcp = true\n[[server]]\nname = \"a\"\npackage = \"npm:a@1.0.0\"\n\
+         [[server]]\nname = \"b\"\ncommand = \"sh\"\ntransport = \"host-process\"\n",
+    );
+    assert_eq!(row(&world, &[])["present"], false);
+    let shown = trust(&world, &["list", "--format", "text"]).ok().stdout;
+    assert_has(&shown, "npm:a@1.0.0 (not installed)");
+    assert_has(&shown, "UNCONFINED");
+}
+
+#[test]
+fn show_prints_a_line_per_server() {
+    let world = World::new();
+    ["a", "b"].iter().for_each(|name| drop(world.add_mock(name, three_tools(), "")));
+    let specs = trust(&world, &["show", "b", "a"]).ok().json_lines();
+    assert_eq!([&specs[0]["entry"]["name"], &specs[1]["entry"]["name"]], ["b", "a"]);
+}
