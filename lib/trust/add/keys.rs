@@ -51,6 +51,8 @@ pub(super) struct Keys {
     pub credentials: Vec<Credential>,
     /// New ones only, each with one position, so that taking them back takes nothing else.
     bindings: Vec<Binding>,
+    /// Whether to log in even if a token is stored, which an earlier try may have left dead.
+    is_new_login: bool,
 }
 
 impl KeyArgs {
@@ -122,6 +124,7 @@ impl Keys {
         let class = keys.declare(&name, Some(CredentialSource::OAuth), config)?;
         entry.hosts().iter().for_each(|host| keys.bind(&class, host, &Position::Bearer, config));
         entry.credential = Some(name);
+        keys.is_new_login = true;
         Ok(keys)
     }
 
@@ -166,6 +169,10 @@ impl Keys {
     /// Gets each value that is not there yet, and then writes the tables.
     pub fn set_up(&self, places: &Places, entry: &Entry, login: &LoginOptions) -> Result<()> {
         for credential in &self.credentials {
+            if self.is_new_login {
+                oauth::login(places, &credential.name, entry, login)?;
+                continue;
+            }
             let Err(missing) = credentials::fetch(places, credential) else { continue };
             match &credential.source {
                 Some(CredentialSource::OAuth) => {
