@@ -17,7 +17,7 @@ use crate::spec::Spec;
 use finder::Finder;
 use local::Local;
 pub use local::is_interpreter;
-pub use packages::{Jobs, Unreferenced, documented_variables, exact_package, unreferenced};
+pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
 
 /// How many changed files are named before the rest are counted.
 const MOST_LINES: usize = 12;

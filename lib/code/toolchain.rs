@@ -15,7 +15,8 @@ use crate::{files, places};
 /// Every sandbox shows these.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 /// The parts of a prefix such as `~/.nvm/versions/node/v22.1.0` that its programs read.
-const PARTS: [&str; 6] = ["bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg"];
+const PARTS: [&str; 7] =
+    ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cacert.pem"];
 const MOST_LINKS: usize = 40;
 const MOST_INTERPRETERS: usize = 4;
 

@@ -11,7 +11,7 @@ pub use crate::trust::tools::ToolArgs;
 
 use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, Refusal, output};
 use crate::code::{self, Depth, Pull, State};
-use crate::config::Name;
+use crate::lock::Approval;
 use crate::manifest::Kind;
 use crate::places::Places;
 use crate::spec::{Catalog, Spec};
@@ -37,7 +37,7 @@ impl Trust {
         let outcome = add::add(&self.places, args)?;
         self.conclude(
             &outcome,
-            &format!("the entry is written; `mcp-trust approve {} --yes`", args.name()),
+            &format!("Its entry is written, and `mcp-trust approve {} --yes`", args.name()),
         )
     }
 
@@ -62,7 +62,7 @@ impl Trust {
     fn pull_one(&self, spec: &Spec) -> Result<()> {
         let (name, source) = (spec.name(), review::source_of(&spec.entry));
         proposal::pull(spec, Pull::ForThisShell)?;
-        let check = |it: &crate::lock::Approval| code::check(spec, &it.code, Depth::Cached);
+        let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
         let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
         let standing = match is_locked {
             true => "as the lock has it".to_owned(),
@@ -113,7 +113,7 @@ impl Trust {
             )?;
             return Ok(Exit::Yes);
         }
-        self.conclude(&proposal.decide(args)?, "the old version is still in use; --yes")
+        self.conclude(&proposal.decide(args)?, "The old version is still in use, and --yes")
     }
 
     pub fn tool(&self, name: &str, args: &ToolArgs, yes: bool) -> Result<Exit> {
@@ -163,7 +163,7 @@ impl Trust {
     }
 
     pub fn remove(&self, name: &str, purge: bool) -> Result<Exit> {
-        let name: Name = record::remove(&self.places, name)?;
+        let name = record::remove(&self.places, name)?;
         if purge {
             sandbox::forget_homes(&self.places, &name)?;
         }
@@ -192,7 +192,7 @@ impl Trust {
         output::report(self.format, outcome)?;
         if !outcome.approved {
             output::say(format_args!(
-                "not approved, with no terminal to ask; {way_on} approves it"
+                "not approved, with no terminal to ask. {way_on} approves this."
             ));
         }
         Ok(Exit::yes_if(outcome.approved))

@@ -8,7 +8,7 @@ use super::proposal::Proposal;
 use super::review::{self, Detail, Review};
 use super::tools::{self, ToolArgs};
 use crate::cli::{Refusal, output};
-use crate::config::Effect;
+use crate::config::{Effect, Transport};
 use crate::lock::{Grants, workspaces};
 use crate::manifest::Kind;
 use crate::spec::Spec;
@@ -39,7 +39,8 @@ pub fn confirm(question: &str, yes: bool) -> Result<()> {
 /// Reading a manifest runs the server with its grants, and an entry may have come from anyone.
 pub fn confirm_start(spec: &Spec) -> Result<()> {
     let entry = &spec.entry;
-    let grants_nothing = entry.destination() == "contained, network: none"
+    let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
+        && entry.network.is_none()
         && entry.mounts.is_empty()
         && entry.host_mounts.is_empty();
     let is_approved = match &spec.approval {

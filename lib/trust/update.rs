@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::proposal::Proposal;
 use crate::approval::{self, Standing};
 use crate::code::{self, Pull};
-use crate::config::{Package, Registry, Source};
+use crate::config::{Package, Source};
 use crate::sandbox;
 use crate::spec::Spec;
 
@@ -18,7 +18,7 @@ pub fn propose(mut spec: Spec, version: Option<&str>) -> Result<Proposal> {
             let loose = Package { version: wanted.to_owned(), ..package.clone() }.to_string();
             spec.entry.package = Some(code::exact_package(&spec.places, &loose)?);
             // Finding the version has just resolved its tree, unless it was given exactly.
-            let is_fresh = !Registry::is_exact_version(package.registry, wanted)
+            let is_fresh = !package.registry.is_exact_version(wanted)
                 && written.base_image.is_none()
                 && spec.entry.package != written.package;
             let how = if is_fresh { Pull::IfNeeded } else { Pull::Newest };

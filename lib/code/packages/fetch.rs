@@ -78,7 +78,11 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         Code::Pypi { python, .. } => Some(python.as_str()),
         _ => None,
     };
-    let interpreter = interpreter.map_or_else(|| find_interpreter(oldest), Ok)?;
+    let interpreter = match interpreter.map_or_else(|| find_interpreter(oldest), Ok) {
+        // This shell has none to offer, and the recorded one still works.
+        Err(_) if intact.is_some() => return Ok(code),
+        found => found?,
+    };
     if intact.is_none_or(|receipt| receipt.interpreter != interpreter) {
         let draft = draft_in(&packages)?;
         fill(&Install { folder: draft.path().canonicalize()? }, spec, &code, interpreter, jobs)

@@ -1,15 +1,18 @@
 //! What an entry grants, in plain words.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::config::{Access, CredentialUse, Entry, Network, PrivateNetwork, Source, Transport};
+use crate::config::{
+    Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Source, Transport,
+};
 use crate::json::Json;
 use crate::lock::Grants;
 use crate::spec::Spec;
 use crate::trust::layout;
-use crate::{sandbox, text};
+use crate::{code, sandbox, text};
 
 /// Keys that have a line of their own. Every other key is listed as it is, so none is hidden.
 const WORDED: [&str; 16] = [
@@ -96,8 +99,7 @@ impl Granted {
             Err(error) => self.add("Runs", format!("nowhere: {error:#}")),
         }
         let in_workspace = entry.mounts.iter().map(|mount| {
-            let path: std::path::PathBuf =
-                spec.places.workspace.join(&mount.path).components().collect();
+            let path: PathBuf = spec.places.workspace.join(&mount.path).components().collect();
             (path.display().to_string(), mount.access)
         });
         let outside = entry.host_mounts.iter().map(|mount| (mount.path.clone(), mount.access));
@@ -106,7 +108,17 @@ impl Granted {
             let verb = if *access == Access::Write { "reads and WRITES" } else { "reads" };
             self.add("Files", format!("{verb} {path}"));
         }
-        let others = if mounts.is_empty() { "none of yours" } else { "no others of yours" };
+        let mut own_code = code::launch(spec).map(|launch| launch.read_only).unwrap_or_default();
+        own_code.retain(|path| !path.starts_with(&spec.places.data));
+        let own_code: Vec<_> = own_code.iter().map(|path| path.display().to_string()).collect();
+        if !own_code.is_empty() {
+            self.add("Files", format!("reads its code and interpreter: {}", own_code.join(", ")));
+        }
+        let others = if mounts.is_empty() && own_code.is_empty() {
+            "none of yours"
+        } else {
+            "no others of yours"
+        };
         self.add("Files", format!("{others}; it has a private home and /tmp"));
         match &entry.network {
             Network::Public => self.add("Network", "ANY public host"),
@@ -126,9 +138,7 @@ impl Granted {
 
     fn add_the_rest(&mut self, spec: &Spec) {
         let grants = Grants::of(spec);
-        let in_arguments = |binding: &&crate::config::Binding| {
-            binding.positions.contains(&crate::config::Position::Argument)
-        };
+        let in_arguments = |binding: &&Binding| binding.positions.contains(&Position::Argument);
         for binding in grants.bindings.iter().filter(in_arguments) {
             let (class, host) = (&binding.class, &binding.host);
             self.add("Keys", format!("{class} may be in the arguments of calls, for {host}"));

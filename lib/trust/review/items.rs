@@ -192,12 +192,10 @@ fn write_field(out: &mut String, depth: usize, key: &str, value: &Json) {
         }
         (Json::Object(fields), None) => {
             let _ = writeln!(out, "{lead}");
-            let first = fields.get_key_value("description");
-            for (key, inner) in
-                first.into_iter().chain(fields.iter().filter(|it| Some(*it) != first))
-            {
-                write_field(out, depth + 1, key, inner);
-            }
+            // Prose first, and `$defs` last.
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(key, _)| (*key != "description", key.starts_with('$')));
+            fields.into_iter().for_each(|(key, inner)| write_field(out, depth + 1, key, inner));
         }
         (Json::List(items), None) => {
             let _ = writeln!(out, "{lead}");

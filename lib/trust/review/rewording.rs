@@ -54,7 +54,7 @@ pub fn shorten(diff: &Diff) -> String {
         (it.contains(char::is_whitespace) || it.len() >= LONG_WORD) && seen.insert(*it)
     });
     if !phrases.is_empty() {
-        text += "  every phrase that those bring\n";
+        text += "  the phrases in those changes\n";
         let quoted: Vec<_> = phrases.iter().map(|phrase| format!("\"{phrase}\"")).collect();
         text += &layout::hanging("      ", &one_line(&quoted.join(" ")));
     }

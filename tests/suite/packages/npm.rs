@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::registry::{Registry, add, node_server, trust};
+use super::registry::{Registry, add, node_server, trust, trust_command};
 use super::{answer_of, call_with_bare_path, colleague_of, installs, locked_code};
-use crate::support::{World, assert_has, assert_lacks, need_program};
+use crate::support::{Run, World, assert_has, assert_lacks, need_program};
 
 pub fn world_with_registry() -> Option<(World, Registry)> {
     need_program("npm").then(|| {
@@ -149,4 +149,44 @@ fn a_package_with_several_programs_is_told_which_and_its_variables_are_named() {
     );
     assert_lacks(&added.stdout, "MIT_LICENSE");
     assert_eq!(answer_of(&world, "tide"), "a,b");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_node_from_nvm_is_recorded_and_the_rest_of_the_home_stays_hidden() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    let nvm = world.home.join(".nvm/versions/node/v22");
+    let (node, settings) = (nvm.join("bin/node"), world.home.join(".npmrc"));
+    ["bin/.keep", "lib/.keep"].iter().for_each(|file| drop(world.write(nvm.join(file), "")));
+    world.program("cp").arg(which::which("node").unwrap()).arg(&node).run().ok();
+    let answer = format!("[process.execPath, require('fs').existsSync({settings:?})]");
+    registry.publish_server("1.0.0", json!({}), &answer);
+
+    let path = format!("{}:{}", nvm.join("bin").display(), std::env::var("PATH").unwrap());
+    let words = ["add", "tide", "--package", "npm:tide-mcp@1.0.0", "--yes", "--read", "*"];
+    trust_command(&world, &words).env("PATH", path).run().ok().prints("v22/lib");
+    assert_eq!(answer_of(&world, "tide"), format!("{},false", node.display()));
+
+    std::fs::remove_file(&node).unwrap();
+    call_with_bare_path(&world, "tide").says("which is gone; run `mcp-trust pull tide`");
+    trust(&world, &["pull"]).ok();
+    assert_lacks(&answer_of(&world, "tide"), ".nvm");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_pull_that_is_killed_leaves_nothing_in_the_way_of_the_next() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    registry.publish_server("1.0.0", json!({}), "'ebb'");
+    add(&world, "tide", "npm:tide-mcp@1.0.0").ok();
+    let other = colleague_of(&world);
+    registry.use_in(&other);
+    let fatal = other.write_script("bin/npm", "mkdir -p node_modules/tide-mcp; kill -KILL $PPID");
+    let path = format!("{}:{}", fatal.with_file_name("").display(), std::env::var("PATH").unwrap());
+    assert_eq!(trust_command(&other, &["pull"]).env("PATH", path).run().code, None);
+    call_with_bare_path(&other, "tide").says("is not installed");
+
+    trust(&other, &["pull"]).ok();
+    assert_eq!(installs(&other).len(), 1);
+    assert_eq!(answer_of(&other, "tide"), "ebb");
 }

@@ -175,8 +175,7 @@ fn answer(mut stream: TcpStream, pages: &Pages) -> std::io::Result<()> {
 }
 
 /// `mcp-trust WORDS…` with no registry settings but those in the world's home.
-#[track_caller]
-pub fn trust(world: &World, words: &[&str]) -> Ran {
+pub fn trust_command(world: &World, words: &[&str]) -> Command {
     let mut command = world.command(&[&["mcp-trust"], words].concat());
     for (name, _) in std::env::vars() {
         if ["npm_config_", "uv_", "xdg_cache"].iter().any(|it| name.to_lowercase().starts_with(it))
@@ -184,7 +183,12 @@ pub fn trust(world: &World, words: &[&str]) -> Ran {
             command.env_remove(name);
         }
     }
-    command.run()
+    command
+}
+
+#[track_caller]
+pub fn trust(world: &World, words: &[&str]) -> Ran {
+    trust_command(world, words).run()
 }
 
 /// Adds and approves `package` as `name`, with every tool on.

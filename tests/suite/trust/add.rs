@@ -66,7 +66,6 @@ fn a_failed_add_changes_neither_file() {
 #[test]
 fn an_entry_is_taken_back_when_the_lock_cannot_be_written() {
     let world = World::new();
-    // The server damages nothing itself: the test does so while the manifest is being read.
     let mock = world.add_mock("tide", json!({"start": [{"touch": "up"}, {"wait_for": "go"}]}), "");
     let before = world.read(&world.config);
     std::thread::scope(|scope| {

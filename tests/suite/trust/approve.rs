@@ -1,5 +1,8 @@
 //! `mcp-trust approve` without a terminal.
 
+use std::process::Stdio;
+use std::time::Instant;
+
 use serde_json::json;
 
 use super::{files_of, offered, three_tools, trust};
@@ -63,4 +66,28 @@ fn approving_twice_gives_the_same_files() {
     let before = files_of(&world);
     world.approve("tide");
     assert_eq!(files_of(&world), before);
+}
+
+#[test]
+fn approval_that_is_killed_at_any_moment_leaves_both_files_whole() {
+    let world = World::new();
+    world.add_mock("tide", three_tools(), "");
+    let started = Instant::now();
+    trust(&world, &["approve", "tide", "--yes", "--write", "*"]).ok();
+    let (takes, old) = (started.elapsed(), files_of(&world));
+    world.approve("tide");
+    let new = files_of(&world);
+
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..12 {
+        world.set_config(&old.0);
+        world.write(&world.lock, &old.1);
+        let mut command = world.command(&["mcp-trust", "approve", "tide", "--yes", "--read", "*"]);
+        let mut approving = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(takes.mul_f64(0.5 + random.f64() * 0.6));
+        approving.kill().unwrap();
+        approving.wait().unwrap();
+        let withheld = (new.0.clone(), old.1.clone());
+        assert!([&old, &withheld, &new].contains(&&files_of(&world)));
+    }
 }
