@@ -65,7 +65,7 @@ pub fn offer_review(spec: &Spec) {
     let review = || {
         dialog::confirm(&format!("\nReview {} now?", spec.name()), false)?;
         dialog::confirm_start(spec)?;
-        let asking = ApprovalArgs { yes: false, expect: None, tools: ToolArgs::default() };
+        let asking = ApprovalArgs::default();
         Proposal::read(spec.clone(), Some(spec.entry.clone()), Pull::IfNeeded)?.decide(&asking)
     };
     match review() {

@@ -13,7 +13,7 @@ use super::list::{Listing, State};
 use crate::config::{CredentialSource, Effect, Registry};
 use crate::places::{self, Places};
 use crate::spec::Catalog;
-use crate::{code, confirm, sandbox, text};
+use crate::{code, confirm, import, sandbox, text};
 
 /// The commands that others start.
 const STEPS: [&str; 8] = [
@@ -74,6 +74,7 @@ impl Findings {
                 findings.add("config", Status::Problem, format!("{error:#}"), fix);
             }
         }
+        findings.check_clients(places);
         findings
     }
 
@@ -199,6 +200,26 @@ impl Findings {
             let shown = path.display().to_string();
             let fix = text::shell_line(["chmod", change, &shown]);
             self.add("modes", Status::Problem, format!("other users can {verb} {shown}"), &fix);
+        }
+    }
+
+    fn check_clients(&mut self, places: &Places) {
+        let found = import::unwrapped_servers(places);
+        if found.is_empty() {
+            self.ok("clients", "no known client starts a server by itself");
+        }
+        for import::Unwrapped { file, servers, fix } in found {
+            match servers {
+                Ok(names) => {
+                    let names = text::excerpt(&names.join(", "));
+                    let detail = format!("{} starts these unconfined: {names}", file.display());
+                    self.add("clients", Status::Problem, detail, &fix);
+                }
+                Err(error) => {
+                    let fix = format!("mend that file, then run `{fix}`");
+                    self.add("clients", Status::Note, format!("{error:#}"), &fix);
+                }
+            }
         }
     }
 

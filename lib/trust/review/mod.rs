@@ -5,7 +5,7 @@ mod grants;
 mod items;
 mod rewording;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::Result;
@@ -22,7 +22,7 @@ use crate::code::{self, Depth, State};
 use crate::config::Name;
 use crate::json::Json;
 use crate::lock::{Approval, Code, Grants, workspaces};
-use crate::manifest::{Change, Diff, Kind, Manifest};
+use crate::manifest::{Diff, Kind, Manifest};
 use crate::text;
 
 const INSTRUCTION_LINES: usize = 12;
@@ -118,13 +118,12 @@ impl Review {
         // After a diff, only what is new or has a note gets a line.
         let diff = self.changes.as_ref().map(|changes| &changes.drift.manifest);
         let changed = diff.map(Diff::items);
-        let is_new = |label: &String| {
-            let adds =
-                |it: &Change| it.path.is_empty() && it.old.is_none() && it.items.contains(label);
-            diff.is_none_or(|diff| diff.0.iter().any(adds))
-        };
+        let added = diff.iter().flat_map(|diff| &diff.0);
+        let added = added.filter(|change| change.path.is_empty() && change.old.is_none());
+        let added: BTreeSet<_> = added.flat_map(|change| &change.items).collect();
         let is_news = |label: String, has_notes: bool| {
-            is_new(&label) || has_notes && changed.as_ref().is_some_and(|it| it.contains(&*label))
+            added.contains(&label)
+                || changed.as_ref().is_none_or(|it| has_notes && it.contains(&*label))
         };
         if let Some(text) =
             self.instructions.as_ref().filter(|_| is_news("instructions".into(), true))

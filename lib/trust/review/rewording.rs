@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use super::items::collect_strings;
 use crate::json::Json;
-use crate::manifest::{Change, Diff};
+use crate::manifest::Diff;
 use crate::text::{self, one_line};
 use crate::trust::layout;
 
@@ -23,18 +23,18 @@ pub fn shorten(diff: &Diff) -> String {
         return whole;
     }
 
-    let is_reworded = |change: &&Change| {
+    let (reworded, others): (Vec<_>, Vec<_>) = diff.0.iter().partition(|change| {
         matches!((&change.old, &change.new), (Some(Json::String(_)), Some(Json::String(_))))
-    };
+    });
     let mut text = String::new();
-    for change in diff.0.iter().filter(is_reworded) {
+    for change in reworded {
         let _ = writeln!(text, "  {}", change.heading());
         text += &layout::hanging("      ", &change.detail().unwrap_or_default());
     }
 
     let mut groups = BTreeMap::<_, BTreeSet<&str>>::new();
     let mut phrases = Vec::new();
-    for change in diff.0.iter().filter(|change| !is_reworded(change)) {
+    for change in others {
         let field = change.path.split(['.', '[']).next().unwrap_or_default();
         let how = if field == change.path { change.change } else { "changed" };
         groups.entry((field, how)).or_default().extend(change.items.iter().map(String::as_str));

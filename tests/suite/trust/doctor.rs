@@ -24,9 +24,13 @@ fn a_sound_setup_passes_and_each_fault_comes_with_its_fix() {
     world.add_mock("kiln", three_tools(), "");
     world.add_config("[mcp]\nconfirm = [\"/nowhere/ask\"]");
     fs::set_permissions(&world.config, Permissions::from_mode(0o666)).unwrap();
+    let client = r#"{"mcpServers": {"bare": {"command": "npx", "args": ["-y", "tide-mcp"]}}}"#;
+    world.write(world.home.join(".cursor/mcp.json"), client);
     let faulty = trust(&world, &["doctor"]).exits(1).json();
     assert_has(&finding(&faulty, "server kiln"), "mcp-trust approve kiln");
     assert_has(&finding(&faulty, "confirm"), "there is no program /nowhere/ask");
+    assert_has(&finding(&faulty, "clients"), "starts these unconfined: bare");
+    assert_has(&finding(&faulty, "clients"), "mcp.json --wrap");
     assert_has(&finding(&faulty, "modes"), "chmod go-w");
 }
 
