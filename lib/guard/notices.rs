@@ -98,7 +98,7 @@ impl Guard {
                     thread::sleep(PAUSE_BEFORE_LISTENING_AGAIN);
                     self.listen(server, id, filter);
                     // A change may have been missed while the stream was broken.
-                    self.state.locked().called_since_check = true;
+                    self.request_task(&mut self.state.locked(), Task::CheckPin);
                 });
             }
         });

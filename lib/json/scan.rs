@@ -1,10 +1,13 @@
 //! Single passes over JSON text that build no tree.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr2, memchr2_iter, memmem};
+use serde::de::{Deserializer as _, Visitor};
+use serde_json::Deserializer;
 
 use super::{quote, string};
 use crate::limits::JSON_DEPTH;
@@ -24,6 +27,9 @@ pub(super) fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
 }
 
 pub fn check_depth(json: &str) -> Result<()> {
+    if memchr2_iter(b'{', b'[', json.as_bytes()).nth(JSON_DEPTH).is_none() {
+        return Ok(());
+    }
     let (bytes, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
     while let Some(byte) = bytes.get(at) {
         match byte {
@@ -46,6 +52,9 @@ pub fn repair_surrogates(json: &mut [u8]) {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     }
+    if memmem::find(json, b"\\u").is_none() {
+        return;
+    }
     let mut at = 0;
     while let Some(found) = json.get(at..).and_then(|rest| memchr(b'\\', rest)) {
         at += found;
@@ -60,33 +69,35 @@ pub fn repair_surrogates(json: &mut [u8]) {
     }
 }
 
-/// Every string of valid JSON, keys included, decoded and with the place of its literal.
-fn strings(json: &str) -> impl Iterator<Item = (Range<usize>, Cow<'_, str>)> {
+/// The place of every string of valid JSON, keys included, and whether it holds an escape.
+fn literals(json: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let open = at + memchr(b'"', &json.as_bytes()[at..])?;
         let (end, escaped) = string_end(json.as_bytes(), open);
         at = end;
-        let literal = &json[open..end];
-        let text = if escaped {
-            string(literal).unwrap_or(Cow::Borrowed(literal))
-        } else {
-            Cow::Borrowed(&literal[1..literal.len() - 1])
-        };
-        Some((open..end, text))
+        Some((open..end, escaped))
     })
 }
 
 /// Every string of valid JSON, keys included, decoded.
 pub fn each_string(json: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    strings(json).map(|(_, text)| text)
+    literals(json)
+        .map(|(place, _)| string(&json[place.clone()]).unwrap_or(Cow::Borrowed(&json[place])))
 }
 
 /// Replaces the strings, keys included, for which `change` gives new text. All else stays as it is.
 pub fn rewrite_strings(json: &str, mut change: impl FnMut(&str) -> Option<String>) -> Cow<'_, str> {
     let (mut rewritten, mut copied) = (String::new(), 0);
-    for (place, text) in strings(json) {
-        if let Some(changed) = change(&text) {
+    for (place, escaped) in literals(json) {
+        let literal = &json[place.clone()];
+        let changed = match escaped {
+            true => Deserializer::from_str(literal)
+                .deserialize_str(Lend(&mut change))
+                .unwrap_or_else(|_| change(literal)),
+            false => change(&literal[1..literal.len() - 1]),
+        };
+        if let Some(changed) = changed {
             rewritten.extend([&json[copied..place.start], &quote(&changed)]);
             copied = place.end;
         }
@@ -96,6 +107,21 @@ pub fn rewrite_strings(json: &str, mut change: impl FnMut(&str) -> Option<String
     }
     rewritten.push_str(&json[copied..]);
     Cow::Owned(rewritten)
+}
+
+/// Lends a decoded string from the parser's own buffer, which saves a copy of a large result.
+struct Lend<F>(F);
+
+impl<F: FnOnce(&str) -> Option<String>> Visitor<'_> for Lend<F> {
+    type Value = Option<String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(self.0(text))
+    }
 }
 
 /// The same JSON with each invisible character of its strings written as a `\u` escape.

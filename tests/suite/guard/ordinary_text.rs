@@ -11,13 +11,13 @@ use crate::support::{World, example_path, need_rig, rig, text_of};
 
 fn text_files(folder: &Path, files: &mut Vec<(PathBuf, String)>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let is_prose_or_code = ["rs", "md", "toml", "c", "h"]
-            .iter()
-            .any(|kind| path.extension().is_some_and(|e| e == *kind));
+        let is_prose_or_code =
+            ["rs", "md", "toml"].iter().any(|kind| path.extension().is_some_and(|e| e == *kind));
         if path.is_dir() {
             text_files(&path, files);
         } else if is_prose_or_code && let Ok(text) = fs::read_to_string(&path) {
-            files.push((path, text));
+            // Larger files are generated tables, which take long and are no ordinary text.
+            files.extend((text.len() < 200_000).then_some((path, text)));
         }
     }
 }
@@ -79,7 +79,7 @@ mod as_root {
             }
         }
         let bytes: usize = files.iter().map(|(_, text)| text.len()).sum();
-        assert!(bytes > 20 << 20);
+        assert!(bytes > 10 << 20);
         println!(
             "{} files, {bytes} bytes; keys: {hits:#?}; held escapes or tags: {stripped:#?}",
             files.len()

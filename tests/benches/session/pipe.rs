@@ -1,0 +1,95 @@
+//! A client that does as little as it can, so that it is the server's side that is measured.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::Instant;
+
+use crate::support::descendants;
+
+pub struct Pipe {
+    child: Child,
+    pub input: Option<ChildStdin>,
+    pub output: BufReader<ChildStdout>,
+    line: Vec<u8>,
+}
+
+impl Pipe {
+    /// Also gives the milliseconds from the spawn to the tool list.
+    pub fn start(mut command: Command) -> (Self, f64) {
+        let spawned = Instant::now();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let output = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
+        let mut pipe = Self { input: child.stdin.take(), output, child, line: Vec::new() };
+        pipe.ask("initialize", r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}"#);
+        pipe.send("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n");
+        pipe.ask("tools/list", "{}");
+        let listed = spawned.elapsed().as_secs_f64() * 1e3;
+        assert!(pipe.has("inputSchema"), "{command:?} lists no tool");
+        (pipe, listed)
+    }
+
+    fn send(&mut self, line: &str) {
+        self.input.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: &str) {
+        self.send(&format!(
+            "{{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"{method}\",\"params\":{params}}}\n"
+        ));
+        self.line.clear();
+        self.output.read_until(b'\n', &mut self.line).unwrap();
+    }
+
+    fn has(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.line, text.as_bytes()).is_some()
+    }
+
+    /// The length of the reply, which must be the server's own.
+    pub fn call(&mut self, tool: &str, arguments: &str) -> usize {
+        self.ask("tools/call", &format!("{{\"name\":\"{tool}\",\"arguments\":{arguments}}}"));
+        assert!(self.line.len() > 1000 || (self.has("content") && !self.has("\"isError\":true")));
+        self.line.len()
+    }
+
+    /// The processes whose names pass `counts`.
+    pub fn processes(&self, counts: impl Fn(&str) -> bool) -> Vec<u32> {
+        let below = descendants(self.child.id()).into_iter().filter(|(_, name)| counts(name));
+        below.map(|(pid, _)| pid).chain([self.child.id()]).collect()
+    }
+
+    /// A field of a file in `/proc/PID`, summed.
+    pub fn total(&self, file: &str, field: &str, counts: impl Fn(&str) -> bool) -> f64 {
+        let of = |pid| -> Option<f64> {
+            let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+            text.lines()
+                .find_map(|line| line.strip_prefix(field))?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        };
+        self.processes(counts).into_iter().filter_map(of).sum()
+    }
+
+    pub fn megabytes(&self, file: &str, field: &str, counts: impl Fn(&str) -> bool) -> f64 {
+        self.total(file, field, counts) * 1024.0 / 1e6
+    }
+
+    /// The highest resident size of each process that sees the messages, summed.
+    pub fn peak_of_ours(&self) -> f64 {
+        self.megabytes("status", "VmHWM:", |name| name == "mcp-guard")
+    }
+}
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        self.input = None;
+        let _ = self.child.wait();
+    }
+}
