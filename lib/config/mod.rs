@@ -9,6 +9,7 @@ mod grants;
 mod names;
 mod rules;
 mod source;
+pub mod tables;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -1,15 +1,18 @@
 //! Changes to the config's `[[credential]]` and `[[binding]]` tables, for use in `config::edit`.
 
-use anyhow::{Context, Result};
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
+use std::collections::BTreeSet;
+use std::str::FromStr;
 
-use crate::config::{Binding, Credential, Name, Position};
+use anyhow::Result;
+use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
+
+use crate::config::{Binding, Credential, Name, Position, tables};
 use crate::net::Host;
 
 /// Adds a credential, unless one has its name. Tells whether it was added.
 pub fn declare(document: &mut DocumentMut, credential: &Credential) -> Result<bool> {
-    let tables = tables(document, "credential")?;
-    if tables.iter().any(|table| has(table, "name", &credential.name)) {
+    if tables::all(document, "credential")?.iter().any(|table| has(table, "name", &credential.name))
+    {
         return Ok(false);
     }
     let mut table = Table::new();
@@ -23,25 +26,24 @@ pub fn declare(document: &mut DocumentMut, credential: &Credential) -> Result<bo
     if !credential.command.is_empty() {
         table["command"] = value(Array::from_iter(&credential.command));
     }
-    tables.push(table);
+    tables::append(document, "credential", table)?;
     Ok(true)
 }
 
 /// Removes a credential's table.
 pub fn forget(document: &mut DocumentMut, name: &Name) -> Result<()> {
-    tables(document, "credential")?.retain(|table| !has(table, "name", name));
-    Ok(())
+    tables::remove(document, "credential", |table| has(table, "name", name))
 }
 
 /// Adds a binding, to the table that has its class, host and methods if there is one.
 /// Tells whether anything changed.
 pub fn grant(document: &mut DocumentMut, binding: &Binding) -> Result<bool> {
-    let tables = tables(document, "binding")?;
     let is_alike = |table: &&mut Table| {
         binds(table, &binding.class, Some(&binding.host))
             && method_set(methods_of(table)) == method_set(binding.methods.iter().map(|m| &**m))
     };
-    let alike = tables.iter_mut().filter(is_alike).find_map(positions_of);
+    let alike =
+        tables::all(document, "binding")?.iter_mut().filter(is_alike).find_map(positions_of);
     if let Some(positions) = alike {
         let before = positions.len();
         for position in &binding.positions {
@@ -56,7 +58,7 @@ pub fn grant(document: &mut DocumentMut, binding: &Binding) -> Result<bool> {
     table["host"] = value(binding.host.to_string());
     table["positions"] = value(Array::from_iter(binding.positions.iter().map(Position::to_string)));
     table["methods"] = value(Array::from_iter(&binding.methods));
-    tables.push(table);
+    tables::append(document, "binding", table)?;
     Ok(true)
 }
 
@@ -68,9 +70,9 @@ pub fn revoke(
     host: Option<&Host>,
     positions: &[Position],
 ) -> Result<bool> {
-    let tables = tables(document, "binding")?;
+    let bindings = tables::all(document, "binding")?.iter_mut();
     let mut changed = false;
-    for written in tables.iter_mut().filter(|t| binds(t, class, host)).filter_map(positions_of) {
+    for written in bindings.filter(|t| binds(t, class, host)).filter_map(positions_of) {
         let before = written.len();
         written.retain(|one| !positions.is_empty() && !positions.iter().any(|p| is(one, p)));
         changed |= written.len() < before;
@@ -78,28 +80,20 @@ pub fn revoke(
     let is_emptied = |table: &Table| {
         table.get("positions").and_then(Item::as_array).is_some_and(Array::is_empty)
     };
-    tables.retain(|table| !(binds(table, class, host) && is_emptied(table)));
+    tables::remove(document, "binding", |table| binds(table, class, host) && is_emptied(table))?;
     Ok(changed)
-}
-
-fn tables<'a>(document: &'a mut DocumentMut, key: &str) -> Result<&'a mut ArrayOfTables> {
-    document
-        .entry(key)
-        .or_insert(Item::ArrayOfTables(ArrayOfTables::new()))
-        .as_array_of_tables_mut()
-        .with_context(|| format!("`{key}` can be edited only when written as [[{key}]] tables"))
 }
 
 fn binds(table: &Table, class: &Name, host: Option<&Host>) -> bool {
     has(table, "class", class) && host.is_none_or(|host| has(table, "host", host))
 }
 
-fn has<T: std::str::FromStr + PartialEq>(table: &Table, key: &str, wanted: &T) -> bool {
+fn has<T: FromStr + PartialEq>(table: &Table, key: &str, wanted: &T) -> bool {
     table.get(key).and_then(Item::as_value).is_some_and(|written| is(written, wanted))
 }
 
 /// Compares by meaning, since a host or a header has several spellings.
-fn is<T: std::str::FromStr + PartialEq>(written: &Value, wanted: &T) -> bool {
+fn is<T: FromStr + PartialEq>(written: &Value, wanted: &T) -> bool {
     written.as_str().and_then(|text| text.parse::<T>().ok()).as_ref() == Some(wanted)
 }
 
@@ -112,8 +106,6 @@ fn methods_of(table: &Table) -> Vec<&str> {
     written.map_or(vec!["*"], |methods| methods.iter().filter_map(Value::as_str).collect())
 }
 
-fn method_set<'a>(
-    methods: impl IntoIterator<Item = &'a str>,
-) -> std::collections::BTreeSet<String> {
+fn method_set<'a>(methods: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
     methods.into_iter().map(str::to_ascii_uppercase).collect()
 }

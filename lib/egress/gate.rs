@@ -98,7 +98,12 @@ impl Gate {
             };
             Ok(origin.reader.start_tls(ClientConnection::new(Arc::clone(config), name)?)?)
         };
-        handshake().map_err(|error| Rejection::new(502, format!("TLS failed: {error:#}")))
+        handshake().map_err(|error| {
+            let cause = format!("{error:#}");
+            let is_untrusted = cause.contains("UnknownIssuer");
+            let fix = if is_untrusted { "; SSL_CERT_FILE can name your own CA roots" } else { "" };
+            Rejection::new(502, format!("TLS failed: {cause}{fix}"))
+        })
     }
 
     pub(super) fn report_allowed(&self, method: &str, target: &Target) {

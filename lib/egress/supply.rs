@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, bail};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::policy::{KeyUse, Policy, Ready, StandIns};
 use crate::config::{CredentialUse, Position};
@@ -71,6 +71,10 @@ fn assemble(
             keys.push(KeyUse { credential: credential.clone(), position });
         } else {
             let value = credentials::fetch(&spec.places, credential)?;
+            if value.expose_secret().trim() != value.expose_secret() {
+                let text = format!("`{name}` begins or ends with white space, which is passed on");
+                events.send(&Event::Notice { server: spec.name().to_string(), text });
+            }
             supply.variables.push((variable_at(position)?, value));
         }
     }

@@ -82,7 +82,8 @@ fn read(path: &Path) -> Result<String> {
         .with_context(|| format!("{}: no such file", path.display()))?;
     // Comments between certificates come in any encoding.
     let text = files::decode(bytes.clone());
-    Ok(text.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
+    let text = text.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 fn read_named(path: &Path) -> Result<String> {

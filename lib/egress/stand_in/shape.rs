@@ -15,7 +15,7 @@ pub fn imitate(key: &str) -> Result<String> {
         && !key.starts_with(['{', '[']);
     ensure!(
         is_token,
-        "a stand-in takes the place of one token, and this value is a URL, JSON or text; \
+        "a stand-in takes the place of one token, and this value is a URL, JSON, or has white space; \
          write stand_in = false"
     );
     let (prefix, secret) = key.split_at(prefix_length(key));

@@ -117,3 +117,14 @@ fn removing_keeps_the_config_valid() {
     assert_lacks(&world.read(&world.config), "tide-key");
     world.run(&["mcp-bind", "remove", "tide-key"]).exits(1).says("no credential is named");
 }
+
+#[test]
+fn the_comments_at_the_top_of_a_config_stay_there() {
+    let world = World::new();
+    world.set_config("# My servers\n");
+    set(&world, KEY).ok();
+    world.run(&["mcp-bind", "grant", "tide-key", "tides.test", "--position", "bearer"]).ok();
+    assert!(world.read(&world.config).starts_with("# My servers\n\n[[credential]]\n"));
+    world.run(&["mcp-bind", "remove", "tide-key"]).ok();
+    assert_eq!(world.read(&world.config).trim_end(), "# My servers");
+}

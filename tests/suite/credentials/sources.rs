@@ -16,6 +16,8 @@ fn a_key_file_gives_the_same_value_however_it_was_saved() {
         world.write(world.home.join("tide.key"), content);
         assert_eq!(key_given_by(start(&world)), KEY);
     }
+    world.write(world.home.join("tide.key"), format!("{KEY} \n"));
+    start(&world).run().says("`tide-key` begins or ends with white space");
 }
 
 #[test]

@@ -28,18 +28,19 @@ fn inside(world: &World, script: &str) -> Ran {
 }
 
 /// A server whose code is `script`, with a stand-in in `TIDE_KEY` if `with_key`.
-fn run_as_server(program: &str, script: &str, with_key: bool) -> Ran {
+fn run_as_server(keys: &str, program: &str, script: &str, with_key: bool) -> Ran {
     let world = World::new();
-    let script = world.write(world.root.join("code/main"), script);
+    let code = world.root.join("code");
+    world.write(code.join("main"), script);
     world.set_config(&format!(
-        "[[server]]\nname = \"tides\"\ncommand = [{program:?}, {script:?}]\n\
-         network = [\"api.tides.test\"]\n"
+        "[[server]]\nname = \"tides\"\npath = {code:?}\ncommand = [{program:?}, \"main\"]\n\
+         network = [\"api.tides.test\"]\n{keys}"
     ));
     if with_key {
         world.command(&["mcp-bind", "set", "tide-key"]).run_with(KEY).ok();
-        let keys =
+        let credential =
             "credential = \"tide-key\"\nposition = \"env:TIDE_KEY\"\nstand_in = true\nnetwork";
-        world.edit_config("network", keys);
+        world.edit_config("network", credential);
         world.run(&["mcp-bind", "grant", "tide-key", "api.tides.test"]).ok();
     }
     world.run(&["mcp-run", "tides"]).ok()
@@ -47,10 +48,15 @@ fn run_as_server(program: &str, script: &str, with_key: bool) -> Ran {
 
 /// The client asks for `/plain` over http and `/secure` over https, sending `TIDE_KEY`.
 fn reaches_a_listed_host(program: &str, script: &str) {
+    reaches_it_with("", program, script);
+}
+
+fn reaches_it_with(keys: &str, program: &str, script: &str) {
     let (plain, secure) = (Site::mirror((TIDES, 80)), Site::mirror((TIDES, 443)));
     for with_key in [false, true] {
-        let ran =
-            run_as_server(program, script, with_key).prints("GET /plain").prints("GET /secure");
+        let ran = run_as_server(keys, program, script, with_key)
+            .prints("GET /plain")
+            .prints("GET /secure");
         assert_eq!(secure.last_request().head.contains(KEY), with_key);
         assert_lacks(&(plain.last_request().head + &ran.stdout), KEY);
     }
@@ -75,6 +81,24 @@ fn plain_fetch_works_on_node_20_which_ignores_proxy_variables() {
 fn plain_fetch_works_on_node_24_which_follows_them() {
     if need_rig("node24/env/bin/node") && lab::enter() {
         reaches_a_listed_host(rig("node24/env/bin/node").to_str().unwrap(), FETCH);
+    }
+}
+
+mod as_root {
+    use super::{FETCH, lab, need_rig, reaches_it_with};
+    use crate::sandbox::harness::Runtime;
+
+    #[test]
+    #[ignore = "needs scripts/test"]
+    fn plain_fetch_works_in_a_container() {
+        if need_rig("containers/docker.sock") && lab::enter() {
+            let image = Runtime::Docker.image("node");
+            reaches_it_with(
+                &format!("runtime = \"docker\"\nbase_image = {image:?}"),
+                "node",
+                FETCH,
+            );
+        }
     }
 }
 
@@ -129,7 +153,7 @@ fn git_clones_over_https() {
     });
     let clone = "git clone -q https://bob:${TIDE_KEY:-none}@api.tides.test/ /tmp/c && cat /tmp/c/*";
     for (with_key, password) in [(false, "none"), (true, KEY)] {
-        run_as_server("/bin/sh", clone, with_key).prints("high at noon");
+        run_as_server("", "/bin/sh", clone, with_key).prints("high at noon");
         let pair =
             base64::Engine::encode(&base64::prelude::BASE64_STANDARD, format!("bob:{password}"));
         assert_has(&site.last_request().head, &pair);
