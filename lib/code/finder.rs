@@ -53,7 +53,7 @@ impl Finder {
                 found.display(),
                 self.server
             ),
-            (Err(error), None) if !name.contains('/') => bail!(
+            (Err(error), None) if !self.searching && !name.contains('/') => bail!(
                 "{error}; run `mcp-trust pull {}` in a shell that finds it, which records its place",
                 self.server
             ),

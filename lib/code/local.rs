@@ -56,6 +56,7 @@ impl Local {
         }
         // `__pycache__` is not pinned, so Python must not load it.
         launch.env.push(("PYTHONPYCACHEPREFIX".into(), "${home}/.cache/pycache".into()));
+        launch.env.push(("PYTHONNOUSERSITE".into(), "1".into()));
         if words.iter().any(|word| word == "-m") {
             launch.env.push(("PYTHONPATH".into(), utf8(&folder)?));
         }

@@ -2,7 +2,7 @@
 //! touched, so the person's comments and spellings stay.
 
 use anyhow::{Context, Result, bail};
-use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::config::{self, Entry, Name};
 use crate::json::{Json, Object};
@@ -11,16 +11,7 @@ use crate::json::{Json, Object};
 pub fn append(document: &mut DocumentMut, entry: &Entry) -> Result<()> {
     let mut table = Table::new();
     patch(&mut table, "{}", &serde_json::to_string(entry)?)?;
-    let last = tables(document.as_table_mut()).iter().filter_map(|table| table.0).max();
-    table.set_position(Some(last.unwrap_or(0) + 1));
-    // Comments at the end of the file stay above what is added.
-    let above = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
-    if !above.is_empty() {
-        table.decor_mut().set_prefix(above + "\n\n");
-        document.set_trailing("");
-    }
-    servers(document)?.push(table);
-    Ok(())
+    config::tables::append(document, "server", table)
 }
 
 /// Makes the table that says `old` say `new`.
@@ -29,52 +20,10 @@ pub fn change(document: &mut DocumentMut, old: &Entry, new: &Entry) -> Result<()
     patch(table, &serde_json::to_string(old)?, &serde_json::to_string(new)?)
 }
 
-/// The comment right above the table goes with it. Those that a blank line sets apart stay.
 pub fn remove(document: &mut DocumentMut, name: &Name) -> Result<()> {
-    let table = config::server_table(document, name.as_str())?;
-    let position = table.position();
-    let above = table.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default();
-    let above = above.replace("\r\n", "\n");
-    let kept = above.rfind("\n\n").map_or("", |end| &above[..=end]).to_owned();
-    servers(document)?.retain(|table| table.position() != position);
-    if !kept.trim().is_empty() {
-        let later = tables(document.as_table_mut()).into_iter().filter(|table| table.0 > position);
-        match later.min_by_key(|table| table.0) {
-            Some((_, next)) => {
-                let own = next.prefix().and_then(|text| text.as_str()).unwrap_or("\n");
-                next.set_prefix(format!("{kept}{own}"));
-            }
-            None => {
-                let own = document.trailing().as_str().unwrap_or_default();
-                document.set_trailing(format!("{kept}{own}"));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn servers(document: &mut DocumentMut) -> Result<&mut ArrayOfTables> {
-    let servers = document.entry("server").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
-    servers.as_array_of_tables_mut().context("`server` can be edited only as [[server]] tables")
-}
-
-/// The place in the file, and the text around the header, of every top-level table.
-fn tables(root: &mut Table) -> Vec<(Option<isize>, &mut toml_edit::Decor)> {
-    let all = root.iter_mut().flat_map(|(_, item)| match item {
-        Item::Table(table) => vec![table],
-        Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
-        _ => Vec::new(),
-    });
-    all.map(|table| (last_position(table), table.decor_mut())).collect()
-}
-
-fn last_position(table: &Table) -> Option<isize> {
-    let inner = table.iter().flat_map(|(_, item)| match item {
-        Item::Table(table) => vec![table],
-        Item::ArrayOfTables(tables) => tables.iter().collect(),
-        _ => Vec::new(),
-    });
-    inner.map(last_position).max().flatten().max(table.position())
+    config::tables::remove(document, "server", |table| {
+        table.get("name").and_then(Item::as_str) == Some(name.as_str())
+    })
 }
 
 /// `old` and `new` are JSON objects, whose keys are in the order that a person would write them.
@@ -181,5 +130,21 @@ mod tests {
     fn removing_the_first_entry_keeps_the_heading_of_the_file() {
         let (text, _) = edited(|document, old| remove(document, &old.name));
         assert_eq!(text, "# My servers\n\n[mcp]\nstart = 'lazy'\n# the end\n");
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        /// A server names its tools, and each name becomes a key of the config.
+        #[test]
+        fn any_name_of_a_tool_stays_one_key(names in proptest::collection::vec("(?s).{0,12}", 1..4)) {
+            let mut wanted = None;
+            let (_, config) = edited(|document, old| {
+                let mut new = old.clone();
+                new.tools.extend(names.into_iter().map(|name| (name, ToolPolicy::default())));
+                change(document, &old, wanted.insert(new))
+            });
+            assert_eq!(config.servers, [wanted.unwrap()]);
+        }
     }
 }

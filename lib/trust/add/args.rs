@@ -9,6 +9,7 @@ use super::keys::KeyArgs;
 use crate::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
 use crate::places::{self, Places};
 use crate::remote::oauth::LoginOptions;
+use crate::secrets::shapes;
 use crate::text::excerpt;
 use crate::trust::proposal::ApprovalArgs;
 
@@ -135,7 +136,12 @@ impl AddArgs {
 impl SourceArgs {
     fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
         entry.build = self.build;
-        entry.url = self.url.as_deref().map(str::parse).transpose().context("--url")?;
+        entry.url = self
+            .url
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .context("--url takes a whole address, as in https://example.com/mcp")?;
         entry.path = self.path.as_deref().map(|path| portable(path, places)).transpose()?;
         entry.command = match &self.command {
             Some(program) if Path::new(program).is_file() => vec![program.clone()],
@@ -192,10 +198,21 @@ impl GrantArgs {
         // What was written is not repeated, since it may be a key.
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
+            ensure!(
+                !shapes::looks_like_key(name, value),
+                "the value of {0} looks like a key; `--credential {0}` asks for it and stores it",
+                excerpt(name)
+            );
             entry.env.insert(name.to_owned(), value.to_owned());
         }
         for pair in &self.header {
             let (name, value) = pair.split_once(':').context("--header takes NAME:VALUE")?;
+            ensure!(
+                !shapes::looks_like_key(name, value.trim()),
+                "the value of {0} looks like a key; `--credential NAME=header:{0}` asks for it and \
+                 stores it, and for a bearer token `--credential NAME` does",
+                excerpt(name)
+            );
             entry.headers.insert(name.to_owned(), value.trim().to_owned());
         }
         let timeout = self.start_timeout.map(TryInto::try_into).transpose();

@@ -173,7 +173,9 @@ fn write_instructions(f: &mut fmt::Formatter, text: &str) -> fmt::Result {
 fn describe_code(granted: &mut Granted, proposal: &Proposal) {
     let pinned = match &proposal.code {
         Code::Image { .. } => "the image, by its digest".to_owned(),
-        Code::Folder { .. } => "every file of the folder, but not its interpreter".to_owned(),
+        Code::Folder { .. } => {
+            "the folder, less .git and __pycache__; not its interpreter".to_owned()
+        }
         Code::Program { .. } => "that one file, but not what it loads".to_owned(),
         Code::Remote => "no code, since someone else runs it; only the manifest".to_owned(),
         packages => {

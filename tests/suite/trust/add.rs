@@ -47,6 +47,7 @@ fn a_failed_add_changes_neither_file() {
         (&["--mount", "../.."], "--host-mount"),
         (&["--host-mount", "~"], "home"),
         (&["--env", "PORT"], "NAME=VALUE"),
+        (&["--env", "TIDE_TOKEN=tide-demo-7Qx2Lm9vB4nR8sT1"], "--credential TIDE_TOKEN"),
         (&["--network", "https://tides.test/v1"], "tides.test"),
         (&["--credential", "TIDE_KEY"], "--network"),
         (&["--build"], "`build` needs a `package`"),
