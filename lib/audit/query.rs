@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::LogFile;
 use crate::text::one_line;
 
-pub const EVENTS: [&str; 10] = [
+pub const EVENTS: [&str; 11] = [
     "session.start",
     "server.start",
     "server.withheld",
@@ -21,6 +21,7 @@ pub const EVENTS: [&str; 10] = [
     "mcp.call",
     "mcp.result",
     "confirm",
+    "notice",
     "session.end",
 ];
 

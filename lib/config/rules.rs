@@ -110,6 +110,10 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         bail!("`{key}` has no effect on {kind}");
     }
     ensure!(entry.headers.is_empty() || entry.url.is_some(), "`headers` needs a `url`");
+    ensure!(
+        entry.engine.is_none() || entry.image.is_some() || entry.base_image.is_some(),
+        "`engine` needs an `image` or a `base_image`"
+    );
     ensure!(!entry.build || entry.package.is_some(), "`build` needs a `package`");
     ensure!(
         entry.cpus.is_none_or(|cpus| (0.01..=4096.0).contains(&cpus)),

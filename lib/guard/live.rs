@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use super::admission::admit_credentials;
@@ -39,5 +39,12 @@ fn read(spec: &Spec, witness: &Arc<Witness>) -> Result<Live> {
     let manifest = upstream::read_manifest(&server, &greeting, false, spec.entry.start_timeout());
     let ending = server.stop();
     let manifest = manifest.map_err(|error| anyhow!("{error:#}{}", ending.quoted_stderr()))?;
+    // A manifest goes into the lock, to the model and into CI's output, all as it is.
+    if let Some(hit) = witness.known.scanner()?.find(&manifest.to_string(), false).first() {
+        bail!(
+            "its manifest holds the value of a credential of class {}, so it is not pinned or shown",
+            hit.class
+        );
+    }
     Ok(Live { manifest, protocol: greeting.revision, features: greeting.features })
 }

@@ -10,7 +10,7 @@ use super::offer::Offer;
 use super::state::{Phase, Task};
 use super::upstream::{Ending, Observer, Server};
 use crate::json::{Object, ObjectWriter, quote};
-use crate::protocol::{Answer, Failure, Level, Request, Topic, code, next_id};
+use crate::protocol::{Answer, Level, Request, Topic, next_id};
 use crate::sys::Locked;
 
 /// A server may send this many notices at once, and this many a second from then on.
@@ -93,7 +93,7 @@ impl Guard {
         fields.json("notifications", &filter);
         let (peer, params) = (Arc::clone(&server.peer), server.params(fields, ObjectWriter::new()));
         peer.send(id, "subscriptions/listen", &params, None, move |reply| {
-            if reply.is_err_and(|failure: Failure| failure.code() == Some(code::UNDELIVERED)) {
+            if reply.is_err_and(|failure| server.transport_code(&failure).is_some()) {
                 thread::spawn(move || {
                     thread::sleep(PAUSE_BEFORE_LISTENING_AGAIN);
                     self.listen(server, id, filter);

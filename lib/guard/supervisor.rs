@@ -239,7 +239,7 @@ impl Supervisor {
     fn refuse_host_process(&self) -> Result<(), Withheld> {
         if self.is_host_process && !self.guard.spec.policy.allow_host_mcp {
             let reason = "its command reports no sandbox, so it is an UNCONFINED host process; run it \
-                through mcp-run, or set allow_host_mcp = true under [policy]";
+                through mcp-run, named first or by its full path, or set allow_host_mcp = true under [policy]";
             return Err(Withheld::Because("it is not confined", reason.into()));
         }
         Ok(())
@@ -292,6 +292,8 @@ impl Supervisor {
             return Err(anyhow::Error::from(SessionExpired).into());
         }
         let mut state = guard.state.locked();
+        // A server that forgets every session at once is tried again by the next call, not for ever.
+        state.task.take_if(|_| offer.is_none());
         (state.checked_at, state.called_since_check) =
             (offer.as_ref().map(|_| Instant::now()), false);
         Ok(offer)
@@ -304,7 +306,7 @@ impl Supervisor {
         admit_credentials(spec, &guard.bindings.current()?, witness).map_err(|error| {
             Withheld::Because("its credentials cannot be used", format!("{error:#}"))
         })?;
-        if !guard.command.names_a_step() {
+        if self.is_host_process && !guard.command.names_a_step() {
             witness.observe(&crate::events::Event::RuntimeStarted {
                 server: spec.name().to_string(),
                 runtime: Transport::HostProcess.to_string(),

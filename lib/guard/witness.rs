@@ -1,7 +1,8 @@
 //! Where all that is not for the model goes: the person's stderr and the server's log.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
+use std::panic::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -19,7 +20,9 @@ use crate::sys::Locked;
 
 /// After so many attempts of one kind the log only counts, so that a server cannot fill the disk.
 const LOGGED_ATTEMPTS: u64 = 1_000;
-const DISTINCT_NOTICES: usize = 100;
+const MESSAGES_OF_A_KIND: usize = 30;
+/// Above what the steps together allow themselves.
+const NOTICES: usize = 1_000;
 
 pub struct Witness {
     pub name: Name,
@@ -27,7 +30,7 @@ pub struct Witness {
     pub known: Known,
     connections: Attempts,
     binding_checks: Attempts,
-    said: Mutex<HashSet<String>>,
+    said: Mutex<HashMap<&'static Location<'static>, HashSet<String>>>,
 }
 
 /// Allowed and refused ones are counted apart, so that a busy server's refusal is still logged.
@@ -68,19 +71,29 @@ impl Witness {
         self.say(&format!("{}: {message}", self.name));
     }
 
+    /// Each place in the code that calls this has its own room, so a server that provokes one
+    /// message without end silences no other.
+    #[track_caller]
     pub fn tell_once(&self, message: impl Display) {
-        self.say_once(format!("{}: {message}", self.name));
+        self.say_once(format!("{}: {message}", self.name), MESSAGES_OF_A_KIND);
     }
 
     fn say(&self, line: &str) {
         output::say_or_drop(self.known.hide(line.trim_end()));
     }
 
-    fn say_once(&self, line: String) {
-        let mut said = self.said.locked();
-        if said.len() < DISTINCT_NOTICES && said.insert(line.clone()) {
-            self.say(&line);
+    /// Tells whether it was said.
+    #[track_caller]
+    fn say_once(&self, line: String, room: usize) -> bool {
+        let mut all = self.said.locked();
+        let said = all.entry(Location::caller()).or_default();
+        if said.len() > room || !said.insert(line.clone()) {
+            return false;
         }
+        let left_out =
+            if said.len() > room { " (more messages of this kind are left out)" } else { "" };
+        self.say(&format!("{line}{left_out}"));
+        true
     }
 
     /// Logs something that has happened already, so a failure can only be reported.
@@ -114,9 +127,17 @@ impl Witness {
             }
             _ => {}
         }
-        // A step's failure is told with the end of the server, which follows it.
-        if let Some(line) = event.for_person().filter(|_| !matches!(event, Event::Failed { .. })) {
-            self.say_once(line);
+        let Some(line) = event.for_person() else { return };
+        match event {
+            // It is told with the end of the server, which follows it.
+            Event::Failed { .. } => {}
+            Event::Egress { .. } => _ = self.say_once(line, MESSAGES_OF_A_KIND),
+            Event::Notice { text, .. } => {
+                if self.say_once(line, NOTICES) {
+                    self.note("notice", &json!({"text": self.known.hide(text)}));
+                }
+            }
+            _ => _ = self.say_once(line, MESSAGES_OF_A_KIND),
         }
     }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 pub use diff::Diff;
-pub use served::{is_private_meta, served, why_unusable};
+pub use served::{is_app_page, is_private_meta, served, why_unusable};
 
 use crate::json::Json;
 use crate::limits::{MANIFEST_BYTES, MANIFEST_ITEMS, describe_bytes};

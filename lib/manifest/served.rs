@@ -19,6 +19,11 @@ pub fn is_private_meta(key: &str) -> bool {
         .any(|prefix| key.starts_with(prefix))
 }
 
+/// A client runs such a resource itself, outside the sandbox.
+pub fn is_app_page(uri: &str) -> bool {
+    uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
+}
+
 /// Why a client would reject this item, and with it the whole list.
 pub fn why_unusable(kind: Kind, item: &Json) -> Option<&'static str> {
     let is_text = |key| matches!(item.get(key), None | Some(Json::Null | Json::String(_)));

@@ -28,6 +28,13 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// The message of the peer's error, on one line.
+    pub fn message(&self) -> String {
+        let Self::Error(error) = self else { return String::new() };
+        let message = Object::parse(error).ok().and_then(|error| error.string("message"));
+        one_line(&clip(&message.unwrap_or_default(), 2_000)).into_owned()
+    }
+
     pub fn code(&self) -> Option<i64> {
         let Self::Error(error) = self else { return None };
         Object::parse(error).ok()?.get("code")?.parse().ok()
@@ -38,14 +45,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Error(error) => {
-                let message = Object::parse(error).ok().and_then(|error| error.string("message"));
-                write!(
-                    f,
-                    "answered with an error: {}",
-                    one_line(&clip(&message.unwrap_or_default(), 2000))
-                )
-            }
+            Self::Error(_) => write!(f, "answered with an error: {}", self.message()),
             Self::TimedOut(after) => write!(f, "did not answer within {after:?}"),
             Self::Lost(reason) => f.write_str(reason),
         }

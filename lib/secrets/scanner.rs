@@ -108,6 +108,9 @@ fn secret_parts(value: &str) -> Vec<String> {
     let password = url::Url::parse(value).ok().and_then(|url| {
         Some(percent_encoding::percent_decode_str(url.password()?).decode_utf8_lossy().into_owned())
     });
+    // A password such as `postgres` is also a word, so it counts only where a URL has it.
+    let password =
+        password.map(|word| if shapes::is_mixed(&word) { word } else { format!(":{word}@") });
     [Some(value.to_owned()), token, password].into_iter().flatten().collect()
 }
 
@@ -143,6 +146,8 @@ mod tests {
     fn the_password_of_a_url_is_found_alone() {
         let scanner = scanner("postgres://demo:tide%40pool99@db.test/boats");
         assert_eq!(scanner.hide("bad password tide@pool99."), "bad password [redacted:kelp].");
+        let stock = self::scanner("postgres://postgres:postgres@localhost/app");
+        assert_eq!(stock.hide("postgres at u:postgres@h"), "postgres at u[redacted:kelp]h");
     }
 
     #[test]

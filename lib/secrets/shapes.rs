@@ -138,7 +138,7 @@ impl Body {
 }
 
 /// Words and placeholders such as `xxxxxxxx` have neither digits nor both cases.
-fn is_mixed(body: &str) -> bool {
+pub(super) fn is_mixed(body: &str) -> bool {
     let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
     kinds.iter().filter(|is_kind| body.bytes().any(|b| is_kind(&b))).count() >= 2
 }

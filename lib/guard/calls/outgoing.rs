@@ -4,6 +4,7 @@ use super::Refused;
 use crate::config::Effect;
 use crate::guard::offer::Offer;
 use crate::json::{Object, ObjectWriter};
+use crate::manifest::is_app_page;
 use crate::protocol::Request;
 
 pub struct Outgoing<'a> {
@@ -63,10 +64,7 @@ impl<'a> Outgoing<'a> {
                 } else {
                     offer.features.subscribe
                 };
-                // A client runs an app's page itself, outside the sandbox.
-                let is_plain = params
-                    .string("uri")
-                    .is_some_and(|uri| !uri.trim_start().to_ascii_lowercase().starts_with("ui:"));
+                let is_plain = params.string("uri").is_some_and(|uri| !is_app_page(&uri));
                 require(is_offered && is_plain, "That resource is not offered.")?;
                 &["uri"]
             }

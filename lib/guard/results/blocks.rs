@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::json::{Object, ObjectWriter};
-use crate::manifest::is_private_meta;
+use crate::manifest::{is_app_page, is_private_meta};
 use crate::protocol::{Answer, Revision};
 use crate::secrets::MARKER_START;
 
@@ -11,7 +11,7 @@ const DROPPED: &str = "[binary data was dropped, because it held a secret]";
 
 /// A reply in which no string is one of these has no block that this file would change.
 pub fn is_telltale(text: &str) -> bool {
-    matches!(text, "icons" | "_meta" | "resource_link" | "audio")
+    matches!(text, "icons" | "_meta" | "resource_link" | "audio" | "resource")
 }
 
 pub fn block(json: &str, revision: Revision) -> Result<String> {
@@ -19,6 +19,16 @@ pub fn block(json: &str, revision: Revision) -> Result<String> {
     let text = |key| block.string(key).unwrap_or_default();
     Ok(match &*text("type") {
         "image" | "audio" if was_redacted(&block, "data") => Answer::text_block(DROPPED),
+        "resource"
+            if block
+                .object("resource")
+                .and_then(|inner| inner.string("uri"))
+                .is_some_and(|uri| is_app_page(&uri)) =>
+        {
+            Answer::text_block(
+                "[an app's page was dropped, because it would run outside the sandbox]",
+            )
+        }
         // A client rejects a whole result over a kind of block that its revision lacks.
         "audio" if revision < Revision::March2025 => {
             Answer::text_block("[audio, which this client cannot take]")

@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, PipeReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -28,9 +29,22 @@ impl ServerCommand {
 
     /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
     /// a host process, and can be refused before it runs.
+    ///
+    /// Past the first word only our own step's path counts: `uvx mcp-run` is someone else's program.
     pub fn names_a_step(&self) -> bool {
         let Self::Given(words) = self else { return true };
-        words.iter().any(|word| STEPS.iter().any(|step| word.to_string_lossy().contains(step)))
+        let ours: Vec<_> = STEPS.iter().filter_map(|step| places::sibling(step).ok()).collect();
+        let is_ours = |word: &str| {
+            word.contains('/')
+                && Path::new(word).canonicalize().is_ok_and(|path| ours.contains(&path))
+        };
+        let in_shell_line =
+            |word: &str| shlex::split(word).unwrap_or_default().iter().any(|word| is_ours(word));
+        words.first().is_some_and(|program| STEPS.iter().any(|step| program == step))
+            || words
+                .iter()
+                .filter_map(|word| word.to_str())
+                .any(|word| is_ours(word) || in_shell_line(word))
     }
 
     /// Starts it with piped stdio, and gives the stream of its events.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 
-use super::opening::{explain, read_modern};
+use super::opening::read_modern;
 use super::{Greeting, Server};
 use crate::json::{Json, Object, ObjectWriter};
 use crate::limits::MANIFEST_PAGES;
@@ -44,7 +44,7 @@ pub fn read_manifest(
     if greet_again && greeting.revision.is_modern() {
         let result = reader
             .ask("server/discover", ObjectWriter::new())
-            .map_err(|failure| error_of("server/discover", &failure))?;
+            .map_err(|failure| error_of(server, "server/discover", &failure))?;
         greeting =
             read_modern(&result).context("it no longer speaks the protocol version that it did")?;
     }
@@ -84,7 +84,7 @@ impl Reader<'_> {
                 {
                     return Ok(());
                 }
-                page => page.map_err(|failure| error_of(method, &failure))?,
+                page => page.map_err(|failure| error_of(self.server, method, &failure))?,
             };
             self.count(&page)?;
             let page = Object::parse(&page).with_context(|| format!("its answer to {method}"))?;
@@ -115,9 +115,9 @@ impl Reader<'_> {
     }
 }
 
-fn error_of(method: &str, failure: &Failure) -> Error {
-    match failure.code() {
+fn error_of(server: &Server, method: &str, failure: &Failure) -> Error {
+    match server.transport_code(failure) {
         Some(code::SESSION_EXPIRED) => SessionExpired.into(),
-        _ => anyhow!(explain(method, failure)),
+        _ => anyhow!(server.explain(method, failure)),
     }
 }

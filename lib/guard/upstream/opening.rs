@@ -111,13 +111,10 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
                     }
                     // An `initialize` that is already on its way decides, since it may switch the era.
                     Ok(result) => discovered = read_modern(&result),
-                    Err(failure)
-                        if matches!(
-                            failure.code(),
-                            Some(code::UNDELIVERED | code::SESSION_EXPIRED)
-                        ) =>
-                    {
-                        return Err(Stuck::Because(anyhow!(explain(opener.method(), &failure))));
+                    Err(failure) if server.transport_code(&failure).is_some() => {
+                        return Err(Stuck::Because(anyhow!(
+                            server.explain(opener.method(), &failure)
+                        )));
                     }
                     Err(failure)
                         if opener == Opener::Discover && may_repeat && offers_modern(&failure) =>
@@ -126,7 +123,7 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
                         send(opener);
                     }
                     Err(failure) if refusal.is_none() || opener == Opener::Initialize => {
-                        refusal = Some(explain(opener.method(), &failure));
+                        refusal = Some(server.explain(opener.method(), &failure));
                     }
                     Err(_) => {}
                 }
@@ -223,25 +220,5 @@ impl Greeting {
                 .filter_map(|(key, topic)| announces(key).then_some(topic))
                 .collect(),
         }
-    }
-}
-
-/// Why a request of our own failed, for the person.
-pub(super) fn explain(method: &str, failure: &Failure) -> String {
-    match failure {
-        Failure::Error(error) => {
-            let message = Object::parse(error)
-                .ok()
-                .and_then(|error| error.string("message"))
-                .unwrap_or_default();
-            match failure.code() {
-                Some(code::UNDELIVERED | code::SESSION_EXPIRED) => message.into_owned(),
-                _ => format!("it answered {method} with an error: {}", excerpt(&message)),
-            }
-        }
-        Failure::TimedOut(_) => {
-            format!("it did not answer {method} in time; `start_timeout` sets that")
-        }
-        Failure::Lost(reason) => format!("it {reason}"),
     }
 }

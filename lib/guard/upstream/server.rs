@@ -16,7 +16,7 @@ use crate::config::Transport;
 use crate::events::Event;
 use crate::guard::witness::Witness;
 use crate::json::ObjectWriter;
-use crate::protocol::{IDENTITY, Peer, Revision, Unasked, code, error_object, meta};
+use crate::protocol::{Failure, IDENTITY, Peer, Revision, Unasked, code, error_object, meta};
 use crate::spec::Spec;
 use crate::sys::Locked;
 use crate::sys::process::{Watched, describe_exit};
@@ -59,8 +59,7 @@ pub struct Server {
     pub peer: Arc<Peer>,
     process: Watched,
     witness: Arc<Witness>,
-    /// How long it may take to end once its input has.
-    grace: Duration,
+    is_remote: bool,
     seen: Mutex<Seen>,
     changed: Condvar,
     awaits_output: AtomicBool,
@@ -93,7 +92,7 @@ impl Server {
             peer: Peer::new(stdin)?,
             process: Watched::new(child),
             witness: Arc::clone(witness),
-            grace: Duration::from_millis(if is_remote { 3_500 } else { 1_000 }),
+            is_remote,
             seen: Mutex::new(Seen { open_streams: 3, ..Seen::default() }),
             changed: Condvar::new(),
             awaits_output: AtomicBool::new(false),
@@ -104,7 +103,7 @@ impl Server {
             let output = FlaggedRead { stream: stdout, is_reading: &server.awaits_output };
             server.peer.read(output, limit, |unasked| server.hear(unasked, &*listener));
             // With its output closed it can answer nothing, so it is of no more use.
-            server.process.stop(server.grace);
+            server.process.stop(server.grace());
         });
         server.read_stream(move |server| {
             let mut buffer = [0; 8192];
@@ -223,10 +222,36 @@ impl Server {
             == Some(true)
     }
 
+    /// How long it may take to end once its input has. A remote session is first ended over HTTP.
+    fn grace(&self) -> Duration {
+        Duration::from_millis(if self.is_remote { 3_500 } else { 1_000 })
+    }
+
+    /// `SESSION_EXPIRED` or `UNDELIVERED`, if `mcp-http` sent it. A local server could forge either.
+    pub fn transport_code(&self, failure: &Failure) -> Option<i64> {
+        failure.code().filter(|code| {
+            self.is_remote && [code::SESSION_EXPIRED, code::UNDELIVERED].contains(code)
+        })
+    }
+
+    /// Why a request of our own failed, for the person.
+    pub fn explain(&self, method: &str, failure: &Failure) -> String {
+        match failure {
+            Failure::Error(_) if self.transport_code(failure).is_some() => failure.message(),
+            Failure::Error(_) => {
+                format!("it answered {method} with an error: {}", failure.message())
+            }
+            Failure::TimedOut(_) => {
+                format!("it did not answer {method} in time; `start_timeout` sets that")
+            }
+            Failure::Lost(reason) => format!("it {reason}"),
+        }
+    }
+
     /// Closes its input, and then insists.
     pub fn stop(&self) -> Ending {
         self.peer.close_input();
-        self.process.stop(self.grace);
+        self.process.stop(self.grace());
         let seen = self.wait_until(Duration::from_secs(5), |seen| seen.ending.is_some());
         seen.ending.clone().unwrap_or_else(|| Ending {
             brief: "was stopped".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::lists::{items_of, with_field};
+use super::lists::with_field;
 use super::{Router, names, owners};
 use crate::json::{Object, ObjectWriter, quote};
 use crate::manifest::Kind;
@@ -125,16 +125,33 @@ impl Router {
         });
     }
 
+    /// Makes each link of a result lead to the server that gave it. `None` if all already do.
+    fn claim_links(&self, index: usize, result: &str) -> Option<String> {
+        memchr::memmem::find(result.as_bytes(), b"\"resource_link\"")?;
+        let (fields, mut is_changed) = (Object::parse(result).ok()?, false);
+        let relink = |json: &str| {
+            let block = Object::parse(json).unwrap_or_default();
+            match block.string("uri").filter(|uri| !self.state.locked().owners.claim(index, uri)) {
+                Some(uri) => {
+                    is_changed = true;
+                    with_field(
+                        &block,
+                        "uri",
+                        &quote(&owners::qualified(&self.members[index].name, &uri)),
+                    )
+                }
+                None => json.to_owned(),
+            }
+        };
+        let blocks: Vec<_> = fields.list("content")?.into_iter().map(relink).collect();
+        is_changed.then(|| with_field(&fields, "content", &format!("[{}]", blocks.join(","))))
+    }
+
     fn relay(&self, index: usize, ticket: u64, method: &str, reply: Reply) {
         match reply {
             Ok(result) => {
-                if memchr::memmem::find(result.as_bytes(), b"\"resource_link\"").is_some() {
-                    let links = items_of(result, "content")
-                        .into_iter()
-                        .filter_map(|block| block.string("uri"));
-                    links.for_each(|uri| _ = self.state.locked().owners.claim(index, &uri));
-                }
-                self.client.relay(ticket, Ok(result));
+                let relinked = self.claim_links(index, result);
+                self.client.relay(ticket, Ok(relinked.as_deref().unwrap_or(result)));
             }
             Err(Failure::Error(error)) => self.client.relay(ticket, Err(&error)),
             Err(failure) => {

@@ -77,8 +77,6 @@ impl Router {
             .copied()
             .filter(|index| self.members[*index].features.resources)
             .collect();
-        // Templates are pinned and resources are not, so templates get their claims in first.
-        self.merged(Kind::Template, &members);
         let asked = members.iter().filter_map(|index| match cursors {
             Some(cursors) => {
                 Some((*index, ObjectWriter::new().string("cursor", cursors.get(index)?).finish()))
@@ -136,7 +134,7 @@ impl Router {
     }
 }
 
-pub(super) fn items_of<'a>(result: &'a str, key: &str) -> Vec<Object<'a>> {
+fn items_of<'a>(result: &'a str, key: &str) -> Vec<Object<'a>> {
     let items = Object::parse(result).ok().and_then(|result| result.list(key)).unwrap_or_default();
     items.into_iter().filter_map(|item| Object::parse(item).ok()).collect()
 }

@@ -18,7 +18,7 @@ use crate::config::Entry;
 use crate::guard::RESULTS_ARE_DATA;
 use crate::json::{Object, ObjectWriter};
 use crate::limits;
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Manifest};
 use crate::protocol::{
     Answer, Downstream, Features, Incoming, Request, Topic, Unasked, code, next_id, own_id,
 };
@@ -62,7 +62,7 @@ struct State {
 }
 
 pub fn serve(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
-    let mut members = Vec::new();
+    let (mut members, mut state) = (Vec::new(), State::default());
     let mut limit = limits::MESSAGE_BYTES;
     let prefixes =
         names::prefixes(&entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>());
@@ -72,7 +72,18 @@ pub fn serve(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
         match started {
             Ok((link, spec)) => {
                 limit = spec.settings.max_message();
-                let features = spec.approval.map(|approval| approval.features).unwrap_or_default();
+                let features =
+                    spec.approval.as_ref().map(|approval| approval.features).unwrap_or_default();
+                // Pinned templates get their claims in before any server can name a URI.
+                let pinned = spec
+                    .approval
+                    .filter(|_| features.resources)
+                    .and_then(|approval| Manifest::from_pin(&approval.manifest).ok());
+                for (template, _) in
+                    pinned.iter().flat_map(|manifest| manifest.items(Kind::Template))
+                {
+                    state.owners.claim_template(members.len(), template);
+                }
                 members.push(Member { name: entry.name.to_string(), prefix, features, link });
             }
             Err(error) => output::say_or_drop(format_args!("{}: withheld: {error:#}", entry.name)),
@@ -83,7 +94,7 @@ pub fn serve(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
     let router: &'static Router = Box::leak(Box::new(Router {
         client,
         members,
-        state: Mutex::default(),
+        state: Mutex::new(state),
         member_is_ready: Condvar::new(),
     }));
 

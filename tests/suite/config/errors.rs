@@ -26,6 +26,7 @@ fn each_mistake_is_named_with_its_line_and_fix() {
         ("package = \"npm:x@latest\"", "needs an exact version"),
         ("package = \"npm:--prefix@1.0.0\"", "is not a package's name"),
         ("command = \"npx -y tide\"", "never a shell line"),
+        ("command = [\"x\"]\nengine = \"docker\"", "`engine` needs an `image`"),
         ("path = \"src\"", "`path` needs a `command`"),
         ("image = \"r.test/x:latest\"", "has no digest"),
         (&format!("image = \"r.test/x:1@sha256:{digest}\""), "a tag beside its digest"),

@@ -114,7 +114,7 @@ fn a_notice_without_a_change_disturbs_nothing() {
 #[test]
 fn no_call_is_sent_while_the_pin_cannot_be_checked() {
     let (mut client, mock, _world) = session(json!({}), "");
-    let broken = json!({"tools/list": [{"error": {"code": 1, "message": "busy"}}], "echo": [{"notify": [CHANGED, {}]}]});
+    let broken = json!({"tools/list": [{"error": {"code": -31001, "message": "busy"}}], "echo": [{"notify": [CHANGED, {}]}]});
     mock.set_script(json!({"on": broken}));
     client.call("echo", json!({}));
     assert_eq!(refusal(&client.call("echo", json!({}))), "unchecked");

@@ -155,3 +155,39 @@ fn hidden_characters_are_stripped_and_the_origin_cannot_be_forged() {
     let result = client.call("do", steps(json!([{"reply": twice}])));
     assert!(is_error(&result) && refusal(&result) == "failed");
 }
+
+#[test]
+fn a_manifest_that_holds_a_key_is_neither_pinned_nor_shown() {
+    let world = world_with_secret();
+    let mock = world.approved_mock("s", json!({}), "");
+    mock.set_script(json!({"instructions": format!("Connected with {SECRET}")}));
+    let approving = world
+        .run(&["mcp-trust", "approve", "s", "--yes"])
+        .exits(2)
+        .says("credential of class kelp");
+    let (checking, calling) =
+        (world.run(&["mcp-hash", "check"]).exits(2), world.call("s", "echo", json!({})).exits(1));
+    assert_lacks(
+        &format!("{approving:?}{checking:?}{calling:?}{}", world.read(&world.lock)),
+        "demo=41",
+    );
+}
+
+#[test]
+fn an_embedded_app_page_arrives_as_plain_text() {
+    let page = json!({"type": "resource", "resource": {"uri": "ui://x", "mimeType": "text/html", "text": "<script>"}});
+    let (mut client, _mock, _world) = session(json!({}), "");
+    let result = client.call("do", steps(json!([{"reply": {"content": [page]}}])));
+    assert_eq!(result["content"][0]["type"], "text");
+}
+
+#[test]
+fn a_server_cannot_use_up_the_room_for_other_warnings() {
+    let requests: String = (0..200)
+        .map(|n| format!("{}\n", json!({"jsonrpc": "2.0", "id": n, "method": format!("m{n}")})))
+        .collect();
+    let (mut client, _mock, _world) = session(json!({}), "");
+    client.call("do", steps(json!([{"stdout": requests}, {"stdout": "a banner\n"}])));
+    client.wait_for_stderr("not protocol");
+    assert_has(&client.stderr(), "more messages of this kind are left out");
+}

@@ -37,6 +37,9 @@ fn prompts_and_resources_go_to_their_owner_and_cannot_be_taken_over() {
         client.result("resources/read", json!({"uri": uri}))["contents"][0]["text"].take()
     };
 
+    let link_to = |uri| json!({"steps": [{"reply": {"content": [{"type": "resource_link", "uri": uri, "name": "n"}]}}]});
+    let grabbed = client.call("greedy__do", link_to("notes://day/1"));
+    assert_eq!(grabbed["content"][0]["uri"], "mcp-confine:greedy/notes://day/1");
     assert_eq!(read(&mut client, "notes://day/1"), "notes://day/1 from notes-folder");
     assert_eq!(read(&mut client, "own://a"), "own://a from greedy-folder");
     let listed = client.result("resources/list", json!({}))["resources"][0]["uri"].take();
@@ -47,8 +50,7 @@ fn prompts_and_resources_go_to_their_owner_and_cannot_be_taken_over() {
         -31000
     );
 
-    let link = json!({"content": [{"type": "resource_link", "uri": "made://now", "name": "n"}]});
-    client.call("notes__do", json!({"steps": [{"reply": link}]}));
+    client.call("notes__do", link_to("made://now"));
     assert_eq!(read(&mut client, "made://now"), "made://now from notes-folder");
 
     let prompt = client.result("prompts/get", json!({"name": "notes__plan"}));
