@@ -132,11 +132,20 @@ impl Catalog {
         let config = &self.config;
         let entries = || config.servers.iter().chain([entry]);
         let local = entries().filter(|entry| entry.image.is_none() && entry.path.is_none());
+        let on_host = config
+            .credentials
+            .iter()
+            .map(|credential| &credential.command)
+            .chain([&config.settings.confirm]);
+        // What the host runs unconfined may be a script that a later word names.
+        let is_file =
+            |word: &&String| self.places.configured_path(word).is_ok_and(|path| path.is_file());
+        let scripts = on_host.clone().flat_map(|command| command.iter().skip(1).filter(is_file));
         let programs = local
             .map(|entry| &entry.command)
-            .chain(config.credentials.iter().map(|credential| &credential.command))
-            .chain([&config.settings.confirm])
-            .filter_map(|command| command.first().filter(|program| program.contains('/')));
+            .chain(on_host)
+            .filter_map(|command| command.first().filter(|program| program.contains('/')))
+            .chain(scripts);
         let mut paths = entries()
             .filter_map(|entry| entry.path.as_ref())
             .chain(programs)

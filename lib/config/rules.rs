@@ -8,7 +8,7 @@ use url::Url;
 use super::names::{is_http_token, is_variable_name};
 use super::{Credential, Entry, Network, Position, PrivateNetwork, Runtime, Source, Transport};
 use crate::net::Host;
-use crate::secrets::shapes;
+use crate::secrets::{looks_like_key, with_option_names};
 use crate::text::excerpt;
 
 pub fn check(entry: &Entry, credentials: &[Credential]) -> Result<()> {
@@ -66,7 +66,7 @@ fn check_url(url: &Url) -> Result<()> {
     }
     let holds_key = url.password().is_some()
         || !url.username().is_empty()
-        || url.query_pairs().any(|(name, value)| shapes::looks_like_key(&name, &value));
+        || url.query_pairs().any(|(name, value)| looks_like_key(&name, &value));
     ensure!(!holds_key, "`url` seems to hold a key; store it with `mcp-bind set NAME` instead");
     Ok(())
 }
@@ -186,9 +186,7 @@ fn check_plain_values(entry: &Entry) -> Result<()> {
         );
     }
     for (position, values) in [("env", &entry.env), ("header", &entry.headers)] {
-        if let Some((name, _)) =
-            values.iter().find(|(name, value)| shapes::looks_like_key(name, value))
-        {
+        if let Some((name, _)) = values.iter().find(|(name, value)| looks_like_key(name, value)) {
             bail!(
                 "the value of {name} looks like a key, which must not be in the config; store it \
                  with `mcp-bind set {0}-key`, then write credential = \"{0}-key\" and \
@@ -199,13 +197,14 @@ fn check_plain_values(entry: &Entry) -> Result<()> {
     }
     for word in entry.command.iter().chain(&entry.args).chain(entry.env.values()) {
         ensure!(!word.contains('\0'), "an argument or variable holds a NUL character");
-        ensure!(
-            !shapes::looks_like_key("", word),
-            "an argument looks like a key, which every process could read; store it with \
-             `mcp-bind set {}-key`, and pass it in a variable",
-            entry.name
-        );
     }
+    let mut arguments = with_option_names(&entry.command).chain(with_option_names(&entry.args));
+    ensure!(
+        !arguments.any(|(option, value)| looks_like_key(option, value)),
+        "an argument looks like a key, which every process could read; store it with \
+         `mcp-bind set {}-key`, and pass it in a variable",
+        entry.name
+    );
     Ok(())
 }
 

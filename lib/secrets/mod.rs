@@ -4,6 +4,8 @@
 
 pub mod forms;
 mod scanner;
+mod settings;
 pub mod shapes;
 
 pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, marker};
+pub use settings::{looks_like_key, names_a_secret, with_option_names};

@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
+pub use super::looks_like_key;
+
 #[derive(Clone, Copy)]
 enum Body {
     /// At least so many letters and digits.
@@ -163,19 +165,4 @@ fn measure_pem(rest: &str) -> Option<usize> {
 /// `text` without any key that has a known shape.
 pub fn hide(text: &str) -> Cow<'_, str> {
     super::Scanner::default().hide(text)
-}
-
-/// Whether the value of a variable, header or parameter called `name` should be a credential.
-pub fn looks_like_key(name: &str, value: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-    let names_a_secret = ["token", "secret", "password", "apikey", "accesskey", "authorization"]
-        .iter()
-        .any(|ending| name.ends_with(ending));
-    let bare = value.strip_prefix("Bearer ").or(value.strip_prefix("Basic ")).unwrap_or(value);
-    let is_opaque =
-        bare.len() >= 12 && !bare.starts_with(['/', '~', '$', '.']) && !bare.contains(' ');
-    let has_password =
-        || value.contains('@') && url::Url::parse(value).is_ok_and(|url| url.password().is_some());
-    // Keys have digits or capitals, which spares most configs the building of the automaton.
-    (names_a_secret && is_opaque) || has_password() || (is_mixed(value) && !find(value).is_empty())
 }
