@@ -1,1 +1,103 @@
+//! `mcp-trust import` and `unwrap`.
 
+mod clients;
+mod dialects;
+mod files;
+mod keys;
+mod proposals;
+mod real;
+mod wrapping;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Ran, World, example_path};
+
+/// What a desktop client gives its servers.
+const BARE_PATH: &str = "/usr/bin:/bin";
+
+/// An entry for the example server, whose tools are `echo` and `read_text_file`.
+fn example(args: &[&str]) -> Value {
+    json!({"command": example_path("example-server"), "args": args})
+}
+
+/// A file of no known client, with these servers.
+fn file_with(world: &World, servers: Value) -> PathBuf {
+    world.write("client.json", format!("{:#}\n", json!({"mcpServers": servers})))
+}
+
+/// No variable of whoever runs the tests may lead to their own client's config.
+fn trust_command(world: &World, words: &[&str]) -> Command {
+    let mut command = world.command(&[&["mcp-trust"], words].concat());
+    command.env_remove("CLAUDE_CONFIG_DIR").env_remove("CODEX_HOME");
+    command
+}
+
+fn import(world: &World, file: &Path, flags: &[&str]) -> Ran {
+    world.run(&[&["mcp-trust", "import", file.to_str().unwrap()], flags].concat())
+}
+
+fn unwrap(world: &World, file: &Path) -> Ran {
+    world.run(&["mcp-trust", "unwrap", file.to_str().unwrap()])
+}
+
+/// The report on one entry.
+#[track_caller]
+fn row(ran: &Ran, name: &str) -> Value {
+    let reports = ran.json_lines();
+    let mut rows = reports.iter().flat_map(|report| report["servers"].as_array().unwrap());
+    rows.find(|row| row["name"] == name).unwrap_or_else(|| panic!("no {name}: {ran:?}")).clone()
+}
+
+#[track_caller]
+fn assert_state(ran: &Ran, name: &str, state: &str) {
+    assert_eq!(row(ran, name)["state"], state, "{}", row(ran, name));
+}
+
+#[track_caller]
+fn assert_refused(ran: &Ran, name: &str, cause: &str) {
+    assert_state(ran, name, "unconfined");
+    crate::support::assert_has(row(ran, name)["reason"].as_str().unwrap(), cause);
+}
+
+/// A server's entry in `mcp.toml`.
+#[track_caller]
+fn entry(world: &World, name: &str) -> Value {
+    world.run(&["mcp-trust", "show", name]).ok().json()["entry"].take()
+}
+
+/// A client's file, in JSON with comments or in TOML.
+fn parsed(world: &World, file: &Path) -> Value {
+    let text = world.read(file);
+    let text = text.trim_start_matches('\u{feff}');
+    if file.extension().is_some_and(|end| end == "toml") {
+        return toml::from_str(text).unwrap();
+    }
+    let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
+    tree.unwrap().value.unwrap().into()
+}
+
+/// Starts an entry as a desktop client would: elsewhere, and with next to no variables.
+#[track_caller]
+fn start(world: &World, entry: &Value) -> Client {
+    let mut command = Command::new(entry["command"].as_str().unwrap());
+    command.args(entry["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
+    command.current_dir("/").env_clear().env("PATH", BARE_PATH).env("HOME", &world.home);
+    command.env("MCP_CONFINE_RUN", &world.run_folder);
+    for (name, value) in entry["env"].as_object().into_iter().flatten() {
+        command.env(name, value.as_str().unwrap());
+    }
+    let mut client = Client::spawn(command);
+    client.initialize();
+    client
+}
+
+/// Imports, approves and wraps.
+#[track_caller]
+fn wrap(world: &World, file: &Path, servers: &[&str]) -> Ran {
+    import(world, file, &[]);
+    servers.iter().for_each(|server| world.approve(server));
+    import(world, file, &["--wrap"])
+}

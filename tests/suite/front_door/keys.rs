@@ -1,0 +1,113 @@
+//! Keys in a client's file, and placeholders for them.
+
+use serde_json::json;
+
+use super::*;
+use crate::remote::{server, site::Site};
+use crate::support::{Run, assert_has, assert_lacks, text_of};
+
+const KEY: &str = "tide-demo-7Qx2Lm9v";
+
+#[test]
+fn literal_keys_move_to_the_store_and_still_reach_their_host() {
+    let (world, site) = (World::new(), Site::start(server::stateless));
+    let headers = json!({"Authorization": format!("Bearer {KEY}1"), "X-Api-Key": format!("{KEY}2"), "X-Region": "north"});
+    let url = format!("{}?v=2&apiKey={KEY}3", site.mcp());
+    let file = file_with(&world, json!({"a": {"type": "http", "url": url, "headers": headers}}));
+    let first = import(&world, &file, &[]).ok();
+    assert!(site.all().is_empty(), "import contacted the server");
+    wrap(&world, &file, &["a"]).ok();
+    for text in [first.stdout, world.read(&file), world.read(&world.config), world.read(&world.lock)] {
+        assert_lacks(&text, KEY);
+    }
+
+    let wrapped = parsed(&world, &file)["mcpServers"]["a"].take();
+    assert_eq!(wrapped["type"], "stdio");
+    assert_eq!(text_of(&start(&world, &wrapped).call("echo", json!({"text": "hi"}))), "hi");
+    let call = site.seen("tools/call").remove(0);
+    assert_eq!(call.header("authorization"), format!("Bearer {KEY}1"));
+    assert_eq!((call.header("x-api-key"), call.header("x-region")), (&*format!("{KEY}2"), "north"));
+    assert_has(&call.target, &format!("v=2&apiKey={KEY}3"));
+}
+
+#[test]
+fn placeholders_stay_references_and_an_unset_one_sends_nothing() {
+    let site = Site::start(server::stateless);
+    for (path, written, variable, handed_on) in [
+        (".cursor/mcp.json", "${env:TIDE_KEY}", "TIDE_KEY", "${env:TIDE_KEY}"),
+        (".mcp.json", "${TIDE_KEY}", "TIDE_KEY", "${TIDE_KEY:-}"),
+        (".mcp.json", "${TIDE_KEY:-none}", "TIDE_KEY", "${TIDE_KEY:-none}"),
+        (".gemini/settings.json", "$TIDE_KEY", "TIDE_KEY", "${TIDE_KEY:-}"),
+        (".vscode/mcp.json", "${input:tide-key}", "MCP_INPUT_TIDE_KEY", "${input:tide-key}"),
+    ] {
+        let world = World::new();
+        let remote = json!({"url": site.mcp(), "headers": {"Authorization": format!("Bearer {written}")}});
+        let file = world.write(path, json!({"mcpServers": {"a": remote}}).to_string());
+        import(&world, &file, &[]).ok();
+        let approve = || trust_command(&world, &["approve", "a", "--yes", "--read", "*"]);
+        site.forget();
+        assert_ne!(approve().run().says(&format!("{variable} is not set")).code, Some(0));
+        assert!(site.all().is_empty());
+
+        approve().env(variable, KEY).run().ok();
+        assert_eq!(site.seen("tools/list")[0].header("authorization"), format!("Bearer {KEY}"));
+        import(&world, &file, &["--wrap"]).ok();
+        assert_eq!(parsed(&world, &file)["mcpServers"]["a"]["env"], json!({variable: handed_on}));
+    }
+}
+
+#[test]
+fn codex_is_told_which_variables_to_pass_on() {
+    let (world, site) = (World::new(), Site::start(server::stateless));
+    let text = format!("[mcp_servers.a]\nurl = '{}'\nbearer_token_env_var = 'TIDE_KEY'\n", site.mcp());
+    let file = world.write(".codex/config.toml", text);
+    import(&world, &file, &[]).ok();
+    trust_command(&world, &["approve", "a", "--yes", "--read", "*"]).env("TIDE_KEY", KEY).run().ok();
+    import(&world, &file, &["--wrap"]).ok();
+    assert_eq!(parsed(&world, &file)["mcp_servers"]["a"]["env_vars"], json!(["TIDE_KEY"]));
+}
+
+#[test]
+fn a_local_servers_key_waits_until_its_host_is_named() {
+    let world = World::new();
+    world.write("tide.env", format!("\u{feff}# keys\r\nexport TIDE_KEY=\"{KEY}\"\r\nMODE=calm # x\r\n"));
+    let mut local = example(&[]);
+    local["envFile"] = json!("${workspaceFolder}/tide.env");
+    let file = file_with(&world, json!({"a": local}));
+    assert_refused(&import(&world, &file, &[]).exits(1), "a", "--network a=HOST");
+
+    import(&world, &file, &["--network", "a=api.tides.test"]).ok();
+    assert_eq!(entry(&world, "a")["env"], json!({"MODE": "calm"}));
+    wrap(&world, &file, &["a"]).ok();
+    assert_has(&world.read(world.data.join("secrets/a-tide-key.json")), &format!("\"{KEY}\""));
+    assert_lacks(&world.read(&world.config), KEY);
+}
+
+#[test]
+fn a_key_that_cannot_be_moved_is_neither_copied_nor_printed() {
+    let world = World::new();
+    let servers = json!({
+        "option": example(&["--token", KEY]),
+        "joined": example(&[&format!("--api-key={KEY}")]),
+        "database": example(&[&format!("postgres://demo:{KEY}@db.test/boats")]),
+        "variable": example(&["--with", "${TIDE_KEY}"]),
+        "path": {"url": "https://notes.test/${TIDE_KEY}/mcp"},
+        "user": {"url": format!("https://demo:{KEY}@notes.test/mcp")},
+        "git": {"command": "npx", "args": [format!("git+https://demo:{KEY}@code.test/a")]},
+    });
+    file_with(&world, servers);
+    let ran = trust_command(&world, &["import", "client.json"]).env("TIDE_KEY", KEY).run().exits(1);
+    assert_lacks(&format!("{ran:?}"), KEY);
+    assert_eq!(world.read(&world.config), "");
+}
+
+#[test]
+fn a_stored_key_of_the_same_name_is_not_overwritten() {
+    let world = World::new();
+    let other = ["mcp-bind", "set", "a-token", "--config", "other.toml"];
+    world.command(&other).run_with("another-configs-key").ok();
+    let headers = json!({"Authorization": format!("Bearer {KEY}")});
+    let file = file_with(&world, json!({"a": {"url": "https://notes.test/", "headers": headers}}));
+    import(&world, &file, &[]).ok().prints("`a-token-2`");
+    assert_has(&world.read(world.data.join("secrets/a-token.json")), "another-configs-key");
+}

@@ -1,0 +1,125 @@
+//! The code, mounts and hosts that import proposes.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::*;
+use crate::sandbox::harness::Runtime;
+use crate::support::{Run, text_of};
+
+#[test]
+fn a_folder_with_an_awkward_name_is_mounted_and_read() {
+    let world = World::new();
+    let note = world.write("Q3, final: \"v2\" été/a.md", "high tide");
+    let file = file_with(&world, json!({"a": example(&[note.parent().unwrap().to_str().unwrap()])}));
+    wrap(&world, &file, &["a"]).ok();
+    assert_eq!(entry(&world, "a")["host_mounts"], json!(["~/project/Q3, final: \"v2\" été:read"]));
+    let mut session = start(&world, &parsed(&world, &file)["mcpServers"]["a"]);
+    assert_eq!(text_of(&session.call("read_text_file", json!({"path": note}))), "high tide");
+}
+
+#[test]
+fn a_launcher_found_only_on_the_shells_path_starts_from_a_bare_one() {
+    let world = World::new();
+    let version = world.home.join(".ver/v22");
+    std::fs::create_dir_all(version.join("bin")).unwrap();
+    let mut copy = world.program("cp");
+    copy.arg(example_path("example-server")).arg(version.join("bin/sibling")).run().ok();
+    world.write(version.join("lib/cli.sh"), "#!/usr/bin/env sibling\n");
+    world.program("chmod").arg("+x").arg(version.join("lib/cli.sh")).run().ok();
+    symlink("../lib/cli.sh", version.join("bin/run")).unwrap();
+
+    let file = file_with(&world, json!({"a": {"command": "run"}}));
+    let path = format!("{}:{BARE_PATH}", version.join("bin").display());
+    trust_command(&world, &["import", "client.json"]).env("PATH", path).run().ok();
+    wrap(&world, &file, &["a"]).ok();
+    let mut session = start(&world, &parsed(&world, &file)["mcpServers"]["a"]);
+    assert_eq!(text_of(&session.call("echo", json!({"text": "found"}))), "found");
+}
+
+#[test]
+fn databases_and_local_services_become_hosts_with_their_ports() {
+    let world = World::new();
+    let mut server = example(&["--api=https://API.tides.test/v1", "redis://cache.test"]);
+    server["env"] = json!({
+        "DB_URL": "postgres://demo@localhost:5544/boats",
+        "MYSQL_HOST": "db.test",
+        "MYSQL_PORT": 3307,
+        "PATH": "/opt/bin",
+    });
+    import(&world, &file_with(&world, json!({"a": server})), &[]).ok().prints("PATH is left out");
+    let hosts = json!(["api.tides.test", "cache.test:6379", "db.test:3307", "localhost:5544"]);
+    assert_eq!(entry(&world, "a")["network"], hosts);
+}
+
+#[test]
+fn well_known_servers_get_what_they_need() {
+    let world = World::new();
+    world.write("docs/a.md", "");
+    let npx = |words: &str| json!({"command": format!("npx -y {words}")});
+    let mut notion = npx("@notionhq/notion-mcp-server@2.5.2");
+    notion["env"] = json!({"NOTION_TOKEN": "tide-demo-7Qx2Lm9v"});
+    let servers = json!({
+        "files": npx("@modelcontextprotocol/server-filesystem@2026.8.31 docs"),
+        "context": npx("@upstash/context7-mcp@4.7.1 --api-key tide-demo-7Qx2Lm9v"),
+        "fetch": {"command": "uvx mcp-server-fetch==2026.10.24"},
+        "notion": notion,
+    });
+    import(&world, &file_with(&world, servers), &[]).ok();
+    assert_eq!(entry(&world, "files")["mounts"], json!(["docs:write"]));
+    assert_eq!(entry(&world, "files")["args"], json!(["${workspace}/docs"]));
+    assert_eq!(entry(&world, "context")["credentials"][0]["position"], "env:CONTEXT7_API_KEY");
+    assert_eq!(entry(&world, "fetch")["network"], "public");
+    assert_eq!(entry(&world, "notion")["credentials"][0]["stand_in"], true);
+}
+
+#[test]
+fn a_script_is_pinned_with_its_project() {
+    let world = World::new();
+    for file in ["tide/pyproject.toml", "tide/src/main.sh", "tide/main.py", "alone.sh"] {
+        world.write(world.home.join(file), "");
+    }
+    for program in ["python", "tide-mcp"] {
+        world.write_script(world.home.join("tide/.venv/bin").join(program), "");
+    }
+    let servers = json!({
+        "script": {"command": "sh", "args": ["-e", "${HOME}/tide/src/main.sh", "-v"]},
+        "alone": {"command": "sh", "args": ["alone.sh"], "cwd": "~"},
+        "program": {"command": "uv --directory ~/tide run tide-mcp"},
+        "python": {"command": "uv run --directory ~/tide main.py"},
+    });
+    import(&world, &file_with(&world, servers), &[]).ok();
+    for (name, command) in [
+        ("script", json!(["sh", "-e", "src/main.sh"])),
+        ("program", json!([".venv/bin/tide-mcp"])),
+        ("python", json!([".venv/bin/python", "main.py"])),
+    ] {
+        let entry = entry(&world, name);
+        assert_eq!((&entry["path"], &entry["command"]), (&json!("~/tide"), &command));
+    }
+    assert_eq!(entry(&world, "alone")["command"], json!(["sh", world.home.join("alone.sh")]));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_container_is_pinned_by_digest_and_its_paths_become_the_hosts() {
+    Runtime::Podman.test(|stage| {
+        let (world, image) = (&stage.world, Runtime::Podman.image("base"));
+        let [docs, out] = ["docs", "out"].map(|folder| world.workspace.join(folder));
+        ["docs/a", "out/b"].iter().for_each(|file| drop(world.write(file, "")));
+        let line = format!(
+            "podman run -i --rm -e MODE -e LOG=/p/out/log -v {}:/p/docs:ro \
+             --mount type=bind,src={},dst=/p/out -m 512m {image} /p",
+            docs.display(),
+            out.display()
+        );
+        file_with(world, json!({"a": {"command": line, "env": {"MODE": "calm", "OTHER": "1"}}}));
+        stage.command(&["mcp-trust", "import", "client.json"]).run().ok();
+        let entry = entry(world, "a");
+        assert_eq!(entry["image"], image);
+        assert_eq!(entry["args"], json!([docs, out]));
+        assert_eq!(entry["env"], json!({"MODE": "calm", "LOG": out.join("log")}));
+        assert_eq!(entry["host_mounts"], json!(["~/project/docs:read", "~/project/out:write"]));
+    });
+}
