@@ -49,7 +49,8 @@ fn a_client_with_no_config_says_where_it_looked() {
 #[test]
 fn a_projects_servers_stay_with_their_project_and_keep_their_names() {
     let world = World::new();
-    let other = world.write(world.home.join("other/docs/a.md"), "other").parent().unwrap().to_owned();
+    let other =
+        world.write(world.home.join("other/docs/a.md"), "other").parent().unwrap().to_owned();
     let note = world.write("docs/a.md", "high tide");
     let other = other.parent().unwrap();
     let servers = json!({"mcpServers": {"files": example(&["./docs"])}});

@@ -17,7 +17,9 @@ fn literal_keys_move_to_the_store_and_still_reach_their_host() {
     let first = import(&world, &file, &[]).ok();
     assert!(site.all().is_empty(), "import contacted the server");
     wrap(&world, &file, &["a"]).ok();
-    for text in [first.stdout, world.read(&file), world.read(&world.config), world.read(&world.lock)] {
+    for text in
+        [first.stdout, world.read(&file), world.read(&world.config), world.read(&world.lock)]
+    {
         assert_lacks(&text, KEY);
     }
 
@@ -41,7 +43,8 @@ fn placeholders_stay_references_and_an_unset_one_sends_nothing() {
         (".vscode/mcp.json", "${input:tide-key}", "MCP_INPUT_TIDE_KEY", "${input:tide-key}"),
     ] {
         let world = World::new();
-        let remote = json!({"url": site.mcp(), "headers": {"Authorization": format!("Bearer {written}")}});
+        let remote =
+            json!({"url": site.mcp(), "headers": {"Authorization": format!("Bearer {written}")}});
         let file = world.write(path, json!({"mcpServers": {"a": remote}}).to_string());
         import(&world, &file, &[]).ok();
         let approve = || trust_command(&world, &["approve", "a", "--yes", "--read", "*"]);
@@ -59,10 +62,14 @@ fn placeholders_stay_references_and_an_unset_one_sends_nothing() {
 #[test]
 fn codex_is_told_which_variables_to_pass_on() {
     let (world, site) = (World::new(), Site::start(server::stateless));
-    let text = format!("[mcp_servers.a]\nurl = '{}'\nbearer_token_env_var = 'TIDE_KEY'\n", site.mcp());
+    let text =
+        format!("[mcp_servers.a]\nurl = '{}'\nbearer_token_env_var = 'TIDE_KEY'\n", site.mcp());
     let file = world.write(".codex/config.toml", text);
     import(&world, &file, &[]).ok();
-    trust_command(&world, &["approve", "a", "--yes", "--read", "*"]).env("TIDE_KEY", KEY).run().ok();
+    trust_command(&world, &["approve", "a", "--yes", "--read", "*"])
+        .env("TIDE_KEY", KEY)
+        .run()
+        .ok();
     import(&world, &file, &["--wrap"]).ok();
     assert_eq!(parsed(&world, &file)["mcp_servers"]["a"]["env_vars"], json!(["TIDE_KEY"]));
 }
@@ -70,7 +77,10 @@ fn codex_is_told_which_variables_to_pass_on() {
 #[test]
 fn a_local_servers_key_waits_until_its_host_is_named() {
     let world = World::new();
-    world.write("tide.env", format!("\u{feff}# keys\r\nexport TIDE_KEY=\"{KEY}\"\r\nMODE=calm # x\r\n"));
+    world.write(
+        "tide.env",
+        format!("\u{feff}# keys\r\nexport TIDE_KEY=\"{KEY}\"\r\nMODE=calm # x\r\n"),
+    );
     let mut local = example(&[]);
     local["envFile"] = json!("${workspaceFolder}/tide.env");
     let file = file_with(&world, json!({"a": local}));

@@ -12,7 +12,8 @@ use crate::support::{Run, text_of};
 fn a_folder_with_an_awkward_name_is_mounted_and_read() {
     let world = World::new();
     let note = world.write("Q3, final: \"v2\" été/a.md", "high tide");
-    let file = file_with(&world, json!({"a": example(&[note.parent().unwrap().to_str().unwrap()])}));
+    let file =
+        file_with(&world, json!({"a": example(&[note.parent().unwrap().to_str().unwrap()])}));
     wrap(&world, &file, &["a"]).ok();
     assert_eq!(entry(&world, "a")["host_mounts"], json!(["~/project/Q3, final: \"v2\" été:read"]));
     let mut session = start(&world, &parsed(&world, &file)["mcpServers"]["a"]);

@@ -28,7 +28,8 @@ fn a_server_is_wrapped_only_once_it_would_work() {
     assert_state(&ran, "a", "wrapped");
     assert_state(&ran, "b", "imported");
     let servers = parsed(&world, &file)["mcpServers"].take();
-    let read = |name: &str| start(&world, &servers[name]).call("read_text_file", json!({"path": secret}));
+    let read =
+        |name: &str| start(&world, &servers[name]).call("read_text_file", json!({"path": secret}));
     assert!(is_error(&read("a")));
     assert_eq!(text_of(&read("b")), "not mounted");
 
@@ -88,7 +89,10 @@ fn an_entry_that_changed_does_not_get_the_old_approval() {
 fn a_server_that_was_added_by_hand_can_stand_for_an_entry() {
     let world = World::new();
     let file = file_with(&world, json!({"a": {"command": "ssh far server"}, "b": {}}));
-    world.add_config(&format!("[[server]]\nname = 'mine'\ncommand = {:?}", example_path("example-server")));
+    world.add_config(&format!(
+        "[[server]]\nname = 'mine'\ncommand = {:?}",
+        example_path("example-server")
+    ));
     world.approve("mine");
     import(&world, &file, &["--as", "aa=mine"]).exits(2).says("no entry `aa`");
     import(&world, &file, &["--wrap", "--only", "a", "--as", "a=mine"]).ok();
