@@ -6,19 +6,20 @@ pub use crate::import::{FileArgs, ImportArgs};
 
 use super::trust::Trust;
 use crate::cli::{Exit, output};
-use crate::import::{self, State};
+use crate::import::{self, Row, State};
 
 impl Trust {
     /// Ends with 1 if an enabled entry did not get as far as was asked.
     pub fn import(&self, args: &ImportArgs) -> Result<Exit> {
-        let falls_short = |state| match state {
-            State::Wrapped | State::Off => false,
+        let falls_short = |row: &Row| match row.state {
+            State::Off => false,
+            State::Wrapped => row.reason.is_some(),
             State::Ready | State::Imported => args.wrap,
             State::Unconfined => true,
         };
         let mut is_whole = true;
         import::import(&self.places, args, |report| {
-            is_whole &= !report.servers.iter().any(|row| falls_short(row.state));
+            is_whole &= !report.servers.iter().any(falls_short);
             output::report(self.format, &report)
         })?;
         Ok(Exit::yes_if(is_whole))

@@ -8,6 +8,8 @@ mod errors;
 mod grants;
 mod names;
 mod rules;
+#[cfg(test)]
+mod schema;
 mod source;
 pub mod tables;
 

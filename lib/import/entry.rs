@@ -1,8 +1,8 @@
 //! One entry's way from a client's file into the config, and on to being wrapped.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::admit::{Admission, free_name};
 use super::args::ImportArgs;
@@ -15,7 +15,7 @@ use super::report::{Row, Server, State};
 use super::translate::{Scope, translate};
 use super::wrap;
 use crate::cli::output;
-use crate::config::Name;
+use crate::config::{Config, Name};
 use crate::places::{self, Places};
 use crate::secrets::shapes;
 use crate::spec::Catalog;
@@ -44,7 +44,8 @@ impl Move<'_> {
             notes: Vec::new(),
         };
         if is_wrapped(&listed.value) {
-            return (Row { state: State::Wrapped, ..row }, None);
+            let reason = self.check_wrapped().err().map(|error| format!("{error:#}"));
+            return (Row { state: State::Wrapped, reason, ..row }, None);
         }
         let launch = self.advance(&mut row).unwrap_or_else(|error| {
             let reason = shapes::hide(&format!("{error:#}")).into_owned();
@@ -53,6 +54,28 @@ impl Move<'_> {
             None
         });
         (row, launch)
+    }
+
+    /// An entry stays wrapped when its server is removed, or the commands are moved.
+    fn check_wrapped(&self) -> Result<()> {
+        let words = Foreign::read(&self.listed.value)?.words;
+        let Some((program, args)) = words.split_first() else { return Ok(()) };
+        let undo = "`mcp-trust unwrap` puts the old entry back";
+        ensure!(
+            !program.contains('/') || Path::new(program).is_file(),
+            "it cannot start, since {} is gone; {undo}",
+            text::excerpt(program)
+        );
+        let config = args.iter().skip_while(|word| *word != "--config").nth(1);
+        let config = config.map_or(self.places.config.clone(), PathBuf::from);
+        if let Some(name) = args.first().filter(|word| !word.starts_with('-')) {
+            ensure!(
+                Config::load(&config)?.server(name).is_ok(),
+                "it cannot start, since its server is not in {}; {undo}",
+                config.display()
+            );
+        }
+        Ok(())
     }
 
     fn advance(&self, row: &mut Row) -> Result<Option<Launch>> {
@@ -172,7 +195,7 @@ impl Move<'_> {
             has_bare_variables: self.file.location.client == Some(Client::Gemini),
         };
         let cwd = self.listed.value["cwd"].as_str().unwrap_or(".");
-        let folder: PathBuf = scope.path(cwd, &mut Vec::new())?;
+        let folder = scope.path(cwd, &mut Vec::new())?;
         scope.workspace =
             folder.canonicalize().with_context(|| format!("its folder {}", folder.display()))?;
         Ok(scope)

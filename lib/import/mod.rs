@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 pub use args::{FileArgs, ImportArgs};
-pub use report::{Importing, State};
+pub use report::{Importing, Row, State};
 pub use wrap::unwrap;
 
 use crate::places::Places;

@@ -9,9 +9,9 @@ use crate::cli::output;
 use crate::code::Pull;
 use crate::config::{Effect, Transport};
 use crate::spec::Spec;
+use crate::trust::dialog;
 use crate::trust::list::{Row, State};
 use crate::trust::proposal::{ApprovalArgs, Proposal};
-use crate::trust::{dialog, tools::ToolArgs};
 use crate::{audit, text};
 
 pub enum Readiness {

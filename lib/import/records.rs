@@ -108,9 +108,11 @@ impl History {
         save(&self.folder.join(Self::FILE), &self.rewrites).map(|()| backup)
     }
 
-    /// Removes the backups too.
-    pub fn forget(self) -> Result<()> {
-        fs::remove_dir_all(&self.folder)
-            .with_context(|| format!("cannot remove {}", self.folder.display()))
+    pub fn forget(self, keeps_backups: bool) -> Result<()> {
+        match keeps_backups {
+            true => fs::remove_file(self.folder.join(Self::FILE)),
+            false => fs::remove_dir_all(&self.folder),
+        }
+        .with_context(|| format!("cannot clear {}", self.folder.display()))
     }
 }

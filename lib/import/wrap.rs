@@ -136,13 +136,15 @@ pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
     if file.bytes() != now.original {
         now.replace_with(&file.bytes())?;
     }
-    if backups.is_empty() && !history.rewrites.is_empty() {
-        history.forget()?;
-    }
     let wrapped = now.servers().into_iter().filter(|listed| is_wrapped(&listed.value));
     let outcome = |listed: Listed| Restored {
         name: listed.name().to_owned(),
         restored: !file.entry(&listed.keys).is_some_and(is_wrapped),
     };
-    Ok(Unwrapping { file: location.path.clone(), servers: wrapped.map(outcome).collect(), backups })
+    let servers: Vec<_> = wrapped.map(outcome).collect();
+    // An entry that was renamed can still be restored, once it has its old name again.
+    if !history.rewrites.is_empty() && servers.iter().all(|server| server.restored) {
+        history.forget(!backups.is_empty())?;
+    }
+    Ok(Unwrapping { file: location.path.clone(), servers, backups })
 }

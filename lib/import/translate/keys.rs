@@ -2,6 +2,8 @@
 
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
+use serde_json::{Map, Value};
+use url::Url;
 
 use super::known::Known;
 use super::{Draft, Scope};
@@ -37,6 +39,18 @@ pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
     (names_a_secret(name) && !is_setting)
         || scope.refers_to_a_secret(text)
         || shapes::looks_like_key(name, text)
+        || has_a_key_inside(text)
+}
+
+/// As a URL's parameter, a member of a JSON object, or a header written out.
+fn has_a_key_inside(text: &str) -> bool {
+    let in_query = |url: Url| url.query_pairs().any(|(name, _)| names_a_secret(&name));
+    let in_object = |object: Map<String, Value>| {
+        object.iter().any(|(name, value)| names_a_secret(name) && value.is_string())
+    };
+    text.contains("Bearer ")
+        || text.parse().is_ok_and(in_query)
+        || serde_json::from_str(text).is_ok_and(in_object)
 }
 
 impl Draft {
@@ -81,7 +95,7 @@ impl Draft {
         let mut option = "";
         for word in args {
             let (name, value) = match word.split_once('=') {
-                Some((name, value)) if !name.contains('/') => (name, value),
+                Some((name, value)) if !name.contains(['/', '{', ' ']) => (name, value),
                 _ if word.starts_with('-') => ("", word.as_str()),
                 _ => (option, word.as_str()),
             };

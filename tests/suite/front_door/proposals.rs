@@ -116,7 +116,7 @@ fn a_container_is_pinned_by_digest_and_its_paths_become_the_hosts() {
             out.display()
         );
         file_with(world, json!({"a": {"command": line, "env": {"MODE": "calm", "OTHER": "1"}}}));
-        stage.command(&["mcp-trust", "import", "client.json"]).run().ok();
+        world.run(&["mcp-trust", "import", "client.json"]).ok();
         let entry = entry(world, "a");
         assert_eq!(entry["image"], image);
         assert_eq!(entry["args"], json!([docs, out]));

@@ -56,12 +56,13 @@ fn real_servers_are_moved_and_work_in_real_clients_and_are_moved_back() {
     assert_eq!(world.read(&file), original);
 
     // The remote server is outside the clients' network namespace.
-    let only: Vec<_> = LOCAL.iter().flat_map(|name| ["--only", name]).chain(["--wrap"]).collect();
     let mut local = json!({"mcpServers": servers, "security": {"folderTrust": {"enabled": false}}});
     local["mcpServers"].as_object_mut().unwrap().remove("tides");
+    local["projects"] =
+        json!({world.workspace.to_str().unwrap(): {"hasTrustDialogAccepted": true}});
     for (path, program) in [(".claude.json", CLAUDE), (".gemini/settings.json", GEMINI)] {
         let file = world.write(world.home.join(path), local.to_string());
-        import(&world, &file, &only).ok();
+        import(&world, &file, &["--wrap"]).ok();
         let sessions = world.logged("server.start").len();
         let listing = list_offline(&world, rig(program).as_os_str());
         for name in LOCAL {

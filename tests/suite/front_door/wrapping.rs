@@ -118,3 +118,14 @@ fn a_dry_run_writes_nothing() {
     assert_eq!(world.read(&world.config), "");
     assert!(!world.data.join("secrets").exists());
 }
+
+#[test]
+fn a_wrapped_entry_whose_server_was_removed_is_reported_and_can_be_restored() {
+    let world = World::new();
+    let file = file_with(&world, json!({"a": example(&[])}));
+    wrap(&world, &file, &["a"]).ok();
+    world.run(&["mcp-trust", "remove", "a"]).ok();
+    import(&world, &file, &[]).exits(1).prints("its server is not in");
+    unwrap(&world, &file).ok();
+    assert_eq!(parsed(&world, &file)["mcpServers"]["a"], example(&[]));
+}

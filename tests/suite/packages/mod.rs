@@ -3,8 +3,8 @@
 mod local;
 mod npm;
 mod pypi;
-mod real;
-mod registry;
+pub mod real;
+pub mod registry;
 mod updates;
 
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ use crate::support::{Ran, Run, World, assert_has, is_error, need_program, text_o
 
 /// With the registry settings and download caches of whoever runs the tests.
 #[track_caller]
-fn trust(world: &World, words: &[&str]) -> Ran {
+pub fn trust(world: &World, words: &[&str]) -> Ran {
     let home = PathBuf::from(std::env::var_os("HOME").unwrap());
     let mut command = world.command(&[&["mcp-trust"], words].concat());
     for (name, path) in [

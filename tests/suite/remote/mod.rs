@@ -6,9 +6,9 @@ mod failures;
 mod login;
 mod provider;
 mod refresh;
-mod server;
+pub mod server;
 mod sessions;
-mod site;
+pub mod site;
 mod streams;
 mod transports;
 

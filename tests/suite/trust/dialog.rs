@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex};
 use super::{add_words, files_of, offered, three_tools};
 use crate::support::{World, assert_has, eventually};
 
-struct Terminal {
+pub struct Terminal {
     child: Child,
     keys: File,
     screen: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Terminal {
-    fn run(world: &World, words: &[impl AsRef<str>]) -> Self {
+    pub fn run(world: &World, words: &[impl AsRef<str>]) -> Self {
         let pty = nix::pty::openpty(None, None).unwrap();
         let end = || Stdio::from(pty.slave.try_clone().unwrap());
         let mut command = world.command(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
@@ -33,7 +33,7 @@ impl Terminal {
 
     /// Gives the screen up to `text`, and clears that much.
     #[track_caller]
-    fn wait_for(&self, text: &str) -> String {
+    pub fn wait_for(&self, text: &str) -> String {
         let find = || memchr::memmem::find(&self.screen.lock().unwrap(), text.as_bytes());
         eventually(text, || find().is_some());
         let end = find().unwrap() + text.len();
@@ -41,13 +41,13 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn answer(&mut self, question: &str, answer: &str) -> String {
+    pub fn answer(&mut self, question: &str, answer: &str) -> String {
         let shown = self.wait_for(question);
         writeln!(self.keys, "{answer}").unwrap();
         shown
     }
 
-    fn exit_code(mut self) -> Option<i32> {
+    pub fn exit_code(mut self) -> Option<i32> {
         eventually("it ends", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().code()
     }

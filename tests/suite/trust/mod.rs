@@ -3,7 +3,7 @@
 mod add;
 mod amend;
 mod approve;
-mod dialog;
+pub mod dialog;
 mod doctor;
 mod list;
 mod review;
