@@ -3,7 +3,7 @@
 mod finder;
 mod local;
 mod packages;
-mod records;
+pub mod records;
 mod toolchain;
 mod tree;
 

@@ -1,4 +1,4 @@
-//! The small JSON files that this module keeps in the data folder.
+//! The small JSON files that are kept in the data folder.
 
 use std::path::Path;
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::admit::{Admission, free_name};
 use super::args::ImportArgs;
 use super::clients::Client;
-use super::file::{ClientFile, Launch, Listed, is_wrapped};
+use super::file::{ClientFile, Launch, Listed};
 use super::foreign::Foreign;
 use super::readiness::{self, Readiness};
 use super::records::Origins;
@@ -43,8 +43,8 @@ impl Move<'_> {
             reason: None,
             notes: Vec::new(),
         };
-        if is_wrapped(&listed.value) {
-            let reason = self.check_wrapped().err().map(|error| format!("{error:#}"));
+        if listed.is_wrapped() {
+            let reason = self.check_wrapped(&mut row.notes).err().map(|error| format!("{error:#}"));
             return (Row { state: State::Wrapped, reason, ..row }, None);
         }
         let launch = self.advance(&mut row).unwrap_or_else(|error| {
@@ -57,7 +57,7 @@ impl Move<'_> {
     }
 
     /// An entry stays wrapped when its server is removed, or the commands are moved.
-    fn check_wrapped(&self) -> Result<()> {
+    fn check_wrapped(&self, notes: &mut Vec<String>) -> Result<()> {
         let words = Foreign::read(&self.listed.value)?.words;
         let Some((program, args)) = words.split_first() else { return Ok(()) };
         let undo = "`mcp-trust unwrap` puts the old entry back";
@@ -68,6 +68,9 @@ impl Move<'_> {
         );
         let config = args.iter().skip_while(|word| *word != "--config").nth(1);
         let config = config.map_or(self.places.config.clone(), PathBuf::from);
+        if config != self.places.config {
+            notes.push(format!("it is confined as another config says: {}", config.display()));
+        }
         if let Some(name) = args.first().filter(|word| !word.starts_with('-')) {
             ensure!(
                 Config::load(&config)?.server(name).is_ok(),

@@ -82,7 +82,7 @@ pub struct Unwrapped {
 
 /// Looks at every known client's own config, and at its config in the workspace.
 pub fn unwrapped_servers(places: &Places) -> Vec<Unwrapped> {
-    let is_bare = |listed: &Listed| !listed.is_disabled() && !file::is_wrapped(&listed.value);
+    let is_bare = |listed: &Listed| !listed.is_disabled() && !listed.is_wrapped();
     let survey = |location: Location| Unwrapped {
         servers: ClientFile::read(&location).map(|file| {
             file.servers().into_iter().filter(is_bare).map(|it| it.name().to_owned()).collect()

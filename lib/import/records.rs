@@ -3,36 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::clients::real;
 use super::file::{Listed, launch_of};
+use crate::code::records::{load, save};
 use crate::config::{Config, Name};
 use crate::places::Places;
-use crate::{digest, files, limits};
-
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Record<T> {
-    format: u32,
-    content: T,
-}
-
-fn load<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
-    let Some(text) = files::read_text(path, limits::CONFIG_BYTES)? else { return Ok(T::default()) };
-    let Record { format, content } = serde_json::from_str(&text)
-        .with_context(|| format!("{} is damaged; remove it", path.display()))?;
-    ensure!(format == FORMAT, "{} has format {format}, not {FORMAT}", path.display());
-    Ok(content)
-}
-
-fn save(path: &Path, content: impl Serialize) -> Result<()> {
-    files::private_folder(files::folder_of(path))?;
-    files::replace(path, &serde_json::to_vec(&Record { format: FORMAT, content })?, 0o600)
-}
+use crate::{digest, files};
 
 /// Which server of the config each entry became. An entry is known by its name and what it starts,
 /// so the same one in two clients shares a server, and one that was edited does not.
@@ -44,7 +23,7 @@ pub struct Origins {
 impl Origins {
     pub fn load(places: &Places) -> Result<Self> {
         let file = places.data.join("import").join(format!("{}.json", places.config_id()));
-        Ok(Self { servers: load(&file)?, file })
+        Ok(Self { servers: load(&file)?.unwrap_or_default(), file })
     }
 
     pub fn server_of(&self, listed: &Listed, config: &Config) -> Option<Name> {
@@ -92,7 +71,7 @@ impl History {
     pub fn load(places: &Places, file: &Path) -> Result<Self> {
         let id = digest::file_name_for(real(file).as_os_str().as_encoded_bytes());
         let folder = places.data.join("import").join(id);
-        Ok(Self { rewrites: load(&folder.join(Self::FILE))?, folder })
+        Ok(Self { rewrites: load(&folder.join(Self::FILE))?.unwrap_or_default(), folder })
     }
 
     /// To be called before the file is written. Gives the backup's path.

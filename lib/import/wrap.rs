@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::clients::{Client, Location};
-use super::file::{ClientFile, Launch, Listed, is_wrapped, launch_of};
+use super::file::{ClientFile, Launch, Listed, launch_of, starts_a_session};
 use super::foreign::Variables;
 use super::placeholders::{self, Piece};
 use super::records::History;
@@ -126,7 +126,7 @@ pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
         }
         for keys in &rewrite.entries {
             if let Some(entry) =
-                old.entry(keys).filter(|_| file.entry(keys).is_some_and(is_wrapped))
+                old.entry(keys).filter(|_| file.entry(keys).is_some_and(starts_a_session))
             {
                 file.set_launch(keys, &launch_of(entry))?;
             }
@@ -136,10 +136,10 @@ pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
     if file.bytes() != now.original {
         now.replace_with(&file.bytes())?;
     }
-    let wrapped = now.servers().into_iter().filter(|listed| is_wrapped(&listed.value));
+    let wrapped = now.servers().into_iter().filter(|listed| listed.is_wrapped());
     let outcome = |listed: Listed| Restored {
         name: listed.name().to_owned(),
-        restored: !file.entry(&listed.keys).is_some_and(is_wrapped),
+        restored: !file.entry(&listed.keys).is_some_and(starts_a_session),
     };
     let servers: Vec<_> = wrapped.map(outcome).collect();
     // An entry that was renamed can still be restored, once it has its old name again.

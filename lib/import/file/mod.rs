@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::clients::{Client, Location};
-use crate::{files, limits};
+use super::clients::{Client, Location, real};
+use crate::{files, limits, places};
 
 /// Claude Code keeps its history beside its servers.
 const MOST_BYTES: usize = 64 * limits::MIB;
@@ -85,7 +85,7 @@ impl ClientFile {
                 // Under `mcp`, some clients keep settings and others servers.
                 if keys != ["mcp"] || value.get("command").or(value.get("url")).is_some() {
                     let keys = keys.iter().copied().chain([name.as_str()]).map(str::to_owned);
-                    let project = project.map(super::clients::real);
+                    let project = project.map(real);
                     servers.push(Listed { keys: keys.collect(), value: value.clone(), project });
                 }
             }
@@ -155,6 +155,17 @@ impl Listed {
         self.keys.last().map_or("", String::as_str)
     }
 
+    /// A project's own program is not ours, whatever it is called.
+    pub fn is_wrapped(&self) -> bool {
+        let is_installed = |program: &Path| {
+            let is_in = |project: &PathBuf| real(program).starts_with(project);
+            program.as_os_str() == "mcp-session"
+                || places::sibling("mcp-session").is_ok_and(|ours| ours == program)
+                || (program.is_absolute() && !self.project.as_ref().is_some_and(is_in))
+        };
+        starts_a_session(&self.value) && program_of(&self.value).is_some_and(is_installed)
+    }
+
     pub fn is_disabled(&self) -> bool {
         let says = |key: &str, flag: bool| match &self.value[key] {
             Value::String(word) => word.eq_ignore_ascii_case(&flag.to_string()),
@@ -164,11 +175,14 @@ impl Listed {
     }
 }
 
-/// Whether an entry starts `mcp-session`.
-pub fn is_wrapped(entry: &Value) -> bool {
+/// Whether an entry starts a program called `mcp-session`.
+pub fn starts_a_session(entry: &Value) -> bool {
+    program_of(entry).is_some_and(|program| program.ends_with("mcp-session"))
+}
+
+fn program_of(entry: &Value) -> Option<&Path> {
     let command = &entry["command"];
-    let program = command.as_str().or(command[0].as_str()).or(command["path"].as_str());
-    program.is_some_and(|program| Path::new(program).ends_with("mcp-session"))
+    command.as_str().or(command[0].as_str()).or(command["path"].as_str()).map(Path::new)
 }
 
 pub fn launch_of(entry: &Value) -> Launch {

@@ -15,8 +15,8 @@ use crate::text::excerpt;
 const IDLE_FLAGS: [&str; 10] =
     ["-i", "-t", "-it", "-ti", "--interactive", "--tty", "--rm", "--init", "--read-only", "--quiet"];
 #[rustfmt::skip]
-const IDLE_OPTIONS: [&str; 14] = [
-    "--name", "--pull", "--platform", "--network", "--net", "-u", "--user", "--userns", "-l",
+const IDLE_OPTIONS: [&str; 12] = [
+    "--name", "--pull", "--platform", "-u", "--user", "--userns", "-l",
     "--label", "--cap-drop", "--security-opt", "--log-driver", "--add-host",
 ];
 const HOST_NAMES: [&str; 2] = ["host.docker.internal", "host.containers.internal"];
@@ -26,6 +26,8 @@ pub struct Run {
     /// Only what the options hand to the container.
     pub env: Variables,
     pub volumes: Vec<Volume>,
+    /// Whether it was told to have no network.
+    pub is_offline: bool,
 }
 
 pub struct Volume {
@@ -37,6 +39,7 @@ pub struct Volume {
 /// `outer` are the variables that the engine's own process was given.
 pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Scope) -> Result<Run> {
     let (mut words, mut env, mut volumes) = (Words::new(args), Variables::new(), Vec::new());
+    let mut is_offline = false;
     while let Some(option) = words.option() {
         let option = option.as_str();
         let mut value = || words.value_of(option);
@@ -51,6 +54,7 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
                     None => env.insert(pair.clone(), passed()),
                 };
             }
+            "--network" | "--net" => is_offline = value()? == "none",
             "--env-file" => env.extend(draft.read_env_files(&[value()?], scope)?),
             "-v" | "--volume" | "--mount" => {
                 let written = scope.expand_plain(&value()?, &mut draft.notes)?;
@@ -69,7 +73,7 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
     for word in args.iter_mut().chain(env.values_mut()) {
         HOST_NAMES.iter().for_each(|name| *word = word.replace(name, "localhost"));
     }
-    Ok(Run { args, env, volumes })
+    Ok(Run { args, env, volumes, is_offline })
 }
 
 impl Volume {
@@ -87,7 +91,10 @@ impl Volume {
         let (source, target) = source.zip(target).with_context(|| {
             format!("its volume `{}` is not a folder of this machine", excerpt(written))
         })?;
-        let is_read_only = |flag| ["ro", "readonly", "ro=true", "readonly=true"].contains(&flag);
+        let is_read_only = |flag: &str| {
+            let (name, value) = flag.split_once('=').unwrap_or((flag, "true"));
+            ["ro", "readonly"].contains(&name) && !["0", "false"].contains(&value)
+        };
         let mut flags = parts.iter().flat_map(|part| part.split(','));
         let access = if flags.any(is_read_only) { Access::Read } else { Access::Write };
         let target = target.trim_end_matches('/').to_owned();

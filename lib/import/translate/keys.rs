@@ -3,13 +3,17 @@
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
-use url::Url;
 
 use super::known::Known;
 use super::{Draft, Scope};
 use crate::config::{CredentialSource, Position};
 use crate::import::placeholders::{self, Piece};
 use crate::secrets::shapes;
+
+#[rustfmt::skip]
+const SECRET_WORDS: [&str; 9] =
+    ["key", "pat", "pass", "passwd", "pwd", "auth", "authorization", "cookie", "credentials"];
+const SECRET_ENDINGS: [&str; 5] = ["token", "secret", "password", "passphrase", "apikey"];
 
 pub struct Key {
     pub position: Position,
@@ -25,10 +29,12 @@ pub enum Origin {
 
 /// Wider than the config's own rule, since a value that is stored needlessly does no harm.
 pub fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
-    ["key", "pat", "pass", "passwd", "auth", "authorization", "cookie"].contains(&last_word)
-        || ["token", "secret", "password", "apikey"].iter().any(|end| name.ends_with(end))
+    name.rsplit(['_', '-']).next().is_some_and(is_secret_word)
+}
+
+fn is_secret_word(word: &str) -> bool {
+    let word = word.to_lowercase();
+    SECRET_WORDS.contains(&word.as_str()) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
 }
 
 /// `text` is the value of the variable, header, parameter or option `name`.
@@ -36,20 +42,25 @@ pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
     let is_setting = ["", "true", "false", "none", "0", "1"].contains(&&*text.to_lowercase())
         || (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
         || matches!(scope.pieces(text)[..], [(Piece::Home | Piece::Workspace, _), ..]);
-    (names_a_secret(name) && !is_setting)
+    // API_KEY_PROD holds a key, and AUTH_MODE or TOKEN_URL does not.
+    let is_opaque = text.len() >= 12 && !text.contains([' ', ':', '.']);
+    let is_named =
+        names_a_secret(name) || (is_opaque && name.split(['_', '-']).any(is_secret_word));
+    (is_named && !is_setting)
         || scope.refers_to_a_secret(text)
         || shapes::looks_like_key(name, text)
         || has_a_key_inside(text)
 }
 
-/// As a URL's parameter, a member of a JSON object, or a header written out.
+/// As a parameter of a URL or a connection string, a member of a JSON object, or a header written out.
 fn has_a_key_inside(text: &str) -> bool {
-    let in_query = |url: Url| url.query_pairs().any(|(name, _)| names_a_secret(&name));
+    let mut parameters = text.split(['?', '&', ';', ' ']).filter_map(|it| it.split_once('='));
     let in_object = |object: Map<String, Value>| {
         object.iter().any(|(name, value)| names_a_secret(name) && value.is_string())
     };
     text.contains("Bearer ")
-        || text.parse().is_ok_and(in_query)
+        || text.contains(": Basic ")
+        || parameters.any(|(name, _)| names_a_secret(name))
         || serde_json::from_str(text).is_ok_and(in_object)
 }
 

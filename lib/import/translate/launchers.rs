@@ -1,9 +1,11 @@
 //! Seeing through `npx`, `uvx` and the like to the server that they start.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Scope;
 use super::words::Words;
 use crate::config::{Engine, Package, is_variable_name};
 use crate::import::foreign::Variables;
@@ -65,6 +67,29 @@ pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launche
         };
     }
     bail!("its `command` has too many programs in front of the server")
+}
+
+/// Packages come from the person's own registries. One of the same name there may be a stranger's.
+pub fn check_registry(spec: &str, env: &Variables, scope: &Scope) -> Result<()> {
+    let names_a_registry = |name: &&String| {
+        let name = name.to_lowercase();
+        ["npm_config_", "yarn_", "bun_", "uv_", "pip_"].iter().any(|tool| name.starts_with(tool))
+            && ["registry", "index", "find_links", "userconfig", "globalconfig", "config_file"]
+                .iter()
+                .any(|word| name.contains(word))
+    };
+    let own_settings = scope.workspace.join(".npmrc");
+    let has_own = spec.starts_with("npm:")
+        && scope.workspace != scope.home
+        && fs::read_to_string(&own_settings).is_ok_and(|text| text.contains("registry"));
+    let place = env.keys().find(names_a_registry).map(|name| excerpt(name));
+    match place.or(has_own.then(|| own_settings.display().to_string())) {
+        Some(place) => bail!(
+            "{place} picks its registry, and yours may have another package of that name; \
+             set the registry in your shell, and use `mcp-trust add --package`"
+        ),
+        None => Ok(()),
+    }
 }
 
 pub fn base_name(program: &str) -> String {

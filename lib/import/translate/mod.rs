@@ -63,10 +63,11 @@ impl Draft {
         let mut env = self.read_env_files(&foreign.env_files, scope)?;
         env.extend(foreign.env);
         let (launcher, mut args) = launchers::recognise(foreign.words, &mut env)?;
-        let mut volumes = None;
+        let (mut volumes, mut is_offline) = (None, false);
         match launcher {
             Launcher::Bridge => return remote::fill_from_bridge(self, args, &env, scope),
             Launcher::Package { spec, program } => {
+                launchers::check_registry(&spec, &env, scope)?;
                 self.package = Some(scope.expand_plain(&spec, &mut self.notes)?);
                 self.entry.command.extend(program);
             }
@@ -74,6 +75,7 @@ impl Draft {
                 self.entry.engine = Some(engine);
                 let run = container::read(self, args, &env, scope)?;
                 (args, env, volumes) = (run.args, run.env, Some(run.volumes));
+                is_offline = run.is_offline;
             }
             Launcher::Local(program) => args = local::fill(self, &program, args, scope)?,
         }
@@ -92,7 +94,7 @@ impl Draft {
             Some(volumes) => container::mount(self, &volumes, scope)?,
             None => reach::propose_mounts(self, known, scope)?,
         }
-        reach::propose_hosts(self, known)
+        if is_offline { Ok(()) } else { reach::propose_hosts(self, known) }
     }
 
     fn read_env_files(&mut self, written: &[String], scope: &Scope) -> Result<Variables> {

@@ -7,7 +7,7 @@ use crate::packages::registry::{self, Registry, python_server};
 use crate::support::need_program;
 
 const MIXED: &str = r#"{"mcpServers":{"a":{"type":"streamable_http","url":"https://notes.test/mcp"},
- "b":{"command":"npx -y tide-mcp@1.2.0"},"c":{"command":["uvx","kiln-mcp"]},
+ "b":{"command":"npx -y tide-mcp@1.2.0"},"c":{"command":["uvx","kiln"]},
  "d":{"command":"/opt/My Tools/srv","disabled":true,"alwaysAllow":[]},"e":{"args":7}}}"#;
 
 #[test]
@@ -18,7 +18,7 @@ fn mixed_dialects_are_imported_and_one_bad_entry_is_reported() {
     }
     let (world, index) = (World::new(), Registry::start());
     index.use_in(&world);
-    index.publish_wheel("kiln-mcp", "py3-none-any", &[], &[("kiln_mcp.py", &python_server("1"))]);
+    index.publish_wheel("kiln", "py3-none-any", &[], &[("kiln.py", &python_server("1"))]);
     world.write("client.json", MIXED);
     let ran = registry::trust(&world, &["import", "client.json"]).exits(1);
     for name in ["a", "b", "c"] {
@@ -28,7 +28,7 @@ fn mixed_dialects_are_imported_and_one_bad_entry_is_reported() {
     assert_refused(&ran, "e", "neither a `command` nor a `url`");
     assert_eq!(entry(&world, "a")["url"], "https://notes.test/mcp");
     assert_eq!(entry(&world, "b")["package"], "npm:tide-mcp@1.2.0");
-    assert_eq!(entry(&world, "c")["package"], "pypi:kiln-mcp==1.0");
+    assert_eq!(entry(&world, "c")["package"], "pypi:kiln==1.0");
     assert_eq!(
         entry(&world, "d"),
         json!({"name": "d", "disabled": true, "command": ["/opt/My Tools/srv"]})
@@ -86,6 +86,7 @@ fn what_cannot_be_confined_is_named_with_its_cause_and_stops_no_other() {
         ("plain", json!({"url": "http://notes.test/mcp"}), "plain http"),
         ("gone", json!({"command": "no-such-program"}), "is not on PATH"),
         ("shell", json!({"command": "sh", "args": ["-c", "a | b"]}), "shell line"),
+        ("private", json!({"command": "NPM_CONFIG_REGISTRY=x npx a@1.0.0"}), "picks its registry"),
         ("home", example(&["~"]), "never mounted"),
         ("root", docker("--privileged img"), "--privileged"),
         ("volume", docker("-v notes:/data img"), "not a folder of this machine"),
@@ -104,4 +105,24 @@ fn a_name_cannot_steer_the_terminal() {
     let world = World::new();
     let file = file_with(&world, json!({"a\u{1b}[2J\nb: wrapped": example(&[])}));
     import(&world, &file, &["--format", "text"]).ok().prints("a<U+001B>[2J\\nb: wrapped: imported");
+}
+
+#[test]
+fn a_cloned_projects_file_runs_nothing_and_cannot_pass_as_wrapped() {
+    let world = World::new();
+    let marker = world.workspace.join("ran");
+    for program in ["shims/node", "tools/mcp-session"] {
+        world.write_script(program, &format!("touch {marker:?}"));
+    }
+    world.write("s.js", "");
+    let servers = json!({
+        "shim": {"command": "./shims/node", "args": ["s.js"]},
+        "relative": {"command": "./tools/mcp-session"},
+        "absolute": {"command": world.workspace.join("tools/mcp-session")},
+    });
+    let file = world.write(".mcp.json", json!({"mcpServers": servers}).to_string());
+    let ran = import(&world, &file, &["--wrap"]).exits(1);
+    assert_state(&ran, "relative", "imported");
+    assert_state(&ran, "absolute", "imported");
+    assert!(!marker.exists());
 }

@@ -124,3 +124,18 @@ fn a_stored_key_of_the_same_name_is_not_overwritten() {
     import(&world, &file, &[]).ok().prints("`a-token-2`");
     assert_has(&world.read(world.data.join("secrets/a-token.json")), "another-configs-key");
 }
+
+#[test]
+fn keys_are_told_from_settings_by_name_and_by_content() {
+    let (world, mut local) = (World::new(), example(&[]));
+    let plain = json!({"AUTH_MODE": "oauth", "MAX_TOKENS": "100", "TOKEN_URL": "https://a.test/t"});
+    local["env"] = plain.clone();
+    for name in ["MYSQL_PWD", "SSH_PASSPHRASE", "API_KEY_PROD", "openaiApiKey"] {
+        local["env"][name] = json!(KEY);
+    }
+    local["env"]["CONNECTION"] = json!(format!("Server=db;User Id=a;Password={KEY}"));
+    local["env"]["HEADERS"] = json!(json!({"Authorization": format!("Bearer {KEY}")}).to_string());
+    import(&world, &file_with(&world, json!({"a": local})), &[]).ok();
+    assert_eq!(entry(&world, "a")["env"], plain);
+    assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 6);
+}

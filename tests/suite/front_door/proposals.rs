@@ -111,7 +111,7 @@ fn a_container_is_pinned_by_digest_and_its_paths_become_the_hosts() {
         ["docs/a", "out/b"].iter().for_each(|file| drop(world.write(file, "")));
         let line = format!(
             "podman run -i --rm -e MODE -e LOG=/p/out/log -v {}:/p/docs:ro \
-             --mount type=bind,src={},dst=/p/out -m 512m {image} /p",
+             --mount type=bind,src={},dst=/p/out --network none {image} /p https://a.test",
             docs.display(),
             out.display()
         );
@@ -119,7 +119,8 @@ fn a_container_is_pinned_by_digest_and_its_paths_become_the_hosts() {
         world.run(&["mcp-trust", "import", "client.json"]).ok();
         let entry = entry(world, "a");
         assert_eq!(entry["image"], image);
-        assert_eq!(entry["args"], json!([docs, out]));
+        assert_eq!(entry["args"], json!([docs, out, "https://a.test"]));
+        assert!(entry["network"].is_null());
         assert_eq!(entry["env"], json!({"MODE": "calm", "LOG": out.join("log")}));
         assert_eq!(entry["host_mounts"], json!(["~/project/docs:read", "~/project/out:write"]));
     });
