@@ -1,0 +1,219 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_mcp_trust_global_optspecs
+    string join \n config= workspace= format= h/help V/version
+end
+
+function __fish_mcp_trust_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_mcp_trust_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_mcp_trust_using_subcommand
+    set -l cmd (__fish_mcp_trust_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -s V -l version -d 'Print version'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "allow" -d 'Let a server reach more hosts'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "remove" -d 'Remove a server from the config and the lock'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l package -d 'npm:NAME@VERSION or pypi:NAME==VERSION; without a version, today\'s newest is pinned' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l image -d 'A container image; a tag is pulled, and its digest is pinned' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l path -d 'A local folder of code, which --command runs' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l url -d 'A remote server' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l command -d 'An installed program, or what to run in the package, image or folder: \'node main.js\'' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l base-image -d 'Run the package in this image, which must hold Node or Python' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST or HOST:PORT that the server may reach, or `public` for any public host' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l header -d 'A plain header for a remote server, never a key' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l runtime -d 'What confines the server [default: the config\'s]' -r -f -a "auto\t''
+bwrap\t''
+landlock\t''
+podman\t''
+docker\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l engine -d 'What runs the image [default: the config\'s]' -r -f -a "auto\t''
+podman\t''
+docker\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l start-timeout -d 'How long the server may take to start' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential -d 'A key that the server needs, by name; a new one\'s value is read from a hidden prompt or standard input. A NAME in capitals is also the variable that the server reads' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l position -d 'Where the key is put: env:VAR, or for a remote server bearer (the default), header:NAME or query:NAME' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-source -d 'Where a new key comes from: store (the default), keychain, env:VAR or file:PATH' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-host -d 'Bind the key for this listed host only [default: every listed host]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l sent-as -d 'Where the server sends its key, if not in Authorization: header:NAME or query:NAME' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l scope -d 'Ask for this scope instead of those that the server suggests; may be repeated' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-id -d 'The id of an OAuth client that you registered yourself' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-secret-file -d 'A file that holds that client\'s secret' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-metadata-url -d 'The https address of a client metadata document, used as the id where that is supported' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l redirect-uri -d 'Where the browser comes back to [default: a free port of 127.0.0.1]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l issuer -d 'The authorization server [default: the one that the server names]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l login-timeout -d 'How long to wait for the browser [default: 300]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l off -d 'Turn matching tools off' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run an npm package\'s install scripts, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-network -d 'Let the listed hosts, or the URL\'s, be on a private network'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-stand-in -d 'Give the server the real key, and not a stand-in that the proxy swaps on the way out'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l full -d 'Show every field of everything that the server declares'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l client -d 'This client\'s own config, and its config in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
+claude-desktop\t''
+cursor\t''
+vscode\t''
+codex\t''
+gemini\t''
+windsurf\t''
+zed\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l only -d 'Take only this entry of the client\'s file' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l network -d 'The hosts that a new entry may reach, or `public`, in place of those proposed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l as -d 'Import an entry under another name, or use a server of the config for it' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l wrap -d 'Point the client at mcp-session for each server that is approved, keeping a backup; on a terminal, offer to review the others first'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l dry-run -d 'Report what would be imported, and write neither the config nor the client\'s file'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l client -d 'This client\'s own config, and its config in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
+claude-desktop\t''
+cursor\t''
+vscode\t''
+codex\t''
+gemini\t''
+windsurf\t''
+zed\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l tool -d 'Show only the matching tools, prompts and templates, with every field' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l full -d 'Also show every field of everything that the server declares'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l off -d 'Turn matching tools off' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l full -d 'Show every field of everything that the server declares'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l off -d 'Turn matching tools off' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l full -d 'Show every field of everything that the server declares'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l off -d 'Turn matching tools off' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s y -l yes -d 'Turn tools on without asking; turning them off never asks'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l from-log -d 'Offer the hosts that the server was lately refused'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s y -l yes -d 'Allow them without asking'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l purge -d 'Also delete its private homes, with whatever it has stored there'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "allow" -d 'Let a server reach more hosts'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "remove" -d 'Remove a server from the config and the lock'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
