@@ -85,13 +85,15 @@ pub fn search(name: &str, beside: Option<&Path>) -> Result<PathBuf> {
         .with_context(|| format!("`{}` is not on PATH ({})", excerpt(name), path.display()))
 }
 
-/// The name and folder of the version manager whose shim this is.
+/// The name and folder of the version manager whose shim this is. A shim is run on the host, so
+/// its folder must be on the person's own `PATH`: anyone can name a folder `shims`.
 fn version_manager(program: &Path) -> Option<(&str, &Path)> {
     let folder = program.parent()?;
     let root = folder.parent()?;
     let manager = root.file_name()?.to_str()?.trim_start_matches('.');
-    (folder.ends_with("shims") || (manager == "volta" && folder.ends_with("bin")))
-        .then_some((manager, root))
+    let holds_shims = folder.ends_with("shims") || (manager == "volta" && folder.ends_with("bin"));
+    let is_on_path = env::split_paths(&env::var_os("PATH")?).any(|listed| listed == folder);
+    (holds_shims && is_on_path).then_some((manager, root))
 }
 
 /// A shim picks a version by reading the home and the current folder, which a sandbox hides.

@@ -77,12 +77,7 @@ impl Local {
         }
         launch.argv.extend_from_slice(words);
 
-        let operand = words.iter().chain(&spec.entry.args).find(|word| !word.starts_with('-'));
-        let takes_a_script = is_interpreter(&program) && !words.iter().any(|word| word == "-c");
-        if let Some(script) = operand.map(Path::new).filter(|_| takes_a_script)
-            && script.is_absolute()
-            && script.is_file()
-        {
+        if let Some(script) = script_of(&program, words.iter().chain(&spec.entry.args))? {
             launch.show(script);
             pinned = script.canonicalize()?;
         }
@@ -122,6 +117,34 @@ impl Local {
             lines.extend(tree::differences(&old, &new, MOST_LINES));
         }
         Ok(State::Differs(lines))
+    }
+}
+
+/// The file that an interpreter is told to run. Code that is written out in the entry is pinned
+/// with its grants, and anything else would not be pinned at all.
+fn script_of<'a>(
+    program: &Path,
+    words: impl Iterator<Item = &'a String>,
+) -> Result<Option<&'a Path>> {
+    let inline: &[&str] = match program.to_string_lossy() {
+        _ if !is_interpreter(program) => return Ok(None),
+        name if name.ends_with("sh") => &["-c", "-ec"],
+        _ => &["-c", "-e", "-p", "--eval"],
+    };
+    let mut words = words.skip_while(|word| *word == "run" && program.ends_with("bun"));
+    match words.find(|word| inline.contains(&word.as_str()) || !word.starts_with('-')) {
+        Some(word) if !word.starts_with('-') => {
+            let script = Path::new(word);
+            ensure!(
+                script.is_absolute() && script.is_file(),
+                "`{}` is not a file's absolute path, so what {} would run cannot be pinned; name \
+                 the script so, or give its folder (for a module, its environment) as `path`",
+                text::excerpt(word),
+                program.display()
+            );
+            Ok(Some(script))
+        }
+        _ => Ok(None),
     }
 }
 

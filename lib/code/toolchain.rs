@@ -49,7 +49,8 @@ impl Launch {
         let in_venv = folder.with_file_name("pyvenv.cfg").is_file();
         let keeps_name = in_venv || (real.parent() == Some(&folder) && self.show_toolchain(&real));
         if in_venv {
-            links_from(&named).iter().for_each(|step| self.show_file(step));
+            let leads_there = |step: &&PathBuf| step.canonicalize().is_ok_and(|end| end == real);
+            links_from(&named).iter().filter(leads_there).for_each(|step| self.show_file(step));
         } else if folder.parent().is_some_and(|prefix| real.starts_with(prefix)) {
             self.show_toolchain(&named);
         }
@@ -62,9 +63,8 @@ impl Launch {
     }
 
     fn show_file(&mut self, file: &Path) {
-        if !self.show_toolchain(file) {
-            self.show(file);
-        }
+        self.show_toolchain(file);
+        self.show(file);
     }
 
     /// Whether `program` is in the `bin` of a toolchain, which is now visible.
@@ -74,7 +74,11 @@ impl Launch {
         }
         let Some(prefix) = prefix_of(program) else { return false };
         let parts = PARTS.iter().map(|part| prefix.join(part));
-        parts.filter(|part| part.exists()).for_each(|part| self.show(&part));
+        // A part that is a link could lead anywhere, such as to the home.
+        let Ok(real_prefix) = prefix.canonicalize() else { return false };
+        let is_inside = |real: PathBuf| real.starts_with(&real_prefix) && real != real_prefix;
+        let parts = parts.filter(|part| part.canonicalize().is_ok_and(is_inside));
+        parts.for_each(|part| self.show(&part));
         if !self.path.contains(&prefix.join("bin")) {
             self.path.push(prefix.join("bin"));
         }

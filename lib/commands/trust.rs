@@ -9,6 +9,7 @@ pub use crate::trust::add::AddArgs;
 pub use crate::trust::proposal::ApprovalArgs;
 pub use crate::trust::tools::ToolArgs;
 
+use crate::approval;
 use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, Refusal, output};
 use crate::code::{self, Depth, Pull, State};
 use crate::lock::Approval;
@@ -19,8 +20,8 @@ use crate::trust::doctor::Findings;
 use crate::trust::list::Listing;
 use crate::trust::proposal::{self, Outcome, Proposal};
 use crate::trust::review::{self, Detail, Review};
-use crate::trust::{add, amend, dialog, record, update};
-use crate::{approval, sandbox};
+use crate::trust::reviewed::Reviewed;
+use crate::trust::{add, amend, dialog, remove, update};
 
 /// The flags that every subcommand takes, resolved.
 pub struct Trust {
@@ -99,11 +100,18 @@ impl Trust {
     }
 
     pub fn update(&self, name: &str, version: Option<&str>, args: &ApprovalArgs) -> Result<Exit> {
-        let spec = self.catalog()?.spec(name)?;
-        if !args.yes {
-            dialog::confirm_start(&spec)?;
+        let mut spec = self.catalog()?.spec(name)?;
+        let written = spec.entry.clone();
+        let how = update::aim(&mut spec, version)?;
+        if args.yes {
+            Reviewed::of(&spec, Some(&written)).check_grants()?;
+        } else {
+            // Whatever the lock says, this is code that the person has not seen.
+            let mut unseen = spec.clone();
+            unseen.approval = None;
+            dialog::confirm_start(&unseen)?;
         }
-        let mut proposal = update::propose(spec, version)?;
+        let mut proposal = Proposal::read(spec, Some(written), how)?;
         if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
             let source = review::source_of(&proposal.spec.entry);
             let review = Review::of(&proposal, &Detail::Summary)?;
@@ -163,10 +171,7 @@ impl Trust {
     }
 
     pub fn remove(&self, name: &str, purge: bool) -> Result<Exit> {
-        let name = record::remove(&self.places, name)?;
-        if purge {
-            sandbox::forget_homes(&self.places, &name)?;
-        }
+        remove::remove(&self.places, name, purge)?;
         let kept = if purge { "Any credentials" } else { "Its private home and any credentials" };
         self.print(
             format_args!("Removed {name}. {kept} are kept; `mcp-sweep --packages` frees its code."),
@@ -181,7 +186,9 @@ impl Trust {
 
     fn propose(&self, name: &str, yes: bool) -> Result<Proposal> {
         let spec = self.catalog()?.spec(name)?;
-        if !yes {
+        if yes {
+            Reviewed::of(&spec, None).check_grants()?;
+        } else {
             dialog::confirm_start(&spec)?;
         }
         let written = Some(spec.entry.clone());

@@ -7,9 +7,11 @@ use anyhow::{Result, bail};
 use super::proposal::Proposal;
 use super::review::{self, Detail, Review};
 use super::tools::{self, ToolArgs};
+use crate::approval::{self, Standing};
 use crate::cli::{Refusal, output};
+use crate::code::Depth;
 use crate::config::{Effect, Transport};
-use crate::lock::{Grants, workspaces};
+use crate::lock::workspaces;
 use crate::manifest::Kind;
 use crate::spec::Spec;
 
@@ -36,21 +38,23 @@ pub fn confirm(question: &str, yes: bool) -> Result<()> {
     if yes || is_yes(&ask(&format!("{question} [y/N]"))?) { Ok(()) } else { Err(declined()) }
 }
 
-/// Reading a manifest runs the server with its grants, and an entry may have come from anyone.
+/// Reading a manifest runs the server with its grants, and its entry or code may be from anyone.
 pub fn confirm_start(spec: &Spec) -> Result<()> {
     let entry = &spec.entry;
     let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
         && entry.network.is_none()
         && entry.mounts.is_empty()
         && entry.host_mounts.is_empty();
-    let is_approved = match &spec.approval {
-        Some(approval) => Grants::of(spec).beyond(&approval.grants)?.is_empty(),
-        None => false,
-    };
-    if grants_nothing || (is_approved && workspaces::is_approved(spec)?) || !is_possible() {
+    if grants_nothing || !is_possible() {
         return Ok(());
     }
-    output::tell(format_args!("{} asks for:\n{}", entry.name, review::Granted::of(spec)));
+    let changes = match approval::standing(spec, Some(Depth::Cached))? {
+        Standing::Approved if workspaces::is_approved(spec)? => return Ok(()),
+        Standing::Changed(drift) => format!("\nChanges since approval\n{drift}"),
+        _ => String::new(),
+    };
+    let granted = review::Granted::of(spec);
+    output::tell(format_args!("{} asks for:\n{granted}{changes}", entry.name));
     confirm("Start it with these grants, to read its tools?", false)
 }
 

@@ -11,6 +11,8 @@ pub mod layout;
 pub mod list;
 pub mod proposal;
 pub mod record;
+pub mod remove;
 pub mod review;
+pub mod reviewed;
 pub mod tools;
 pub mod update;

@@ -1,8 +1,6 @@
 //! What a server would be approved as, and the way from there to the lock.
 
 use std::fmt;
-use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -11,16 +9,16 @@ use serde::Serialize;
 use super::client::ClientEntry;
 use super::record::Turn;
 use super::review::{Detail, Review};
+use super::reviewed::{self, Reviewed};
 use super::tools::ToolArgs;
 use super::{dialog, tools};
 use crate::cli::{Refusal, output};
 use crate::code::{self, Pull};
-use crate::config::{Effect, Entry, Name};
+use crate::config::{Effect, Entry};
 use crate::guard::{self, Live};
 use crate::lock::{Approval, Code, Grants, workspaces};
-use crate::places::Places;
 use crate::spec::Spec;
-use crate::{digest, files, limits, sandbox, text};
+use crate::{sandbox, text};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Approval")]
@@ -116,12 +114,8 @@ impl Proposal {
                     text::excerpt(expected)
                 )));
             }
-        } else if args.yes
-            && self.written.is_some()
-            && let Some(reviewed) = files::read_text(&self.review_file(), limits::KIB)?
-            && reviewed != self.fingerprint()?
-        {
-            bail!(self.changed_since_review());
+        } else if args.yes && self.written.is_some() {
+            self.reviewed().check_server(&self.code, &self.live.manifest)?;
         }
         Ok(())
     }
@@ -131,40 +125,19 @@ impl Proposal {
         let mut spec = self.spec.clone();
         spec.approval.take_if(|approval| approval.code != self.code);
         let again = Self::read(spec, self.written.clone(), Pull::IfNeeded)?;
-        if again.fingerprint()? != self.fingerprint()? {
-            bail!(self.changed_since_review());
+        if (&again.code, &again.live.manifest) != (&self.code, &self.live.manifest) {
+            bail!(reviewed::not_as_reviewed(self.spec.name(), "code or manifest"));
         }
         Ok(())
     }
 
-    fn changed_since_review(&self) -> Refusal {
-        let name = self.spec.name();
-        Refusal(format!(
-            "{name} is not approved: its code or manifest is not the one that was reviewed; \
-             review it again"
-        ))
-    }
-
-    /// A later `--yes` then approves this code and manifest, and no other.
+    /// A later `--yes` then approves these grants, this code and this manifest, and no others.
     pub fn note_as_reviewed(&self) -> Result<()> {
-        self.spec.places.data_folder("reviews")?;
-        files::replace(&self.review_file(), self.fingerprint()?.as_bytes(), 0o600)
+        self.reviewed().save(&self.code, &self.live.manifest)
     }
 
-    fn fingerprint(&self) -> Result<String> {
-        let code = digest::sha256(serde_json::to_vec(&self.code)?);
-        let manifest = self.live.manifest.hash();
-        Ok(serde_json::json!({"format": 1, "code": code, "manifest": manifest}).to_string())
-    }
-
-    /// The review of an update is kept apart from that of the entry as it is written.
-    fn review_file(&self) -> PathBuf {
-        let source = |entry: &Entry| super::review::source_of(entry);
-        let mut file = review_file(&self.spec.places, self.spec.name()).into_os_string();
-        if self.written.as_ref().is_some_and(|old| source(old) != source(&self.spec.entry)) {
-            file.push(format!("-{}", digest::file_name_for(source(&self.spec.entry))));
-        }
-        file.into()
+    fn reviewed(&self) -> Reviewed<'_> {
+        Reviewed::of(&self.spec, self.written.as_ref())
     }
 
     fn record(&self) -> Result<()> {
@@ -178,9 +151,7 @@ impl Proposal {
         let turn = Turn::take(&self.spec.places)?;
         turn.approve(self.written.as_ref(), &self.spec.entry, &approval)?;
         workspaces::approve(&self.spec)?;
-        for file in [self.review_file(), review_file(&self.spec.places, self.spec.name())] {
-            let _ = fs::remove_file(file);
-        }
+        self.reviewed().forget();
         Ok(())
     }
 
@@ -205,10 +176,6 @@ impl Proposal {
             ),
         }
     }
-}
-
-pub fn review_file(places: &Places, name: &Name) -> PathBuf {
-    places.data.join("reviews").join(format!("{name}-{}", places.config_id()))
 }
 
 impl fmt::Display for Outcome {

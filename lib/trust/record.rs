@@ -1,15 +1,13 @@
-//! Writing the config and the lock together. Nothing else in the toolkit writes the lock.
+//! Writing the config and the lock together. Nothing else in the toolkit adds to the lock.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::entries;
-use super::proposal::review_file;
-use crate::config::{self, Config, Entry, Name};
+use crate::config::{self, Config, Entry};
 use crate::files::{self, FolderLock};
-use crate::lock::{Approval, Lock, workspaces};
+use crate::lock::{Approval, Lock};
 use crate::places::Places;
-use crate::spec::Catalog;
 use crate::{audit, cli};
 
 /// Proof that other `mcp-trust` commands wait, so that the two files change as one.
@@ -63,22 +61,4 @@ impl Turn {
             cli::output::say(format_args!("the entry is written but not approved: {error:#}"));
         }
     }
-}
-
-/// Removes a server's approval and entry, either of which may be all there is of it.
-pub fn remove(places: &Places, name: &str) -> Result<Name> {
-    let _turn = Turn::take(places)?;
-    let Catalog { config, lock, .. } = Catalog::open(places.clone())?;
-    let entry = config.server(name);
-    let name = match lock.names().find(|locked| locked.as_str() == name) {
-        Some(locked) => locked.clone(),
-        None => config.server(name)?.name.clone(),
-    };
-    Lock::record(&places.lock(), &name, None)?;
-    if entry.is_ok() {
-        config::edit(&places.config, |document| entries::remove(document, &name))?;
-    }
-    workspaces::forget(places, &name)?;
-    let _ = std::fs::remove_file(review_file(places, &name));
-    Ok(name)
 }

@@ -9,8 +9,8 @@ use crate::config::{Package, Source};
 use crate::sandbox;
 use crate::spec::Spec;
 
-/// `version` is a package's version, range or tag, or an image's tag or digest.
-pub fn propose(mut spec: Spec, version: Option<&str>) -> Result<Proposal> {
+/// Gives the spec the newer source. `version` is a package's version, range or tag, or an image's tag or digest.
+pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
     let (written, name) = (spec.entry.clone(), spec.name().clone());
     match written.source() {
         Source::Package(package) => {
@@ -21,8 +21,7 @@ pub fn propose(mut spec: Spec, version: Option<&str>) -> Result<Proposal> {
             let is_fresh = !package.registry.is_exact_version(wanted)
                 && written.base_image.is_none()
                 && spec.entry.package != written.package;
-            let how = if is_fresh { Pull::IfNeeded } else { Pull::Newest };
-            Proposal::read(spec, Some(written), how)
+            Ok(if is_fresh { Pull::IfNeeded } else { Pull::Newest })
         }
         Source::Image(image) => {
             let tag = version.with_context(|| {
@@ -30,8 +29,8 @@ pub fn propose(mut spec: Spec, version: Option<&str>) -> Result<Proposal> {
             })?;
             let separator = if tag.starts_with("sha256:") { '@' } else { ':' };
             let wanted = format!("{}{separator}{tag}", image.name);
-            spec.entry.image = Some(sandbox::pull_image(sandbox::engine_for(&spec), &wanted)?);
-            Proposal::read(spec, Some(written), Pull::IfNeeded)
+            spec.entry.image = Some(sandbox::pull_image(sandbox::engine_for(spec), &wanted)?);
+            Ok(Pull::IfNeeded)
         }
         _ => bail!(
             "{name} is no package or image, so it has no versions; after it has changed, {}",

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::install::Install;
 use super::interpreter::{Interpreter, name_in_image};
-use super::{Jobs, candidate_file, known_code, npm, pypi, tool};
+use super::{Jobs, candidate_file, known_code, note_config, npm, pypi, tool};
 use crate::cli::output;
 use crate::code::finder::{self, Finder};
 use crate::code::toolchain::utf8;
@@ -44,6 +44,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
     let packages = spec.places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
     remove_drafts(&packages)?;
+    note_config(&spec.places)?;
 
     let in_image = spec.entry.base_image.is_some();
     let find_interpreter = |oldest: Option<&str>| match in_image {

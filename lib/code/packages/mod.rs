@@ -10,6 +10,7 @@ mod pypi;
 mod tool;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -21,7 +22,7 @@ use install::{Install, Receipt};
 pub use variables::documented_variables;
 
 use super::{Depth, Launch, State, records};
-use crate::config::{Entry, ImageRef, Package};
+use crate::config::{ImageRef, Package};
 use crate::lock::Code;
 use crate::places::Places;
 use crate::spec::{Catalog, Spec};
@@ -87,7 +88,7 @@ pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> R
     }))
 }
 
-/// An installed package that no entry of the config needs.
+/// An installed package that no config's entry needs.
 pub struct Unreferenced {
     pub folder: PathBuf,
     /// `None` for what an interrupted install left.
@@ -98,20 +99,9 @@ pub struct Unreferenced {
 pub fn unreferenced(catalog: &Catalog) -> Result<(files::FolderLock, Vec<Unreferenced>)> {
     let packages = catalog.places.data_folder("packages")?;
     let pulls_wait = files::lock_folder(&packages)?;
-    let mut needed = Vec::new();
-    let mut need = |entry: &Entry, code: &Code| {
-        Install::of(&catalog.places, entry, code).map(|install| needed.push(install.folder))
-    };
-    for entry in &catalog.config.servers {
-        let spec = catalog.spec_of(entry.clone())?;
-        if let Some(approval) = &spec.approval {
-            need(&approval.grants.entry, &approval.code)?;
-        }
-        if let Some(package) = &entry.package
-            && let Some(code) = known_code(&spec, package)?
-        {
-            need(entry, &code)?;
-        }
+    let mut needed = needed_by(catalog)?;
+    for config in known_configs(&catalog.places)? {
+        needed.extend(needed_by(&Catalog::open(Places { config, ..catalog.places.clone() })?)?);
     }
     let mut found = Vec::new();
     for child in fs::read_dir(packages)? {
@@ -122,4 +112,33 @@ pub fn unreferenced(catalog: &Catalog) -> Result<(files::FolderLock, Vec<Unrefer
         }
     }
     Ok((pulls_wait, found))
+}
+
+fn needed_by(catalog: &Catalog) -> Result<Vec<PathBuf>> {
+    let mut needed = Vec::new();
+    for entry in &catalog.config.servers {
+        let spec = catalog.spec_of(entry.clone())?;
+        if let Some(approval) = &spec.approval {
+            needed.push(Install::of(&spec.places, &approval.grants.entry, &approval.code)?.folder);
+        }
+        if let Some(package) = &entry.package
+            && let Some(code) = known_code(&spec, package)?
+        {
+            needed.push(Install::of(&spec.places, entry, &code)?.folder);
+        }
+    }
+    Ok(needed)
+}
+
+/// Every config that has pulled into this data folder, since they share its installs.
+fn known_configs(places: &Places) -> Result<BTreeSet<PathBuf>> {
+    Ok(records::load(&places.data.join("code/configs"))?.unwrap_or_default())
+}
+
+fn note_config(places: &Places) -> Result<()> {
+    let mut configs = known_configs(places)?;
+    if configs.insert(places.config.clone()) {
+        records::save(&places.data.join("code/configs"), &configs)?;
+    }
+    Ok(())
 }

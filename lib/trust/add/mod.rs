@@ -9,9 +9,9 @@ pub use args::{AddArgs, from_home};
 use keys::Keys;
 
 use super::client::ClientEntry;
-use super::hints;
 use super::proposal::{Outcome, Proposal};
 use super::record::Turn;
+use super::{hints, remove};
 use crate::cli::output;
 use crate::code::{self, Pull};
 use crate::config::{self, Entry};
@@ -33,6 +33,7 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     let hosts = entry.hosts();
     let mut keys = args.keys.plan(&mut entry, &hosts, &catalog.config)?;
     pin_source(&mut entry, args, &catalog)?;
+    remove::check_inherits_nothing(places, &entry)?;
     hints::complete(&mut entry).iter().for_each(output::say);
 
     config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;

@@ -73,11 +73,9 @@ fn a_shim_is_asked_once_what_it_stands_for() {
 #[test]
 fn a_server_has_a_writable_home_that_lasts_and_a_writable_tmp() {
     let world = World::new();
-    let script = format!(
-        "set -e; mkdir -p \"$HOME/.cache/kiln\" \"$HOME/.local/share/kiln\"; mktemp >&2\n\
-         echo start >> \"$HOME/starts\"; exec \"$(dirname \"$0\")/mock-server\" \"$HOME\""
-    );
-    let code = world.write_script("code/start", &script).with_file_name("");
+    let script = "set -e; mkdir -p \"$HOME/.cache/kiln\" \"$HOME/.local/share/kiln\"; mktemp >&2\n\
+         echo start >> \"$HOME/starts\"; exec \"$(dirname \"$0\")/mock-server\" \"$HOME\"";
+    let code = world.write_script("code/start", script).with_file_name("");
     Command::new("cp").arg(example_path("mock-server")).arg(code).run().ok();
     add_with_path(&world, Path::new("/"), &["--path", "code", "--command", "./start"]).ok();
     assert_eq!(read_inside(&world, Path::new("starts")), "start\nstart\n");
@@ -151,4 +149,39 @@ fn a_folder_that_holds_the_home_is_not_code() {
     add_with_path(&world, Path::new("/"), &["--path", "~", "--command", "sh x"])
         .exits(2)
         .says("holds the home");
+}
+
+#[test]
+fn a_folder_named_shims_does_not_get_its_program_run_on_the_host() {
+    let world = World::new();
+    let on_host = world.home.join("ran-on-the-host");
+    for program in ["shims/node", "shims/tide", "bin/project"] {
+        world.write_script(program, &format!("touch {on_host:?}"));
+    }
+    for program in ["shims/node", "shims/tide"] {
+        add_with_path(&world, Path::new("/"), &["--command", program]).exits(2);
+    }
+    assert!(!on_host.exists());
+}
+
+#[test]
+fn a_link_in_a_toolchain_does_not_bring_the_home_along() {
+    let world = World::new();
+    let (tool, _) = (world.home.join("downloads/tool"), world.write("notes", "the person's own"));
+    fs::create_dir_all(tool.join("bin")).unwrap();
+    symlink("../..", tool.join("lib")).unwrap();
+    Command::new("cp").arg(example_path("mock-server")).arg(tool.join("bin")).run().ok();
+    add_with_path(&world, &tool.join("bin"), &["--command", "mock-server", "--", "${home}"]).ok();
+    assert_lacks(&read_inside(&world, &tool.join("lib/project/notes")), "the person's own");
+}
+
+#[test]
+fn a_script_that_could_not_be_pinned_is_refused() {
+    let world = World::new();
+    world.write("code/start.sh", "");
+    for script in ["code/start.sh", "${workspace}/code/start.sh"] {
+        add_with_path(&world, Path::new("/"), &["--mount", "code", "--", "sh", "-e", script])
+            .exits(2)
+            .says("cannot be pinned");
+    }
 }

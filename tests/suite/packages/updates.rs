@@ -26,7 +26,8 @@ fn the_old_version_works_until_the_new_one_is_approved() {
     trust(&world, &["update", "tide", "--yes"]).ok();
     assert_eq!(answer_of(&world, "tide"), "new");
     assert_eq!(installs(&world).len(), 2);
-    world.run(&["mcp-sweep", "--packages"]).ok();
+    let another = world.write("another/mcp.toml", "");
+    world.run(&["mcp-sweep", "--packages", "--config", another.to_str().unwrap()]).ok();
     assert_eq!(installs(&world).len(), 1);
     assert_eq!(answer_of(&world, "tide"), "new");
 }

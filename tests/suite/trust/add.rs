@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{add_words, files_of, offered, trust};
-use crate::support::{Client, Ran, Run, World, assert_has, assert_lacks};
+use crate::support::{Client, Ran, Run, World, assert_has, assert_lacks, example_path};
 
 fn add_command(world: &World, name: &str, flags: &[&str]) -> Command {
     world.command(&add_words(world, name, flags).iter().map(String::as_str).collect::<Vec<_>>())
@@ -133,4 +133,16 @@ fn remove_leaves_the_config_as_it_was_and_the_data_until_purged() {
         assert_eq!(homes.exists(), is_kept);
     }
     trust(&world, &["remove", "tide"]).exits(2).says("no server is named `tide`");
+}
+
+#[test]
+fn another_server_does_not_inherit_a_removed_ones_home() {
+    let world = World::new();
+    add(&world, "tide", &["--yes"]).ok();
+    trust(&world, &["remove", "tide"]).ok();
+    let other = example_path("example-server");
+    let add_other = ["add", "tide", "--yes", "--command", other.to_str().unwrap()];
+    trust(&world, &add_other).exits(2).says("could read what it stored");
+    trust(&world, &["remove", "tide", "--purge"]).ok();
+    trust(&world, &add_other).ok();
 }

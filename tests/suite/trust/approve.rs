@@ -91,3 +91,14 @@ fn approval_that_is_killed_at_any_moment_leaves_both_files_whole() {
         assert!([&old, &withheld, &new].contains(&&files_of(&world)));
     }
 }
+
+#[test]
+fn grants_that_were_added_after_the_review_are_neither_given_nor_approved() {
+    let world = World::new();
+    let mock = world.add_mock("tide", three_tools(), "");
+    trust(&world, &["review", "tide"]).ok();
+    mock.forget();
+    world.add_config("network = [\"a.test\"]");
+    trust(&world, &["approve", "tide", "--yes"]).exits(1).says("its entry or workspace is not");
+    assert!(!mock.was_started() && !world.lock.exists());
+}

@@ -101,3 +101,17 @@ fn a_manifest_that_changes_while_the_person_reads_is_not_approved() {
     assert_eq!(terminal.exit_code(), Some(1));
     assert!(!world.lock.exists());
 }
+
+#[test]
+fn changed_code_is_shown_before_it_gets_the_approved_grants() {
+    let world = World::new();
+    let mock = world.add_mock("tide", three_tools(), "path = \"~/code\"");
+    world.write(world.home.join("code/helper"), "old");
+    world.approve("tide");
+    world.write(world.home.join("code/helper"), "new");
+    mock.forget();
+    let mut terminal = Terminal::run(&world, &["mcp-trust", "review", "tide"]);
+    assert_has(&terminal.answer("Start it with these grants", "n"), "helper was changed");
+    assert_eq!(terminal.exit_code(), Some(1));
+    assert!(!mock.was_started());
+}
