@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{keychain, program, store};
+use crate::cli::output;
 use crate::config::{Credential, CredentialSource, Name};
 use crate::limits::KIB;
 use crate::places::Places;
@@ -24,7 +25,7 @@ pub fn fetch(places: &Places, credential: &Credential) -> Result<SecretString> {
 }
 
 /// Every value that can be had without running a program or asking anyone, with its class.
-/// A credential that cannot be read is left out.
+/// One that is not set is left out. So is one that cannot be read, and the person is told.
 pub fn readable_values(places: &Places, credentials: &[Credential]) -> Vec<(Name, SecretString)> {
     let values_of = |credential: &Credential| match &credential.source {
         _ if !credential.command.is_empty() => Vec::new(),
@@ -36,12 +37,26 @@ pub fn readable_values(places: &Places, credentials: &[Credential]) -> Vec<(Name
         {
             Vec::new()
         }
-        _ => read(places, credential).into_iter().collect(),
+        Some(CredentialSource::Env(_)) => read(places, credential).into_iter().collect(),
+        Some(CredentialSource::File(_)) => or_warn(credential, read(places, credential).map(Some)),
+        None | Some(CredentialSource::Store) => {
+            or_warn(credential, store::read(places, &credential.name))
+        }
     };
     let with_class = |credential: &Credential| {
         iter::repeat(credential.class().clone()).zip(values_of(credential))
     };
     credentials.iter().flat_map(with_class).collect()
+}
+
+fn or_warn(credential: &Credential, value: Result<Option<SecretString>>) -> Vec<SecretString> {
+    let name = &credential.name;
+    let warn = |error: &anyhow::Error| {
+        output::say(format_args!(
+            "`{name}` is NOT searched for in arguments or results: {error:#}"
+        ));
+    };
+    value.inspect_err(warn).into_iter().flatten().collect()
 }
 
 /// Deletes what is kept for a credential, and tells whether there was anything.

@@ -13,6 +13,7 @@ use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_b
 use super::reply::{Afterwards, Reply};
 use super::stream::{Reader, Stream};
 use super::tunnel;
+use crate::net::Proxy;
 
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -107,9 +108,13 @@ impl Conversation {
         let (origin, is_reused) = self.origin_for(target)?;
 
         let keys = gate.keys.as_ref();
-        let carries_keys = keys.is_some_and(|keys| keys.go_to(&target.host));
+        let login = origin.proxy.and_then(Proxy::authorization);
+        let carries_secrets = login.is_some() || keys.is_some_and(|keys| keys.go_to(&target.host));
+        if carries_secrets {
+            keep_reply_searchable(&mut request)?;
+        }
         let mut reply = Reply::to(&request, is_reused);
-        reply.upgrade = upgrade_of(&request, carries_keys);
+        reply.upgrade = upgrade_of(&request, carries_secrets);
         request.headers.remove_hop_by_hop();
         request.headers.set("Host", &*host_header);
         framing.inspect(|framing| request.headers.set_framing(*framing));
@@ -121,11 +126,14 @@ impl Conversation {
         if let Some(keys) = keys {
             reply.swaps = keys.swap_in(&mut request, target, &gate.report)?;
         }
-        if let Some(proxy) = origin.proxy {
+        if origin.proxy.is_some() {
             request.target = format!("http://{host_header}{}", request.target);
-            if let Some(login) = proxy.authorization() {
-                request.headers.set("Proxy-Authorization", login);
-            }
+        }
+        if let Some(login) = login {
+            // A proxy's error page may quote the request.
+            let token = login.trim_start_matches("Basic ");
+            reply.swaps.get_or_insert_default().add_in_all_forms(token, "");
+            request.headers.set("Proxy-Authorization", login);
         }
 
         gate.report_allowed(&request.method, target);
@@ -178,11 +186,26 @@ impl Conversation {
     }
 }
 
+/// The reply to a request that the proxy adds a secret to must come whole and readable, so that the
+/// secret can be taken out of it.
+fn keep_reply_searchable(request: &mut Request) -> Result<(), Rejection> {
+    if request.method.eq_ignore_ascii_case("TRACE") {
+        return Err(Rejection::new(403, "TRACE would return what the proxy adds to a request"));
+    }
+    let headers = &mut request.headers;
+    let takes_gzip = headers.lists("accept-encoding", "gzip");
+    headers.set("Accept-Encoding", if takes_gzip { "gzip" } else { "identity" });
+    for name in ["range", "if-range", "request-range", "sec-websocket-extensions"] {
+        headers.remove(name);
+    }
+    Ok(())
+}
+
 /// The protocol that the client may switch to. HTTP/2 and TLS could name other hosts unseen, and
-/// only a WebSocket's replies can be searched for keys.
-fn upgrade_of(request: &Request, carries_keys: bool) -> Option<String> {
+/// only a WebSocket's replies can be searched for secrets.
+fn upgrade_of(request: &Request, carries_secrets: bool) -> Option<String> {
     let [protocol] = <[String; 1]>::try_from(request.headers.words("upgrade")).ok()?;
     let hides_hosts = ["h2", "http", "tls"].iter().any(|name| protocol.starts_with(name));
-    let is_allowed = protocol == "websocket" || !(carries_keys || hides_hosts);
+    let is_allowed = protocol == "websocket" || !(carries_secrets || hides_hosts);
     (is_allowed && request.headers.lists("connection", "upgrade")).then_some(protocol)
 }

@@ -1,5 +1,6 @@
 //! What the first bytes in a tunnel say about where they are meant to go.
 
+use super::http::METHOD_BYTES;
 use crate::limits::KIB;
 use crate::net::Host;
 
@@ -19,6 +20,9 @@ pub enum Opening {
     Tls(Option<Host>),
     DamagedTls,
     Http,
+    /// An unfinished line. It may be the whole first message of another protocol, so it cannot be
+    /// held back, or the start of a request with a rare method.
+    MaybeHttp,
     Other,
 }
 
@@ -35,14 +39,21 @@ impl Opening {
     }
 
     fn of_text(bytes: &[u8]) -> Self {
-        if !METHODS.iter().any(|method| method.bytes().zip(bytes).all(|(a, b)| a == *b)) {
+        // Hosts skip empty lines before a request.
+        let text = bytes.trim_ascii_start();
+        let is_in_method = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+        let method = text.iter().take_while(is_in_method).count();
+        if method > METHOD_BYTES || text.get(method).is_some_and(|byte| !b" \t".contains(byte)) {
             return Self::Other;
         }
-        // Redis and others have a `GET` too.
-        match memchr::memchr(b'\n', bytes).map(|end| bytes[..end].trim_ascii_end()) {
-            None => Self::Incomplete,
-            Some([.., b'H', b'T', b'T', b'P', b'/', _, b'.', _]) => Self::Http,
+        let is_common =
+            || METHODS.iter().any(|known| known.bytes().zip(text).all(|(a, b)| a == *b));
+        match memchr::memchr(b'\n', text).map(|end| &text[..end]) {
+            Some(line) if memchr::memmem::find(line, b"HTTP/").is_some() => Self::Http,
+            // Redis and others have a `GET` too.
             Some(_) => Self::Other,
+            None if !text.is_empty() && is_common() => Self::Incomplete,
+            None => Self::MaybeHttp,
         }
     }
 
@@ -186,7 +197,7 @@ mod tests {
         fn a_damaged_hello_is_never_taken_for_another_protocol(damage in vec(any::<(Index, u8)>(), 1..8)) {
             let mut hello = real_hello("api.tides.test");
             damage.into_iter().for_each(|(place, byte)| *place.get_mut(&mut hello[2..]) = byte);
-            prop_assert!(!matches!(opening_of(&hello), Opening::Other | Opening::Http));
+            prop_assert!(!matches!(opening_of(&hello), Opening::Other | Opening::Http | Opening::MaybeHttp));
         }
     }
 }

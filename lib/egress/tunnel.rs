@@ -41,6 +41,10 @@ pub fn serve(gate: &'static Gate, mut client: Reader, request: &Request) {
     let refusal = match opening {
         Opening::Http => return Conversation::in_tunnel(gate, client, origin).run(),
         Opening::Other => return relay(client, origin),
+        Opening::MaybeHttp if is_another_protocol(&mut client, &origin) => {
+            return relay(client, origin);
+        }
+        Opening::MaybeHttp => "a request that came in pieces could not be checked".to_owned(),
         Opening::Tls(Some(name)) if !origin.target.is_called(&name) => {
             format!("the TLS hello names another host, {name}")
         }
@@ -77,6 +81,28 @@ fn read_opening(client: &mut Reader, origin: &Origin) -> Opening {
             }
         }
     })
+}
+
+/// Passes an unfinished line on as it comes, but never the end of one that makes it a request.
+fn is_another_protocol(client: &mut Reader, origin: &Origin) -> bool {
+    let (to, mut sent) = (&origin.reader.stream, 0);
+    loop {
+        match Opening::of(client.ahead(), origin.target.port) {
+            Opening::Http => return false,
+            Opening::Incomplete | Opening::MaybeHttp if sent > OPENING_BYTES => return false,
+            Opening::Incomplete | Opening::MaybeHttp => {}
+            _ => break,
+        }
+        let is_sent = to.send(&client.ahead()[sent..]).is_ok();
+        sent = client.ahead().len();
+        let client_goes_on =
+            is_sent && socket::first_is_readable(&client.stream, to).unwrap_or(true);
+        if !client_goes_on || !client.look_further().unwrap_or(false) {
+            break;
+        }
+    }
+    client.consume(sent);
+    true
 }
 
 /// TLS is ended here only for a host that is sent a key in place of a stand-in.

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, bail};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Swaps, shape};
@@ -32,6 +32,8 @@ struct History {
     values: Vec<(SecretString, String)>,
     read_at: Instant,
     keep_for: Duration,
+    /// Kept like a value, or a server could raise prompt after prompt.
+    failure: Option<Error>,
 }
 
 impl Key {
@@ -39,7 +41,8 @@ impl Key {
         let value = credentials::fetch(places, &credential)?;
         let given = stand_in_for(&credential, &value)?;
         let values = vec![(value, given.clone())];
-        let history = History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL };
+        let history =
+            History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
         Ok(Self { credential, position, given, history: Mutex::new(history) })
     }
 
@@ -56,27 +59,34 @@ impl Key {
         let starts_program =
             !credential.command.is_empty() || credential.source == Some(CredentialSource::Keychain);
         let mut history = self.history.locked();
-        if let Some((value, _)) = history.values.last()
-            && starts_program
-            && history.read_at.elapsed() < history.keep_for
-        {
-            return Ok(value.clone());
+        if !starts_program || history.read_at.elapsed() >= history.keep_for {
+            history.failure = self.read_again(places, &mut history.values).err();
+            (history.read_at, history.keep_for) = (Instant::now(), PROGRAM_INTERVAL);
         }
+        match &history.failure {
+            Some(error) => bail!("{error:#}"),
+            None => history.values.last().map(|(value, _)| value.clone()).context("no value"),
+        }
+    }
+
+    fn read_again(&self, places: &Places, values: &mut Vec<(SecretString, String)>) -> Result<()> {
+        let credential = &self.credential;
         let value = credentials::fetch(places, credential)?;
-        let History { values, read_at, keep_for } = &mut *history;
         let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
         let stand_in = match known {
             Some(index) => values.remove(index).1,
             None => stand_in_for(credential, &value)?,
         };
         values.drain(..values.len().saturating_sub(PAST_VALUES));
-        values.push((value.clone(), stand_in));
-        (*read_at, *keep_for) = (Instant::now(), PROGRAM_INTERVAL);
-        Ok(value)
+        values.push((value, stand_in));
+        Ok(())
     }
 
     pub fn doubt(&self) {
-        self.history.locked().keep_for = DOUBTED_INTERVAL;
+        let mut history = self.history.locked();
+        if history.failure.is_none() {
+            history.keep_for = DOUBTED_INTERVAL;
+        }
     }
 
     pub fn add_to(&self, swaps: &mut Swaps) {

@@ -83,8 +83,11 @@ impl Keys {
                 {
                     continue;
                 }
-                let value =
-                    key.value(&self.places).map_err(|e| Rejection::new(502, format!("{e:#}")))?;
+                let value = key.value(&self.places).map_err(|error| {
+                    // The cause may name the person's files and commands.
+                    report.notice(format!("{error:#}"));
+                    Rejection::new(502, "the key cannot be read")
+                })?;
                 let basic = place::replace(request, &position, &stand_ins, value.expose_secret());
                 basic.into_iter().flatten().for_each(|(sent, given)| swaps.add(&sent, &given));
             }
@@ -96,10 +99,6 @@ impl Keys {
             return Ok(None);
         }
         self.keys.iter().for_each(|key| key.add_to(&mut swaps));
-        // The reply must come in a form that can be searched.
-        let takes_gzip = request.headers.lists("accept-encoding", "gzip");
-        request.headers.set("Accept-Encoding", if takes_gzip { "gzip" } else { "identity" });
-        request.headers.remove("sec-websocket-extensions");
         Ok(Some(swaps))
     }
 

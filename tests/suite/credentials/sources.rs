@@ -70,6 +70,7 @@ fn a_damaged_or_newer_store_is_named_and_not_quoted() {
     ] {
         world.write(world.data.join("secrets/tide-key.json"), content);
         assert_lacks(&start(&world).run().exits(125).says(cause).stderr, KEY);
+        world.run(&["mcp-bind", "list"]).says("`tide-key` is NOT searched for").says(cause);
     }
 }
 

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::lab::{self, OTHER, OWN, PRIVATE, TIDES};
 use super::proxy::Proxy;
-use super::site::Site;
-use crate::support::{assert_has, assert_lacks};
+use super::site::{Site, Wire};
+use crate::support::{PATIENCE, assert_has, assert_lacks};
 
 #[test]
 fn an_unlisted_host_port_or_address_is_refused_with_the_line_to_add() {
@@ -61,6 +61,7 @@ fn a_host_header_for_another_host_is_refused() {
         (proxy.tunnel("api.tides.test:80"), format!("GET / {other}")),
         (proxy.tunnel("api.tides.test:80"), format!("\r\nbrew / {other}")),
         (proxy.tunnel("api.tides.test:8080"), format!("GET / {other}")),
+        (proxy.tunnel("api.tides.test:8080"), format!("\r\nPROPFIND / {other}")),
         (proxy.tunnel("api.tides.test:80"), "GET http://twin.test/ HTTP/1.1\r\n\r\n".into()),
     ] {
         assert_eq!(wire.ask(&request).subject(), "403", "{request}");
@@ -68,6 +69,23 @@ fn a_host_header_for_another_host_is_refused() {
     proxy.refusal("the Host header names another host, twin.test");
     proxy.refusal("the URL names another host, twin.test");
     assert!(sites.iter().all(|site| site.requests().is_empty()));
+}
+
+#[test]
+fn a_request_cannot_pass_as_another_protocol_by_coming_in_pieces() {
+    let (heard, has_heard) = std::sync::mpsc::channel();
+    let site = Site::raw("127.0.0.1:0", move |stream| {
+        let mut wire = Wire::new(stream);
+        heard.send(String::from_utf8(wire.take(4)).unwrap()).unwrap();
+        heard.send(wire.rest()).unwrap();
+    });
+    let proxy = Proxy::to_local(site.port);
+    let mut wire = proxy.tunnel(&format!("localhost:{}", site.port));
+    wire.send("BREW");
+    assert_eq!(has_heard.recv_timeout(PATIENCE).unwrap(), "BREW");
+    wire.send(" / HTTP/1.1\r\nHost: twin.test\r\n\r\n");
+    proxy.refusal("came in pieces");
+    assert_eq!(has_heard.recv_timeout(PATIENCE).unwrap(), "");
 }
 
 #[test]

@@ -129,6 +129,7 @@ fn the_key_stays_home_for_other_methods_other_hosts_and_plain_http() {
     scene.proxy.event("egress.check", "it is not bound for DELETE");
     scene.proxy.event("egress.check", "plain http carries a key only to this machine");
 
+    assert_eq!(scene.wire().ask(&scene.request("TRACE /", "")).subject(), "403");
     let fronted = scene.wire().ask(&scene.request("GET /", "Host: twin.test\r\n"));
     assert_eq!((fronted.subject(), sites[0].requests().len()), ("403", 1));
 }
@@ -139,6 +140,7 @@ fn the_key_is_swapped_back_in_replies_however_they_are_sent() {
         return;
     }
     let _site = Site::web((TIDES, 443), |request, wire| {
+        assert_eq!(request.header("range"), None, "a key could be fetched in pieces");
         let text = format!("{} bad key {}", "~".repeat(40_000), bearer(request));
         let (plain, level) = (text.as_bytes(), Compression::fast());
         let mut coded = |coding: &str, encoder: &mut dyn Read| {
@@ -165,7 +167,10 @@ fn the_key_is_swapped_back_in_replies_however_they_are_sent() {
     let mut wire = scene.wire();
     for path in ["/gzip", "/zlib", "/deflate", "/bytes"] {
         let reply =
-            wire.ask(&scene.request(&format!("GET {path}"), "Accept-Encoding: br, gzip\r\n"));
+            wire.ask(&scene.request(
+                &format!("GET {path}"),
+                "Accept-Encoding: br, gzip\r\nRange: bytes=0-9\r\n",
+            ));
         assert!(reply.text().ends_with(&format!("bad key {}", scene.stand_in)), "{path}");
         assert!(reply.header("content-encoding").is_none() && !reply.text().contains(KEY));
     }
@@ -216,7 +221,8 @@ fn rotating_revoking_and_removing_take_effect_on_an_open_connection() {
     assert_eq!(bearer(&site.last_request()), rotated);
 
     std::fs::remove_file(scene.world.data.join("secrets/tide-key.json")).unwrap();
-    assert_has(&scene.wire().ask(&request).text(), "the store has no value for it");
+    assert_has(&scene.wire().ask(&request).text(), "the key cannot be read");
+    scene.proxy.event("notice", "the store has no value for it");
 
     scene.world.run(&["mcp-bind", "revoke", "tide-key", "api.tides.test"]).ok();
     wire.ask(&request);
@@ -238,6 +244,24 @@ fn a_command_is_run_again_soon_after_the_host_turns_its_key_down() {
     scene.world.write(scene.world.config.with_file_name("vault"), "rotated-9Zx81LmZ0aB7");
     let (mut wire, request) = (scene.wire(), scene.request("GET /", ""));
     eventually("the new key is used", || wire.ask(&request).subject() == "200");
+}
+
+#[test]
+fn a_command_that_fails_is_not_run_again_for_every_request() {
+    if !lab::enter() {
+        return;
+    }
+    let _site = Site::web((TIDES, 443), |_, wire| {
+        wire.send("HTTP/1.1 401 Expired\r\nContent-Length: 0\r\n\r\n");
+    });
+    let command = ["sh", "-c", "cat vault || ! echo >> failures"];
+    let scene =
+        Scene::with_source("--position bearer", json!({"name": "tide-key", "command": command}));
+    std::fs::remove_file(scene.world.config.with_file_name("vault")).unwrap();
+    let ask = || scene.wire().ask(&scene.request("GET /", ""));
+    eventually("the command has failed", || ask().subject() == "502");
+    assert_lacks(&ask().text(), "vault");
+    assert_eq!(scene.world.read(scene.world.config.with_file_name("failures")), "\n");
 }
 
 #[test]

@@ -28,7 +28,10 @@ fn corporate_proxy() -> (String, Arc<Mutex<Vec<String>>>) {
         }
         kept.lock().unwrap().push(request.head.lines().next().unwrap().to_owned());
         if request.subject() != format!("{BEHIND_THE_PROXY}:443") {
-            return wire.reply("Connection: close\r\n", "from the corporate proxy");
+            return wire.reply(
+                "Connection: close\r\n",
+                format!("from the corporate proxy: {}", request.head),
+            );
         }
         let mut origin = connect((TIDES, 443));
         wire.send("HTTP/1.0 200 Go on\r\n\r\n");
@@ -55,6 +58,11 @@ fn the_list_is_checked_first_and_then_the_upstream_is_asked() {
     assert_has(&proxy.get("http://inner.tides.test/a").text(), "from the corporate proxy");
     let forwarded = proxy.tunnel("inner.tides.test:80").ask("GET /b HTTP/1.1\r\n\r\n");
     assert_has(&forwarded.text(), "from the corporate proxy");
+    assert_lacks(&forwarded.text(), "Ym9iOnNoaXBAc2Vh");
+    assert_eq!(
+        proxy.wire().ask("TRACE http://inner.tides.test/ HTTP/1.1\r\n\r\n").subject(),
+        "403"
+    );
     assert_eq!(proxy.connect("api.tides.test:443").subject(), "403");
     proxy.get("http://cdn.tidefiles.test/");
     assert_eq!(direct.last_request().header("proxy-authorization"), None);
