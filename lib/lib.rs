@@ -9,6 +9,10 @@ pub mod cli;
 #[doc(hidden)]
 pub mod commands;
 
+// What `scripts/fuzz` calls.
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+
 // The gate, the front door and the driver, which compose the steps.
 mod gate;
 mod import;

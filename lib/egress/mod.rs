@@ -5,8 +5,8 @@
 
 mod conversation;
 mod gate;
-mod hello;
-mod http;
+pub(crate) mod hello;
+pub(crate) mod http;
 mod listener;
 mod policy;
 mod reply;

@@ -5,9 +5,9 @@
 
 mod admit;
 mod args;
-mod clients;
+pub(crate) mod clients;
 mod entry;
-mod file;
+pub(crate) mod file;
 mod foreign;
 mod placeholders;
 mod readiness;

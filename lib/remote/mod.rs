@@ -19,7 +19,7 @@ mod reply;
 mod room;
 mod session;
 mod socket;
-mod sse;
+pub(crate) mod sse;
 mod streams;
 
 pub use relay::{serve, serve_without_credentials};
