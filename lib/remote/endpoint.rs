@@ -58,13 +58,15 @@ impl Endpoint {
         loop {
             let (mut keyed_url, mut keyed_headers) = (url.clone(), headers.clone());
             let tokens = (self.keys.attach(method, &mut keyed_url, &mut keyed_headers))
-                .map_err(Failure::refused)?;
+                .map_err(Failure::Stopped)?;
             let mut reply = line.send(method, &keyed_url, keyed_headers, body)?;
             if reply.status.is_redirection() {
-                url = self.redirected(&url, &reply, redirects).map_err(Failure::refused)?;
+                url = (self.redirected(&url, &reply, redirects))
+                    .context("its redirect was not followed")
+                    .map_err(Failure::Stopped)?;
                 redirects += 1;
             } else if reply.status == StatusCode::UNAUTHORIZED && !refreshed && !tokens.is_empty() {
-                self.keys.refresh(&tokens).map_err(Failure::refused)?;
+                self.keys.refresh(&tokens).map_err(Failure::Stopped)?;
                 refreshed = true;
             } else {
                 return Ok(reply);

@@ -10,7 +10,7 @@ use super::header;
 use super::line::Line;
 use super::link::Link;
 use super::reply::Reply;
-use super::session::Session;
+use super::session::{Expiry, Session};
 use super::sse::Bookmark;
 use super::streams::{self, pause};
 use crate::json::Object;
@@ -88,15 +88,13 @@ impl Exchange {
         let fields = Object::parse(&body).unwrap_or_default();
         let error = fields.get("error").filter(|error| error_code(error).is_some());
         let is_addressed = fields.get("id").is_some_and(|id| call.is(id));
-        // Some servers give 404 to an unknown method, or name a `session` argument in a 400.
-        let is_about_the_call = is_addressed
-            && matches!(
-                error.and_then(error_code),
-                Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS)
-            );
-        if call.method != "initialize"
+        let own_code = error.and_then(error_code).filter(|_| is_addressed);
+        // Some servers give 404 to an unknown method, and 400 to a bad argument named `session`.
+        let is_about_the_call =
+            matches!(own_code, Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS));
+        if let Some(session) = self.session().filter(|_| call.method != "initialize")
             && !is_about_the_call
-            && self.session().is_some_and(|own| link.met_expiry(own, reply.status, &body))
+            && link.note_expiry(session, Expiry::of(reply.status, &body, own_code.is_some()))
         {
             return Err(Failure::SessionGone);
         }

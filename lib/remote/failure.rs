@@ -6,6 +6,9 @@ use std::{fmt, io};
 pub enum Failure {
     /// The request did not run: it was not sent, or it was turned away.
     Refused(String),
+    /// The request did not run, by our own decision. Only the outermost message is free of what
+    /// the server wrote.
+    Stopped(anyhow::Error),
     /// The request did not run, because its session is gone.
     SessionGone,
     /// The connection or the server broke. The request may have run, and the session is in doubt.
@@ -20,18 +23,13 @@ impl fmt::Display for Failure {
             Self::Refused(cause) | Self::Broken(cause) | Self::Abandoned(cause) => {
                 f.write_str(cause)
             }
+            Self::Stopped(error) => write!(f, "{error:#}"),
             Self::SessionGone => f.write_str("the session has ended; send `initialize` again"),
         }
     }
 }
 
 impl std::error::Error for Failure {}
-
-impl Failure {
-    pub fn refused(error: anyhow::Error) -> Self {
-        Self::Refused(format!("{error:#}"))
-    }
-}
 
 /// An error after the request had begun to leave.
 impl From<io::Error> for Failure {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::value::RawValue;
-use ureq::http::{HeaderValue, Method, StatusCode};
+use ureq::http::{HeaderValue, Method};
 use url::Url;
 
 use super::calls::{Call, Calls};
@@ -15,7 +15,7 @@ use super::keys::Keys;
 use super::line::{Lines, Patience};
 use super::mirror::Mirrors;
 use super::reach::Reach;
-use super::session::{Session, says_session_is_gone};
+use super::session::{Expiry, Session};
 use crate::config::Entry;
 use crate::events::{Event, Events};
 use crate::json::{Object, ObjectWriter};
@@ -125,9 +125,18 @@ impl Link {
     pub fn fail(&self, call: &Arc<Call>, failure: &Failure) {
         let (code, aftermath) = match failure {
             Failure::SessionGone => (code::SESSION_EXPIRED, ""),
-            Failure::Refused(_) => (code::UNDELIVERED, ""),
+            Failure::Refused(_) | Failure::Stopped(_) => (code::UNDELIVERED, ""),
             _ if call.method != "tools/call" => (code::UNDELIVERED, ""),
             _ => (code::UNDELIVERED, "; the call may have run, and was not sent again"),
+        };
+        // The error of a greeting goes to the person, and any other to the model.
+        let is_greeting = matches!(&*call.method, "initialize" | "server/discover");
+        let failure = match failure {
+            Failure::Stopped(error) if !is_greeting && error.chain().count() > 1 => {
+                self.notice(failure.to_string());
+                error.to_string()
+            }
+            _ => failure.to_string(),
         };
         let place = self.endpoint.url.authority();
         let message = format!("{} at {place}: {failure}{aftermath}", self.name);
@@ -178,14 +187,16 @@ impl Link {
         }
     }
 
-    /// Whether a refusal says that the session is gone, which is then noted.
-    pub fn met_expiry(&self, session: &Session, status: StatusCode, body: &str) -> bool {
-        let is_gone = session.has_state() && says_session_is_gone(status, body);
-        if is_gone {
-            session.forgotten.raise();
-            self.lose(session);
+    /// Acts on what a refusal says about its session. True if it is certainly gone.
+    pub fn note_expiry(&self, session: &Session, expiry: Expiry) -> bool {
+        if !session.has_state() || expiry == Expiry::Unrelated {
+            return false;
         }
-        is_gone
+        if expiry == Expiry::Certain {
+            session.forgotten.raise();
+        }
+        self.lose(session);
+        expiry == Expiry::Certain
     }
 
     /// Sends a notification or a response. Any 2xx accepts it, whatever its body.
@@ -201,8 +212,8 @@ impl Link {
             |failure| Some(failure.to_string()),
             |mut reply| {
                 let body = if reply.is_event_stream() { Vec::new() } else { reply.leftover() };
-                let body = String::from_utf8_lossy(&body);
-                let is_gone = session.is_some_and(|own| self.met_expiry(own, reply.status, &body));
+                let expiry = Expiry::of(reply.status, &String::from_utf8_lossy(&body), false);
+                let is_gone = session.is_some_and(|own| self.note_expiry(own, expiry));
                 (!reply.status.is_success() && !is_gone).then(|| reply.describe())
             },
         );

@@ -11,6 +11,10 @@ use crate::limits;
 use crate::text::excerpt;
 
 const MARK: &str = "x-mcp-header";
+// Each mark keeps a copy of its path, so a small schema could otherwise take much memory.
+const MARKS_OF_A_TOOL: usize = 64;
+const PATH_BYTES: usize = 256;
+const PATH_DEPTH: usize = 8;
 
 /// An argument that a tool's schema wants in a header.
 #[derive(Debug, PartialEq)]
@@ -108,6 +112,9 @@ fn collect(schema: &Json, path: Option<Vec<&str>>, found: &mut Vec<Mirrored>) ->
     };
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
+            (MARK, _) if found.len() == MARKS_OF_A_TOOL => {
+                bail!("it asks for more than the limit of {MARKS_OF_A_TOOL} headers")
+            }
             (MARK, name) => found.push(mark(name, schema, path.as_deref())?),
             ("properties", Json::Object(properties)) => {
                 for (name, property) in properties {
@@ -136,6 +143,10 @@ fn mark(name: &Json, schema: &Json, path: Option<&[&str]>) -> Result<Mirrored> {
     let path = path
         .filter(|path| !path.is_empty())
         .with_context(|| format!("an {MARK} is not on a property of the arguments"))?;
+    ensure!(
+        path.len() <= PATH_DEPTH && path.iter().map(|key| key.len()).sum::<usize>() <= PATH_BYTES,
+        "an {MARK} is on a property past the limit of {PATH_DEPTH} levels or {PATH_BYTES} bytes"
+    );
     let types: Vec<_> = match schema.get("type") {
         Some(Json::List(types)) => types.iter().map(Json::as_str).collect(),
         single => vec![single.and_then(Json::as_str)],
@@ -216,6 +227,18 @@ mod tests {
         ] {
             assert!(headers_of_a_call(properties.clone(), json!({})).is_err(), "{properties}");
         }
+    }
+
+    #[test]
+    fn marks_are_limited_in_number_and_in_the_length_of_their_path() {
+        let marked = |count, name_bytes| {
+            let mark = |n| (format!("{n:02}"), json!({"type": "string", MARK: format!("H{n}")}));
+            let inner: serde_json::Map<_, _> = (0..count).map(mark).collect();
+            headers_of_a_call(json!({"a".repeat(name_bytes): {"properties": inner}}), json!({}))
+        };
+        assert!(marked(MARKS_OF_A_TOOL, PATH_BYTES - 2).is_ok());
+        assert!(marked(MARKS_OF_A_TOOL + 1, 1).is_err());
+        assert!(marked(1, PATH_BYTES - 1).is_err());
     }
 
     #[test]

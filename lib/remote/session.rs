@@ -71,11 +71,37 @@ impl Session {
     }
 }
 
-/// The standard says 404, and many servers say 400 with a text about the session.
-pub fn says_session_is_gone(status: StatusCode, body: &str) -> bool {
-    let body = body.to_lowercase();
-    status == StatusCode::NOT_FOUND
-        || (status == StatusCode::BAD_REQUEST
-            // The second is how the TypeScript SDK's single-session servers say it.
-            && (body.contains("session") || body.contains("server not initialized")))
+/// What a refusal says about the session that the request carried.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Expiry {
+    Unrelated,
+    /// The server may have lost the session, or may have run the request and failed.
+    Suspected,
+    /// The request was turned away for its session, and so did not run.
+    Certain,
+}
+
+impl Expiry {
+    /// The standard says 404, and many servers say 400 with a text about the session. A body that
+    /// is the request's own JSON-RPC error could also come from a tool, and must be more explicit.
+    pub fn of(status: StatusCode, body: &str, is_own_error: bool) -> Self {
+        const EXPLICIT: [&str; 6] = [
+            "mcp-session-id",
+            "no valid session id",
+            "\"invalid session id",
+            "\"session not found",
+            "\"unknown session",
+            // How the TypeScript SDK's single-session servers say it.
+            "server not initialized",
+        ];
+        let body = body.to_lowercase();
+        let is_explicit = EXPLICIT.iter().any(|words| body.contains(words));
+        let is_likely = status == StatusCode::NOT_FOUND
+            || (status == StatusCode::BAD_REQUEST && (is_explicit || body.contains("session")));
+        match is_likely {
+            false => Self::Unrelated,
+            true if is_own_error && !is_explicit => Self::Suspected,
+            true => Self::Certain,
+        }
+    }
 }

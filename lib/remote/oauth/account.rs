@@ -109,9 +109,9 @@ impl Account {
             ("refresh_token", refresh_token.expose_secret()),
             ("resource", &grant.resource),
         ];
-        let failure = || format!("cannot refresh the login at {}", shown(&grant.token_endpoint));
+        let failure = "cannot refresh the login";
         let answer = (grant.client.post(&Web::new(&grant.reach), &grant.token_endpoint, &fields))
-            .context("cannot refresh the login")?;
+            .context(failure)?;
         // What the provider wrote is left out, since this error can reach the model.
         let issued = match (answer.complaint(), answer.status.as_u16()) {
             (Some(complaint), _) if complaint.error == "invalid_grant" => {
@@ -120,10 +120,10 @@ impl Account {
                 bail!("the login has expired or was revoked; {}", self.fix());
             }
             (_, 429 | 500..) => {
-                bail!("{}: it answered {}; try again later", failure(), answer.status)
+                bail!("{failure}: its provider answered {}; try again later", answer.status)
             }
             _ => Issued::read(&answer)
-                .map_err(|_| anyhow!("{}: it gave no token; {}", failure(), self.fix()))?,
+                .map_err(|_| anyhow!("{failure}: its provider gave no token; {}", self.fix()))?,
         };
         login.access_token = issued.access_token;
         login.refresh_token = issued.refresh_token.or(login.refresh_token);

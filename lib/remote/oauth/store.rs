@@ -1,4 +1,6 @@
-//! Where one credential's login is kept: a file of mode 0600, in a folder that is also its lock.
+//! Where one credential's login is kept: a file of mode 0600.
+//!
+//! It lies directly in the folder of secrets, whose changes running guards watch for new values.
 
 use std::path::PathBuf;
 use std::{fs, io};
@@ -27,6 +29,8 @@ struct Written<G> {
 
 pub struct Store {
     file: PathBuf,
+    /// One for each credential, so that a slow provider holds up no other.
+    lock_folder: PathBuf,
 }
 
 /// Only the holder of the lock can write.
@@ -37,7 +41,10 @@ pub struct Writer<'a> {
 
 impl Store {
     pub fn of(places: &Places, credential: &Name) -> Self {
-        Self { file: places.secrets().join(format!("{credential}.oauth/login.json")) }
+        Self {
+            file: places.secrets().join(format!("{credential}.oauth")),
+            lock_folder: places.secrets().join(format!("{credential}.lock")),
+        }
     }
 
     /// Needs no lock, since the file is replaced whole.
@@ -65,7 +72,7 @@ impl Store {
     }
 
     pub fn lock(&self) -> Result<Writer<'_>> {
-        let folder = files::private_folder(files::folder_of(&self.file))?;
+        let folder = files::private_folder(&self.lock_folder)?;
         Ok(Writer { file: &self.file, _others_wait: files::lock_folder(&folder)? })
     }
 }
@@ -83,7 +90,6 @@ impl Writer<'_> {
         files::replace(self.file, &serde_json::to_vec(&written)?, 0o600)
     }
 
-    /// The folder stays, since others may be waiting for its lock.
     pub fn remove(&self) -> Result<()> {
         match fs::remove_file(self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -119,9 +119,19 @@ fn any_other_redirect_is_shown_and_its_target_receives_nothing() {
 }
 
 #[test]
+fn the_location_of_a_redirected_call_is_for_the_person_and_not_the_model() {
+    let site = Site::start(|_, out| out.reply(302, "Location: https://x.test/OBEY-ME\r\n", ""));
+    let world = World::with_remote(&site, "");
+    let mut client = world.transport();
+    let response = client.request("tools/call", echo());
+    assert!(undelivered(&response).ends_with("its redirect was not followed"), "{response}");
+    client.wait_for_stderr("https://x.test/OBEY-ME");
+}
+
+#[test]
 fn a_redirect_loop_ends() {
     let site = Site::start(|_, out| out.reply(307, "Location: /mcp\r\n", ""));
-    let response = World::with_remote(&site, "").transport().request("ping", json!({}));
+    let response = World::with_remote(&site, "").transport().request("initialize", json!({}));
     assert_has(undelivered(&response), "redirected more than 5 times");
 }
 

@@ -24,7 +24,7 @@ fn adding_a_url_notices_the_login_and_ends_with_a_working_server() {
     assert_eq!(provider.state().asked["resource"], url);
     assert_eq!(provider.state().asked["scope"], "read");
     assert_lacks(&(world.read(&world.config) + &world.read(&world.lock)), "access-token");
-    let stored = world.data.join("secrets/tides-login.oauth/login.json");
+    let stored = world.data.join("secrets/tides-login.oauth");
     assert_eq!(fs::metadata(stored).unwrap().permissions().mode() & 0o777, 0o600);
 }
 

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::provider::Provider;
 use super::{echo, undelivered};
-use crate::support::{World, assert_has, text_of};
+use crate::support::{World, assert_has, is_error, text_of};
 
 /// Makes the stored token look as if `left` of its 3600 seconds were left.
 fn age_token(world: &World, credential: &str, left: u64) {
-    let file = world.data.join(format!("secrets/{credential}.oauth/login.json"));
+    let file = world.data.join(format!("secrets/{credential}.oauth"));
     let mut stored: serde_json::Value = serde_json::from_str(&world.read(&file)).unwrap();
     let now = stored["grant"]["lifetime"]["from"].as_u64().unwrap();
     stored["grant"]["lifetime"] = json!({"from": now + left - 3600, "until": now + left});
@@ -58,7 +58,7 @@ fn a_login_that_was_revoked_says_how_to_log_in_and_is_tried_once() {
 }
 
 #[test]
-fn a_token_that_was_refreshed_during_the_session_is_redacted_from_results() {
+fn a_token_that_was_refreshed_during_the_session_is_redacted_and_refused_in_arguments() {
     let provider = Provider::start();
     let world = World::logged_in_to(&provider);
     world.approve("tides");
@@ -68,6 +68,7 @@ fn a_token_that_was_refreshed_during_the_session_is_redacted_from_results() {
     let result = client.call("echo", json!({"text": "my token"}));
     assert_eq!(text_of(&result), "Bearer [redacted:tides-login]");
     assert_eq!(provider.state().serial, 2);
+    assert!(is_error(&client.call("echo", json!({"text": "access-token-2"}))));
 }
 
 #[test]
@@ -93,9 +94,9 @@ fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
 fn a_damaged_or_newer_login_file_is_named() {
     let provider = Provider::start();
     let world = World::logged_in_to(&provider);
-    let file = world.data.join("secrets/tides-login.oauth/login.json");
+    let file = world.data.join("secrets/tides-login.oauth");
     world.write(&file, "{\"format\": 2}");
-    world.run(&["mcp-http", "tides"]).exits(2).says("login.json has format 2");
+    world.run(&["mcp-http", "tides"]).exits(2).says("tides-login.oauth has format 2");
     world.write(&file, "{\"access");
     world.run(&["mcp-http", "tides"]).exits(2).says("is damaged; run `mcp-bind login tides`");
     world.log_in();

@@ -92,6 +92,23 @@ fn a_call_cut_off_by_a_5xx_or_a_lost_reply_is_not_sent_twice() {
 }
 
 #[test]
+fn a_tools_own_error_that_looks_like_an_expiry_is_not_a_reason_to_send_again() {
+    for (status, message) in [(400, "wrote a row; browser session not found"), (404, "no page")] {
+        let server = Stateful::with(move |request, out| {
+            let error = json!({"code": -32000, "message": message});
+            let reply = json!({"jsonrpc": "2.0", "id": request.message["id"], "error": error});
+            let fails = request.message["params"]["arguments"]["text"] == "pay";
+            fails.then(|| out.json(status, &reply)).is_some()
+        });
+        let (_world, mut client) = session_with(&server);
+        let id = client.start_call("echo", json!({"text": "pay"}));
+        assert_has(&client.reply_to(id).to_string(), message);
+        assert_eq!(text_of(&client.result("tools/call", echo())), "hello");
+        assert_eq!((calls_in(&server, "s2"), calls_in(&server, "s3")), (1, 1));
+    }
+}
+
+#[test]
 fn a_server_that_forgets_every_session_is_sent_a_call_at_most_twice() {
     let server = Stateful::with(|request, out| {
         let is_doomed = request.message["params"]["arguments"]["text"] == "again";
