@@ -198,7 +198,9 @@ fn check_plain_values(entry: &Entry) -> Result<()> {
     for word in entry.command.iter().chain(&entry.args).chain(entry.env.values()) {
         ensure!(!word.contains('\0'), "an argument or variable holds a NUL character");
     }
-    let mut arguments = with_option_names(&entry.command).chain(with_option_names(&entry.args));
+    let words = entry.command.iter().chain(&entry.args).map(|word| ("", word.as_str()));
+    let mut arguments =
+        words.chain(with_option_names(&entry.command)).chain(with_option_names(&entry.args));
     ensure!(
         !arguments.any(|(option, value)| looks_like_key(option, value)),
         "an argument looks like a key, which every process could read; store it with \

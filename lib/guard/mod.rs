@@ -11,6 +11,7 @@ mod known;
 mod live;
 mod notices;
 mod offer;
+mod phases;
 mod provenance;
 mod results;
 mod state;
