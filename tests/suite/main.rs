@@ -15,4 +15,5 @@ mod packages;
 mod remote;
 mod sandbox;
 mod session;
+mod threat_model;
 mod trust;
