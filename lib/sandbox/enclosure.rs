@@ -13,6 +13,8 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 use super::control::{self, Order, Report};
 use super::limits::OwnGroups;
@@ -41,7 +43,7 @@ pub struct Sandbox {
     /// `mcp-init`'s pid, as this process sees it.
     pub init: Option<u32>,
     pub landlock_level: u32,
-    has_ended_cleanly: bool,
+    status: Option<ExitStatus>,
 }
 
 impl Sandbox {
@@ -74,6 +76,9 @@ impl Sandbox {
             // A Ctrl-C must reach this process alone, which then ends things in order.
             command.process_group(0);
         }
+        if kind == Kind::Bwrap {
+            command.env(run_folder::MARK, plan.facts.run.label());
+        }
         cgroup::start_inside(&mut command, groups.create());
         descriptors::hand_over(&mut command, &handed)?;
         let runtime = command.spawn().with_context(|| plan.runner.program.display().to_string())?;
@@ -89,7 +94,7 @@ impl Sandbox {
             container: kind.is_engine().then(|| (plan.runner.clone(), name)),
             init: None,
             landlock_level: 0,
-            has_ended_cleanly: false,
+            status: None,
         };
         let deadline = Instant::now() + entry.start_timeout();
         if let Some(listener) = listener {
@@ -139,12 +144,10 @@ impl Sandbox {
             let left = deadline.saturating_duration_since(Instant::now());
             let sources = [Some(source), Some(self.runtime_exit.as_fd()), signal, parent];
             match waiting::readable(sources, Some(left)) {
-                [_, _, true, _] | [_, _, _, true] => return Err(Interrupted.into()),
+                [_, _, true, _] | [_, _, _, true] => bail!(CalledOff::Interrupted),
                 [true, ..] => return Ok(()),
                 [_, true, ..] => return Err(self.failure()),
-                _ if left.is_zero() => {
-                    bail!("it had not made the sandbox when `start_timeout` ran out")
-                }
+                _ if left.is_zero() => bail!(CalledOff::TooSlow),
                 _ => {}
             }
         }
@@ -171,6 +174,9 @@ impl Sandbox {
     }
 
     fn end(&mut self) -> Option<ExitStatus> {
+        if self.status.is_some() {
+            return self.status;
+        }
         let was_connected = self
             .control
             .take()
@@ -184,33 +190,44 @@ impl Sandbox {
         if !fd::wait_readable(self.runtime_exit.as_fd(), Some(patience)) {
             let _ = self.runtime.kill();
         }
-        let status = self.runtime.wait().ok()?;
-        self.has_ended_cleanly = status.success();
-        Some(status)
+        if self.container.is_none() {
+            // Bubblewrap's child waits for ever if its parent dies in the moment after the fork.
+            // Until the parent is waited for, no other group can have this number.
+            let _ = killpg(Pid::from_raw(self.runtime.id() as i32), Signal::SIGKILL);
+        }
+        self.status = self.runtime.wait().ok();
+        self.status
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.end();
-        if let Some((engine, name)) = self.container.as_ref().filter(|_| !self.has_ended_cleanly) {
+        let has_ended_cleanly = self.end().is_some_and(|status| status.success());
+        if let Some((engine, name)) = self.container.as_ref().filter(|_| !has_ended_cleanly) {
             // If this fails too, the labels are there for a sweep.
             let _ = engine.remove(name);
         }
     }
 }
 
-/// The start was called off by a signal, or by the end of this process's parent.
+/// The runtime did not fail; it was no longer waited for. No other is tried after that.
 #[derive(Debug)]
-pub struct Interrupted;
+pub enum CalledOff {
+    /// By a signal, or by the end of this process's parent.
+    Interrupted,
+    TooSlow,
+}
 
-impl std::fmt::Display for Interrupted {
+impl std::fmt::Display for CalledOff {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("stopped during its start")
+        f.write_str(match self {
+            Self::Interrupted => "stopped during its start",
+            Self::TooSlow => "its runtime had not made the sandbox when `start_timeout` ran out",
+        })
     }
 }
 
-impl std::error::Error for Interrupted {}
+impl std::error::Error for CalledOff {}
 
 /// Makes what the plan expects on the host, and gives the files that the runtime inherits.
 fn lay_out(plan: &Plan) -> Result<Vec<OwnedFd>> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{getegid, geteuid};
 
 use super::control::{Enclosure, Program};
-use super::enclosure::{Interrupted, Sandbox};
+use super::enclosure::{CalledOff, Sandbox};
 use super::limits::Meter;
 use super::network::Routes;
 use super::plan::{Facts, Plan};
@@ -120,7 +120,7 @@ impl<'a> Job<'a> {
             let runner = Runner::find(kind, &facts);
             let reason = match runner.and_then(|runner| runner.persist(|it| attempt(&facts, it))) {
                 Ok(answer) => return Ok((answer, reasons)),
-                Err(error) if error.is::<Interrupted>() => return Err(error),
+                Err(error) if error.is::<CalledOff>() => return Err(error),
                 Err(error) => format!("{error:#}"),
             };
             let reason = reason.strip_prefix(&format!("{kind}: ")).unwrap_or(&reason);
@@ -183,12 +183,16 @@ impl<'a> Job<'a> {
         };
         // Both take an engine a while, so they go side by side.
         let inspection = plan.runner.inspect(&image.to_string())?;
-        let sandbox = Sandbox::open(plan, folder, streams, interrupts);
-        match (sandbox, self.check_image(inspection)) {
-            (Ok(sandbox), image) => self.ready(plan, sandbox, image?),
-            (Err(error), _) if error.is::<Interrupted>() => Err(error),
-            (_, Err(error)) => Err(error),
-            (Err(error), _) => Err(plan.runner.why_elsewhere().map_or(error, |why| anyhow!(why))),
+        match Sandbox::open(plan, folder, streams, interrupts) {
+            Ok(sandbox) => self.ready(plan, sandbox, self.check_image(inspection)?),
+            Err(error) if error.is::<CalledOff>() => {
+                inspection.abandon();
+                Err(error)
+            }
+            Err(error) => {
+                self.check_image(inspection)?;
+                Err(plan.runner.why_elsewhere().map_or(error, |why| anyhow!(why)))
+            }
         }
     }
 

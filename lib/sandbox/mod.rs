@@ -21,6 +21,10 @@ mod view;
 mod waiting;
 mod watch;
 
+use anyhow::{Context, Result};
+
+use crate::config::Name;
+use crate::places::Places;
 pub use images::{engine_for, has_image, pull_image};
 pub use inquiry::{Assessment, Diagnosis, assess, check_mounts, diagnose};
 pub use job::{Job, Task};
@@ -29,11 +33,7 @@ pub use runtime::check_init;
 pub use supervise::{Interrupts, Run};
 
 /// Removes what a server has kept in its homes.
-pub fn forget_homes(
-    places: &crate::places::Places,
-    server: &crate::config::Name,
-) -> anyhow::Result<()> {
-    use anyhow::Context;
+pub fn forget_homes(places: &Places, server: &Name) -> Result<()> {
     let homes = plan::homes_of(places, server);
     run_folder::remove_tree(&homes).with_context(|| format!("cannot remove {}", homes.display()))
 }

@@ -18,6 +18,9 @@ use super::waiting;
 use crate::sys::confine::{cgroup, descriptors};
 use crate::{digest, files, places};
 
+/// The variable, holding a run's label, by which a sweep knows a bubblewrap that was left waiting.
+pub const MARK: &str = "MCP_CONFINE_OWNER";
+
 const FORMAT: u32 = 1;
 const RECORD: &str = "run.json";
 
@@ -43,7 +46,7 @@ impl RunName {
         Some(Self { owner: owner.parse().ok()?, session: session.into(), folder: folder.into() })
     }
 
-    /// For its control groups.
+    /// For its control groups and its [`MARK`].
     pub fn label(&self) -> String {
         format!("mcp-confine-{}.{}", self.owner, self.session)
     }

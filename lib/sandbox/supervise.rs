@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use secrecy::ExposeSecret;
 
 use super::control::{self, Enclosure, Order, Report};
-use super::enclosure::Interrupted;
+use super::enclosure::CalledOff;
 use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
 use super::runtime::Kind;
@@ -41,7 +41,7 @@ impl Interrupts {
         let pid = parent_id();
         let parent = (pid != 0).then(|| Wakeup::on_exit_of(pid)).transpose();
         if parent_id() != pid {
-            bail!(Interrupted);
+            bail!(CalledOff::Interrupted);
         }
         Ok(Self { signals, parent: parent.context("Linux 5.3 or later is needed")? })
     }

@@ -5,6 +5,9 @@ use std::path::Path;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde::Serialize;
 
 use super::owner::Owner;
@@ -14,6 +17,7 @@ use super::runtime::{Kind, Runner};
 use super::view::View;
 use super::waiting;
 use crate::places::{self, Places};
+use crate::sys::confine::processes;
 use crate::text::{excerpt, one_line};
 
 #[derive(Serialize)]
@@ -70,6 +74,16 @@ impl Sweep {
         for run in dead {
             let record = run.record();
             let server = record.as_ref().map(|record| record.server.as_str());
+            for pid in
+                processes::started_with_only(&format!("{}={}", run_folder::MARK, run.label()))
+            {
+                self.remove("process", pid, server, || {
+                    match kill(Pid::from_raw(pid as i32), Signal::SIGKILL) {
+                        Ok(()) | Err(Errno::ESRCH) => Ok(()),
+                        Err(errno) => Err(errno.into()),
+                    }
+                });
+            }
             let mut is_clear = true;
             for group in &run.groups() {
                 is_clear &= self

@@ -38,7 +38,7 @@ impl<'a> Watch<'a> {
                     if cover.exposure == Exposure::Hidden { "hidden from" } else { "safe from" };
                 bail!(
                     "stopped, because {} was replaced on the host and is no longer {was} it; \
-                     start it again",
+                     check that it is as you left it, and start the server again",
                     cover.found.path.display()
                 );
             }

@@ -21,7 +21,7 @@ pub const LABEL: &str = "mcp-confine";
 /// All that an engine's client gets of the person's environment: how to find its own things.
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
-    "PATH", "HOME", "USER", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+    "HOME", "USER", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
     "DBUS_SESSION_BUS_ADDRESS", "CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE",
     "CONTAINERS_STORAGE_CONF", "CONTAINERS_REGISTRIES_CONF", "CONTAINER_HOST", "DOCKER_HOST",
     "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_API_VERSION",
@@ -64,7 +64,7 @@ pub fn find(kind: Kind, view: &View) -> Result<Runner> {
         );
         is_rootless &= fs::metadata(&real).is_ok_and(|status| status.uid() == geteuid().as_raw());
     }
-    Ok(Runner { kind, program, lacks: Lacks::default(), is_rootless })
+    Ok(Runner { kind, program, path: view.host_path(), lacks: Lacks::default(), is_rootless })
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -107,6 +107,10 @@ pub struct ImageConfig {
 pub struct Inspection(Child);
 
 impl Inspection {
+    pub fn abandon(mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+
     /// `None` if the engine works and does not have the image.
     pub fn finish(self) -> Result<Option<Image>> {
         let output = self.0.wait_with_output()?;
@@ -136,7 +140,7 @@ impl Runner {
         let mut command = Command::new(&self.program);
         command.env_clear().current_dir("/").stdin(Stdio::null());
         if self.kind.is_engine() {
-            command.env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+            command.env("PATH", env::join_paths(&self.path).unwrap_or_default());
             command.envs(VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         }
         command

@@ -146,6 +146,8 @@ pub struct Lacks {
 pub struct Runner {
     pub kind: Kind,
     pub program: PathBuf,
+    /// Where an engine looks for its helpers.
+    pub path: Vec<PathBuf>,
     pub lacks: Lacks,
     /// An engine that runs as the person, in a user namespace.
     pub is_rootless: bool,
@@ -168,7 +170,7 @@ impl Runner {
             }
             Kind::HostProcess => facts.init.to_owned(),
         };
-        Ok(Self { kind, program, lacks: Lacks::default(), is_rootless: false })
+        Ok(Self { kind, program, path: Vec::new(), lacks: Lacks::default(), is_rootless: false })
     }
 
     /// The user and group that the server sees itself as.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use nix::unistd::{User, geteuid};
 
-use super::resolved;
+use super::{is_checkout_in, resolved};
 use crate::config::Access;
 use crate::places::{self, Places};
 
@@ -72,8 +72,8 @@ impl Forbidden {
             bail!("{shown} overlaps the system's own folders, which are never mounted");
         }
         let in_homes = |names: &[&str]| {
-            let mut paths =
-                self.homes.iter().flat_map(|home| names.iter().map(|name| home.join(name)));
+            let paths = self.homes.iter().flat_map(|home| names.iter().map(|name| home.join(name)));
+            let mut paths = paths.filter(|path| !is_checkout_in(path, folder));
             // Such a folder is often a link into a repository of settings.
             paths.find(|path| overlaps(path) || (path.is_symlink() && overlaps(&resolved(path))))
         };

@@ -127,14 +127,19 @@ impl View {
         self.mounts.iter().any(|mount| mount.access == Access::Write)
     }
 
-    /// A program to run on the host. It is never one that the server could have put on `PATH`.
-    pub fn host_program(&self, name: &str) -> Option<PathBuf> {
+    /// The folders of `PATH` in which the server cannot have put a program.
+    pub fn host_path(&self) -> Vec<PathBuf> {
         let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        let is_safe = |path: &Path| path.canonicalize().is_ok_and(|real| !self.is_writable(&real));
-        env::split_paths(&path)
-            .filter(|folder| folder.is_absolute())
-            .filter_map(|folder| which::which(folder.join(name)).ok())
-            .find(|program| is_safe(program) && program.parent().is_some_and(is_safe))
+        let could_change =
+            |folder: &Path| self.can_write_anything() && self.is_writable(&resolved(folder));
+        env::split_paths(&path).filter(|it| it.is_absolute() && !could_change(it)).collect()
+    }
+
+    /// A program to run on the host, which the server cannot have written.
+    pub fn host_program(&self, name: &str) -> Option<PathBuf> {
+        let mut found =
+            self.host_path().into_iter().filter_map(|folder| which::which(folder.join(name)).ok());
+        found.find(|program| !self.is_writable(&resolved(program)))
     }
 }
 
@@ -151,4 +156,9 @@ fn resolved(path: &Path) -> PathBuf {
 fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> {
     let links = path.ancestors().filter(|up| up.is_symlink());
     links.filter_map(|link| Some(resolved(link.parent()?).join(link.file_name()?)))
+}
+
+/// Clients keep whole checkouts under their settings, such as `~/.codex/worktrees/NAME`.
+fn is_checkout_in(settings: &Path, folder: &Path) -> bool {
+    folder.starts_with(settings.join("worktrees"))
 }

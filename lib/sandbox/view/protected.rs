@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Cover, Exposure, Found, View, links_on_the_way, resolved, system};
+use super::{Cover, Exposure, Found, View, is_checkout_in, links_on_the_way, resolved, system};
 use crate::config::{Access, CredentialSource};
 use crate::places;
 use crate::spec::Spec;
@@ -29,12 +29,12 @@ const NEVER_PROJECTS: &[&str] = &["node_modules", "target", "__pycache__", ".ven
 
 impl View {
     /// A file that does not exist cannot be covered, and nothing is created in a project. So a
-    /// mount in which the server could make the config or the lock is read-only for this run.
+    /// mount in which the server could make one of the settings is read-only for this run.
     pub(super) fn keep_settings_from_being_made(&mut self, spec: &Spec) -> Result<()> {
         if !self.can_write_anything() {
             return Ok(());
         }
-        for file in [spec.places.config.clone(), spec.places.lock()] {
+        for file in private_files(spec)? {
             if let Some(link) = links_on_the_way(&file).find(|link| self.is_writable(link)) {
                 bail!(
                     "it could replace the link {}, which leads to {}; name the real file",
@@ -66,8 +66,9 @@ impl View {
         let mut names = spec.host_code.clone();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Write) {
             let folder = &mount.found.path;
-            let sealed =
-                folder.ancestors().find(|up| is_protected(up) || code.iter().any(|c| c == up));
+            let sealed = folder
+                .ancestors()
+                .find(|up| is_protected(up, folder) || code.iter().any(|c| c == up));
             if let Some(sealed) = sealed.or((*folder == toolkit).then_some(folder.as_path())) {
                 bail!(
                     "the mount `{}` cannot be writable: this machine runs what is in {}; \
@@ -108,13 +109,7 @@ impl View {
     }
 
     pub(super) fn hide(&mut self, spec: &Spec) -> Result<()> {
-        let mut files = vec![spec.places.config.clone(), spec.places.lock()];
-        for credential in &spec.credentials {
-            if let Some(CredentialSource::File(path)) = &credential.source {
-                files.push(spec.places.configured_path(path)?);
-            }
-        }
-        for found in files.iter().filter_map(|file| Found::at(file).ok()) {
+        for found in private_files(spec)?.iter().filter_map(|file| Found::at(file).ok()) {
             let is_seen = self.mount_of(&found.path).is_some()
                 || self.code.iter().any(|(code, _)| found.path.starts_with(&code.path))
                 || system::shows(&found.path);
@@ -153,10 +148,21 @@ impl View {
     }
 }
 
-fn is_protected(path: &Path) -> bool {
-    // Clients keep whole checkouts under their settings, such as `.claude/worktrees/NAME`.
-    let is_settings = SETTINGS.iter().any(|name| path.ends_with(name));
-    (is_settings && !path.join("worktrees").exists()) || path.ends_with(".git/hooks")
+/// The config, the lock, and every `file:` credential.
+fn private_files(spec: &Spec) -> Result<Vec<PathBuf>> {
+    let mut files = vec![spec.places.config.clone(), spec.places.lock()];
+    for credential in &spec.credentials {
+        if let Some(CredentialSource::File(path)) = &credential.source {
+            files.push(spec.places.configured_path(path)?);
+        }
+    }
+    Ok(files)
+}
+
+/// Whether `above`, which holds `mount`, is a protected name.
+fn is_protected(above: &Path, mount: &Path) -> bool {
+    let is_settings = SETTINGS.iter().any(|name| above.ends_with(name));
+    (is_settings && !is_checkout_in(above, mount)) || above.ends_with(".git/hooks")
 }
 
 /// The protected names in and below a mount. Those of the mount's own folder need not exist.

@@ -23,6 +23,7 @@ const SETTINGS: &[&str] = &[
 pub const WITHOUT_NAMESPACES: &[&str] = &[
     "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/localtime", "/etc/timezone",
     "/etc/debian_version", "/etc/gitattributes", "/etc/mime.types", "/etc/python3",
+    "/etc/apache2/mime.types", "/etc/httpd/conf/mime.types",
 ];
 
 #[derive(Default)]

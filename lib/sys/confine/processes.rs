@@ -71,6 +71,13 @@ pub fn children(parent: u32) -> Vec<u32> {
     found
 }
 
+/// The processes that were started with exactly this `NAME=VALUE`, and with no other variable.
+pub fn started_with_only(variable: &str) -> impl Iterator<Item = u32> {
+    let is_it = |environment: Vec<u8>| environment.strip_suffix(b"\0") == Some(variable.as_bytes());
+    numbered_entries("/proc")
+        .filter(move |pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(is_it))
+}
+
 pub fn descendants(root: u32) -> Vec<u32> {
     let mut found = children(root);
     let mut next = 0;

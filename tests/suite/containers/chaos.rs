@@ -8,7 +8,7 @@ use nix::sys::signal::{SIGKILL, SIGTERM};
 use serde_json::json;
 
 use crate::sandbox::harness::{Runtime, Stage, run_folders, text};
-use crate::support::{Client, descendants, eventually, is_running, signal};
+use crate::support::{Client, PATIENCE, descendants, eventually, is_running, signal};
 
 /// `MCP_CONFINE_ROUNDS` sets the number of rounds for every runtime.
 fn rounds(usual: usize) -> usize {
@@ -67,7 +67,11 @@ fn survive(stage: &Stage, rounds: usize) {
     });
     world.run(&["mcp-sweep"]).ok();
     assert_eq!(run_folders(world), [""; 0]);
-    eventually("no process is left", || processes_of(stage).is_empty());
+    let deadline = Instant::now() + PATIENCE / 2;
+    eventually("no process is left", || {
+        processes_of(stage).is_empty() || Instant::now() > deadline
+    });
+    assert_eq!(processes_of(stage), [""; 0]);
     assert_eq!(stage.containers(&name), [""; 0]);
     assert!(seen.len() >= rounds, "the rounds were over before anything had started");
 }

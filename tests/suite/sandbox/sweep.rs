@@ -7,7 +7,7 @@ use nix::sys::signal::SIGKILL;
 use serde_json::json;
 
 use super::harness::{Probe, Runtime, run_folders};
-use crate::support::signal;
+use crate::support::{example_path, signal};
 
 #[test]
 fn only_folders_of_owners_that_are_provably_gone_are_removed() {
@@ -30,7 +30,15 @@ fn only_folders_of_owners_that_are_provably_gone_are_removed() {
             variant(&[reused, (3, "7")]),
             variant(&[(4, "x")]),
         ];
-        let _gone = [variant(&[reused]), variant(&[(2, "0123456789ab")])];
+        let gone = [variant(&[reused]), variant(&[(2, "0123456789ab")])];
+        // Bubblewrap's child is left waiting like this if its parent dies just after the fork.
+        let [mut waiting, mut of_the_living] = [&gone[0], &own].map(|folder| {
+            let mut command = world.program(example_path("sandbox-probe"));
+            command.env_clear().env("MCP_CONFINE_OWNER", folder.replace("run-", "mcp-confine-"));
+            let mut probe = Probe::of(command);
+            probe.can(&["uid"]);
+            probe
+        });
 
         let mut dead = Probe::of(world.command(&["mcp-run", "probe"]));
         let locked = format!("{}/locked", dead.can(&["env", "TMPDIR"]));
@@ -54,6 +62,8 @@ fn only_folders_of_owners_that_are_provably_gone_are_removed() {
         left.sort();
         kept.sort();
         assert_eq!(left, kept);
+        assert_eq!(waiting.0.wait(), None);
+        of_the_living.can(&["uid"]);
         live.can(&["uid"]);
     });
 }
