@@ -6,8 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::runtime::{Kind, Runner, engine};
-use super::view::View;
+use super::view::HostPrograms;
 use crate::config::{Engine, ImageRef, Runtime};
+use crate::places::Places;
 use crate::spec::Spec;
 use crate::text::excerpt;
 
@@ -21,8 +22,9 @@ pub fn engine_for(spec: &Spec) -> Engine {
 }
 
 fn find(choice: Engine) -> Result<Runner> {
-    let kind = Kind::of_engine(choice);
-    engine::find(kind, &View::default()).context(kind)
+    let places = Places::find(None, None)?;
+    let kind = Kind::of_engine(choice, &places);
+    engine::find(kind, &HostPrograms::of(&places)).context(kind)
 }
 
 pub fn has_image(choice: Engine, image: &ImageRef) -> Result<bool> {
@@ -46,6 +48,7 @@ pub fn pull_image(choice: Engine, written: &str) -> Result<ImageRef> {
     // A pull needs the person's proxy and registry logins, so it keeps their environment.
     let engine = find(choice)?;
     let mut pull = Command::new(&engine.program);
+    pull.env("PATH", std::env::join_paths(&engine.path)?);
     let pulled = pull.args(["pull", "--", written]).stdout(io::stderr()).status()?;
     let (kind, shown) = (engine.kind, excerpt(written));
     let image = engine.inspect(written)?.finish().context(kind)?;

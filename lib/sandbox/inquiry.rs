@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -10,7 +11,7 @@ use super::job::{Job, Task};
 use super::run_folder::RunFolder;
 use super::runtime::engine::{self, ImageConfig};
 use super::runtime::{Kind, Runner, bwrap};
-use super::view::View;
+use super::view::{Exposure, HostPrograms, View};
 use crate::code::Launch;
 use crate::config::{Access, Entry, Runtime};
 use crate::spec::{Catalog, Spec};
@@ -121,6 +122,14 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
             excerpt(&mount.written)
         ));
     }
+    let is_git_config = |path: &Path| path.ends_with(".git/config");
+    if view.covers.iter().any(|it| it.exposure == Exposure::Read && is_git_config(&it.found.path)) {
+        warnings.push(
+            "it is stopped whenever your own git rewrites .git/config, as `git push -u` does, \
+             since the new file would be open to it"
+                .into(),
+        );
+    }
     for main in view.git.iter().flat_map(|git| &git.out_of_reach) {
         let main = main.display();
         warnings
@@ -145,7 +154,7 @@ pub fn diagnose(catalog: &Catalog) -> Vec<Diagnosis> {
             Err(error) => (false, format!("{error:#}")),
         };
         let is_blocked = kind == Kind::Bwrap && bwrap::is_denied_namespaces(&detail);
-        let program = is_blocked.then(|| View::default().host_program("bwrap")).flatten();
+        let program = is_blocked.then(|| HostPrograms::of(&catalog.places).find("bwrap")).flatten();
         Diagnosis {
             runtime: kind.name(),
             works,

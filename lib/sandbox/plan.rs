@@ -150,14 +150,14 @@ impl<'a> Plan<'a> {
 
     /// What `mcp-init` does before the server starts.
     pub fn setting(&self) -> Setting {
-        let is_host_root = self.facts.person.0 == 0;
+        let is_host_root = self.facts.person.0 == 0 && !self.runner.runs_as_a_stranger(self.facts);
         let is_bwrap = self.runner.kind == Kind::Bwrap;
         Setting {
             enclosure: self.runner.kind.enclosure(),
             highest_landlock_level: self.facts.highest_landlock_level,
             grants: self.grants(),
-            // Under bubblewrap the devices are the host's own, and root owns them.
-            brokered: self.runner.kind == Kind::Landlock || (is_bwrap && is_host_root),
+            // Root owns the host's devices, and could leave set-uid programs in a mount.
+            brokered: self.runner.kind == Kind::Landlock || is_host_root,
             user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),

@@ -109,8 +109,19 @@ impl<'a> Run<'a> {
         })
     }
 
-    pub fn finish(mut self) -> Result<ExitStatus> {
-        let mut watch = Watch::new(&self.job.view);
+    pub fn finish(self) -> Result<ExitStatus> {
+        let (job, events, server) = (self.job, self.events, self.server());
+        job.view.host_programs.record(&job.spec.places)?;
+        let mut watch = Watch::new(&job.view);
+        let outcome = self.watch_over(&mut watch);
+        // Only now is nothing left inside that could make another name.
+        for text in watch.disarm().into_iter().chain(watch.news()) {
+            events.send(&Event::Notice { server: server.clone(), text });
+        }
+        outcome
+    }
+
+    fn watch_over(mut self, watch: &mut Watch) -> Result<ExitStatus> {
         watch.check_covers()?;
         self.start()?;
         let mut told = HashSet::new();
@@ -137,17 +148,18 @@ impl<'a> Run<'a> {
                 } else {
                     Err(io::ErrorKind::UnexpectedEof.into())
                 };
-                return self.conclude(report.ok(), &mut watch, &mut told);
+                return self.conclude(report.ok(), &mut told);
             }
             watch.check_covers()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                self.look(&mut watch, &mut told, None);
+                self.look_at_limits(&mut told, None);
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
             }
             let mut is_unheard = false;
             if next_look <= Instant::now() {
                 next_look = Instant::now() + TICK;
-                self.look(&mut watch, &mut told, None);
+                self.look_at_limits(&mut told, None);
+                watch.news().into_iter().for_each(|text| self.notice(text));
                 // This also catches a parent that died before it could be watched.
                 is_unheard = matches!(self.job.task, Task::Server)
                     && waiting::has_lost_its_reader(self.output);
@@ -182,7 +194,6 @@ impl<'a> Run<'a> {
     fn conclude(
         mut self,
         report: Option<Report>,
-        watch: &mut Watch,
         told: &mut HashSet<&'static str>,
     ) -> Result<ExitStatus> {
         let crash_bytes = match report {
@@ -191,7 +202,7 @@ impl<'a> Run<'a> {
             }
             _ => None,
         };
-        self.look(watch, told, crash_bytes);
+        self.look_at_limits(told, crash_bytes);
         match report {
             Some(Report::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
             Some(Report::Failed(reason)) => bail!(reason),
@@ -199,8 +210,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn look(&self, watch: &mut Watch, told: &mut HashSet<&'static str>, crash_bytes: Option<u64>) {
-        watch.news().into_iter().for_each(|text| self.notice(text));
+    fn look_at_limits(&self, told: &mut HashSet<&'static str>, crash_bytes: Option<u64>) {
         if self.ready.kind == Kind::HostProcess {
             return;
         }

@@ -14,7 +14,7 @@ use super::owner::Owner;
 use super::run_folder::{self, RunName};
 use super::runtime::engine::{self, LABEL};
 use super::runtime::{Kind, Runner};
-use super::view::View;
+use super::view::HostPrograms;
 use super::waiting;
 use crate::places::{self, Places};
 use crate::sys::confine::processes;
@@ -63,8 +63,8 @@ impl Sweep {
         let named: Vec<_> = dead.iter().filter_map(|run| Some(run.record()?.runtime)).collect();
         let engines: BTreeSet<_> = used.chain(named.iter().copied()).collect();
         for kind in engines.into_iter().filter(|kind| kind.is_engine()) {
-            let swept =
-                engine::find(kind, &View::default()).and_then(|it| self.containers(&it, &observer));
+            let swept = engine::find(kind, &HostPrograms::of(places))
+                .and_then(|it| self.containers(&it, &observer));
             // An engine that is merely off is no failure, unless it may hold something.
             if let (Err(error), true) = (swept, named.contains(&kind)) {
                 self.outcomes.push(Err(error.context(kind)));

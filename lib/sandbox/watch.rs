@@ -1,11 +1,13 @@
 //! Notices when a protected name appears, and when a cover stops covering.
 
+use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use super::view::{Exposure, Identity, View};
+use crate::digest::random_hex;
 use crate::sys::confine::wakeups::Wakeup;
 
 pub struct Watch<'a> {
@@ -16,8 +18,8 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(view: &'a View) -> Self {
-        let folders: Vec<&Path> =
-            view.covers.iter().filter_map(|c| c.found.path.parent()).collect();
+        let names = view.covers.iter().map(|cover| &cover.found.path).chain(&view.tripwires);
+        let folders: Vec<&Path> = names.filter_map(|name| name.parent()).collect();
         // Where the kernel has no watch to spare, the regular check has to do.
         let changes = (!folders.is_empty()).then(|| Wakeup::on_names_in(folders).ok()).flatten();
         let unguarded = view.unguarded.iter().map(|name| (name, Identity::at(name))).collect();
@@ -32,6 +34,9 @@ impl<'a> Watch<'a> {
     /// file open to the server.
     pub fn check_covers(&self) -> Result<()> {
         self.changes.as_ref().map(Wakeup::drain);
+        if let Some(name) = self.sprung().next() {
+            bail!("stopped, because {} appeared", name.display());
+        }
         for cover in &self.view.covers {
             if Identity::at(&cover.found.path) != Some(cover.found.identity) {
                 let was =
@@ -44,6 +49,29 @@ impl<'a> Watch<'a> {
             }
         }
         Ok(())
+    }
+
+    fn sprung(&self) -> impl Iterator<Item = &PathBuf> {
+        self.view.tripwires.iter().filter(|name| Identity::at(name).is_some())
+    }
+
+    /// For when nothing inside is left to put them back.
+    pub fn disarm(&self) -> Vec<String> {
+        let disarm = |name: &PathBuf| {
+            let aside =
+                name.with_extension(format!("disabled-{}", random_hex::<4>().unwrap_or_default()));
+            let outcome = match fs::rename(name, &aside) {
+                Ok(()) => format!("it is now {}", aside.display()),
+                Err(error) => {
+                    format!("it could not be moved ({error}): REMOVE IT before you run git")
+                }
+            };
+            format!(
+                "{} would make git run the server's hooks; {outcome}. Do not trust this server",
+                name.display()
+            )
+        };
+        self.sprung().map(disarm).collect()
     }
 
     /// Each name is reported once.

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Kind, Lacks, Runner};
 use crate::config::{Entry, ImageRef};
-use crate::sandbox::view::View;
+use crate::sandbox::view::HostPrograms;
 use crate::text::{clip, excerpt};
 use crate::{digest, places};
 
@@ -37,8 +37,8 @@ pub fn container_name(server: &str, session: &str) -> String {
     format!("mcp-confine-{server}-{session}")
 }
 
-pub fn find(kind: Kind, view: &View) -> Result<Runner> {
-    let program = view.host_program(kind.name());
+pub fn find(kind: Kind, programs: &HostPrograms) -> Result<Runner> {
+    let program = programs.find(kind.name());
     let program = program.context("it is not installed; an image needs podman or Docker")?;
     let mut is_rootless = !geteuid().is_root();
     let address = match kind {
@@ -64,7 +64,13 @@ pub fn find(kind: Kind, view: &View) -> Result<Runner> {
         );
         is_rootless &= fs::metadata(&real).is_ok_and(|status| status.uid() == geteuid().as_raw());
     }
-    Ok(Runner { kind, program, path: view.host_path(), lacks: Lacks::default(), is_rootless })
+    Ok(Runner {
+        kind,
+        program,
+        path: programs.path().collect(),
+        lacks: Lacks::default(),
+        is_rootless,
+    })
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::control::Enclosure;
 use super::plan::{Facts, NOBODY, Plan};
-use super::view::{Exposure, View};
+use super::view::{Exposure, HostPrograms};
 use crate::config::{Access, Engine, Runtime, Transport};
+use crate::places::Places;
 use crate::spec::Spec;
 use crate::sys::confine::descriptors::FIRST_HANDED;
 use crate::sys::confine::landlock;
@@ -106,7 +107,7 @@ impl Kind {
         Ok(match (runtime, in_image) {
             (Runtime::Podman, true) => vec![Self::Podman],
             (Runtime::Docker, true) => vec![Self::Docker],
-            (_, true) => vec![Self::of_engine(spec.engine())],
+            (_, true) => vec![Self::of_engine(spec.engine(), &spec.places)],
             (Runtime::Auto, false) => vec![Self::Bwrap, Self::Landlock],
             (Runtime::Bwrap, false) => vec![Self::Bwrap],
             (Runtime::Landlock, false) => vec![Self::Landlock],
@@ -116,8 +117,8 @@ impl Kind {
         })
     }
 
-    pub(super) fn of_engine(engine: Engine) -> Self {
-        let has = |program| View::default().host_program(program).is_some();
+    pub(super) fn of_engine(engine: Engine, places: &Places) -> Self {
+        let has = |program| HostPrograms::of(places).find(program).is_some();
         match engine {
             Engine::Auto if !has("podman") && has("docker") => Self::Docker,
             Engine::Auto | Engine::Podman => Self::Podman,
@@ -158,10 +159,10 @@ impl Runner {
         let program = match kind {
             Kind::Podman | Kind::Docker => {
                 check_init(facts.init)?;
-                return engine::find(kind, facts.view);
+                return engine::find(kind, &facts.view.host_programs);
             }
             Kind::Bwrap => {
-                let program = facts.view.host_program("bwrap");
+                let program = facts.view.host_programs.find("bwrap");
                 program.context("it is not installed; install the `bubblewrap` package")?
             }
             Kind::Landlock => {

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use nix::unistd::{User, geteuid};
 
-use super::{is_checkout_in, resolved};
+use super::names::is_checkout_in;
+use super::{resolved, system};
 use crate::config::Access;
 use crate::places::{self, Places};
+use crate::spec::Spec;
 
 #[rustfmt::skip]
 const SYSTEM: &[&str] = &[
@@ -37,6 +39,16 @@ const STARTED: &[&str] = &[
     "bin", ".local/bin", ".cargo", ".config/autostart", ".config/systemd", ".config/environment.d",
     ".config/git", ".config/fish", ".local/share/applications", ".local/share/systemd",
 ];
+
+/// A server sees all of its `path`, so that is held to the rules of a mount.
+pub fn check_code_folder(spec: &Spec) -> Result<()> {
+    let Some(written) = &spec.entry.path else { return Ok(()) };
+    let folder = resolved(&spec.places.configured_path(written)?);
+    if system::shows(&folder) {
+        return Ok(());
+    }
+    Forbidden::here(&spec.places)?.check(&folder, Access::Read).context("its `path`")
+}
 
 pub struct Forbidden {
     homes: Vec<PathBuf>,

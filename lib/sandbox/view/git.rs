@@ -1,12 +1,22 @@
 //! What git needs of the person's settings, for a server whose mounts hold a repository.
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs};
 
-use super::View;
+use anyhow::{Context, Result, ensure};
+
+use super::{View, resolved};
 use crate::limits::MIB;
+use crate::sys::confine::descriptors;
+use crate::sys::confine::wakeups::Wakeup;
+use crate::sys::fd;
 use crate::{files, places};
+
+/// A server may have made the repository, with a FIFO for its config.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct Git {
@@ -14,14 +24,14 @@ pub struct Git {
     pub email: Option<String>,
     /// Without these, the server would commit files that the person's git leaves out.
     pub ignore_rules: Vec<u8>,
-    /// Each repository's `core.hooksPath`.
-    pub hook_folders: Vec<PathBuf>,
+    /// What the repositories' configs name as a folder of hooks, or include.
+    pub executed: Vec<PathBuf>,
     /// The main repositories of worktrees, where they are outside the mounts.
     pub out_of_reach: Vec<PathBuf>,
 }
 
 impl Git {
-    pub fn of(view: &View) -> Option<Self> {
+    pub fn of(view: &View) -> Result<Option<Self>> {
         let folders = || view.mounts.iter().map(|mount| mount.found.path.as_path());
         let holds_one = |folder: &Path| {
             let mut children = fs::read_dir(folder).into_iter().flatten().flatten().take(64);
@@ -30,24 +40,33 @@ impl Git {
         let mut repositories: Vec<_> =
             folders().filter(|folder| folder.join(".git").exists()).map(Path::to_owned).collect();
         if repositories.is_empty() {
-            repositories.push(folders().find_map(holds_one)?);
+            repositories.extend(folders().find_map(holds_one));
+        }
+        if repositories.is_empty() {
+            return Ok(None);
         }
 
         let mut git = Self::default();
         let settings =
             env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
-        let settings = settings.or(places::home().ok().map(|home| home.join(".config")))?;
+        let settings = settings.unwrap_or(places::home()?.join(".config"));
         let mut ignore_file = settings.join("git/ignore");
-        let program = view.host_program("git");
+        let program = view.host_programs.find("git");
         // The first repository is read last, so that its identity is the one that stays.
         for repository in repositories.iter().rev() {
-            let answer = program.as_ref().map(|git| ask(git, repository)).unwrap_or_default();
+            let answer =
+                program.as_ref().map(|git| ask(git, repository)).transpose()?.unwrap_or_default();
             let words: Vec<_> = answer.split('\0').collect();
-            for [scope, setting] in words.as_chunks().0 {
+            for [scope, origin, setting] in words.as_chunks().0 {
                 match setting.split_once('\n') {
                     Some(("user.name", name)) => git.name = Some(name.to_owned()),
                     Some(("user.email", email)) => git.email = Some(email.to_owned()),
-                    Some(("core.hookspath", path)) => git.hook_folders.push(repository.join(path)),
+                    Some(("core.hookspath", path)) => git.executed.push(repository.join(path)),
+                    Some((key, path)) if key.starts_with("include") => {
+                        let includer = repository.join(origin.trim_start_matches("file:"));
+                        let included = files::folder_of(&includer).join(path);
+                        git.executed.push(without_parent_steps(&included));
+                    }
                     // A repository's own config could name any file of the person's.
                     Some(("core.excludesfile", path)) if matches!(*scope, "global" | "system") => {
                         ignore_file = path.into();
@@ -59,17 +78,39 @@ impl Git {
                 .extend(main_repository(repository).filter(|m| view.mount_of(m).is_none()));
         }
         git.ignore_rules = files::read_bytes(&ignore_file, MIB).ok().flatten().unwrap_or_default();
-        Some(git)
+        Ok(Some(git))
     }
 }
 
 /// Git itself is asked, since an identity often comes from a conditional include.
-fn ask(git: &Path, repository: &Path) -> String {
-    let wanted = r"^(user\.(name|email)|core\.(excludesfile|hookspath))$";
+fn ask(git: &Path, repository: &Path) -> Result<String> {
+    let wanted = r"^(user\.(name|email)|core\.(excludesfile|hookspath)|include(if\..*)?\.path)$";
+    let answer = fd::anonymous_file(b"")?;
     let mut command = Command::new(git);
-    command.args(["config", "-z", "--show-scope", "--type=path", "--get-regexp", wanted]);
-    let output = command.current_dir(repository).stdin(Stdio::null()).output();
-    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+    command.args(["config", "-z", "--show-scope", "--show-origin", "--type=path"]);
+    command.args(["--get-regexp", wanted]).current_dir(repository);
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(answer.try_clone()?)
+        .stderr(Stdio::null())
+        .spawn()
+        .with_context(|| format!("cannot run git in {}", repository.display()))?;
+    let has_ended = fd::wait_readable(Wakeup::on_exit_of(child.id())?.as_fd(), Some(PATIENCE));
+    child.kill().and_then(|()| child.wait())?;
+    ensure!(
+        has_ended,
+        "git hangs on the config of {}; look at what is in its .git",
+        repository.display()
+    );
+    Ok(String::from_utf8_lossy(&fs::read(descriptors::alias_of(&answer))?).into_owned())
+}
+
+/// An include is usually written `../NAME`.
+fn without_parent_steps(path: &Path) -> PathBuf {
+    path.iter().fold(PathBuf::new(), |so_far, part| match part == ".." {
+        true => files::folder_of(&resolved(&so_far)).to_owned(),
+        false => so_far.join(part),
+    })
 }
 
 fn main_repository(checkout: &Path) -> Option<PathBuf> {

@@ -3,23 +3,27 @@
 mod binds;
 mod forbidden;
 mod git;
+mod host_programs;
 mod mounts;
+mod names;
 mod protected;
 pub mod system;
 
 use std::fs::Metadata;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Access;
+use crate::files;
 use crate::spec::Spec;
 use crate::sys::confine::descriptors;
 pub use binds::{Bind, Exposure};
 pub use git::Git;
+pub use host_programs::HostPrograms;
 pub use mounts::Mounted;
 
 /// Which file something is, whatever it is called.
@@ -79,6 +83,9 @@ pub struct View {
     pub covers: Vec<Cover>,
     /// Protected names that no mount can hold, because they are missing or are links.
     pub unguarded: Vec<PathBuf>,
+    /// Names that only an attack would make. They cannot be held either, so they are watched.
+    pub tripwires: Vec<PathBuf>,
+    pub host_programs: HostPrograms,
     pub git: Option<Git>,
     /// For the person, at the start.
     pub notices: Vec<String>,
@@ -87,12 +94,17 @@ pub struct View {
 impl View {
     pub fn survey(spec: &Spec, code: &[PathBuf]) -> Result<Self> {
         let mut view = Self { mounts: mounts::resolve(spec)?, ..Self::default() };
+        forbidden::check_code_folder(spec)?;
         for path in code {
             let found = Found::at(path).with_context(|| format!("its code, {}", path.display()))?;
             view.code.push((found, path.clone()));
         }
         view.keep_settings_from_being_made(spec)?;
-        view.git = Git::of(&view);
+        view.host_programs = HostPrograms::of(&spec.places);
+        for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {
+            view.host_programs.distrust(&mount.found.path);
+        }
+        view.git = Git::of(&view)?;
         view.protect(spec)?;
         view.hide(spec)?;
         Ok(view)
@@ -126,21 +138,6 @@ impl View {
     pub fn can_write_anything(&self) -> bool {
         self.mounts.iter().any(|mount| mount.access == Access::Write)
     }
-
-    /// The folders of `PATH` in which the server cannot have put a program.
-    pub fn host_path(&self) -> Vec<PathBuf> {
-        let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        let could_change =
-            |folder: &Path| self.can_write_anything() && self.is_writable(&resolved(folder));
-        env::split_paths(&path).filter(|it| it.is_absolute() && !could_change(it)).collect()
-    }
-
-    /// A program to run on the host, which the server cannot have written.
-    pub fn host_program(&self, name: &str) -> Option<PathBuf> {
-        let mut found =
-            self.host_path().into_iter().filter_map(|folder| which::which(folder.join(name)).ok());
-        found.find(|program| !self.is_writable(&resolved(program)))
-    }
 }
 
 /// The path with the links of its existing part resolved.
@@ -152,13 +149,18 @@ fn resolved(path: &Path) -> PathBuf {
     }
 }
 
-/// The links that `path` passes through, each where it really is.
-fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let links = path.ancestors().filter(|up| up.is_symlink());
-    links.filter_map(|link| Some(resolved(link.parent()?).join(link.file_name()?)))
-}
-
-/// Clients keep whole checkouts under their settings, such as `~/.codex/worktrees/NAME`.
-fn is_checkout_in(settings: &Path, folder: &Path) -> bool {
-    folder.starts_with(settings.join("worktrees"))
+/// The links that `path` passes through, also by way of other links, each where it really is.
+fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = paths.pop() {
+        for link in path.ancestors() {
+            let (Ok(target), Some(name)) = (link.read_link(), link.file_name()) else { continue };
+            let folder = resolved(files::folder_of(link));
+            if !links.contains(&folder.join(name)) {
+                links.push(folder.join(name));
+                paths.push(folder.join(target));
+            }
+        }
+    }
+    links.into_iter()
 }

@@ -1,31 +1,15 @@
 //! Inside mounts: what the host later executes stays read-only, and the settings are hidden.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Cover, Exposure, Found, View, is_checkout_in, links_on_the_way, resolved, system};
+use super::names::{Names, SEARCH_FOLDERS, is_protected};
+use super::{Cover, Exposure, Found, View, links_on_the_way, resolved, system};
 use crate::config::{Access, CredentialSource};
 use crate::places;
 use crate::spec::Spec;
 use crate::text::excerpt;
-
-/// Project settings from which clients, editors, shells and hook managers start programs.
-#[rustfmt::skip]
-const SETTINGS: &[&str] = &[
-    ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".continue", ".kiro", ".roo", ".amazonq",
-    ".windsurf", ".opencode", "opencode.json", "opencode.jsonc", ".vscode", ".idea", ".zed",
-    ".devcontainer", ".envrc", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml",
-];
-
-/// `commondir` would make git take its hooks and config from somewhere else.
-const IN_GIT_FOLDER: &[&str] = &["hooks", "config", "config.worktree", "commondir"];
-
-/// Projects are looked for this far below a mount, in this many folders, to keep a start quick.
-const SEARCH_DEPTH: usize = 2;
-const SEARCH_FOLDERS: usize = 500;
-const NEVER_PROJECTS: &[&str] = &["node_modules", "target", "__pycache__", ".venv", "venv"];
 
 impl View {
     /// A file that does not exist cannot be covered, and nothing is created in a project. So a
@@ -77,9 +61,18 @@ impl View {
                     sealed.display()
                 );
             }
-            names.extend(names_below(folder));
+            let below = Names::below(folder);
+            names.extend(below.protected);
+            self.tripwires.extend(below.tripwires);
+            if below.is_cut_short {
+                self.notices.push(format!(
+                    "only {SEARCH_FOLDERS} folders of the mount `{}` were searched for git hooks and \
+                     project settings, so some may be writable; mount less",
+                    excerpt(&mount.written)
+                ));
+            }
         }
-        names.extend(self.git.iter().flat_map(|git| git.hook_folders.clone()));
+        names.extend(self.git.iter().flat_map(|git| git.executed.clone()));
         names.extend(self.code.iter().map(|(_, path)| path.clone()));
         names.push(toolkit);
 
@@ -100,6 +93,14 @@ impl View {
             }
         }
         self.unguarded = unguarded.into_iter().filter(|name| self.is_writable(name)).collect();
+
+        if let Some(sprung) = self.tripwires.iter().find(|name| name.symlink_metadata().is_ok()) {
+            bail!(
+                "{} makes git take its hooks and config from another folder, and git did not write \
+                 it; remove it before you run git there",
+                sprung.display()
+            );
+        }
 
         // A mount inside a writable one could be moved aside with its parent.
         for mount in self.mounts.clone() {
@@ -157,60 +158,4 @@ fn private_files(spec: &Spec) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
-}
-
-/// Whether `above`, which holds `mount`, is a protected name.
-fn is_protected(above: &Path, mount: &Path) -> bool {
-    let is_settings = SETTINGS.iter().any(|name| above.ends_with(name));
-    (is_settings && !is_checkout_in(above, mount)) || above.ends_with(".git/hooks")
-}
-
-/// The protected names in and below a mount. Those of the mount's own folder need not exist.
-fn names_below(mount: &Path) -> Vec<PathBuf> {
-    let mut names: Vec<_> = SETTINGS.iter().map(|name| mount.join(name)).collect();
-    if !mount.join(".git").exists() {
-        names.push(mount.join(".git"));
-    }
-    let mut folders = vec![(mount.to_owned(), 0)];
-    let mut next = 0;
-    while let Some((folder, depth)) = folders.get(next).filter(|_| next < SEARCH_FOLDERS).cloned() {
-        next += 1;
-        if folder.as_os_str().as_encoded_bytes().ends_with(b".git") && is_git_folder(&folder) {
-            names_in_git_folder(&folder, &mut names);
-            continue;
-        }
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let (name, is_folder) =
-                (entry.file_name(), entry.file_type().is_ok_and(|t| t.is_dir()));
-            if name == ".git" && is_folder {
-                names_in_git_folder(&entry.path(), &mut names);
-            } else if name == ".git" || SETTINGS.iter().any(|known| name == *known) {
-                names.push(entry.path());
-            } else if is_folder && depth < SEARCH_DEPTH && NEVER_PROJECTS.iter().all(|n| name != *n)
-            {
-                folders.push((entry.path(), depth + 1));
-            }
-        }
-    }
-    names
-}
-
-fn is_git_folder(folder: &Path) -> bool {
-    folder.join("HEAD").exists()
-}
-
-fn names_in_git_folder(folder: &Path, names: &mut Vec<PathBuf>) {
-    names.extend(IN_GIT_FOLDER.iter().map(|name| folder.join(name)));
-    // A submodule's name may have slashes in it.
-    let mut holders = vec![folder.join("modules"), folder.join("worktrees")];
-    while let Some(holder) = holders.pop() {
-        let entries = fs::read_dir(&holder).ok().filter(|_| !holder.is_symlink());
-        for entry in entries.into_iter().flatten().flatten() {
-            match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                true if is_git_folder(&entry.path()) => names_in_git_folder(&entry.path(), names),
-                true => holders.push(entry.path()),
-                false => {}
-            }
-        }
-    }
 }

@@ -60,7 +60,8 @@ impl Walls {
         }
         if let Some(filter) = &self.filter {
             // A core dump would hand the server's memory, with its keys, to a program of the host.
-            lower(Resource::RLIMIT_CORE, Some(0))?;
+            // The kernel ignores a limit of 0 for a dump to a pipe, and takes 1 to mean none.
+            lower(Resource::RLIMIT_CORE, Some(1))?;
             handed.extend(filter.install()?);
         }
         descriptors::send(starter, &handed.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;

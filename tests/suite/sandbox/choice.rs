@@ -104,6 +104,17 @@ fn a_bwrap_that_the_server_could_have_written_is_never_run() {
         );
         stage.add("probe", "mounts = [\"out:write\"]");
         world.command(&["mcp-run", "probe"]).env("PATH", path).run().ok().says("confined by bwrap");
+
+        // Nor for another server, nor by way of a link that leads out of the mount.
+        stage.add("other", "");
+        path_with_bwrap(
+            world,
+            world.root.join("elsewhere"),
+            &format!("touch {}", stage.path("ran")),
+        );
+        std::os::unix::fs::symlink(world.root.join("elsewhere"), stage.path("out/linked")).unwrap();
+        let path = format!("{}:{}:/usr/bin:/bin", stage.path("out/bin"), stage.path("out/linked"));
+        world.command(&["mcp-run", "other"]).env("PATH", path).run().ok().says("confined by bwrap");
         assert!(!world.workspace.join("ran").exists());
     });
 }

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use super::harness::{Probe, Stage, text};
+use crate::support::is_root;
 
 /// The image's user is 4321, and the folders are closed to all but the person.
 pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &Stage) {
@@ -34,6 +35,12 @@ pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &St
         (fs::metadata(at("out/folder/out.txt")).unwrap(), fs::metadata(&secret).unwrap());
     assert_eq!((made.uid(), made.gid()), (own.uid(), own.gid()));
     assert_eq!((made.mode() & 0o7777, made.mtime()), (0o751, 0));
+
+    if is_root() {
+        probe.cannot(&["make-set-uid", &at("out/tool")]);
+        probe.can(&["chmod", &at("out/log.txt"), "4600"]);
+        assert_eq!(fs::metadata(at("out/log.txt")).unwrap().mode() & 0o7777, 0o600);
+    }
 }
 
 pub fn links_and_awkward_paths_work(stage: &Stage) {

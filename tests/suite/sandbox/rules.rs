@@ -70,6 +70,8 @@ fn the_home_the_system_and_secret_folders_are_never_mounted() {
     ] {
         assert_refused(&world, &format!("host_mounts = [{mount:?}]"), reason);
     }
+    world.add_config("[[server]]\nname = \"code\"\npath = \"~/.ssh\"\ncommand = [\"sh\"]");
+    world.run(&["mcp-run", "code"]).exits(125).says(".ssh holds secrets");
     add_probe(&world, "here", "mounts = [\".\"]");
     world.run(&["mcp-run", "here", "--workspace", ".."]).exits(125).says("holds the home");
 }
@@ -77,7 +79,7 @@ fn the_home_the_system_and_secret_folders_are_never_mounted() {
 #[test]
 fn a_mount_inside_what_the_host_runs_cannot_be_writable() {
     let world = World::new();
-    for file in [".git/hooks/a", ".vscode/a", "server/data/a"] {
+    for file in [".git/hooks/a", ".vscode/a", ".vscode/worktrees/a", "server/data/a"] {
         world.write(file, "");
     }
     world.set_config(&format!(
@@ -134,6 +136,8 @@ fn git_commits_as_the_person_with_their_ignore_rules_and_cannot_write_a_hook() {
         let git = |arguments: &[&str]| world.program("git").args(arguments).run().ok().stdout;
         git(&["init", "-q"]);
         git(&["config", "core.hooksPath", "scripts/hooks"]);
+        git(&["config", "include.path", "../team"]);
+        world.write("team", "");
         for file in ["notes", "key.secret", "scripts/hooks/README"] {
             world.write(file, "");
         }
@@ -144,9 +148,10 @@ fn git_commits_as_the_person_with_their_ignore_rules_and_cannot_write_a_hook() {
             git(&["log", "--format=%an %ae %cn"]),
             "Test Person person@home.test Test Person\n"
         );
-        assert_eq!(git(&["ls-files"]), "notes\nscripts/hooks/README\n");
+        assert_eq!(git(&["ls-files"]), "notes\nscripts/hooks/README\nteam\n");
         probe.cannot(&["write", ".git/hooks/post-commit"]);
         probe.cannot(&["write", "scripts/hooks/post-commit"]);
+        probe.cannot(&["write", "team"]);
         drop(probe);
 
         // A repository may have been made by the server, so it does not get to name a file.
@@ -154,4 +159,55 @@ fn git_commits_as_the_person_with_their_ignore_rules_and_cannot_write_a_hook() {
         let mut probe = Probe::of(world.command(&["mcp-run", "probe"]));
         assert_eq!(probe.can(&["read", "/.mcp-confine/gitignore"]), "*.secret\n");
     });
+}
+
+#[test]
+fn a_commondir_that_would_redirect_git_stops_the_server_and_is_put_aside() {
+    Runtime::Bwrap.test(|stage| {
+        let world = &stage.world;
+        world.write(".git/config", "");
+        stage.add("probe", "mounts = [\".:write\"]");
+        for then in ["exec sleep 90", "exit"] {
+            let script = format!("echo own >.git/commondir; {then}");
+            world
+                .run(&["mcp-run", "probe", "--exec", "sh", "-c", &script])
+                .says("would make git run the server's hooks");
+            assert!(!world.workspace.join(".git/commondir").exists());
+        }
+        world.write(".git/commondir", "own");
+        world.run(&["mcp-run", "probe"]).exits(125).says("git did not write it");
+    });
+}
+
+#[test]
+fn a_server_cannot_hide_a_repository_from_its_next_start() {
+    Runtime::Bwrap.test(|stage| {
+        let configs = [".git/modules/lib/one/config", "apps/web/.git/config"];
+        configs.iter().for_each(|config| drop(stage.world.write(config, "")));
+        let mut probe = stage.start("mounts = [\".:write\"]");
+        probe.can(&["write", ".git/modules/lib/HEAD"]);
+        probe.can(&["chmod", "apps", "0"]);
+        drop(probe);
+
+        let mut probe = Probe::of(stage.world.command(&["mcp-run", "probe"]));
+        let _ = probe.tries(&["chmod", "apps", "700"]);
+        configs.iter().for_each(|config| drop(probe.cannot(&["write", config])));
+        stage.world.program("chmod").args(["700", "apps"]).run().ok();
+
+        (0..600).for_each(|index| fs::create_dir(stage.path(&format!("decoy{index}"))).unwrap());
+        stage
+            .world
+            .run(&["mcp-run", "probe"])
+            .ok()
+            .says("only 500 folders of the mount `.` were searched");
+    });
+}
+
+#[test]
+fn a_repository_that_hangs_git_is_refused() {
+    let world = World::new();
+    world.program("git").args(["init", "-q"]).run().ok();
+    world.write(".git/config", "[include]\npath = pipe");
+    world.program("mkfifo").arg(".git/pipe").run().ok();
+    assert_refused(&world, "mounts = [\".\"]", "git hangs on the config of");
 }
