@@ -26,7 +26,7 @@ use anyhow::{Context, Result};
 use crate::config::Name;
 use crate::places::Places;
 pub use images::{engine_for, has_image, pull_image};
-pub use inquiry::{Assessment, Diagnosis, assess, check_mounts, diagnose};
+pub use inquiry::{assess, check_mounts, diagnose};
 pub use job::{Job, Task};
 pub use one_off::run_job;
 pub use runtime::check_init;

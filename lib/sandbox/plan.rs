@@ -60,9 +60,10 @@ pub struct Plan<'a> {
     pub env: BTreeMap<String, String>,
 }
 
-/// A server has a home in here for each workspace.
+/// A server has a home in here for each workspace. One of the same name in another config is
+/// another server.
 pub fn homes_of(places: &Places, server: &Name) -> PathBuf {
-    places.data.join("homes").join(server.as_str())
+    places.data.join("homes").join(server.as_str()).join(places.config_id())
 }
 
 impl<'a> Plan<'a> {

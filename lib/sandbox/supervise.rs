@@ -22,6 +22,7 @@ use crate::egress::{self, Supply};
 use crate::events::{Event, Events};
 use crate::sys::confine::processes;
 use crate::sys::confine::wakeups::Wakeup;
+use crate::sys::fd;
 
 /// How long a server has between TERM and the end of its sandbox.
 const GRACE: Duration = Duration::from_secs(1);
@@ -161,8 +162,7 @@ impl<'a> Run<'a> {
                 self.look_at_limits(&mut told, None);
                 watch.news().into_iter().for_each(|text| self.notice(text));
                 // This also catches a parent that died before it could be watched.
-                is_unheard = matches!(self.job.task, Task::Server)
-                    && waiting::has_lost_its_reader(self.output);
+                is_unheard = matches!(self.job.task, Task::Server) && fd::is_hung_up(self.output);
             }
             if deadline.is_none() && (signalled || orphaned || is_unheard) {
                 let _ = control::send(control, &Order::Terminate);

@@ -18,11 +18,6 @@ pub fn readable<const N: usize>(
     sources.map(|source| source.is_some() && ready.next() == Some(true))
 }
 
-/// Whether nobody is left to read what is written to a pipe or socket.
-pub fn has_lost_its_reader(output: BorrowedFd) -> bool {
-    poll(&mut [PollFd::new(output, PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
-}
-
 /// For what nothing signals, such as the last process leaving a control group. False after a while.
 pub fn until(mut holds: impl FnMut() -> bool) -> bool {
     let began = Instant::now();

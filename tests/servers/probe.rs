@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::parent_id;
 use std::process::Command;
@@ -76,9 +76,6 @@ fn files(words: &[&str]) -> Option<Outcome> {
         ["fill", path, mebibytes] => done(File::create(path).and_then(|mut file| {
             (0..number(mebibytes)).try_for_each(|_| file.write_all(&vec![1; 1 << 20]))
         })),
-        ["make-set-uid", path] => {
-            done(File::options().write(true).create(true).mode(0o4755).open(path))
-        }
         ["mkdir", path] => done(fs::create_dir_all(path)),
         ["rename", from, to] => done(fs::rename(from, to)),
         ["link", from, to] => done(fs::hard_link(from, to)),

@@ -98,8 +98,19 @@ impl Probes {
             "see that the canary exists",
             Attempt::Look(canary),
         );
+        let binds = if ready.kind == Kind::Landlock { Vec::new() } else { job.view.binds(&[]) };
         for found in named {
-            self.refuse(format!("read {}", found.path.display()), Attempt::Read(target(found)));
+            let (shown, on_host) = (found.path.display(), Attempt::Read(target(found)));
+            self.refuse(format!("read {shown}"), on_host.clone());
+            // It may be seen under another name.
+            for bind in binds.iter().filter(|bind| bind.target != bind.found.path) {
+                if let Ok(rest) = found.path.strip_prefix(&bind.found.path) {
+                    let path: PathBuf = bind.target.iter().chain(rest).collect();
+                    let about = format!("read {shown} as {}", path.display());
+                    let inside = Attempt::Read(Target { path, ..target(found) });
+                    self.add_pair(Expected::Refused, about, inside, on_host.clone());
+                }
+            }
         }
         let places = &job.spec.places;
         let own =

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{User, geteuid};
 
-use super::names::is_checkout_in;
 use super::{resolved, system};
 use crate::config::Access;
 use crate::places::{self, Places};
@@ -24,11 +23,14 @@ const NOT_SYSTEM: &[&str] = &["/run/media", "/usr/src", "/usr/local/src"];
 #[rustfmt::skip]
 const SECRETS: &[&str] = &[
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".pki", ".mozilla",
-    ".thunderbird", ".terraform.d", ".claude", ".codex", ".gemini", ".config/gcloud", ".config/gh",
+    ".thunderbird", ".terraform.d", ".config/gcloud", ".config/gh",
     ".config/op", ".config/rclone", ".config/sops", ".config/containers", ".config/Claude",
     ".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".local/share/keyrings",
     ".local/share/kwalletd", ".local/share/containers",
 ];
+
+/// These hold logins at their top, and checkouts and servers further down.
+const CLIENTS: &[&str] = &[".claude", ".codex", ".gemini"];
 
 /// These hold keys wherever they are, such as in another user's home or a backup.
 const SECRET_NAMES: &[&str] = &[".ssh", ".gnupg", ".aws", ".password-store"];
@@ -40,14 +42,23 @@ const STARTED: &[&str] = &[
     ".config/git", ".config/fish", ".local/share/applications", ".local/share/systemd",
 ];
 
-/// A server sees all of its `path`, so that is held to the rules of a mount.
-pub fn check_code_folder(spec: &Spec) -> Result<()> {
-    let Some(written) = &spec.entry.path else { return Ok(()) };
-    let folder = resolved(&spec.places.configured_path(written)?);
-    if system::shows(&folder) {
+/// A server sees all of its `path`, and of whatever its code links to, so these are held to the
+/// rules of a mount. `code` has no links in it.
+pub fn check_code(spec: &Spec, code: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let own = spec.entry.path.as_ref().map(|path| spec.places.configured_path(path)).transpose()?;
+    let installs = resolved(&spec.places.data.join("packages"));
+    let is_exempt = |path: &Path| {
+        system::shows(path)
+            || path.starts_with("/snap")
+            || (path.starts_with(&installs) && path != installs)
+    };
+    let paths: Vec<_> =
+        code.chain(own.as_deref().map(resolved)).filter(|it| !is_exempt(it)).collect();
+    if paths.is_empty() {
         return Ok(());
     }
-    Forbidden::here(&spec.places)?.check(&folder, Access::Read).context("its `path`")
+    let forbidden = Forbidden::here(&spec.places)?;
+    paths.iter().try_for_each(|path| forbidden.check(path, Access::Read).context("its code"))
 }
 
 pub struct Forbidden {
@@ -68,6 +79,10 @@ impl Forbidden {
         Ok(Self { homes, own })
     }
 
+    fn in_homes(&self, names: &'static [&str]) -> impl Iterator<Item = PathBuf> {
+        self.homes.iter().flat_map(move |home| names.iter().map(|name| home.join(name)))
+    }
+
     /// `folder` has no links in it.
     pub fn check(&self, folder: &Path, access: Access) -> Result<()> {
         let shown = folder.display();
@@ -83,18 +98,20 @@ impl Forbidden {
         {
             bail!("{shown} overlaps the system's own folders, which are never mounted");
         }
-        let in_homes = |names: &[&str]| {
-            let paths = self.homes.iter().flat_map(|home| names.iter().map(|name| home.join(name)));
-            let mut paths = paths.filter(|path| !is_checkout_in(path, folder));
+        let overlapping = |names| {
+            let mut paths = self.in_homes(names);
             // Such a folder is often a link into a repository of settings.
             paths.find(|path| overlaps(path) || (path.is_symlink() && overlaps(&resolved(path))))
         };
         let named = || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| up.ends_with(n)));
-        if let Some(secrets) = in_homes(SECRETS).or_else(|| named().map(Path::to_owned)) {
+        let client = || self.in_homes(CLIENTS).find(|path| resolved(path).starts_with(folder));
+        if let Some(secrets) =
+            overlapping(SECRETS).or_else(client).or_else(|| named().map(Path::to_owned))
+        {
             bail!("{} holds secrets, and is never mounted", secrets.display());
         }
         if access == Access::Write
-            && let Some(started) = in_homes(STARTED)
+            && let Some(started) = overlapping(STARTED)
         {
             bail!("this machine runs what is in {}; mount it with `:read`", started.display());
         }

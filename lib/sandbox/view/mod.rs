@@ -94,11 +94,11 @@ pub struct View {
 impl View {
     pub fn survey(spec: &Spec, code: &[PathBuf]) -> Result<Self> {
         let mut view = Self { mounts: mounts::resolve(spec)?, ..Self::default() };
-        forbidden::check_code_folder(spec)?;
         for path in code {
             let found = Found::at(path).with_context(|| format!("its code, {}", path.display()))?;
             view.code.push((found, path.clone()));
         }
+        forbidden::check_code(spec, view.code.iter().map(|(found, _)| found.path.clone()))?;
         view.keep_settings_from_being_made(spec)?;
         view.host_programs = HostPrograms::of(&spec.places);
         for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {

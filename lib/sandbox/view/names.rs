@@ -23,12 +23,8 @@ const NEVER_SUBMODULES: &[&str] =
 /// Whether `above`, which holds `mount`, is a protected name.
 pub fn is_protected(above: &Path, mount: &Path) -> bool {
     let is_settings = SETTINGS.iter().any(|name| above.ends_with(name));
-    (is_settings && !is_checkout_in(above, mount)) || above.ends_with(".git/hooks")
-}
-
-/// Clients keep whole checkouts under their settings, such as `~/.codex/worktrees/NAME`.
-pub fn is_checkout_in(settings: &Path, folder: &Path) -> bool {
-    folder.starts_with(settings.join("worktrees"))
+    // Clients keep whole checkouts under their settings, such as `.claude/worktrees/NAME`.
+    (is_settings && !mount.starts_with(above.join("worktrees"))) || above.ends_with(".git/hooks")
 }
 
 #[derive(Default)]

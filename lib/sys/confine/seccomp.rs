@@ -121,13 +121,6 @@ fn verdicts(in_namespaces: bool, brokered: bool) -> BTreeMap<c_long, Verdict> {
     set(older::ALWAYS, Verdict::Allow);
     set(&[libc::SYS_clone], only(0, NEW_NAMESPACES, &[0], Errno::EPERM));
     set(syscalls::MODES_AND_TIMES, if brokered { Verdict::AskBroker } else { Verdict::Allow });
-    if brokered {
-        // The broker drops set-id bits, so no file may be made with them either.
-        for (call, mode) in syscalls::MAKING_FILES {
-            set(&[*call], only(*mode, 0o6000, &[0], Errno::EPERM));
-        }
-        set(&[libc::SYS_openat2], Verdict::Refuse(Errno::ENOSYS));
-    }
     if in_namespaces {
         set(syscalls::IN_NAMESPACES, Verdict::Allow);
         set(older::IN_NAMESPACES, Verdict::Allow);

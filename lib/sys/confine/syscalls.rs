@@ -84,18 +84,6 @@ pub const MODES_AND_TIMES: &[c_long] = &[
     SYS_chmod,
 ];
 
-/// Each with the index of its argument that is the new file's mode.
-pub const MAKING_FILES: &[(c_long, u32)] = &[
-    (SYS_openat, 3),
-    (SYS_mknodat, 2),
-    #[cfg(target_arch = "x86_64")]
-    (SYS_open, 2),
-    #[cfg(target_arch = "x86_64")]
-    (SYS_creat, 1),
-    #[cfg(target_arch = "x86_64")]
-    (SYS_mknod, 1),
-];
-
 /// The older spellings of the calls above, which later architectures do without.
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]

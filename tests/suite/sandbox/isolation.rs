@@ -119,8 +119,11 @@ pub fn the_home_is_private_writable_and_kept(stage: &Stage) {
 
     stage.add("other", keys);
     stage.world.write("elsewhere/file", "");
-    for words in [&["mcp-run", "other"][..], &["mcp-run", "probe", "--workspace", "elsewhere"]] {
-        Probe::of(stage.world.command(words)).cannot(&["read", &kept]);
+    stage.world.write("theirs.toml", stage.world.read(&stage.world.config));
+    let others: [&[&str]; 3] =
+        [&["other"], &["probe", "--workspace", "elsewhere"], &["probe", "--config", "theirs.toml"]];
+    for words in others.map(|words| [&["mcp-run"], words].concat()) {
+        Probe::of(stage.world.command(&words)).cannot(&["read", &kept]);
     }
 }
 

@@ -37,7 +37,6 @@ pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &St
     assert_eq!((made.mode() & 0o7777, made.mtime()), (0o751, 0));
 
     if is_root() {
-        probe.cannot(&["make-set-uid", &at("out/tool")]);
         probe.can(&["chmod", &at("out/log.txt"), "4600"]);
         assert_eq!(fs::metadata(at("out/log.txt")).unwrap().mode() & 0o7777, 0o600);
     }

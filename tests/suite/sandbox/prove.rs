@@ -27,6 +27,10 @@ fn a_path_inside_a_mount_fails_and_a_namesake_inside_the_sandbox_does_not() {
         let mut reached =
             evidence["attempts"].as_array().unwrap().iter().filter(|it| it["verdict"] == "reached");
         assert_eq!(reached.next().unwrap()["attempt"], format!("read {inside}"));
+        assert_eq!(
+            reached.next().unwrap()["attempt"],
+            format!("read {inside} as /workspace/docs/plans")
+        );
         assert_eq!((reached.next(), &evidence["holds"]), (None, &false.into()));
 
         stage
