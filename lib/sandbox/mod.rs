@@ -36,5 +36,9 @@ pub use view::HostPrograms;
 /// Removes what a server has kept in its homes.
 pub fn forget_homes(places: &Places, server: &Name) -> Result<()> {
     let homes = plan::homes_of(places, server);
-    run_folder::remove_tree(&homes).with_context(|| format!("cannot remove {}", homes.display()))
+    run_folder::remove_tree(&homes)
+        .with_context(|| format!("cannot remove {}", homes.display()))?;
+    // This fails if another config has a server of the same name.
+    let _ = std::fs::remove_dir(crate::files::folder_of(&homes));
+    Ok(())
 }

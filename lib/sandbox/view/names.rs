@@ -1,6 +1,7 @@
 //! The names in a project from which the host later starts programs.
 
 use std::fs::{self, DirEntry};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
@@ -94,8 +95,12 @@ impl Names {
 
     /// A folder that cannot be searched is protected whole: a server may have closed it last time.
     fn entries(&mut self, folder: &Path) -> Vec<DirEntry> {
-        if access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_err() {
+        // Root passes the first test outside the sandbox, where it has capabilities.
+        let is_open = access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_ok()
+            && folder.metadata().is_ok_and(|status| status.mode() & 0o500 == 0o500);
+        if !is_open {
             self.protected.push(folder.to_owned());
+            return Vec::new();
         }
         fs::read_dir(folder).into_iter().flatten().flatten().collect()
     }

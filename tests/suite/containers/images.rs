@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::with_each_engine;
-use crate::sandbox::harness::{Stage, text};
+use crate::sandbox::harness::{Runtime, Stage, text};
 use crate::support::{Run, assert_has, is_root, text_of};
 
 const FILESYSTEM: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
@@ -14,7 +14,7 @@ fn choose_engine(stage: &Stage) {
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn an_image_with_no_shell_and_no_libc_is_added_by_tag_and_serves() {
+fn an_image_with_no_shell_and_no_libc_is_added_and_updated_by_tag() {
     with_each_engine(|stage| {
         let (world, pinned) = (&stage.world, stage.runtime.image("bare"));
         choose_engine(stage);
@@ -29,6 +29,9 @@ fn an_image_with_no_shell_and_no_libc_is_added_by_tag_and_serves() {
             evidence["uid"],
             if is_root() { 65534 } else { nix::unistd::geteuid().as_raw() }
         );
+
+        world.run(&["mcp-trust", "update", "bare", "2", "--yes"]).ok();
+        assert_eq!(text_of(&world.session(&["bare"]).call("greet", json!({}))), "ahoy world");
     });
 }
 
@@ -87,5 +90,19 @@ fn a_digest_that_differs_is_refused_and_never_pulled() {
             .says("it does not have")
             .says("`mcp-trust pull other`");
         assert_ne!(world.run(&["mcp-trust", "pull", "other"]).says("could not pull").code, Some(0));
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_real_pypi_server_runs_from_a_base_image() {
+    Runtime::Podman.test(|stage| {
+        let (world, image) = (&stage.world, stage.runtime.image("python"));
+        let source = ["--package", "pypi:mcp-server-time==2026.10.19", "--base-image", &image];
+        world
+            .run(&[&["mcp-trust", "add", "time", "--yes", "--read", "*"], &source[..]].concat())
+            .ok();
+        let ran = world.call("time", "get_current_time", json!({"timezone": "Asia/Tokyo"}));
+        ran.ok().prints("+09:00").says("confined by podman");
     });
 }
