@@ -42,7 +42,12 @@ impl Admission {
             admission.notes.push("what it has kept beside its old code is not copied".to_owned());
         }
         keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
-        config::check_entry(&admission.entry, &admission.credentials)?;
+        let entry = &admission.entry;
+        config::check_entry(entry, &admission.credentials)?;
+        if matches!(entry.source(), Source::Folder(_) | Source::Program(_)) && !entry.disabled {
+            // This records where the person's shell finds the program, for a client's bare PATH.
+            proposal::pull(&catalog.spec_of(entry.clone())?, Pull::ForThisShell)?;
+        }
         Ok(admission)
     }
 
@@ -85,10 +90,6 @@ impl Admission {
 
     pub fn write(&self, catalog: &Catalog) -> Result<()> {
         let (entry, places) = (&self.entry, &catalog.places);
-        if matches!(entry.source(), Source::Folder(_) | Source::Program(_)) && !entry.disabled {
-            // This records where the person's shell finds the program, for a client's bare PATH.
-            proposal::pull(&catalog.spec_of(entry.clone())?, Pull::ForThisShell)?;
-        }
         let _turn = Turn::take(places)?;
         config::edit(&places.config, |document| {
             for credential in &self.credentials {

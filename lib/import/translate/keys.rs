@@ -2,18 +2,12 @@
 
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
-use serde_json::{Map, Value};
 
 use super::known::Known;
 use super::{Draft, Scope};
 use crate::config::{CredentialSource, Position};
 use crate::import::placeholders::{self, Piece};
-use crate::secrets::shapes;
-
-#[rustfmt::skip]
-const SECRET_WORDS: [&str; 9] =
-    ["key", "pat", "pass", "passwd", "pwd", "auth", "authorization", "cookie", "credentials"];
-const SECRET_ENDINGS: [&str; 5] = ["token", "secret", "password", "passphrase", "apikey"];
+use crate::secrets::{looks_like_key, names_a_secret, with_option_names};
 
 pub struct Key {
     pub position: Position,
@@ -27,41 +21,20 @@ pub enum Origin {
     Reference(CredentialSource),
 }
 
-/// Wider than the config's own rule, since a value that is stored needlessly does no harm.
-pub fn names_a_secret(name: &str) -> bool {
-    name.rsplit(['_', '-']).next().is_some_and(is_secret_word)
-}
-
-fn is_secret_word(word: &str) -> bool {
-    let word = word.to_lowercase();
-    SECRET_WORDS.contains(&word.as_str()) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-}
-
 /// `text` is the value of the variable, header, parameter or option `name`.
+///
+/// This takes in short passwords too, which the config's own rule must let pass: a value that is
+/// stored needlessly does no harm.
 pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
     let is_setting = ["", "true", "false", "none", "0", "1"].contains(&&*text.to_lowercase())
         || (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
         || matches!(scope.pieces(text)[..], [(Piece::Home | Piece::Workspace, _), ..]);
-    // API_KEY_PROD holds a key, and AUTH_MODE or TOKEN_URL does not.
-    let is_opaque = text.len() >= 12 && !text.contains([' ', ':', '.']);
-    let is_named =
-        names_a_secret(name) || (is_opaque && name.split(['_', '-']).any(is_secret_word));
-    (is_named && !is_setting)
-        || scope.refers_to_a_secret(text)
-        || shapes::looks_like_key(name, text)
-        || has_a_key_inside(text)
-}
-
-/// As a parameter of a URL or a connection string, a member of a JSON object, or a header written out.
-fn has_a_key_inside(text: &str) -> bool {
+    let ends_as_a_secret = |name: &str| name.rsplit(['_', '-']).next().is_some_and(names_a_secret);
     let mut parameters = text.split(['?', '&', ';', ' ']).filter_map(|it| it.split_once('='));
-    let in_object = |object: Map<String, Value>| {
-        object.iter().any(|(name, value)| names_a_secret(name) && value.is_string())
-    };
-    text.contains("Bearer ")
-        || text.contains(": Basic ")
-        || parameters.any(|(name, _)| names_a_secret(name))
-        || serde_json::from_str(text).is_ok_and(in_object)
+    (ends_as_a_secret(name) && !is_setting)
+        || parameters.any(|(name, _)| ends_as_a_secret(name))
+        || scope.refers_to_a_secret(text)
+        || looks_like_key(name, text)
 }
 
 impl Draft {
@@ -103,13 +76,7 @@ impl Draft {
     }
 
     pub(super) fn fill_args(&mut self, args: &[String], scope: &Scope) -> Result<()> {
-        let mut option = "";
-        for word in args {
-            let (name, value) = match word.split_once('=') {
-                Some((name, value)) if !name.contains(['/', '{', ' ']) => (name, value),
-                _ if word.starts_with('-') => ("", word.as_str()),
-                _ => (option, word.as_str()),
-            };
+        for (word, (name, value)) in args.iter().zip(with_option_names(args)) {
             let expanded = scope.expand_plain(word, &mut self.notes)?;
             ensure!(
                 !is_key(name, value, scope),
@@ -117,8 +84,6 @@ impl Draft {
                  pass it in a variable, if the server takes one"
             );
             self.entry.args.push(expanded);
-            let takes_value = word.starts_with('-') && !word.contains('=');
-            option = if takes_value && !word.starts_with("--no-") { word } else { "" };
         }
         Ok(())
     }

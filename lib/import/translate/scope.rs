@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::keys::names_a_secret;
 use crate::import::placeholders::{self, Piece};
-use crate::secrets::shapes;
+use crate::secrets::{looks_like_key, names_a_secret};
 use crate::text::excerpt;
 
 /// How `mcp.toml` spells the workspace in arguments and variables.
@@ -31,7 +30,7 @@ impl Scope {
         self.pieces(text).iter().any(|(piece, _)| match piece {
             Piece::Variable { name, .. } => {
                 names_a_secret(name)
-                    || env::var(name).is_ok_and(|value| shapes::looks_like_key(name, &value))
+                    || env::var(name).is_ok_and(|value| looks_like_key(name, &value))
             }
             Piece::Input(_) | Piece::File(_) => true,
             _ => false,
