@@ -34,6 +34,7 @@ mcp.egress\t''
 mcp.call\t''
 mcp.result\t''
 confirm\t''
+notice\t''
 session.end\t''"
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l session -d 'Only this session' -r
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l since -d 'Only what is newer than an age (90m, 7d) or a UTC time (2026-12-01, 2026-12-01T08:00)' -r
