@@ -77,7 +77,10 @@ fn generate() -> Result<BTreeMap<String, String>> {
         ] {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command, &name, &mut script);
-            files.insert(format!("completions/{file}"), String::from_utf8(script)?);
+            // For bash, clap_complete takes the hyphen in a command's own name for a subcommand in
+            // one of two places, and then completes nothing after a real one.
+            let script = String::from_utf8(script)?.replace("mcp__subcmd__", "mcp__");
+            files.insert(format!("completions/{file}"), script);
         }
     }
 

@@ -143,9 +143,11 @@ impl Writer {
     fn write_row(&mut self) {
         let cells = std::mem::take(&mut self.cells);
         let rest = self.headers.iter().zip(&cells).skip(1).filter(|(_, cell)| !cell.is_empty());
-        let labelled = rest.map(|(header, cell)| match cells.len() > 2 && !header.is_empty() {
-            true => format!("{header}: {cell}"),
-            false => cell.clone(),
+        let labelled = rest.map(|(header, cell)| {
+            match cells.len() > 2 && !["", "Meaning"].contains(&header.as_str()) {
+                true => format!("{header}: {cell}"),
+                false => cell.clone(),
+            }
         });
         let body = labelled.collect::<Vec<_>>().join("\n.br\n");
         self.text += &format!("\n.TP\n\\&{}\n{body}\n", cells[0]);
