@@ -9,7 +9,7 @@ use super::keys::KeyArgs;
 use crate::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
 use crate::places::{self, Places};
 use crate::remote::oauth::LoginOptions;
-use crate::secrets::shapes;
+use crate::secrets;
 use crate::text::excerpt;
 use crate::trust::proposal::ApprovalArgs;
 
@@ -199,7 +199,7 @@ impl GrantArgs {
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
             ensure!(
-                !shapes::looks_like_key(name, value),
+                !secrets::looks_like_key(name, value),
                 "the value of {0} looks like a key; `--credential {0}` asks for it and stores it",
                 excerpt(name)
             );
@@ -208,7 +208,7 @@ impl GrantArgs {
         for pair in &self.header {
             let (name, value) = pair.split_once(':').context("--header takes NAME:VALUE")?;
             ensure!(
-                !shapes::looks_like_key(name, value.trim()),
+                !secrets::looks_like_key(name, value.trim()),
                 "the value of {0} looks like a key; `--credential NAME=header:{0}` asks for it and \
                  stores it, and for a bearer token `--credential NAME` does",
                 excerpt(name)

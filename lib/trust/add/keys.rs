@@ -13,7 +13,7 @@ use crate::credentials;
 use crate::net::Host;
 use crate::places::Places;
 use crate::remote::oauth::{self, LoginOptions};
-use crate::secrets::shapes;
+use crate::secrets;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Credentials")]
@@ -99,7 +99,7 @@ impl KeyArgs {
             None => (written, self.position.as_deref()),
         };
         ensure!(
-            !shapes::looks_like_key("", name),
+            !secrets::looks_like_key("", name),
             "--credential takes a name for the key, never the key; its value is asked for"
         );
         let is_variable = config::is_variable_name(name) && name == name.to_uppercase();
