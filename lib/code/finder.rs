@@ -12,6 +12,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::records;
+use crate::sandbox::HostPrograms;
 use crate::spec::Spec;
 use crate::text::excerpt;
 use crate::{digest, files};
@@ -20,8 +21,8 @@ pub struct Finder {
     file: PathBuf,
     server: String,
     recorded: BTreeMap<String, PathBuf>,
-    /// Whether to search afresh, and ask version managers what their shims stand for.
-    searching: bool,
+    /// Set in order to search afresh, and ask version managers what their shims stand for.
+    searching: Option<HostPrograms>,
 }
 
 impl Finder {
@@ -30,12 +31,12 @@ impl Finder {
         let key = format!("{}\0{}", spec.places.config.display(), spec.name());
         let file = spec.places.data.join("code/programs").join(digest::file_name_for(key));
         let recorded = records::load(&file)?.unwrap_or_default();
-        Ok(Self { file, server: spec.name().to_string(), recorded, searching: false })
+        Ok(Self { file, server: spec.name().to_string(), recorded, searching: None })
     }
 
     /// Prefers what is on `PATH` now. [`Self::save`] records what it found.
     pub fn searching(spec: &Spec) -> Result<Self> {
-        Ok(Self { searching: true, ..Self::recalling(spec)? })
+        Ok(Self { searching: Some(HostPrograms::of(&spec.places)), ..Self::recalling(spec)? })
     }
 
     pub fn save(&self) -> Result<()> {
@@ -46,14 +47,14 @@ impl Finder {
     pub fn find(&mut self, name: &str, beside: Option<&Path>) -> Result<PathBuf> {
         let recorded = self.recorded.get(name).filter(|path| path.is_file()).cloned();
         let found = match (search(name, beside), recorded) {
-            (Ok(found), _) if self.searching => see_through_shim(found)?,
+            (Ok(found), _) if self.searching.is_some() => self.see_through_shim(found)?,
             (_, Some(recorded)) => recorded,
             (Ok(found), None) if version_manager(&found).is_some() => bail!(
                 "{} is a version manager's shim; `mcp-trust pull {}` records what it stands for",
                 found.display(),
                 self.server
             ),
-            (Err(error), None) if !self.searching && !name.contains('/') => bail!(
+            (Err(error), None) if self.searching.is_none() && !name.contains('/') => bail!(
                 "{error}; run `mcp-trust pull {}` in a shell that finds it, which records its place",
                 self.server
             ),
@@ -64,6 +65,29 @@ impl Finder {
         }
         Ok(found)
     }
+
+    pub fn see_through_shim(&self, program: PathBuf) -> Result<PathBuf> {
+        match &self.searching {
+            Some(host) => see_through_shim(program, host),
+            None => Ok(program),
+        }
+    }
+}
+
+/// A program of the person's, to run unconfined. Neither it nor any that it finds on its `PATH`
+/// comes from a folder that a server could write.
+pub fn on_host(host: &HostPrograms, name: &str) -> Result<Command> {
+    let program = match (host.find(name), search(name, None)) {
+        (Some(program), _) => program,
+        (None, found) => bail!("{} is in a folder that a server could write", found?.display()),
+    };
+    with_safe_path(host, &program)
+}
+
+fn with_safe_path(host: &HostPrograms, program: &Path) -> Result<Command> {
+    let mut command = Command::new(program);
+    command.env("PATH", env::join_paths(host.path())?);
+    Ok(command)
 }
 
 /// Relative folders of `PATH` are passed over, so that the current folder cannot supply a program.
@@ -97,16 +121,20 @@ fn version_manager(program: &Path) -> Option<(&str, &Path)> {
 }
 
 /// A shim picks a version by reading the home and the current folder, which a sandbox hides.
-pub fn see_through_shim(program: PathBuf) -> Result<PathBuf> {
-    let Some((manager, root)) = version_manager(&program) else { return Ok(program) };
+fn see_through_shim(program: PathBuf, host: &HostPrograms) -> Result<PathBuf> {
+    let is_safe = |_: &_| host.path().any(|folder| program.parent() == Some(&folder));
+    let Some((manager, root)) = version_manager(&program).filter(is_safe) else {
+        return Ok(program);
+    };
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    let mut question = Command::new(&program);
+    let mut question = with_safe_path(host, &program)?;
     if name == "node" {
         question.args(["-p", "process.execPath"]);
     } else if name.starts_with("python") {
         question.args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
     } else {
-        question = Command::new(search(manager, Some(&root.join("bin")))?);
+        let own = root.join("bin").join(manager);
+        question = if own.is_file() { with_safe_path(host, &own) } else { on_host(host, manager) }?;
         question.args(["which", &name]);
     }
     let answer = question.current_dir("/").stdin(Stdio::null()).output();

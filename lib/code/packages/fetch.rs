@@ -17,6 +17,7 @@ use crate::code::{Depth, Launch, Pull, records};
 use crate::config::{Package, Registry};
 use crate::lock::Code;
 use crate::places::Places;
+use crate::sandbox::HostPrograms;
 use crate::spec::Spec;
 use crate::{files, text};
 
@@ -30,7 +31,9 @@ pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
     let (registry, name, wanted) = Package::split(written)?;
     let packages = places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
-    let code = resolve(&packages, name, wanted, registry, &Interpreter::on_host(registry, None)?)?;
+    let host = &HostPrograms::of(places);
+    let interpreter = Interpreter::on_host(host, registry, None)?;
+    let code = resolve(host, &packages, name, wanted, registry, &interpreter)?;
     let package = code.package().context("no package was resolved")?;
     records::save(&candidate_file(places, package, None), &code)?;
     Ok(package.clone())
@@ -46,10 +49,10 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
     remove_drafts(&packages)?;
     note_config(&spec.places)?;
 
-    let in_image = spec.entry.base_image.is_some();
+    let (host, in_image) = (&HostPrograms::of(&spec.places), spec.entry.base_image.is_some());
     let find_interpreter = |oldest: Option<&str>| match in_image {
         true => Interpreter::in_image(package.registry, jobs),
-        false => Interpreter::on_host(package.registry, oldest),
+        false => Interpreter::on_host(host, package.registry, oldest),
     };
     let mut interpreter = None;
     let code = match known_code(spec, package)?.filter(|_| how != Pull::Newest) {
@@ -57,7 +60,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         None => {
             let Package { registry, name, version } = package;
             let found = interpreter.insert(find_interpreter(None)?);
-            let code = resolve(&packages, name, Some(version), *registry, found)?;
+            let code = resolve(host, &packages, name, Some(version), *registry, found)?;
             let file = candidate_file(&spec.places, package, spec.entry.base_image.as_ref());
             records::save(&file, &code)?;
             code
@@ -98,6 +101,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
 }
 
 fn resolve(
+    host: &HostPrograms,
     packages: &Path,
     name: &str,
     wanted: Option<&str>,
@@ -107,8 +111,8 @@ fn resolve(
     let scratch = draft_in(packages)?;
     let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
     tool::step(&format!("resolving {shown}"), || match registry {
-        Registry::Npm => npm::resolve(name, wanted.unwrap_or("latest"), scratch.path()),
-        Registry::Pypi => pypi::resolve(name, wanted, interpreter, scratch.path()),
+        Registry::Npm => npm::resolve(host, name, wanted.unwrap_or("latest"), scratch.path()),
+        Registry::Pypi => pypi::resolve(host, name, wanted, interpreter, scratch.path()),
     })
     .with_context(|| format!("cannot resolve {shown}"))
 }
@@ -121,12 +125,13 @@ fn fill(
     jobs: Jobs,
 ) -> Result<()> {
     let (folder, in_image) = (draft.tree(), spec.entry.base_image.is_some());
+    let host = &HostPrograms::of(&spec.places);
     fs::create_dir(&folder)?;
     let count = text::count(code.releases().len(), "package");
     let (package, programs) = match code {
         Code::Npm { package, tree } => {
             let doing = format!("installing {count} for Node {}", interpreter.version);
-            tool::step(&doing, || npm::install(package, tree, &interpreter, &folder))?;
+            tool::step(&doing, || npm::install(host, package, tree, &interpreter, &folder))?;
             if spec.entry.build {
                 let doing = "running install scripts in a sandbox";
                 tool::step(doing, || build(spec, &interpreter, &folder, jobs))?;
@@ -141,7 +146,9 @@ fn fill(
                 interpreter.version
             );
             let doing = format!("installing {count} for Python {}", interpreter.version);
-            tool::step(&doing, || pypi::install(package, tree, &interpreter, in_image, &folder))?;
+            tool::step(&doing, || {
+                pypi::install(host, package, tree, &interpreter, in_image, &folder)
+            })?;
             tool::step("compiling bytecode", || compile(&interpreter, in_image, &folder, jobs))?;
             (package, pypi::programs(package, &folder)?)
         }
@@ -171,7 +178,8 @@ fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<(
         launch.argv.push("npm".to_owned());
     } else {
         let npm = finder::search("npm", node.path.parent())?;
-        launch.run(&finder::see_through_shim(npm)?, &mut Finder::searching(spec)?)?;
+        let mut finder = Finder::searching(spec)?;
+        launch.run(&finder.see_through_shim(npm)?, &mut finder)?;
         // With Node's headers at hand, node-gyp needs no network.
         let prefix = files::folder_of(files::folder_of(&node.path));
         if prefix.join("include/node").is_dir() {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Jobs, pypi, tool};
 use crate::code::{Launch, finder};
 use crate::config::Registry;
+use crate::sandbox::HostPrograms;
 
 const ASK_NODE: &str = "JSON.stringify({path: process.execPath, cpu: process.arch, \
     os: process.platform, version: process.versions.node, \
@@ -33,12 +34,16 @@ pub struct Interpreter {
 
 impl Interpreter {
     /// `oldest_python` is what a locked tree was resolved for.
-    pub fn on_host(registry: Registry, oldest_python: Option<&str>) -> Result<Self> {
-        let program = match registry {
-            Registry::Npm => finder::search("node", None).context("an npm package needs Node")?,
-            Registry::Pypi => find_python(oldest_python)?,
+    pub fn on_host(
+        host: &HostPrograms,
+        registry: Registry,
+        oldest_python: Option<&str>,
+    ) -> Result<Self> {
+        let mut command = match registry {
+            Registry::Npm => finder::on_host(host, "node").context("an npm package needs Node")?,
+            Registry::Pypi => Command::new(find_python(host, oldest_python)?),
         };
-        let mut command = Command::new(&program);
+        let program = PathBuf::from(command.get_program());
         command.args(question(registry)).current_dir("/").env_remove("NODE_OPTIONS");
         Self::from_answer(&tool::run(&mut command)?, &program)
     }
@@ -73,12 +78,18 @@ fn question(registry: Registry) -> &'static [&'static str] {
 }
 
 /// uv knows its own Pythons, pyenv's and the system's.
-fn find_python(oldest: Option<&str>) -> Result<PathBuf> {
+fn find_python(host: &HostPrograms, oldest: Option<&str>) -> Result<PathBuf> {
     let chosen = env::var("UV_PYTHON").ok().filter(|request| !request.is_empty());
     // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.
     let request = chosen.unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
-    let found =
-        tool::run(pypi::uv()?.args(["python", "find", "--system", "--no-project", "--", &request]));
+    let found = tool::run(pypi::uv(host)?.args([
+        "python",
+        "find",
+        "--system",
+        "--no-project",
+        "--",
+        &request,
+    ]));
     let found = found.with_context(|| {
         format!("no Python {request} was found; `uv python install` installs one")
     })?;

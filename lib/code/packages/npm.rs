@@ -15,6 +15,7 @@ use super::tool;
 use crate::code::{finder, toolchain};
 use crate::config::{Package, Registry};
 use crate::lock::{Code, NpmPackage};
+use crate::sandbox::HostPrograms;
 use crate::text::excerpt;
 use crate::{files, limits};
 
@@ -62,15 +63,15 @@ struct Resolved {
     libc: Value,
 }
 
-fn npm(folder: &Path) -> Result<Command> {
-    let program = finder::search("npm", None).context("an npm package is installed with npm")?;
-    let mut command = Command::new(program);
+fn npm(host: &HostPrograms, folder: &Path) -> Result<Command> {
+    let mut command =
+        finder::on_host(host, "npm").context("an npm package is installed with npm")?;
     command.current_dir(folder).arg("--prefix").arg(folder).args(SETTINGS).arg("--loglevel=error");
     Ok(command)
 }
 
 /// `wanted` is a version, a range or a tag. `scratch` is an empty folder.
-pub fn resolve(name: &str, wanted: &str, scratch: &Path) -> Result<Code> {
+pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) -> Result<Code> {
     let is_range = |c: char| c.is_ascii_alphanumeric() || " .-+_^~<>=*|".contains(c);
     ensure!(
         wanted.chars().all(is_range) && !wanted.starts_with('.'),
@@ -79,7 +80,7 @@ pub fn resolve(name: &str, wanted: &str, scratch: &Path) -> Result<Code> {
     );
     fs::write(scratch.join("package.json"), "{}")?;
     let request = format!("{name}@{wanted}");
-    tool::run(npm(scratch)?.args(["install", "--package-lock-only", "--save", &request]))?;
+    tool::run(npm(host, scratch)?.args(["install", "--package-lock-only", "--save", &request]))?;
     let lock = files::read_input(&scratch.join("package-lock.json"), limits::LOCK_BYTES)?;
     code_of(name, &lock)
 }
@@ -143,12 +144,18 @@ fn check(package: &Package, tree: &Tree) -> Result<()> {
 }
 
 /// Fills `folder` with exactly those packages of the tree that are for this platform.
-pub fn install(package: &Package, tree: &Tree, node: &Interpreter, folder: &Path) -> Result<()> {
+pub fn install(
+    host: &HostPrograms,
+    package: &Package,
+    tree: &Tree,
+    node: &Interpreter,
+    folder: &Path,
+) -> Result<()> {
     check(package, tree).context("the lock's entry is damaged")?;
     let lock = package_lock(tree, node);
     fs::write(folder.join("package.json"), lock["packages"][""].to_string())?;
     fs::write(folder.join("package-lock.json"), lock.to_string())?;
-    tool::run(npm(folder)?.arg("ci"))?;
+    tool::run(npm(host, folder)?.arg("ci"))?;
     // npm's own records may name the registry, and the server can read this folder.
     fs::remove_file(folder.join("package-lock.json"))?;
     let _ = fs::remove_file(folder.join("node_modules/.package-lock.json"));

@@ -16,6 +16,7 @@ use super::tool;
 use crate::code::finder;
 use crate::config::{Package, Registry};
 use crate::lock::{Code, PypiPackage};
+use crate::sandbox::HostPrograms;
 use crate::text::excerpt;
 use crate::{files, limits};
 
@@ -24,10 +25,9 @@ pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
 /// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
-pub fn uv() -> Result<Command> {
-    let program = finder::search("uv", None)
+pub fn uv(host: &HostPrograms) -> Result<Command> {
+    let mut command = finder::on_host(host, "uv")
         .context("a PyPI package is installed with uv (`pipx install uv`)")?;
-    let mut command = Command::new(program);
     command.current_dir("/").arg("--no-python-downloads");
     for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
         command.env_remove(name);
@@ -37,6 +37,7 @@ pub fn uv() -> Result<Command> {
 
 /// Without `wanted`, the newest release. `scratch` is an empty folder.
 pub fn resolve(
+    host: &HostPrograms,
     name: &str,
     wanted: Option<&str>,
     python: &Interpreter,
@@ -51,7 +52,7 @@ pub fn resolve(
     };
     let input = scratch.join("requirements.in");
     fs::write(&input, request)?;
-    let mut compile = uv()?;
+    let mut compile = uv(host)?;
     compile.args(["pip", "compile", "--universal", "--generate-hashes", "--only-binary=:all:"]);
     compile.args(["--no-sources", "--no-header", "--no-annotate", "--python-version"]);
     let compiled = tool::run(compile.arg(&python.version).arg(input)).with_context(|| {
@@ -118,6 +119,7 @@ fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
 
 /// `in_image` says that `python` cannot be run here, so uv is told what it is like.
 pub fn install(
+    host: &HostPrograms,
     package: &Package,
     tree: &[PypiPackage],
     python: &Interpreter,
@@ -126,7 +128,7 @@ pub fn install(
 ) -> Result<()> {
     let list = folder.with_file_name("requirements.txt");
     fs::write(&list, requirements(package, tree).context("the lock's entry is damaged")?)?;
-    let mut install = uv()?;
+    let mut install = uv(host)?;
     install.args(["pip", "install", "--quiet", "--require-hashes", "--no-deps"]);
     install.args(["--only-binary=:all:", "--link-mode=copy", "--no-compile-bytecode"]);
     if in_image {

@@ -190,3 +190,19 @@ fn a_pull_that_is_killed_leaves_nothing_in_the_way_of_the_next() {
     assert_eq!(installs(&other).len(), 1);
     assert_eq!(answer_of(&other, "tide"), "ebb");
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn an_npm_or_node_that_a_server_could_have_written_is_not_run() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    registry.publish_server("1.0.0", json!({}), "'ebb'");
+    let writable = world.approved_mock("writer", json!({}), "").folder;
+    let on_host = world.home.join("ran-on-the-host");
+    for program in ["npm", "node"] {
+        world.write_script(writable.join(program), &format!("touch {on_host:?}"));
+    }
+    let path = format!("{}:{}", writable.display(), std::env::var("PATH").unwrap());
+    let words = ["add", "tide", "--package", "npm:tide-mcp@1.0.0", "--yes"];
+    trust_command(&world, &words).env("PATH", path).run().ok();
+    assert!(!on_host.exists());
+}
