@@ -152,8 +152,9 @@ impl Move<'_> {
         let admission = self.admit(chosen, catalog, scope)?;
         let name = admission.entry.name.clone();
         if !self.args.dry_run {
-            admission.write(catalog)?;
+            // In this order, a run that is killed between the two adds nothing twice.
             origins.note(listed, &name, true)?;
+            admission.write(catalog)?;
         }
         row.server = Some(Server::of(&admission.entry));
         row.state = if listed.is_disabled() { State::Off } else { State::Imported };
