@@ -15,6 +15,8 @@ const MARK: &str = "x-mcp-header";
 const MARKS_OF_A_TOOL: usize = 64;
 const PATH_BYTES: usize = 256;
 const PATH_DEPTH: usize = 8;
+/// As a tree, a schema can take thirty times the size of its text.
+const SCHEMA_BYTES: usize = limits::MIB;
 
 /// An argument that a tool's schema wants in a header.
 #[derive(Debug, PartialEq)]
@@ -32,15 +34,13 @@ impl Mirrors {
     /// Takes note of one page of `tools/list`. A client must drop a tool whose marks break the
     /// rules, so if there is one, this gives the page without it and tells `dropped` why.
     pub fn learn(&mut self, result: &str, mut dropped: impl FnMut(String)) -> Option<String> {
-        let page = Object::parse(result).ok()?;
+        let page = Object::parse(result).ok().filter(|_| result.len() <= limits::MANIFEST_BYTES)?;
         let mut tools = page.list("tools")?;
         let listed = tools.len();
         tools.retain(|tool| {
             let tool = Object::parse(tool).unwrap_or_default();
             let Some(name) = tool.string("name") else { return true };
-            // What is not JSON within our limits is for the guard to judge.
-            let schema = tool.get("inputSchema").and_then(|schema| Json::parse(schema).ok());
-            let marks = mirrored_in(&schema.unwrap_or(Json::Null))
+            let marks = mirrored_in(tool.get("inputSchema").unwrap_or_default())
                 .inspect_err(|cause| {
                     dropped(format!("the tool `{}` is left out: {cause}", excerpt(&name)));
                 })
@@ -93,9 +93,14 @@ impl Mirrors {
     }
 }
 
-fn mirrored_in(schema: &Json) -> Result<Vec<Mirrored>> {
+fn mirrored_in(schema: &str) -> Result<Vec<Mirrored>> {
     let mut found = Vec::new();
-    collect(schema, Some(Vec::new()), &mut found)?;
+    if schema.len() > SCHEMA_BYTES {
+        ensure!(!schema.contains(MARK), "it has an {MARK} in a schema past the limit of 1 MiB");
+        return Ok(found);
+    }
+    // What is not JSON within our limits is for the guard to judge.
+    collect(&Json::parse(schema).unwrap_or(Json::Null), Some(Vec::new()), &mut found)?;
     let mut seen = HashSet::new();
     if let Some(twice) = found.iter().find(|mark| !seen.insert(&mark.header)) {
         bail!("two of its arguments ask for the header {}", excerpt(twice.header.as_str()));

@@ -13,6 +13,7 @@ mod manifests;
 mod manual;
 mod packages;
 mod remote;
+mod robustness;
 mod sandbox;
 mod session;
 mod threat_model;

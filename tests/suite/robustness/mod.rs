@@ -1,0 +1,5 @@
+//! Commands that are killed, raced or out of disk, and input at and far past each limit.
+
+mod changes;
+mod interruptions;
+mod limits;
