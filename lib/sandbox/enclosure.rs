@@ -206,6 +206,9 @@ impl Drop for Sandbox {
         if let Some((engine, name)) = self.container.as_ref().filter(|_| !has_ended_cleanly) {
             // If this fails too, the labels are there for a sweep.
             let _ = engine.remove(name);
+            for pid in engine::abandoned_processes(name) {
+                let _ = processes::end(pid);
+            }
         }
     }
 }

@@ -8,14 +8,12 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
 use super::runtime::Kind;
 use super::waiting;
-use crate::sys::confine::{cgroup, descriptors};
+use crate::sys::confine::{cgroup, descriptors, processes};
 use crate::{digest, files, places};
 
 /// The variable, holding a run's label, by which a sweep knows a bubblewrap that was left waiting.
@@ -140,7 +138,7 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
 pub fn remove_group(group: &Path) -> Result<()> {
     let is_gone = waiting::until(|| {
         for pid in cgroup::members(group) {
-            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+            let _ = processes::end(pid);
         }
         fs::remove_dir(group).is_ok() || !group.exists()
     });

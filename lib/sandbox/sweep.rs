@@ -5,9 +5,6 @@ use std::path::Path;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
-use nix::errno::Errno;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde::Serialize;
 
 use super::owner::Owner;
@@ -74,15 +71,11 @@ impl Sweep {
         for run in dead {
             let record = run.record();
             let server = record.as_ref().map(|record| record.server.as_str());
-            for pid in
-                processes::started_with_only(&format!("{}={}", run_folder::MARK, run.label()))
-            {
-                self.remove("process", pid, server, || {
-                    match kill(Pid::from_raw(pid as i32), Signal::SIGKILL) {
-                        Ok(()) | Err(Errno::ESRCH) => Ok(()),
-                        Err(errno) => Err(errno.into()),
-                    }
-                });
+            let mark = format!("{}={}", run_folder::MARK, run.label());
+            let container = server.map(|server| engine::container_name(server, &run.session));
+            let abandoned = container.iter().flat_map(|name| engine::abandoned_processes(name));
+            for pid in processes::started_with_only(&mark).chain(abandoned) {
+                self.remove("process", pid, server, || Ok(processes::end(pid)?));
             }
             let mut is_clear = true;
             for group in &run.groups() {

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{Kind, Lacks, Runner};
 use crate::config::{Entry, ImageRef};
 use crate::sandbox::view::HostPrograms;
+use crate::sys::confine::processes;
 use crate::text::{clip, excerpt};
 use crate::{digest, places};
 
@@ -35,6 +36,15 @@ pub fn image_of(entry: &Entry) -> Option<&ImageRef> {
 
 pub fn container_name(server: &str, session: &str) -> String {
     format!("mcp-confine-{server}-{session}")
+}
+
+/// What podman leaves, and forgets, if it is killed between making a container and noting that:
+/// a process that waits for ever to be started. Its monitor ends with it.
+pub fn abandoned_processes(container: &str) -> Vec<u32> {
+    processes::running_with("conmon", container)
+        .into_iter()
+        .flat_map(processes::descendants)
+        .collect()
 }
 
 pub fn find(kind: Kind, programs: &HostPrograms) -> Result<Runner> {

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io, mem};
 
+use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
@@ -76,6 +77,22 @@ pub fn started_with_only(variable: &str) -> impl Iterator<Item = u32> {
     let is_it = |environment: Vec<u8>| environment.strip_suffix(b"\0") == Some(variable.as_bytes());
     numbered_entries("/proc")
         .filter(move |pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(is_it))
+}
+
+/// The processes called `name` that have `argument` in their argv.
+pub fn running_with(name: &str, argument: &str) -> Vec<u32> {
+    let read =
+        |pid: u32, file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let named = numbered_entries("/proc").filter(|pid| read(*pid, "comm").trim_end() == name);
+    named.filter(|pid| read(*pid, "cmdline").split('\0').any(|word| word == argument)).collect()
+}
+
+/// One that has already gone is no error.
+pub fn end(pid: u32) -> io::Result<()> {
+    match kill(Pid::from_raw(pid as i32), Signal::SIGKILL) {
+        Ok(()) | Err(Errno::ESRCH) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
 }
 
 pub fn descendants(root: u32) -> Vec<u32> {
