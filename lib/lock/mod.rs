@@ -117,3 +117,42 @@ impl Lock {
         files::replace(path, crate::json::escape_invisible(&text).as_bytes(), 0o644)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::Config;
+    use serde_json::json;
+
+    use super::*;
+    use crate::config::Entry;
+    use crate::manifest::Manifest;
+    use crate::testing::{any_json, seeded};
+
+    proptest! {
+        #![proptest_config(Config { cases: 32, ..seeded() })]
+
+        #[test]
+        fn an_approval_is_read_back_as_it_was_written(schema in any_json(), args in any::<Vec<String>>()) {
+            let folder = tempfile::tempdir().unwrap();
+            let (path, name) = (folder.path().join("mcp.lock"), "s".parse::<Name>().unwrap());
+            let manifest = Manifest::parse(&json!({"tools": [{"name": "t", "inputSchema": schema}]}).to_string()).unwrap();
+            let grants = Grants { entry: Entry { args, ..Entry::named(name.clone()) }, credentials: Vec::new(), bindings: Vec::new() };
+            let approval = Approval {
+                code: Code::Remote,
+                grants,
+                manifest: manifest.pin().unwrap(),
+                protocol: Revision::MODERN,
+                features: Features::default(),
+            };
+            Lock::record(&path, &name, Some(&approval)).unwrap();
+            let written = std::fs::read(&path).unwrap();
+
+            let read = Lock::load(&path).unwrap().approval(&name).unwrap().unwrap();
+            prop_assert_eq!(Manifest::from_pin(&read.manifest).unwrap(), manifest);
+            prop_assert_eq!(&read.grants, &approval.grants);
+            Lock::record(&path, &name, Some(&read)).unwrap();
+            prop_assert_eq!(std::fs::read(&path).unwrap(), written);
+        }
+    }
+}

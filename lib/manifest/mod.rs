@@ -224,3 +224,34 @@ impl fmt::Display for Manifest {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{any_json, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_canonical_form_is_stable_and_ignores_layout_and_order(one in any_json(), other in any_json()) {
+            let [a, b] = [("a", one), ("b", other)].map(|(name, schema)| json!({"name": name, "inputSchema": schema}));
+            let manifest = Manifest::parse(&json!({"tools": [a, b]}).to_string()).unwrap();
+            let spaced = crate::json::escape_invisible(&format!("{:#}", json!({"tools": [b, a]})));
+            prop_assert_eq!(Manifest::parse(&spaced).unwrap().hash(), manifest.hash());
+
+            let canonical = manifest.to_string();
+            prop_assert_eq!(Json::parse(&canonical).unwrap().to_string(), &*canonical);
+            prop_assert_eq!(Manifest::parse(&canonical).unwrap(), manifest);
+        }
+
+        #[test]
+        fn the_hash_differs_exactly_when_the_diff_shows_something(one in any_json(), other in any_json()) {
+            let [old, new] = [one, other].map(|extra| Manifest::parse(&json!({"tools": [{"name": "t", "x": extra}]}).to_string()).unwrap());
+            prop_assert_eq!(old.hash() == new.hash(), Diff::of_manifests(&old, &new).is_empty());
+        }
+    }
+}

@@ -2,4 +2,6 @@
 
 mod errors;
 mod locks;
+mod mount_paths;
+mod released;
 mod saving;
