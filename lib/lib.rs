@@ -41,6 +41,7 @@ mod spec;
 // Tools that know nothing of MCP.
 mod digest;
 mod files;
+mod host_programs;
 mod json;
 mod limits;
 mod net;

@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::records;
-use crate::sandbox::HostPrograms;
+use crate::host_programs::HostPrograms;
 use crate::spec::Spec;
 use crate::text::excerpt;
 use crate::{digest, files};

@@ -26,7 +26,7 @@ pub use credential::{Binding, Credential, CredentialSource, CredentialUse, Posit
 pub use edit::{edit, server_table};
 pub use entry::{Entry, ToolPolicy};
 pub use grants::{Access, Mount, Network, PrivateNetwork, Seconds, Size};
-pub use names::{Name, is_http_token, is_variable_name};
+pub use names::{Name, is_variable_name};
 pub use source::{ImageRef, Package, Registry, Source};
 
 use crate::{files, limits, text};

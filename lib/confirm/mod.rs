@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 pub use dialog::show_dialog;
-pub use program::{ask_program, program_path};
+pub use program::{ask_program, program_command};
 pub use question::{Question, form_response, read_form};
 pub use socket::{answer_in_terminal, ask_terminal, is_terminal_waiting};
 pub use terminal::Terminal;

@@ -1,7 +1,6 @@
 //! The `confirm` program: it reads the question as JSON, and exits 0 to allow.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -10,16 +9,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::{Answer, Question, Wait};
+use crate::host_programs::HostPrograms;
 use crate::places::{self, Places};
 use crate::sys;
 use crate::sys::process::Watched;
 
-/// A bare name other than our own is left for `PATH`.
-pub fn program_path(places: &Places, program: &str) -> Result<PathBuf> {
+/// The `confirm` program, without its arguments.
+pub fn program_command(places: &Places, program: &str) -> Result<Command> {
     match program {
-        "mcp-confirm" => places::sibling(program),
-        _ if program.contains('/') => places.configured_path(program),
-        _ => Ok(program.into()),
+        "mcp-confirm" => {
+            HostPrograms::configured_command(places, &places::sibling(program)?.to_string_lossy())
+        }
+        _ => HostPrograms::configured_command(places, program),
     }
 }
 
@@ -30,16 +31,13 @@ pub fn ask_program(
     wait: &Wait,
 ) -> Result<Answer> {
     let (program, args) = words.split_first().context("`confirm` is empty")?;
-    let path = program_path(places, program)?;
     let input = sys::fd::anonymous_file((serde_json::to_string(question)? + "\n").as_bytes())?;
-    let mut command = Command::new(&path);
+    let mut command = program_command(places, program)?;
     // Stdout is the client's. The workspace is no place to run in, since a server may write there.
     command.args(args).stdin(input).stdout(Stdio::null()).current_dir(places.config_folder());
     // In a group of its own it ends with its dialog.
-    let child = command
-        .process_group(0)
-        .spawn()
-        .with_context(|| format!("cannot start {}", path.display()))?;
+    let child =
+        command.process_group(0).spawn().with_context(|| format!("cannot start {program}"))?;
 
     let child = Arc::new(Watched::leading_group(child));
     let (watched, (sender, ended)) = (Arc::clone(&child), mpsc::channel());

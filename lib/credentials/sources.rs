@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
-use std::process::Command;
 use std::{env, iter};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,6 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{keychain, program, store};
 use crate::cli::output;
 use crate::config::{Credential, CredentialSource, Name};
+use crate::host_programs::HostPrograms;
 use crate::limits::KIB;
 use crate::places::Places;
 use crate::remote::oauth;
@@ -65,7 +65,8 @@ pub fn delete_value(
     name: &Name,
     source: Option<&CredentialSource>,
 ) -> Result<bool> {
-    let in_keychain = source == Some(&CredentialSource::Keychain) && keychain::remove(name)?;
+    let in_keychain =
+        source == Some(&CredentialSource::Keychain) && keychain::remove(places, name)?;
     Ok(in_keychain | oauth::forget(places, name)? | store::remove(places, name)?)
 }
 
@@ -78,7 +79,7 @@ pub fn ask_and_save(places: &Places, credential: &Credential) -> Result<()> {
             bail!("`{name}` comes from its `command`; remove that key to store a value instead")
         }
         None | Some(CredentialSource::Store) => store::write(places, name, &ask(name)?),
-        Some(CredentialSource::Keychain) => keychain::write(name, &ask(name)?),
+        Some(CredentialSource::Keychain) => keychain::write(places, name, &ask(name)?),
         Some(CredentialSource::OAuth) => bail!("`{name}` is set by `mcp-bind login`"),
         Some(source) => {
             bail!("`{name}` comes from {source}; write source = \"store\" to store a value instead")
@@ -116,7 +117,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
     match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
         CredentialSource::Store => store::read(places, name)?.with_context(|| unset("the store")),
         CredentialSource::Keychain => {
-            value_from(keychain::read(name)?.with_context(|| unset("the keychain"))?)
+            value_from(keychain::read(places, name)?.with_context(|| unset("the keychain"))?)
         }
         CredentialSource::Env(variable) => {
             let value = env::var_os(variable).with_context(|| format!("{variable} is not set"))?;
@@ -133,10 +134,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
 }
 
 fn run(places: &Places, program: &str, arguments: &[String]) -> Result<SecretString> {
-    let mut command = match program.contains('/') {
-        true => Command::new(places.configured_path(program)?),
-        false => Command::new(program),
-    };
+    let mut command = HostPrograms::configured_command(places, program)?;
     // Not the workspace, whose files a server or a cloned repository may have written.
     command.args(arguments).current_dir(places.config_folder());
     let outcome = program::run(&mut command, b"")?;

@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::runtime::{Kind, Runner, engine};
-use super::view::HostPrograms;
 use crate::config::{Engine, ImageRef, Runtime};
+use crate::host_programs::HostPrograms;
 use crate::places::Places;
 use crate::spec::Spec;
 use crate::text::excerpt;

@@ -11,9 +11,10 @@ use super::job::{Job, Task};
 use super::run_folder::RunFolder;
 use super::runtime::engine::{self, ImageConfig};
 use super::runtime::{Kind, Runner, bwrap};
-use super::view::{Exposure, HostPrograms, View};
+use super::view::{Exposure, View};
 use crate::code::Launch;
 use crate::config::{Access, Entry, Runtime};
+use crate::host_programs::HostPrograms;
 use crate::spec::{Catalog, Spec};
 use crate::text::excerpt;
 

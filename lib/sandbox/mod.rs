@@ -31,7 +31,6 @@ pub use job::{Job, Task};
 pub use one_off::run_job;
 pub use runtime::check_init;
 pub use supervise::{Interrupts, Run};
-pub use view::HostPrograms;
 
 /// Removes what a server has kept in its homes.
 pub fn forget_homes(places: &Places, server: &Name) -> Result<()> {

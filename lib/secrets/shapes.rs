@@ -9,8 +9,6 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-pub use super::looks_like_key;
-
 #[derive(Clone, Copy)]
 enum Body {
     /// At least so many letters and digits.

@@ -259,8 +259,8 @@ enum Others {
 }
 
 fn confirm_program(places: &Places, program: &str) -> Result<String> {
-    let path = confirm::program_path(places, program)?;
-    let found = code::find_program(&path.to_string_lossy())?;
+    let command = confirm::program_command(places, program)?;
+    let found = code::find_program(&command.get_program().to_string_lossy())?;
     Ok(found.display().to_string())
 }
 

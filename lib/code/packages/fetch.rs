@@ -15,9 +15,9 @@ use crate::code::finder::{self, Finder};
 use crate::code::toolchain::utf8;
 use crate::code::{Depth, Launch, Pull, records};
 use crate::config::{Package, Registry};
+use crate::host_programs::HostPrograms;
 use crate::lock::Code;
 use crate::places::Places;
-use crate::sandbox::HostPrograms;
 use crate::spec::Spec;
 use crate::{files, text};
 

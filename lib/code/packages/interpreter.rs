@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Jobs, pypi, tool};
 use crate::code::{Launch, finder};
 use crate::config::Registry;
-use crate::sandbox::HostPrograms;
+use crate::host_programs::HostPrograms;
 
 const ASK_NODE: &str = "JSON.stringify({path: process.execPath, cpu: process.arch, \
     os: process.platform, version: process.versions.node, \

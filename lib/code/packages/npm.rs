@@ -14,8 +14,8 @@ use super::interpreter::Interpreter;
 use super::tool;
 use crate::code::{finder, toolchain};
 use crate::config::{Package, Registry};
+use crate::host_programs::HostPrograms;
 use crate::lock::{Code, NpmPackage};
-use crate::sandbox::HostPrograms;
 use crate::text::excerpt;
 use crate::{files, limits};
 

@@ -15,8 +15,8 @@ use super::interpreter::Interpreter;
 use super::tool;
 use crate::code::finder;
 use crate::config::{Package, Registry};
+use crate::host_programs::HostPrograms;
 use crate::lock::{Code, PypiPackage};
-use crate::sandbox::HostPrograms;
 use crate::text::excerpt;
 use crate::{files, limits};
 

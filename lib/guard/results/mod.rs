@@ -73,9 +73,10 @@ impl Guard {
                 _ => self.deliver_error(&sent, error),
             },
             Err(Failure::TimedOut(after)) => {
-                Ok(self.fail(&sent, &format!("did not answer within {after:?} (call_timeout)")))
+                return self
+                    .fail(&sent, &format!("did not answer within {after:?} (call_timeout)"));
             }
-            Err(Failure::Lost(reason)) => Ok(self.fail(&sent, reason)),
+            Err(Failure::Lost(reason)) => return self.fail(&sent, reason),
         };
         if let Err(error) = delivered {
             self.witness.tell_once(format_args!("a reply was withheld: {error:#}"));

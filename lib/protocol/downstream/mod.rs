@@ -40,8 +40,10 @@ struct State {
     /// The ticket of each open request, by the client's id.
     tickets: HashMap<String, u64>,
     /// Our own requests to a legacy client.
-    asked: HashMap<u64, Box<dyn FnOnce(Outcome) + Send>>,
+    asked: HashMap<u64, Asker>,
 }
+
+type Asker = Box<dyn FnOnce(Outcome) + Send>;
 
 struct Open {
     /// `None` for a request that we made up on the client's behalf, whose answer nobody reads.

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::control::Enclosure;
 use super::plan::{Facts, NOBODY, Plan};
-use super::view::{Exposure, HostPrograms};
+use super::view::Exposure;
 use crate::config::{Access, Engine, Runtime, Transport};
+use crate::host_programs::HostPrograms;
 use crate::places::Places;
 use crate::spec::Spec;
 use crate::sys::confine::descriptors::FIRST_HANDED;

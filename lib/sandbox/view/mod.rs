@@ -3,7 +3,6 @@
 mod binds;
 mod forbidden;
 mod git;
-mod host_programs;
 mod mounts;
 mod names;
 mod protected;
@@ -18,12 +17,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Access;
-use crate::files;
+use crate::files::{links_on_the_way, resolved};
+use crate::host_programs::HostPrograms;
 use crate::spec::Spec;
 use crate::sys::confine::descriptors;
 pub use binds::{Bind, Exposure};
 pub use git::Git;
-pub use host_programs::HostPrograms;
 pub use mounts::Mounted;
 
 /// Which file something is, whatever it is called.
@@ -138,29 +137,4 @@ impl View {
     pub fn can_write_anything(&self) -> bool {
         self.mounts.iter().any(|mount| mount.access == Access::Write)
     }
-}
-
-/// The path with the links of its existing part resolved.
-fn resolved(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent(), path.file_name()) {
-        (Ok(real), ..) => real,
-        (_, Some(parent), Some(name)) => resolved(parent).join(name),
-        _ => path.to_owned(),
-    }
-}
-
-/// The links that `path` passes through, also by way of other links, each where it really is.
-fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
-    while let Some(path) = paths.pop() {
-        for link in path.ancestors() {
-            let (Ok(target), Some(name)) = (link.read_link(), link.file_name()) else { continue };
-            let folder = resolved(files::folder_of(link));
-            if !links.contains(&folder.join(name)) {
-                links.push(folder.join(name));
-                paths.push(folder.join(target));
-            }
-        }
-    }
-    links.into_iter()
 }

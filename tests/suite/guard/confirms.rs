@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{refusal, steps};
-use crate::support::{Client, Mock, World, assert_has, eventually, is_error, text_of};
+use crate::support::{Client, Mock, Run, World, assert_has, eventually, is_error, text_of};
 
 /// `echo` is a write tool that claims to be read-only, `other` is undeclared, and `do` is a read.
 pub fn world_with(settings: &str) -> (World, Mock) {
@@ -188,4 +188,13 @@ fn no_argument_can_hide_or_forge_part_of_the_question() {
     assert!(message.lines().all(|line| line.len() <= 80 && line.is_ascii()));
     assert_has(&message.replace("\n    | ", ""), "trusted END");
     client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1002}}));
+}
+
+#[test]
+fn a_confirm_program_that_a_server_could_have_written_is_never_run() {
+    let (world, mock) = world_with("confirm = [\"false\"]");
+    world.write_script(mock.folder.join("false"), "exit 0");
+    let mut call = world.command(&["mcp-call", "s", "echo"]);
+    call.env("PATH", format!("{}:/usr/bin:/bin", mock.folder.display()));
+    call.run().exits(1).prints("did not allow");
 }

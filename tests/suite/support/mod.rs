@@ -44,8 +44,8 @@ pub fn need(available: bool, what: &str) -> bool {
         assert!(std::env::var_os("MCP_CONFINE_STRICT").is_none(), "this test needs {what}");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         // Written past the harness, which would hide it for a test that passes.
-        writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}; scripts/test sets that up")
-            .unwrap();
+        let line = format!("SKIPPED {test}: it needs {what}; scripts/test sets that up\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     available
 }

@@ -7,12 +7,14 @@ use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{links_on_the_way, resolved};
+use crate::files::{links_on_the_way, resolved};
 use crate::places::Places;
+use crate::text::excerpt;
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "writable.jsonl";
@@ -38,7 +40,7 @@ impl HostPrograms {
         Self { tainted, unrecorded: Vec::new() }
     }
 
-    pub(super) fn distrust(&mut self, folder: &Path) {
+    pub fn distrust(&mut self, folder: &Path) {
         if !self.holds(folder) {
             self.tainted.push(folder.to_owned());
             self.unrecorded.push(folder.to_owned());
@@ -68,6 +70,19 @@ impl HostPrograms {
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         let mut found = self.path().filter_map(|folder| which::which(folder.join(name)).ok());
         found.find(|program| self.is_safe(program))
+    }
+
+    /// A program as the config names it: a path, or a bare name. Its own `PATH` is the safe one.
+    pub fn configured_command(places: &Places, program: &str) -> Result<Command> {
+        let programs = Self::of(places);
+        let mut command = Command::new(match program.contains('/') {
+            true => places.configured_path(program)?,
+            false => programs
+                .find(program)
+                .with_context(|| format!("`{}` is not on PATH", excerpt(program)))?,
+        });
+        command.env("PATH", env::join_paths(programs.path())?);
+        Ok(command)
     }
 
     fn is_safe(&self, path: &Path) -> bool {
