@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::{Kind, Lacks, Runner};
 use crate::config::{Entry, ImageRef};
-use crate::sys::confine::processes;
 use crate::host_programs::HostPrograms;
+use crate::sys::confine::processes;
 use crate::text::{clip, excerpt};
 use crate::{digest, places};
 

@@ -23,8 +23,6 @@ pub struct Change {
     new: Contents,
     /// What else must hold, whether or not the command has finished.
     is_usable: fn(&World),
-    /// An import that is interrupted between the config and its own record adds the entry again.
-    may_repeat_config: bool,
     _peers: (Option<Site>, Option<Registry>),
 }
 
@@ -66,7 +64,7 @@ impl Change {
         let line = "exec mcp-trust import client.json --wrap";
         let change = Self::new(world, line, &[file], is_usable, (Some(site), None));
         assert!(change.new[2].as_ref().unwrap().contains("mcp-session"));
-        Self { may_repeat_config: true, ..change }
+        change
     }
 
     pub fn pull() -> Option<Self> {
@@ -94,8 +92,7 @@ impl Change {
         let files = [&[world.config.clone(), world.lock.clone()], files].concat();
         Command::new("cp").arg("-a").arg(&world.home).arg(world.root.join("pristine")).run().ok();
         let (line, old, new) = (line.to_owned(), Vec::new(), Vec::new());
-        let mut change =
-            Self { world, line, files, old, new, is_usable, may_repeat_config: false, _peers };
+        let mut change = Self { world, line, files, old, new, is_usable, _peers };
         change.old = change.contents();
         change.command(&[]).run();
         change.new = change.contents();
@@ -147,8 +144,7 @@ impl Change {
         self.assert_whole(when);
         let again = self.command(&[]).run();
         assert!(matches!(again.code, Some(0 | 1)), "{when}, the next run failed: {again:?}");
-        let first = usize::from(self.may_repeat_config);
-        assert_eq!(self.contents()[first..], self.new[first..], "{when}");
+        assert_eq!(self.contents(), self.new, "{when}");
         self.reset();
     }
 }
