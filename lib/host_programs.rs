@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::{links_on_the_way, resolved};
 use crate::places::Places;
-use crate::text::excerpt;
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "writable.jsonl";
@@ -77,9 +76,7 @@ impl HostPrograms {
         let programs = Self::of(places);
         let mut command = Command::new(match program.contains('/') {
             true => places.configured_path(program)?,
-            false => programs
-                .find(program)
-                .with_context(|| format!("`{}` is not on PATH", excerpt(program)))?,
+            false => programs.find(program).context("cannot be started: it is not on PATH")?,
         });
         command.env("PATH", env::join_paths(programs.path())?);
         Ok(command)

@@ -20,7 +20,8 @@ pub fn program_command(places: &Places, program: &str) -> Result<Command> {
         "mcp-confirm" => {
             HostPrograms::configured_command(places, &places::sibling(program)?.to_string_lossy())
         }
-        _ => HostPrograms::configured_command(places, program),
+        _ => HostPrograms::configured_command(places, program)
+            .with_context(|| format!("`{program}`")),
     }
 }
 

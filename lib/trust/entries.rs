@@ -55,7 +55,7 @@ fn rewrite(written: &mut Value, old: Option<&str>, new: &str) -> Result<()> {
         && let Some(added) = new.strip_prefix(old.as_slice())
     {
         for item in added {
-            items.push(value_of(&item.to_string())?);
+            push_in_style(items, value_of(&item.to_string())?);
         }
         return Ok(());
     }
@@ -63,6 +63,18 @@ fn rewrite(written: &mut Value, old: Option<&str>, new: &str) -> Result<()> {
     *written = value_of(new)?;
     *written.decor_mut() = around;
     Ok(())
+}
+
+/// In a list of one item a line, the comment after the last item must stay with that item.
+fn push_in_style(items: &mut Array, item: Value) {
+    let after_last = items.trailing().as_str().unwrap_or_default().to_owned();
+    let Some((comments, before_bracket)) = after_last.rsplit_once('\n') else {
+        return items.push(item);
+    };
+    let above_last = items.iter().last().and_then(|last| last.decor().prefix()?.as_str());
+    let indent = above_last.and_then(|text| text.rsplit('\n').next()).unwrap_or("  ").to_owned();
+    items.push_formatted(item.decorated(format!("{comments}\n{indent}"), ""));
+    items.set_trailing(format!("\n{before_bracket}"));
 }
 
 pub fn value_of(json: &str) -> Result<Value> {

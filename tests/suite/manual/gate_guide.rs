@@ -27,7 +27,7 @@ fn the_gates_sarif_is_valid_for_every_verdict() {
     let clean = report("clean.json", 0);
 
     mock.set_script(script("Tells [all](x) {0} \u{202e}tides."));
-    world.approved_mock("widened", script("a"), "memory = '256m'");
+    world.approved_mock("widened", script("a"), "env = { SIZE = '256m' }");
     world.edit_config("256m", "512m");
     std::fs::remove_dir_all(world.approved_mock("broken", script("a"), "").folder).unwrap();
     world.add_mock("new", script("a"), "");
