@@ -126,7 +126,7 @@ fn a_manifest_is_read_up_to_its_depth() {
 #[test]
 fn ten_times_the_calls_in_flight_are_refused_one_by_one() {
     let world = World::new();
-    world.approved_mock("s", json!({"on": {"echo": ["no_reply"]}}), "memory = \"128MiB\"");
+    world.approved_mock("s", json!({"on": {"echo": ["no_reply"]}}), "");
     let mut client = Client::spawn(capped(&world, 128, &["mcp-session", "s"]));
     client.initialize();
     let ids: Vec<_> = (0..10_240).map(|_| client.start_call("echo", json!({}))).collect();
