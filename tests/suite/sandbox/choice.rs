@@ -40,6 +40,8 @@ fn blocked_namespaces_lead_to_landlock_or_to_a_refusal_that_names_the_fix() {
         assert_eq!(run(&["mcp-run", "--print", "plain"]).ok().json()["runtime"], "landlock");
         run(&["mcp-run", "plain"]).ok().says("confined by landlock").says("uid map");
         assert!(world.workspace.join("out/marker").exists());
+        // Asking the machine's own podman would leave its pause process behind.
+        world.write_script(world.root.join("bin/podman"), "exit 1");
         run(&["mcp-trust", "doctor", "--format", "text"])
             .prints("flags=(unconfined)")
             .prints("userns,");
