@@ -9,6 +9,13 @@ use std::sync::Arc;
 use crate::json;
 use crate::secrets::Scanner;
 
+/// The one everyday use of tag characters: the flags of England, Scotland and Wales.
+const FLAG_TAGS: [&str; 3] = [
+    "\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
+    "\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+    "\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
+];
+
 pub struct Cleaner {
     scanner: Arc<Scanner>,
     with_shapes: bool,
@@ -55,6 +62,13 @@ fn strip(text: &str) -> Option<String> {
     let first = suspects.find(|at| text[*at..].starts_with(is_stripped))?;
     let (mut kept, mut rest) = (text[..first].to_owned(), &text[first..]);
     while let Some(c) = rest.chars().next() {
+        if let Some(flag) =
+            FLAG_TAGS.iter().find(|tags| rest.starts_with(*tags) && kept.ends_with('🏴'))
+        {
+            kept.push_str(flag);
+            rest = &rest[flag.len()..];
+            continue;
+        }
         rest = &rest[c.len_utf8()..];
         if !is_stripped(c) {
             kept.push(c);
@@ -62,7 +76,7 @@ fn strip(text: &str) -> Option<String> {
             rest = after_control_sequence(rest).unwrap_or(rest);
         }
     }
-    Some(kept)
+    (kept.len() < text.len()).then_some(kept)
 }
 
 /// Skips the `[1;31m` of a colour, which would be left as litter, and glued to the word after it.
@@ -81,5 +95,8 @@ mod tests {
     fn escapes_and_tags_go_and_other_text_stays() {
         assert_eq!(strip("\u{1b}[1;31mred\u{1b}[0m \u{e0041}é\u{1b}").as_deref(), Some("red é"));
         assert_eq!(strip("°C ½ 👩\u{200d}🔬\ttab\r\n"), None);
+        let flag = format!("🏴{}", FLAG_TAGS[0]);
+        assert_eq!(strip(&flag), None);
+        assert_eq!(strip(&format!("{flag}{}", FLAG_TAGS[1])), Some(flag));
     }
 }

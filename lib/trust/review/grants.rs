@@ -119,7 +119,7 @@ impl Granted {
         } else {
             "no others of yours"
         };
-        self.add("Files", format!("{others}; it has a private home and /tmp"));
+        self.add("Files", format!("{others}; it has a private home and scratch space"));
         match &entry.network {
             Network::Public => self.add("Network", "ANY public host"),
             network => self.add("Network", network.to_string()),
