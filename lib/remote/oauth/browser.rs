@@ -4,7 +4,7 @@
 use std::io::{self, IsTerminal, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -13,8 +13,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use url::Url;
 
 use crate::cli::output;
+use crate::host_programs::HostPrograms;
 use crate::limits::KIB;
 use crate::net::Host;
+use crate::places::Places;
 
 const LINE_BYTES: usize = 32 * KIB;
 /// Browsers open spare connections and send nothing on them.
@@ -48,12 +50,13 @@ impl Callback {
     /// carries `state` counts, so no other page or program can end the login or answer for it.
     pub fn visit(
         &self,
+        places: &Places,
         page: &Url,
         state: &str,
         with_browser: bool,
         time: Duration,
     ) -> Result<Url> {
-        let opened = with_browser && open_in_browser(page);
+        let opened = with_browser && open_in_browser(places, page);
         let lead = if opened { "If no browser opens, open" } else { "Open" };
         output::tell(format_args!("{lead} this address to log in:\n\n  {page}\n"));
         let takes_paste = !opened || io::stdin().is_terminal();
@@ -159,7 +162,7 @@ fn greet(stream: &mut TcpStream, is_expected: bool) {
 }
 
 /// Whether a browser was started. The address is one argument and never meets a shell.
-fn open_in_browser(page: &Url) -> bool {
+fn open_in_browser(places: &Places, page: &Url) -> bool {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let mut choices: Vec<String> =
         env::var("BROWSER").unwrap_or_default().split(':').map(str::to_owned).collect();
@@ -171,7 +174,9 @@ fn open_in_browser(page: &Url) -> bool {
     choices.iter().any(|choice| {
         let words = shlex::split(choice).unwrap_or_default();
         let Some((program, arguments)) = words.split_first() else { return false };
-        let mut command = Command::new(program);
+        let Ok(mut command) = HostPrograms::configured_command(places, program) else {
+            return false;
+        };
         command.args(arguments.iter().filter(|word| *word != "%s")).arg(page.as_str());
         let started =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();

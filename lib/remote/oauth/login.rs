@@ -74,14 +74,19 @@ pub fn login(
     let account = Account::new(places, credential);
     let earlier = account.stored().unwrap_or_default().map(|login| login.grant);
     let earlier = earlier.filter(|grant| Some(&grant.server) == entry.url.as_ref());
-    let login = obtain(entry, options, earlier)
+    let login = obtain(places, entry, options, earlier)
         .with_context(|| format!("cannot log in to {}", entry.name))?;
     account.save(&login)?;
     output::tell(format_args!("Logged in to {}.", shown(&login.grant.server)));
     Ok(())
 }
 
-fn obtain(entry: &Entry, options: &LoginOptions, earlier: Option<Grant>) -> Result<Login> {
+fn obtain(
+    places: &Places,
+    entry: &Entry,
+    options: &LoginOptions,
+    earlier: Option<Grant>,
+) -> Result<Login> {
     let (server, reach) = (entry.url.clone().context("it has no `url`")?, Reach::of(entry)?);
     let web = Web::new(&reach);
     let challenge = challenge::probe(entry)?.unwrap_or_default();
@@ -123,7 +128,8 @@ fn obtain(entry: &Entry, options: &LoginOptions, earlier: Option<Grant>) -> Resu
         }
     ));
     let time = Duration::from_secs(options.login_timeout.unwrap_or(300).into());
-    let code = code_in(&callback.visit(&page, &state, !options.no_browser, time)?, &provider)?;
+    let code =
+        code_in(&callback.visit(places, &page, &state, !options.no_browser, time)?, &provider)?;
 
     let fields = [
         ("grant_type", "authorization_code"),
