@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::audit::{self, FilterArgs};
+use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
 /// Query, sum up and verify the log of MCP sessions
 #[derive(Parser)]

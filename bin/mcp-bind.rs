@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::{bind, http};
+use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
 /// Keep credentials, and say which hosts each may go to
 ///

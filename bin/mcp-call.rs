@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcp_confine::cli::{self, CallerArgs, PlaceArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::call;
+use mcp_confine::flags::{CallerArgs, PlaceArgs};
 
 /// Make one guarded call to an MCP tool: JSON arguments on standard input, the result on standard output
 #[derive(Parser)]

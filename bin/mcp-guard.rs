@@ -2,8 +2,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcp_confine::cli::{self, CallerArgs, SpecArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::guard::{self, Options};
+use mcp_confine::flags::{CallerArgs, SpecArgs};
 
 /// Check one MCP server's pin and every call to it, between a client on stdio and that server
 #[derive(Parser)]

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcp_confine::cli::{self, FormatArgs, PlaceArgs, SpecArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::hash::{self, Check, GateFormat};
+use mcp_confine::flags::{FormatArgs, PlaceArgs, SpecArgs};
 
 /// Hash, read, compare and check the manifests of MCP servers
 #[derive(Parser)]

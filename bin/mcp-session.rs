@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcp_confine::cli::{self, CallerArgs, PlaceArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::session;
+use mcp_confine::flags::{CallerArgs, PlaceArgs};
 
 /// Serve confined, pinned MCP servers to a client on standard input and output
 #[derive(Parser)]

@@ -1,9 +1,10 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcp_confine::cli::{self, FormatArgs, PlaceArgs};
+use mcp_confine::cli;
 use mcp_confine::commands::import::{FileArgs, ImportArgs};
 use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, ToolArgs, Trust};
+use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
 /// Add, review and approve MCP servers
 ///

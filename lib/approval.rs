@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use crate::code::{self, Depth};
 use crate::config::Name;
-use crate::lock::Grants;
 use crate::manifest::Diff;
 use crate::spec::Spec;
 
@@ -32,8 +31,7 @@ pub struct Drift {
 /// Compares the grants, and the code if a `depth` is given. It starts nothing.
 pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
     let Some(approval) = &spec.approval else { return Ok(Standing::Unapproved) };
-    let mut drift =
-        Drift { grants: Grants::of(spec).beyond(&approval.grants)?, ..Drift::default() };
+    let mut drift = Drift { grants: spec.grants().beyond(&approval.grants)?, ..Drift::default() };
     match depth.map(|depth| code::check(spec, &approval.code, depth)).transpose() {
         Ok(Some(code::State::Differs(lines))) => drift.code = lines,
         // Changed grants are a certain "no", whatever else could not be told.

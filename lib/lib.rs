@@ -8,12 +8,15 @@
 pub mod cli;
 #[doc(hidden)]
 pub mod commands;
+#[doc(hidden)]
+pub mod flags;
 
 // What `scripts/fuzz` calls.
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 
 // The gate, the front door and the driver, which compose the steps.
+mod doctor;
 mod gate;
 mod import;
 mod session;
@@ -37,12 +40,14 @@ mod lock;
 mod manifest;
 mod protocol;
 mod spec;
+mod workspaces;
 
 // Tools that know nothing of MCP.
 mod digest;
 mod files;
 mod host_programs;
 mod json;
+mod layout;
 mod limits;
 mod net;
 mod places;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::{digest, files};
+use crate::{digest, files, text};
 
 /// Absolute paths, fixed once so that every step of a session uses the same ones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +77,22 @@ impl Places {
 
 pub fn home() -> Result<PathBuf> {
     env::home_dir().filter(|home| home.is_absolute()).context("HOME is not an absolute path")
+}
+
+/// A path as it was typed, made absolute and spelled with `~` where it is inside the home.
+pub fn from_home(typed: &str) -> Result<String> {
+    if typed.starts_with('~') {
+        return Ok(typed.to_owned());
+    }
+    let mut path = path::absolute(typed)?;
+    if path.components().any(|part| part == path::Component::ParentDir) {
+        path = path.canonicalize().with_context(|| text::excerpt(typed))?;
+    }
+    Ok(match path.strip_prefix(home()?) {
+        Ok(inside) if inside.as_os_str().is_empty() => "~".to_owned(),
+        Ok(inside) => format!("~/{}", inside.display()),
+        Err(_) => path.display().to_string(),
+    })
 }
 
 /// This user's folder for sockets and other things that end with a session.

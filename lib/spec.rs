@@ -12,7 +12,7 @@ use crate::config::{
     Start,
 };
 use crate::events::Event;
-use crate::lock::{Approval, Lock};
+use crate::lock::{Approval, Grants, Lock};
 use crate::places::Places;
 use crate::{files, json, limits};
 
@@ -63,6 +63,10 @@ impl Spec {
 
     pub fn name(&self) -> &Name {
         &self.entry.name
+    }
+
+    pub fn grants(&self) -> Grants {
+        Grants::of(&self.entry, &self.credentials, &self.bindings)
     }
 
     pub fn credential(&self, name: &Name) -> Result<&Credential> {

@@ -1,12 +1,24 @@
-//! What all commands have in common: exit codes, shared flags and output.
+//! What all commands have in common: exit codes and output.
 
-mod args;
 pub(crate) mod output;
 
 use std::fmt;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-pub use args::{CallerArgs, EventArgs, Format, FormatArgs, PlaceArgs, SpecArgs};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub(crate) fn for_stdout() -> Self {
+        if io::stdout().is_terminal() { Self::Text } else { Self::Json }
+    }
+}
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,8 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 
 use crate::audit::{self, EVENTS, Filter, LogFile, Summary};
-use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, output};
+use crate::cli::{Exit, Format, output};
+use crate::flags::{FormatArgs, PlaceArgs};
 
 #[derive(Args)]
 pub struct FilterArgs {

@@ -7,9 +7,10 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::cli::{CallerArgs, Exit, PlaceArgs, Refusal, output};
+use crate::cli::{Exit, Refusal, output};
 use crate::config::Config;
 use crate::confirm::{self, Terminal};
+use crate::flags::{CallerArgs, PlaceArgs};
 use crate::json::{self, Object, ObjectWriter};
 use crate::protocol::{self, Failure, Peer, Revision, Unasked, meta};
 use crate::session::{Chain, Link};

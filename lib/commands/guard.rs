@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use anyhow::{Result, ensure};
 
 use crate::audit;
-use crate::cli::{CallerArgs, Exit, SpecArgs};
+use crate::cli::Exit;
+use crate::flags::{CallerArgs, SpecArgs};
 use crate::guard::{self, Caller, ServerCommand};
 
 pub struct Options<'a> {

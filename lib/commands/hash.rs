@@ -6,7 +6,8 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, SpecArgs, output};
+use crate::cli::{Exit, Format, output};
+use crate::flags::{FormatArgs, PlaceArgs, SpecArgs};
 use crate::gate::{self, Against, Finding, Report, Verdict};
 use crate::manifest::{Diff, Manifest};
 use crate::spec::{Catalog, Spec};

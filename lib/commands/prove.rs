@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use crate::cli::{Exit, Format, SpecArgs, output};
+use crate::cli::{Exit, Format, output};
+use crate::flags::SpecArgs;
 use crate::sandbox::prove;
 
 #[derive(Args)]

@@ -7,8 +7,9 @@ use std::os::unix::process::ExitStatusExt;
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::{EventArgs, Exit, SpecArgs, output};
+use crate::cli::{Exit, output};
 use crate::events::{Event, Events};
+use crate::flags::{EventArgs, SpecArgs};
 use crate::sandbox::{Interrupts, Job, Run, Task};
 use crate::spec::Spec;
 

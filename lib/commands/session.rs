@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use crate::cli::{CallerArgs, Exit, PlaceArgs, output};
+use crate::cli::{Exit, output};
 use crate::config::{Config, Entry};
-use crate::lock::workspaces;
+use crate::flags::{CallerArgs, PlaceArgs};
 use crate::session::{self, Chain};
+use crate::workspaces;
 
 pub fn serve(
     names: &[String],

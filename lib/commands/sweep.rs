@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::{Exit, FormatArgs, PlaceArgs, output};
+use crate::cli::{Exit, output};
+use crate::flags::{FormatArgs, PlaceArgs};
 use crate::places::Places;
 use crate::sandbox::sweep::Sweep;
 use crate::spec::Catalog;

@@ -10,13 +10,14 @@ pub use crate::trust::proposal::ApprovalArgs;
 pub use crate::trust::tools::ToolArgs;
 
 use crate::approval;
-use crate::cli::{Exit, Format, FormatArgs, PlaceArgs, Refusal, output};
+use crate::cli::{Exit, Format, Refusal, output};
 use crate::code::{self, Depth, Pull, State};
+use crate::doctor::Findings;
+use crate::flags::{FormatArgs, PlaceArgs};
 use crate::lock::Approval;
 use crate::manifest::Kind;
 use crate::places::Places;
 use crate::spec::{Catalog, Spec};
-use crate::trust::doctor::Findings;
 use crate::trust::list::Listing;
 use crate::trust::proposal::{self, Outcome, Proposal};
 use crate::trust::review::{self, Detail, Review};
@@ -61,7 +62,7 @@ impl Trust {
     }
 
     fn pull_one(&self, spec: &Spec) -> Result<()> {
-        let (name, source) = (spec.name(), review::source_of(&spec.entry));
+        let (name, source) = (spec.name(), spec.entry.source().to_string());
         proposal::pull(spec, Pull::ForThisShell)?;
         let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
         let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
@@ -113,7 +114,7 @@ impl Trust {
         }
         let mut proposal = Proposal::read(spec, Some(written), how)?;
         if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
-            let source = review::source_of(&proposal.spec.entry);
+            let source = proposal.spec.entry.source().to_string();
             let review = Review::of(&proposal, &Detail::Summary)?;
             self.print(
                 format_args!("{name} is up to date, at {source}."),

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::DocumentMut;
 
 use super::{Config, errors};
-use crate::{files, limits, text};
+use crate::{files, limits};
 
 /// Applies `change` while other writers wait. The file is written only if the result is a valid
 /// config, and keeps its comments, line endings and byte-order mark.
@@ -32,15 +32,4 @@ pub fn edit<T>(path: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<T>) 
         files::replace(path, format!("{mark}{new}").as_bytes(), 0o600)?;
     }
     Ok(outcome)
-}
-
-/// The `[[server]]` table with this name.
-pub fn server_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a mut Table> {
-    document
-        .get_mut("server")
-        .and_then(Item::as_array_of_tables_mut)
-        .and_then(|servers| {
-            servers.iter_mut().find(|table| table.get("name").and_then(Item::as_str) == Some(name))
-        })
-        .with_context(|| format!("no [[server]] table is named `{}`", text::excerpt(name)))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use url::Url;
 
-use super::grants::Loose;
+use super::loose::Loose;
 use super::{
     CredentialUse, Effect, Engine, ImageRef, Mount, Name, Network, OnDrift, Package, Position,
     PrivateNetwork, Role, Runtime, Seconds, Size, Source, Start, Transport,

@@ -3,10 +3,14 @@
 mod choices;
 mod credential;
 mod edit;
+pub mod entries;
 mod entry;
 mod errors;
-mod grants;
+mod loose;
+mod mount;
 mod names;
+mod network;
+mod quantities;
 mod rules;
 #[cfg(test)]
 mod schema;
@@ -23,10 +27,13 @@ use toml::Spanned;
 
 pub use choices::{CrossServer, Effect, Engine, OnDrift, Role, Runtime, Start, Transport};
 pub use credential::{Binding, Credential, CredentialSource, CredentialUse, Position};
-pub use edit::{edit, server_table};
+pub use edit::edit;
+pub use entries::server_table;
 pub use entry::{Entry, ToolPolicy};
-pub use grants::{Access, Mount, Network, PrivateNetwork, Seconds, Size};
+pub use mount::{Access, Mount};
 pub use names::{Name, is_variable_name};
+pub use network::{Network, PrivateNetwork};
+pub use quantities::{Seconds, Size};
 pub use source::{ImageRef, Package, Registry, Source};
 
 use crate::{files, limits, text};

@@ -20,6 +20,17 @@ pub enum Source<'a> {
     Remote(&'a Url),
 }
 
+impl fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Image(image) => image.fmt(f),
+            Self::Package(package) => package.fmt(f),
+            Self::Folder(path) | Self::Program(path) => path.fmt(f),
+            Self::Remote(url) => url.fmt(f),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Registry {
     Npm,

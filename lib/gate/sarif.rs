@@ -4,9 +4,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use super::{Finding, Report, Verdict};
-use crate::digest;
 use crate::spec::Catalog;
 use crate::text::one_line;
+use crate::{digest, files};
 
 const RULES: [(&str, &str); 5] = [
     ("code-drift", "The code of an MCP server changed since it was approved."),
@@ -77,8 +77,7 @@ fn plain_text(message: &str) -> String {
 
 /// Relative to the workspace where it can be, which is how a code host finds the file.
 fn config_uri(catalog: &Catalog) -> String {
-    let config =
-        catalog.places.config.canonicalize().unwrap_or_else(|_| catalog.places.config.clone());
+    let config = files::resolved(&catalog.places.config);
     let (scheme, path) = config
         .strip_prefix(&catalog.places.workspace)
         .map_or(("file://", &*config), |path| ("", path));

@@ -15,10 +15,10 @@ use super::upstream::{self, Greeting, Observer, Server, SessionExpired};
 use crate::approval::{self, Drift, Standing};
 use crate::code::Depth;
 use crate::config::{Entry, OnDrift, Start, Transport};
-use crate::lock::workspaces;
 use crate::manifest::{self, Diff, Kind, Manifest};
 use crate::sys::Locked;
 use crate::text::excerpt;
+use crate::workspaces;
 
 /// Between two checks, so that a server that announces changes without end costs little.
 const REST: Duration = Duration::from_millis(50);

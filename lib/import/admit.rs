@@ -7,10 +7,11 @@ use super::translate::{Draft, Key, Origin};
 use crate::code::{self, Pull};
 use crate::config::{
     self, Binding, Credential, CredentialSource, CredentialUse, Entry, Name, Position, Source,
+    entries,
 };
 use crate::spec::Catalog;
 use crate::trust::record::Turn;
-use crate::trust::{entries, hints, proposal};
+use crate::trust::{hints, proposal};
 use crate::{credentials, sandbox};
 
 /// Leaves room, in a name of 64, for a number.

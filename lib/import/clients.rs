@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 
+use crate::files::resolved;
 use crate::places;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -38,7 +39,7 @@ impl Client {
     pub fn locations(self, workspace: &Path) -> Result<Vec<Location>> {
         let mut paths = vec![self.user_file()?];
         paths.extend(self.project_file().map(|file| workspace.join(file)));
-        paths.dedup_by(|one, other| real(one) == real(other));
+        paths.dedup_by(|one, other| resolved(one) == resolved(other));
         paths.iter().map(|path| Location::of(path, Some(self))).collect()
     }
 
@@ -105,19 +106,14 @@ impl Location {
         let path = std::path::absolute(path)?;
         for &known in Client::value_variants() {
             let client = client.or(Some(known));
-            if real(&known.user_file()?) == real(&path) {
+            if resolved(&known.user_file()?) == resolved(&path) {
                 return Ok(Self { path, client, project: None });
             }
             if let Some(file) = known.project_file().filter(|file| path.ends_with(file)) {
-                let project = path.ancestors().nth(Path::new(file).iter().count()).map(real);
+                let project = path.ancestors().nth(Path::new(file).iter().count()).map(resolved);
                 return Ok(Self { path, client, project });
             }
         }
         Ok(Self { path, client, project: None })
     }
-}
-
-/// The path without links, if it exists.
-pub fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -16,11 +16,10 @@ use super::translate::{Scope, translate};
 use super::wrap;
 use crate::cli::output;
 use crate::config::{Config, Name};
-use crate::places::{self, Places};
+use crate::places::{self, Places, from_home};
 use crate::secrets::shapes;
 use crate::spec::Catalog;
 use crate::text;
-use crate::trust::add::from_home;
 use crate::trust::dialog;
 
 pub struct Move<'a> {

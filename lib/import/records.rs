@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::clients::real;
 use super::file::{Listed, launch_of};
 use crate::code::records::{load, save};
 use crate::config::{Config, Name};
@@ -69,7 +68,7 @@ impl History {
     const FILE: &str = "history.json";
 
     pub fn load(places: &Places, file: &Path) -> Result<Self> {
-        let id = digest::file_name_for(real(file).as_os_str().as_encoded_bytes());
+        let id = digest::file_name_for(files::resolved(file).as_os_str().as_encoded_bytes());
         let folder = places.data.join("import").join(id);
         Ok(Self { rewrites: load(&folder.join(Self::FILE))?.unwrap_or_default(), folder })
     }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::config::{Entry, Mount, Name, Network};
+use crate::layout;
 use crate::text::{count, one_line};
-use crate::trust::{layout, review};
 
 #[derive(Serialize)]
 pub struct Importing {
@@ -61,7 +61,7 @@ impl Server {
     pub fn of(entry: &Entry) -> Self {
         Self {
             server: entry.name.clone(),
-            source: review::source_of(entry),
+            source: entry.source().to_string(),
             mounts: [&entry.mounts[..], &entry.host_mounts].concat(),
             network: entry.url.is_none().then(|| entry.network.clone()),
         }

@@ -1,9 +1,8 @@
-//! What a server was granted, and whether the config now grants more.
+//! What a server is granted, in the form that the lock keeps.
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Binding, Credential, Entry, Network, Position};
-use crate::spec::Spec;
 
 /// Every key of the entry except time-outs and `start`, with the credentials and bindings it uses.
 /// Lists whose order means nothing are sorted.
@@ -18,9 +17,10 @@ pub struct Grants {
 }
 
 impl Grants {
-    pub fn of(spec: &Spec) -> Self {
+    /// `credentials` and `bindings` are all of the config's.
+    pub fn of(entry: &Entry, credentials: &[Credential], bindings: &[Binding]) -> Self {
         let mut entry = Entry {
-            credentials: spec.entry.credential_uses(),
+            credentials: entry.credential_uses(),
             credential: None,
             position: None,
             stand_in: false,
@@ -28,7 +28,7 @@ impl Grants {
             start: None,
             start_timeout: None,
             call_timeout: None,
-            ..spec.entry.clone()
+            ..entry.clone()
         };
         entry.credentials.sort();
         entry.mounts.sort();
@@ -39,13 +39,13 @@ impl Grants {
             rules.dedup();
         }
 
-        let mut credentials = spec.credentials.clone();
+        let mut credentials = credentials.to_vec();
         credentials
             .retain(|credential| entry.credentials.iter().any(|used| used.name == credential.name));
         credentials.sort_by(|a, b| a.name.cmp(&b.name));
 
         let hosts = entry.hosts();
-        let mut bindings = spec.bindings.clone();
+        let mut bindings = bindings.to_vec();
         bindings.retain(|binding| {
             hosts.contains(&binding.host)
                 && (binding.positions.contains(&Position::Argument)

@@ -3,7 +3,6 @@
 mod code;
 mod grants;
 mod narrowing;
-pub mod workspaces;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

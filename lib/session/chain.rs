@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use crate::cli::CallerArgs;
 use crate::config::{Entry, Name};
+use crate::flags::CallerArgs;
 use crate::guard::ServerCommand;
 use crate::places::{self, Places};
 use crate::text::shell_line;

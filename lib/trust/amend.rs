@@ -10,7 +10,7 @@ use super::tools::{self, ToolArgs};
 use crate::approval::{self, Standing};
 use crate::cli::{Refusal, output};
 use crate::config::{Network, Transport};
-use crate::lock::{Approval, Grants};
+use crate::lock::Approval;
 use crate::manifest::{Kind, Manifest};
 use crate::net::HostRule;
 use crate::places::Places;
@@ -102,7 +102,7 @@ fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool
         bail!(Refusal(format!("nothing was changed: {}; {advice}\n{drift}", drift.summary())));
     }
     dialog::confirm(question, yes)?;
-    let approval = Approval { grants: Grants::of(new), ..approval.clone() };
+    let approval = Approval { grants: new.grants(), ..approval.clone() };
     turn.approve(Some(&old.entry), &new.entry, &approval)
 }
 

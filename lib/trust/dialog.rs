@@ -11,9 +11,9 @@ use crate::approval::{self, Standing};
 use crate::cli::{Refusal, output};
 use crate::code::Depth;
 use crate::config::{Effect, Transport};
-use crate::lock::workspaces;
 use crate::manifest::Kind;
 use crate::spec::Spec;
+use crate::workspaces;
 
 const TOOL_MENU: &str = "Which tools should be on?
   h  all that are undecided, each with the effect that the server claims

@@ -5,15 +5,14 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{layout, review};
 use crate::approval::{self, Standing};
 use crate::audit::{self, LogFile};
 use crate::code::{self, Depth};
 use crate::config::{Entry, Mount, Name, Network, Transport};
-use crate::lock::workspaces;
 use crate::manifest::{Kind, Manifest};
 use crate::spec::{Catalog, Spec};
-use crate::{credentials, sandbox, text};
+use crate::workspaces;
+use crate::{credentials, layout, sandbox, text};
 
 #[derive(Serialize)]
 #[serde(transparent)]
@@ -91,7 +90,7 @@ impl Row {
             name: entry.name.clone(),
             state: state.unwrap_or(State::Approved),
             reason,
-            source: review::source_of(entry),
+            source: entry.source().to_string(),
             runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
             present,
             is_unconfined,

@@ -16,8 +16,9 @@ use crate::cli::{Refusal, output};
 use crate::code::{self, Pull};
 use crate::config::{Effect, Entry};
 use crate::guard::{self, Live};
-use crate::lock::{Approval, Code, Grants, workspaces};
+use crate::lock::{Approval, Code};
 use crate::spec::Spec;
+use crate::workspaces;
 use crate::{sandbox, text};
 
 #[derive(Args, Clone, Debug, Default)]
@@ -143,7 +144,7 @@ impl Proposal {
     fn record(&self) -> Result<()> {
         let approval = Approval {
             code: self.code.clone(),
-            grants: Grants::of(&self.spec),
+            grants: self.spec.grants(),
             manifest: self.live.manifest.pin()?,
             protocol: self.live.protocol,
             features: self.live.features,

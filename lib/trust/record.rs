@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::entries;
-use crate::config::{self, Config, Entry};
+use crate::config::{self, Config, Entry, entries};
 use crate::files::{self, FolderLock};
 use crate::lock::{Approval, Lock};
 use crate::places::Places;

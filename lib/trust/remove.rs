@@ -10,12 +10,12 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::record::Turn;
-use super::review::source_of;
-use super::{entries, reviewed};
-use crate::config::{self, Entry, Name, Source};
-use crate::lock::{Lock, workspaces};
+use super::reviewed;
+use crate::config::{self, Entry, Name, Source, entries};
+use crate::lock::Lock;
 use crate::places::Places;
 use crate::spec::Catalog;
+use crate::workspaces;
 use crate::{files, limits, sandbox};
 
 /// An entry, an approval or a kept home may be all that there is of the server.
@@ -60,7 +60,7 @@ fn owner_of_homes(entry: &Entry) -> String {
         Source::Package(package) => format!("{:?} {}", package.registry, package.name),
         Source::Image(image) => image.name.clone(),
         Source::Program(_) => entry.command.join(" "),
-        _ => source_of(entry),
+        other => other.to_string(),
     };
     json!({"format": 1, "source": source}).to_string()
 }

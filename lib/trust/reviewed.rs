@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::review::source_of;
 use crate::cli::Refusal;
 use crate::config::{Entry, Name};
-use crate::lock::{Code, Grants};
+use crate::lock::Code;
 use crate::manifest::Manifest;
 use crate::places::Places;
 use crate::spec::Spec;
@@ -81,14 +80,14 @@ impl<'a> Reviewed<'a> {
         let mut spec = self.spec.clone();
         spec.entry.tools.clone_from(&self.written.tools);
         let workspace = (!spec.entry.mounts.is_empty()).then_some(&spec.places.workspace);
-        Ok(digest::sha256(serde_json::to_vec(&(Grants::of(&spec), workspace))?))
+        Ok(digest::sha256(serde_json::to_vec(&(spec.grants(), workspace))?))
     }
 
     /// The review of an update is kept apart from that of the entry as it is written.
     fn file(&self) -> PathBuf {
         let mut file = file_of(&self.spec.places, self.spec.name()).into_os_string();
-        let source = source_of(&self.spec.entry);
-        if source != source_of(self.written) {
+        let source = self.spec.entry.source().to_string();
+        if source != self.written.source().to_string() {
             file.push(format!("-{}", digest::file_name_for(source)));
         }
         file.into()

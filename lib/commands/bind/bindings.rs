@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use crate::cli::{Exit, PlaceArgs, Refusal, output};
+use crate::cli::{Exit, Refusal, output};
 use crate::config::{self, Binding, Config, Entry, Name, Position};
+use crate::flags::PlaceArgs;
 use crate::net::{Host, HostRule};
 use crate::{credentials, text};
 

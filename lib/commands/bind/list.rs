@@ -5,9 +5,10 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::cli::{Exit, FormatArgs, PlaceArgs, output};
+use crate::cli::{Exit, output};
 use crate::config::{Binding, Config, Credential, CredentialSource, Name, Position};
 use crate::credentials;
+use crate::flags::{FormatArgs, PlaceArgs};
 use crate::places::Places;
 
 #[derive(Serialize)]

@@ -4,10 +4,11 @@ use std::io::{self, BufRead, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::cli::{Exit, PlaceArgs, output};
+use crate::cli::{Exit, output};
 use crate::config::Config;
 use crate::credentials::{self, Question, Verdict};
 use crate::events::Event;
+use crate::flags::PlaceArgs;
 use crate::limits::{self, KIB, describe_bytes};
 use crate::secrets::shapes;
 use crate::spec::Spec;

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
-use crate::cli::{Exit, PlaceArgs, Refusal, output};
+use crate::cli::{Exit, Refusal, output};
 use crate::config::{self, Config, Credential, CredentialSource, Name};
 use crate::credentials;
+use crate::flags::PlaceArgs;
 use crate::secrets::shapes;
 
 #[derive(Args, Debug)]

@@ -5,9 +5,10 @@ use clap::Args;
 use url::Url;
 
 use super::entry_for;
-use crate::cli::{Exit, PlaceArgs, output};
+use crate::cli::{Exit, output};
 use crate::config::{self, Binding, Config, Credential, CredentialSource, Entry, Name, Position};
 use crate::credentials;
+use crate::flags::PlaceArgs;
 use crate::net::Host;
 use crate::places::Places;
 use crate::remote::oauth::{self, Account, LoginOptions};

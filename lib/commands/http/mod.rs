@@ -8,9 +8,10 @@ use url::Url;
 pub use crate::remote::oauth::LoginOptions;
 pub use login::{LoginArgs, LogoutArgs, login, logout};
 
-use crate::cli::{EventArgs, Exit, SpecArgs};
+use crate::cli::Exit;
 use crate::config::{self, Entry, Name, PrivateNetwork};
 use crate::events::Event;
+use crate::flags::{EventArgs, SpecArgs};
 use crate::remote;
 
 #[derive(clap::Args)]

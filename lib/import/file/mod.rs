@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::clients::{Client, Location, real};
+use super::clients::{Client, Location};
 use crate::{files, limits, places};
 
 /// Claude Code keeps its history beside its servers.
@@ -85,7 +85,7 @@ impl ClientFile {
                 // Under `mcp`, some clients keep settings and others servers.
                 if keys != ["mcp"] || value.get("command").or(value.get("url")).is_some() {
                     let keys = keys.iter().copied().chain([name.as_str()]).map(str::to_owned);
-                    let project = project.map(real);
+                    let project = project.map(files::resolved);
                     servers.push(Listed { keys: keys.collect(), value: value.clone(), project });
                 }
             }
@@ -158,7 +158,7 @@ impl Listed {
     /// A project's own program is not ours, whatever it is called.
     pub fn is_wrapped(&self) -> bool {
         let is_installed = |program: &Path| {
-            let is_in = |project: &PathBuf| real(program).starts_with(project);
+            let is_in = |project: &PathBuf| files::resolved(program).starts_with(project);
             program.as_os_str() == "mcp-session"
                 || places::sibling("mcp-session").is_ok_and(|ours| ours == program)
                 || (program.is_absolute() && !self.project.as_ref().is_some_and(is_in))

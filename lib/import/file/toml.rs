@@ -5,7 +5,7 @@ use serde_json::Value;
 use toml_edit::{Decor, DocumentMut, Item, Key, RawString, TableLike};
 
 use super::{Launch, is_launch_key, line_ending};
-use crate::trust::entries;
+use crate::config::entries;
 
 /// The parser's own message would quote the line, which may hold a key.
 pub fn parse(text: &str) -> Result<Value> {

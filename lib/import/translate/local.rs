@@ -8,8 +8,8 @@ use super::launchers::base_name;
 use super::words::Words;
 use super::{Draft, Scope};
 use crate::code::is_interpreter;
+use crate::places::from_home;
 use crate::text::excerpt;
-use crate::trust::add::from_home;
 
 /// A script needs the rest of the project that has one of these at its top.
 const PROJECT_MARKS: [&str; 5] =

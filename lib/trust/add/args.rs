@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::keys::KeyArgs;
 use crate::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
-use crate::places::{self, Places};
+use crate::places::{Places, from_home};
 use crate::remote::oauth::LoginOptions;
 use crate::secrets;
 use crate::text::excerpt;
@@ -230,19 +230,4 @@ fn portable(typed: &str, places: &Places) -> Result<String> {
         Ok(inside) if !typed.starts_with('~') => Ok(format!("./{}", inside.display())),
         _ => from_home(typed),
     }
-}
-
-pub fn from_home(typed: &str) -> Result<String> {
-    if typed.starts_with('~') {
-        return Ok(typed.to_owned());
-    }
-    let mut path = path::absolute(typed)?;
-    if path.components().any(|part| part == path::Component::ParentDir) {
-        path = path.canonicalize().with_context(|| excerpt(typed))?;
-    }
-    Ok(match path.strip_prefix(places::home()?) {
-        Ok(inside) if inside.as_os_str().is_empty() => "~".to_owned(),
-        Ok(inside) => format!("~/{}", inside.display()),
-        Err(_) => path.display().to_string(),
-    })
 }

@@ -5,7 +5,7 @@ mod keys;
 
 use anyhow::{Context, Result, bail};
 
-pub use args::{AddArgs, from_home};
+pub use args::AddArgs;
 use keys::Keys;
 
 use super::client::ClientEntry;

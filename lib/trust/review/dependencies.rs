@@ -5,9 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::layout;
 use crate::lock::Code;
 use crate::text;
-use crate::trust::layout;
 
 #[derive(Default, Serialize)]
 pub struct Dependencies {

@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::config::{
-    Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Source, Transport,
+    Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
 };
 use crate::json::Json;
-use crate::lock::Grants;
+use crate::layout;
 use crate::spec::Spec;
-use crate::trust::layout;
 use crate::{code, sandbox, text};
 
 /// Keys that have a line of their own. Every other key is listed as it is, so none is hidden.
@@ -46,20 +45,11 @@ struct Line {
     text: String,
 }
 
-pub fn source_of(entry: &Entry) -> String {
-    match entry.source() {
-        Source::Image(image) => image.to_string(),
-        Source::Package(package) => package.to_string(),
-        Source::Folder(path) | Source::Program(path) => path.to_owned(),
-        Source::Remote(url) => url.to_string(),
-    }
-}
-
 impl Granted {
     pub fn of(spec: &Spec) -> Self {
         let entry = &spec.entry;
         let mut granted = Self { grants: Vec::new(), warnings: Vec::new() };
-        granted.add("Source", source_of(entry));
+        granted.add("Source", entry.source().to_string());
         if !entry.command.is_empty() {
             granted.add("Command", text::shell_line(&entry.command));
         }
@@ -137,7 +127,7 @@ impl Granted {
     }
 
     fn add_the_rest(&mut self, spec: &Spec) {
-        let grants = Grants::of(spec);
+        let grants = spec.grants();
         let in_arguments = |binding: &&Binding| binding.positions.contains(&Position::Argument);
         for binding in grants.bindings.iter().filter(in_arguments) {
             let (class, host) = (&binding.class, &binding.host);
@@ -152,7 +142,7 @@ impl Granted {
 }
 
 fn describe_key(spec: &Spec, used: &CredentialUse) -> String {
-    let grants = Grants::of(spec);
+    let grants = spec.grants();
     let credential = spec.credential(&used.name).ok();
     let from = match credential {
         Some(it) if !it.command.is_empty() => {

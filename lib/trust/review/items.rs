@@ -8,9 +8,9 @@ use wildmatch::WildMatch;
 
 use crate::config::Effect;
 use crate::json::Json;
+use crate::layout::{self, WIDTH};
 use crate::manifest::{self, Kind, Manifest};
 use crate::text::{self, one_line};
-use crate::trust::layout::{self, WIDTH};
 use crate::trust::tools::{self, Tools};
 
 const NAME_WIDTH: usize = 48;

@@ -12,18 +12,20 @@ use anyhow::Result;
 use serde::Serialize;
 
 use dependencies::Dependencies;
-pub use grants::{Granted, source_of};
+pub use grants::Granted;
 pub use items::{ItemLine, details, lines_of, outline, table, tool_table};
 
+use super::hints;
 use super::proposal::Proposal;
-use super::{hints, layout};
 use crate::approval::Drift;
 use crate::code::{self, Depth, State};
 use crate::config::Name;
 use crate::json::Json;
-use crate::lock::{Approval, Code, Grants, workspaces};
+use crate::layout;
+use crate::lock::{Approval, Code};
 use crate::manifest::{Diff, Kind, Manifest};
 use crate::text;
+use crate::workspaces;
 
 const INSTRUCTION_LINES: usize = 12;
 
@@ -212,7 +214,7 @@ impl Changes {
         let approved = Manifest::from_pin(&old.manifest).unwrap_or_default();
         let drift = Drift {
             code,
-            grants: Grants::of(&proposal.spec).beyond(&old.grants)?,
+            grants: proposal.spec.grants().beyond(&old.grants)?,
             manifest: Diff::of_manifests(&approved, &proposal.live.manifest),
         };
         Ok(Self { dependencies, drift })

@@ -7,9 +7,9 @@ use std::fmt::Write;
 
 use super::items::collect_strings;
 use crate::json::Json;
+use crate::layout;
 use crate::manifest::Diff;
 use crate::text::{self, one_line};
-use crate::trust::layout;
 
 /// A diff of at most this many lines on the screen is shown as it is.
 const MOST_LINES: usize = 24;

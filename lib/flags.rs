@@ -1,11 +1,11 @@
 //! Flags that several commands take.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use crate::cli::Format;
 use crate::config::Role;
 use crate::events::Events;
 use crate::places::Places;
@@ -85,12 +85,6 @@ impl EventArgs {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
 #[derive(Args, Clone, Debug)]
 pub struct FormatArgs {
     /// How to print the report [default: text on a terminal, json when piped]
@@ -101,11 +95,5 @@ pub struct FormatArgs {
 impl FormatArgs {
     pub(crate) fn choose(&self) -> Format {
         self.format.unwrap_or_else(Format::for_stdout)
-    }
-}
-
-impl Format {
-    pub(crate) fn for_stdout() -> Self {
-        if io::stdout().is_terminal() { Self::Text } else { Self::Json }
     }
 }

@@ -4,26 +4,38 @@
 use anyhow::{Context, Result, bail};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use crate::config::{self, Entry, Name};
+use super::{Entry, Name, tables};
 use crate::json::{Json, Object};
+use crate::text;
 
 /// Adds the entry at the end of the file.
 pub fn append(document: &mut DocumentMut, entry: &Entry) -> Result<()> {
     let mut table = Table::new();
     patch(&mut table, "{}", &serde_json::to_string(entry)?)?;
-    config::tables::append(document, "server", table)
+    tables::append(document, "server", table)
 }
 
 /// Makes the table that says `old` say `new`.
 pub fn change(document: &mut DocumentMut, old: &Entry, new: &Entry) -> Result<()> {
-    let table = config::server_table(document, old.name.as_str())?;
+    let table = server_table(document, old.name.as_str())?;
     patch(table, &serde_json::to_string(old)?, &serde_json::to_string(new)?)
 }
 
 pub fn remove(document: &mut DocumentMut, name: &Name) -> Result<()> {
-    config::tables::remove(document, "server", |table| {
+    tables::remove(document, "server", |table| {
         table.get("name").and_then(Item::as_str) == Some(name.as_str())
     })
+}
+
+/// The `[[server]]` table with this name.
+pub fn server_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a mut Table> {
+    document
+        .get_mut("server")
+        .and_then(Item::as_array_of_tables_mut)
+        .and_then(|servers| {
+            servers.iter_mut().find(|table| table.get("name").and_then(Item::as_str) == Some(name))
+        })
+        .with_context(|| format!("no [[server]] table is named `{}`", text::excerpt(name)))
 }
 
 /// `old` and `new` are JSON objects, whose keys are in the order that a person would write them.

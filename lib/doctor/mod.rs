@@ -1,19 +1,17 @@
 //! `mcp-trust doctor`: what works on this machine, and the fix for what does not.
 
+mod modes;
+
 use std::fmt;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
-use super::layout;
-use super::list::{Listing, State};
-use crate::config::{CredentialSource, Effect, Registry};
+use crate::config::{Effect, Registry};
 use crate::places::{self, Places};
 use crate::spec::Catalog;
-use crate::{code, confirm, import, sandbox, text};
+use crate::trust::list::{Listing, State};
+use crate::{code, confirm, import, layout, sandbox, text};
 
 /// The commands that others start.
 const STEPS: [&str; 8] = [
@@ -160,46 +158,15 @@ impl Findings {
     }
 
     fn check_modes(&mut self, catalog: &Catalog) {
-        let places = &catalog.places;
         let before = self.0.len();
-        for path in [places.config_folder(), &places.config, &places.lock()] {
-            self.check_mode(path, Others::MayRead);
-        }
-        let stored = fs::read_dir(places.secrets()).into_iter().flatten().flatten();
-        let key_files = catalog.config.credentials.iter().filter_map(|it| match &it.source {
-            Some(CredentialSource::File(path)) => places.configured_path(path).ok(),
-            _ => None,
-        });
-        let folders = [places.data.clone(), places.secrets()];
-        for path in folders.into_iter().chain(stored.map(|it| it.path())).chain(key_files) {
-            self.check_mode(&path, Others::MayNotRead);
+        for modes::TooOpen { detail, fix } in modes::too_open(catalog) {
+            self.add("modes", Status::Problem, detail, &fix);
         }
         if let Err(error) = places::run_folder() {
             self.add("modes", Status::Problem, format!("{error:#}"), "");
         }
         if self.0.len() == before {
             self.ok("modes", "no other user can change the config or read the data");
-        }
-    }
-
-    fn check_mode(&mut self, path: &Path, others: Others) {
-        let Ok(status) = fs::metadata(path) else { return };
-        // Many systems give each user a group of their own, and a umask that lets it write.
-        let is_own_group = nix::unistd::Group::from_gid(status.gid().into()).is_ok_and(|group| {
-            let user = nix::unistd::User::from_uid(status.uid().into()).ok().flatten();
-            group
-                .zip(user)
-                .is_some_and(|(group, user)| group.name == user.name && group.mem.is_empty())
-        });
-        let strangers = if is_own_group { 0o007 } else { 0o077 };
-        let (bits, verb, change) = match others {
-            Others::MayRead => (0o022, "change", "go-w"),
-            Others::MayNotRead => (0o077, "reach", "go-rwx"),
-        };
-        if status.mode() & bits & strangers != 0 {
-            let shown = path.display().to_string();
-            let fix = text::shell_line(["chmod", change, &shown]);
-            self.add("modes", Status::Problem, format!("other users can {verb} {shown}"), &fix);
         }
     }
 
@@ -250,12 +217,6 @@ impl Findings {
             self.add("lock", Status::Note, detail, &format!("mcp-trust remove {name}"));
         }
     }
-}
-
-#[derive(Clone, Copy)]
-enum Others {
-    MayRead,
-    MayNotRead,
 }
 
 fn confirm_program(places: &Places, program: &str) -> Result<String> {
