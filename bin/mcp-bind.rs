@@ -38,6 +38,10 @@ enum Action {
     Login(Box<http::LoginArgs>),
     /// Delete a login's tokens, and ask its provider to revoke them
     Logout(http::LogoutArgs),
+    /// Refresh a login's token, if half of its life has passed
+    ///
+    /// Sessions do this by themselves: mcp-run and mcp-egress run it for a contained server.
+    Refresh(http::RefreshArgs),
     /// Answer questions about bindings
     ///
     /// Reads lines of {"class", "host", "method", "position"} and answers each with
@@ -60,6 +64,7 @@ fn main() -> ExitCode {
         Action::Revoke(args) => bind::revoke(&places, &args),
         Action::Login(args) => http::login(&places, &args),
         Action::Logout(args) => http::logout(&places, &args),
+        Action::Refresh(args) => http::refresh(&places, &args),
         Action::Check => bind::check(&places),
         Action::Resolve => bind::resolve(),
     })

@@ -3,6 +3,7 @@
 mod edit;
 mod keychain;
 mod live;
+pub mod login;
 mod program;
 mod sources;
 mod store;

@@ -7,13 +7,13 @@ use std::{env, iter};
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::login::{self, Account};
 use super::{keychain, program, store};
 use crate::cli::output;
 use crate::config::{Credential, CredentialSource, Name};
 use crate::host_programs::HostPrograms;
 use crate::limits::KIB;
 use crate::places::Places;
-use crate::remote::oauth;
 use crate::sys::process::describe_exit;
 use crate::{files, text};
 
@@ -30,7 +30,10 @@ pub fn readable_values(places: &Places, credentials: &[Credential]) -> Vec<(Name
     let values_of = |credential: &Credential| match &credential.source {
         _ if !credential.command.is_empty() => Vec::new(),
         Some(CredentialSource::Keychain) => Vec::new(),
-        Some(CredentialSource::OAuth) => oauth::stored_secrets(places, credential),
+        Some(CredentialSource::OAuth) => {
+            let stored = Account::new(places, &credential.name).stored();
+            stored.ok().flatten().map(login::Login::into_secrets).unwrap_or_default()
+        }
         // Reading a named pipe would wait for its writer, and use up what it writes.
         Some(CredentialSource::File(path))
             if !places.configured_path(path).is_ok_and(|path| path.is_file()) =>
@@ -67,7 +70,8 @@ pub fn delete_value(
 ) -> Result<bool> {
     let in_keychain =
         source == Some(&CredentialSource::Keychain) && keychain::remove(places, name)?;
-    Ok(in_keychain | oauth::forget(places, name)? | store::remove(places, name)?)
+    let had_login = Account::new(places, name).forget()?.is_some();
+    Ok(in_keychain | had_login | store::remove(places, name)?)
 }
 
 /// Takes a value from a hidden prompt, or from standard input if that is no terminal, and puts it
@@ -129,7 +133,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
                 .with_context(|| format!("{}: no such file", path.display()))?;
             value_from(bytes).with_context(|| path.display().to_string())
         }
-        CredentialSource::OAuth => oauth::access_token(places, credential),
+        CredentialSource::OAuth => login::token_to_hand_over(places, name),
     }
 }
 

@@ -9,9 +9,9 @@ use url::Url;
 use super::failure::Failure;
 use super::keys::Keys;
 use super::line::Line;
-use super::reach::shown;
 use super::reply::Reply;
 use crate::config::Entry;
+use crate::net::{Host, Reach, shown};
 
 const REDIRECTS: usize = 5;
 
@@ -23,7 +23,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(entry: &Entry, keys: Keys) -> Result<Self> {
-        let url = entry.url.clone().context("it is not a remote server; `mcp-run` runs it")?;
+        let url = url_of(entry)?.clone();
         let mut headers = HeaderMap::new();
         for (name, value) in &entry.headers {
             let name = own_header(name)?;
@@ -110,6 +110,15 @@ impl Endpoint {
             && url.origin() == self.url.origin()
             && url.authority() == self.url.authority()
     }
+}
+
+fn url_of(entry: &Entry) -> Result<&Url> {
+    entry.url.as_ref().context("it is not a remote server; `mcp-run` runs it")
+}
+
+pub fn reach_of(entry: &Entry) -> Result<Reach> {
+    let host = Host::of_url(url_of(entry)?)?;
+    Ok(Reach { private_network: entry.private_network.covers(&host), host })
 }
 
 /// A header that the person may set, which is any that the transport does not depend on.

@@ -9,9 +9,10 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use super::endpoint::own_header;
-use super::oauth::{Account, Challenge};
+use super::oauth::{self, Challenge};
 use super::reply::Reply;
 use crate::config::{CredentialSource, CredentialUse, Name, Position};
+use crate::credentials::login::Account;
 use crate::credentials::{self, LiveBindings, Question};
 use crate::events::Events;
 use crate::net::Host;
@@ -113,7 +114,9 @@ impl Keys {
 
     /// Replaces the tokens that the server has just rejected.
     pub fn refresh(&self, rejected: &Tokens) -> Result<()> {
-        self.accounts().zip(rejected).try_for_each(|(account, token)| account.replace(token))
+        self.accounts()
+            .zip(rejected)
+            .try_for_each(|(account, token)| oauth::refresh(account, token))
     }
 
     /// If the reply asks for other credentials: why, and what the person can do.
@@ -134,7 +137,7 @@ impl Keys {
             (StatusCode::FORBIDDEN, Some(account), _) => {
                 let challenge = Challenge::of(reply).filter(Challenge::wants_more_scope)?;
                 let cause = "the login does not allow this (403)";
-                Some(match account.note_wanted(&challenge.scopes) {
+                Some(match oauth::note_wanted(account, &challenge.scopes) {
                     Ok(true) => format!("{cause}; run `mcp-bind login {server}` to grant more"),
                     Ok(false) => format!("{cause}, and has every scope that the server asks for"),
                     Err(error) => format!("{cause}, and {error:#}"),
@@ -192,7 +195,7 @@ impl Key {
             Value::Fixed(value) => return Ok(value.clone()),
             Value::OAuth(account, sent) => (account, sent),
         };
-        let token = account.token_for_one_request()?;
+        let token = oauth::token_for_one_request(account)?;
         let mut sent = sent.locked();
         if sent.iter().all(|earlier| earlier.expose_secret() != token.expose_secret()) {
             sent.truncate(1);

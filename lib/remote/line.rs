@@ -9,9 +9,9 @@ use ureq::http::{HeaderMap, Method, Request};
 use url::{Position, Url};
 
 use super::failure::Failure;
-use super::reach::Reach;
 use super::reply::Reply;
 use super::socket::{Dialer, HEAD_BYTES, NoLookup};
+use crate::net::Reach;
 use crate::sys::Locked;
 
 /// Node and uvicorn close an idle connection after five seconds. A request that crosses that

@@ -9,12 +9,11 @@ use ureq::http::{HeaderValue, Method};
 use url::Url;
 
 use super::calls::{Call, Calls};
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, reach_of};
 use super::failure::Failure;
 use super::keys::Keys;
 use super::line::{Lines, Patience};
 use super::mirror::Mirrors;
-use super::reach::Reach;
 use super::session::{Expiry, Session};
 use crate::config::Entry;
 use crate::events::{Event, Events};
@@ -44,7 +43,7 @@ impl Link {
     pub fn open(entry: &Entry, keys: Keys, limit: usize, events: Events) -> Result<Self> {
         Ok(Self {
             name: entry.name.to_string(),
-            lines: Lines::new(Reach::of(entry)?),
+            lines: Lines::new(reach_of(entry)?),
             endpoint: Endpoint::new(entry, keys)?,
             calls: Calls::default(),
             mirrors: Mutex::default(),

@@ -13,7 +13,6 @@ mod line;
 mod link;
 mod mirror;
 pub mod oauth;
-mod reach;
 mod relay;
 mod reply;
 mod room;

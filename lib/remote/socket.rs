@@ -20,9 +20,8 @@ use ureq::unversioned::transport::{
 use url::Url;
 
 use super::line::Patience;
-use super::reach::Reach;
 use crate::limits::KIB;
-use crate::net::{self, Host};
+use crate::net::{self, Host, Reach};
 use crate::sys::{Locked, fd};
 
 /// The size of a response's headers.

@@ -11,10 +11,10 @@ use super::failure::Failure;
 use super::header;
 use super::line::{Line, Patience};
 use super::link::Link;
-use super::reach::shown;
 use super::reply::Reply;
 use super::session::Session;
 use super::sse::Bookmark;
+use crate::net::shown;
 use crate::protocol;
 
 /// A stream that is silent for this long may have been dropped on the way, unannounced.

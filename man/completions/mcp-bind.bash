@@ -34,6 +34,9 @@ _mcp__bind() {
             mcp__bind,logout)
                 cmd="mcp__bind__subcmd__logout"
                 ;;
+            mcp__bind,refresh)
+                cmd="mcp__bind__subcmd__refresh"
+                ;;
             mcp__bind,remove)
                 cmd="mcp__bind__subcmd__remove"
                 ;;
@@ -64,6 +67,9 @@ _mcp__bind() {
             mcp__bind__subcmd__help,logout)
                 cmd="mcp__bind__subcmd__help__subcmd__logout"
                 ;;
+            mcp__bind__subcmd__help,refresh)
+                cmd="mcp__bind__subcmd__help__subcmd__refresh"
+                ;;
             mcp__bind__subcmd__help,remove)
                 cmd="mcp__bind__subcmd__help__subcmd__remove"
                 ;;
@@ -83,7 +89,7 @@ _mcp__bind() {
 
     case "${cmd}" in
         mcp__bind)
-            opts="-h -V --config --workspace --help --version set list remove grant revoke login logout check resolve help"
+            opts="-h -V --config --workspace --help --version set list remove grant revoke login logout refresh check resolve help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -157,7 +163,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__help)
-            opts="set list remove grant revoke login logout check resolve help"
+            opts="set list remove grant revoke login logout refresh check resolve help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -241,6 +247,20 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__help__subcmd__logout)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__bind__subcmd__help__subcmd__refresh)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -391,6 +411,28 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__logout)
+            opts="-h --config --workspace --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__bind__subcmd__refresh)
             opts="-h --config --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

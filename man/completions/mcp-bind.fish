@@ -35,6 +35,7 @@ complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "grant" -d 'Let a 
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "revoke" -d 'Take a binding away; running sessions lose it at their next call'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "login" -d 'Log in to a remote server with OAuth, in a browser'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "logout" -d 'Delete a login\'s tokens, and ask its provider to revoke them'
+complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "refresh" -d 'Refresh a login\'s token, if half of its life has passed'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "check" -d 'Answer questions about bindings'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "resolve" -d 'Add the binding verdicts to specs'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -76,19 +77,23 @@ complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -s h -l help -d
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -s h -l help -d 'Print help'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "set" -d 'Store a credential\'s value, from a hidden prompt or standard input'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "list" -d 'Show the credentials and their bindings, without values'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "remove" -d 'Delete a credential\'s value and, if no server uses it, the credential and its bindings'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "grant" -d 'Let a class of credential go to a host'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "revoke" -d 'Take a binding away; running sessions lose it at their next call'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "login" -d 'Log in to a remote server with OAuth, in a browser'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "logout" -d 'Delete a login\'s tokens, and ask its provider to revoke them'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "check" -d 'Answer questions about bindings'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "resolve" -d 'Add the binding verdicts to specs'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout check resolve help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "set" -d 'Store a credential\'s value, from a hidden prompt or standard input'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "list" -d 'Show the credentials and their bindings, without values'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "remove" -d 'Delete a credential\'s value and, if no server uses it, the credential and its bindings'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "grant" -d 'Let a class of credential go to a host'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "revoke" -d 'Take a binding away; running sessions lose it at their next call'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "login" -d 'Log in to a remote server with OAuth, in a browser'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "logout" -d 'Delete a login\'s tokens, and ask its provider to revoke them'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "refresh" -d 'Refresh a login\'s token, if half of its life has passed'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "check" -d 'Answer questions about bindings'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "resolve" -d 'Add the binding verdicts to specs'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

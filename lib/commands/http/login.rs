@@ -1,4 +1,4 @@
-//! `mcp-bind login` and `mcp-bind logout`.
+//! `mcp-bind login`, `logout` and `refresh`.
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -8,10 +8,12 @@ use super::entry_for;
 use crate::cli::{Exit, output};
 use crate::config::{self, Binding, Config, Credential, CredentialSource, Entry, Name, Position};
 use crate::credentials;
+use crate::credentials::login::{Account, hand_over_margin};
 use crate::flags::PlaceArgs;
 use crate::net::Host;
 use crate::places::Places;
-use crate::remote::oauth::{self, Account, LoginOptions};
+use crate::remote::oauth::{self, LoginOptions};
+use crate::sys::process;
 
 #[derive(Args)]
 pub struct LoginArgs {
@@ -34,6 +36,12 @@ pub struct LoginArgs {
 pub struct LogoutArgs {
     /// A server, or a credential whose source is oauth
     name: String,
+}
+
+#[derive(Args)]
+pub struct RefreshArgs {
+    /// A credential whose source is oauth
+    credential: Name,
 }
 
 pub fn login(places: &PlaceArgs, args: &LoginArgs) -> Result<Exit> {
@@ -70,13 +78,27 @@ pub fn logout(places: &PlaceArgs, args: &LogoutArgs) -> Result<Exit> {
     let config = Config::load(&places.config)?;
     let name: Name = args.name.parse()?;
     let credential = oauth_credential(&config, &name)?.ok_or_else(|| unknown(&config, &name))?;
-    match Account::new(&places, credential).log_out()? {
+    match oauth::logout(&Account::new(&places, credential))? {
         None => output::tell(format_args!("{name} was not logged in.")),
         Some(Ok(())) => output::tell(format_args!("Logged out of {name}; its tokens are revoked.")),
         Some(Err(cause)) => output::tell(format_args!(
             "Logged out of {name}. Its tokens are deleted here, but the provider did not revoke \
              them: {cause:#}."
         )),
+    }
+    Ok(Exit::Yes)
+}
+
+/// The config is not read, since the step that asks goes by its spec.
+pub fn refresh(places: &PlaceArgs, args: &RefreshArgs) -> Result<Exit> {
+    process::on_termination(|| {
+        oauth::finish_refreshes();
+        std::process::exit(2);
+    })?;
+    let account = Account::new(&places.find()?, &args.credential);
+    let login = account.load()?;
+    if login.runs_low(hand_over_margin) {
+        oauth::refresh(&account, &login.access_token)?;
     }
     Ok(Exit::Yes)
 }

@@ -1,4 +1,4 @@
-//! `mcp-http`, and the two subcommands of `mcp-bind` that deal with OAuth.
+//! `mcp-http`, and the subcommands of `mcp-bind` that deal with OAuth.
 
 mod login;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 pub use crate::remote::oauth::LoginOptions;
-pub use login::{LoginArgs, LogoutArgs, login, logout};
+pub use login::{LoginArgs, LogoutArgs, RefreshArgs, login, logout, refresh};
 
 use crate::cli::Exit;
 use crate::config::{self, Entry, Name, PrivateNetwork};

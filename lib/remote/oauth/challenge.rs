@@ -8,13 +8,13 @@ use ureq::http::header::WWW_AUTHENTICATE;
 use ureq::http::{HeaderMap, Method, StatusCode};
 
 use crate::config::Entry;
+use crate::credentials::login::Account;
 use crate::json::Object;
 use crate::protocol::{self, Revision, meta};
-use crate::remote::endpoint::Endpoint;
+use crate::remote::endpoint::{Endpoint, reach_of};
 use crate::remote::keys::Keys;
 use crate::remote::line::{Line, Patience};
 use crate::remote::mirror::Mirrors;
-use crate::remote::reach::Reach;
 use crate::remote::reply::Reply;
 
 const SCOPES: usize = 256;
@@ -92,6 +92,19 @@ pub fn add_scopes<'a>(scopes: &mut Vec<String>, more: impl IntoIterator<Item = &
     }
 }
 
+/// Remembers scopes that the server asks for. Tells whether a new login could help.
+pub fn note_wanted(account: &Account, scopes: &[String]) -> Result<bool> {
+    let writer = account.lock()?;
+    let mut login = account.load()?;
+    let grant = &mut login.grant;
+    let lacking: Vec<_> = scopes.iter().filter(|scope| !grant.scopes.contains(scope)).collect();
+    if lacking.is_empty() {
+        return Ok(scopes.is_empty());
+    }
+    add_scopes(&mut grant.wanted_scopes, lacking);
+    writer.write(&login).map(|()| true)
+}
+
 /// Whether the server refuses a client that has no credential.
 pub fn needs_login(entry: &Entry) -> Result<bool> {
     Ok(probe(entry)?.is_some())
@@ -100,7 +113,7 @@ pub fn needs_login(entry: &Entry) -> Result<bool> {
 /// Asks for the tools with no credential. `None` if the server does not object to that.
 pub fn probe(entry: &Entry) -> Result<Option<Challenge>> {
     let endpoint = Endpoint::new(entry, Keys::none(&entry.name))?;
-    let (url, line) = (&endpoint.url, Line::new(&Reach::of(entry)?));
+    let (url, line) = (&endpoint.url, Line::new(&reach_of(entry)?));
     line.wait_for(Patience::of(entry.start_timeout()));
     let send = |method, headers, body: &str| {
         (endpoint.exchange(&line, &method, url, headers, body))

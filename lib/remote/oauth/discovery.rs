@@ -7,7 +7,8 @@ use url::{Position, Url};
 
 use super::Challenge;
 use super::web::Web;
-use crate::remote::reach::shown;
+use crate::credentials::login::covers;
+use crate::net::shown;
 use crate::text::excerpt;
 
 /// All that a login needs to know. Every URL in it has passed `Web::accept`.
@@ -160,15 +161,6 @@ fn first_document<T: serde::de::DeserializeOwned>(
     places.iter().find_map(|place| web.document(place).transpose()).transpose()
 }
 
-/// Whether a token for `resource` is meant for the server at `url`.
-pub fn covers(resource: &str, url: &Url) -> bool {
-    Url::parse(resource).is_ok_and(|resource| {
-        resource.origin() == url.origin()
-            && resource.fragment().is_none()
-            && format!("{}/", path_of(url)).starts_with(&format!("{}/", path_of(&resource)))
-    })
-}
-
 fn canonical(server: &Url) -> String {
     let end = if server.path() == "/" { Position::AfterPort } else { Position::AfterPath };
     server[..end].to_owned()
@@ -184,20 +176,4 @@ fn at(origin: &Url, path: &str) -> Url {
     url.set_query(None);
     url.set_fragment(None);
     url
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_resource_covers_its_own_origin_and_the_paths_below_it() {
-        let server = "https://a.test/team/mcp?v=2".parse().unwrap();
-        for resource in ["https://A.test", "https://a.test:443/team/", "https://a.test/team/mcp/"] {
-            assert!(covers(resource, &server), "{resource}");
-        }
-        for resource in ["https://b.test", "https://a.test:8", "https://a.test/te", "a.test"] {
-            assert!(!covers(resource, &server), "{resource}");
-        }
-    }
 }

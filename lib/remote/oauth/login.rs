@@ -11,20 +11,21 @@ use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::Account;
 use super::browser::Callback;
 use super::challenge::{self, Challenge, add_scopes};
-use super::client::{Client, Given};
+use super::client;
 use super::discovery::{Provider, discover};
-use super::tokens::{Grant, Issued, Login};
+use super::issued::Issued;
 use super::web::{Complaint, Web};
 use crate::cli::output;
 use crate::config::{Entry, Name};
+use crate::credentials::login::{Account, Client, Given, Grant, Login};
 use crate::digest::random_hex;
 use crate::files;
 use crate::limits::KIB;
+use crate::net::shown;
 use crate::places::Places;
-use crate::remote::reach::{Reach, shown};
+use crate::remote::endpoint::reach_of;
 use crate::text::excerpt;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -76,7 +77,7 @@ pub fn login(
     let earlier = earlier.filter(|grant| Some(&grant.server) == entry.url.as_ref());
     let login = obtain(places, entry, options, earlier)
         .with_context(|| format!("cannot log in to {}", entry.name))?;
-    account.save(&login)?;
+    account.lock()?.write(&login)?;
     output::tell(format_args!("Logged in to {}.", shown(&login.grant.server)));
     Ok(())
 }
@@ -87,7 +88,7 @@ fn obtain(
     options: &LoginOptions,
     earlier: Option<Grant>,
 ) -> Result<Login> {
-    let (server, reach) = (entry.url.clone().context("it has no `url`")?, Reach::of(entry)?);
+    let (server, reach) = (entry.url.clone().context("it has no `url`")?, reach_of(entry)?);
     let web = Web::new(&reach);
     let challenge = challenge::probe(entry)?.unwrap_or_default();
     let given_before = earlier.as_ref().filter(|grant| grant.is_issuer_given);
@@ -103,7 +104,7 @@ fn obtain(
     let callback = Callback::open(options.redirect_uri.as_ref().or(redirect))?;
     let client = match known {
         Some(client) => client,
-        None => Client::register(&web, &provider, &callback.uri, &scope)?,
+        None => client::register(&web, &provider, &callback.uri, &scope)?,
     };
 
     let (state, verifier) = (random_hex::<16>()?, random_hex::<32>()?);
@@ -138,7 +139,7 @@ fn obtain(
         ("code_verifier", &verifier),
         ("resource", &provider.resource),
     ];
-    let answer = client.post(&web, &provider.token, &fields)?;
+    let answer = client::post(&client, &web, &provider.token, &fields)?;
     let issued = Issued::read(&answer).with_context(|| shown(&provider.token))?;
     let grant = Grant {
         server,
@@ -194,7 +195,7 @@ fn known_client(
     if let Some(id) = &options.client_id {
         let read = |file| files::read_input(file, 64 * KIB).map(|s| SecretString::from(s.trim()));
         let secret = options.client_secret_file.as_deref().map(read).transpose()?;
-        return Ok(Some(Client::given(provider, id, secret, how)));
+        return Ok(Some(client::given(provider, id, secret, how)));
     }
     if let Some(url) = &options.client_metadata_url {
         ensure!(
@@ -202,7 +203,7 @@ fn known_client(
             "--client-metadata-url must be an https address with a path"
         );
         if provider.takes_metadata_urls {
-            return Ok(Some(Client::given(provider, url.as_str(), None, how)));
+            return Ok(Some(client::given(provider, url.as_str(), None, how)));
         }
         output::tell("This server does not take client metadata documents; registering instead.");
     }

@@ -11,8 +11,8 @@ use ureq::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use crate::limits::MIB;
+use crate::net::{Reach, shown};
 use crate::remote::line::{Line, Patience};
-use crate::remote::reach::{Reach, shown};
 use crate::remote::reply::Reply;
 use crate::text::excerpt;
 

@@ -3,6 +3,7 @@
 mod bindings;
 mod commands;
 mod keychain;
+mod linking;
 mod sources;
 
 use serde_json::json;

@@ -1,12 +1,18 @@
 //! Tokens that run out, with a refresh token that is good for one use.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use super::provider::Provider;
 use super::{echo, undelivered};
-use crate::support::{World, assert_has, is_error, text_of};
+use crate::support::{
+    Client, World, assert_has, assert_lacks, descendants, eventually, is_error, need_program,
+    signal, text_of,
+};
 
 /// Makes the stored token look as if `left` of its 3600 seconds were left.
 fn age_token(world: &World, credential: &str, left: u64) {
@@ -71,9 +77,9 @@ fn a_token_that_was_refreshed_during_the_session_is_redacted_and_refused_in_argu
     assert!(is_error(&client.call("echo", json!({"text": "access-token-2"}))));
 }
 
-#[test]
-fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
-    let (provider, world) = (Provider::start(), World::new());
+/// The contained server `local`, which prints the token of the login `tide-api`.
+fn world_with_contained_server(provider: &Provider) -> World {
+    let world = World::new();
     provider.state().expires_in = Some(3600);
     world.log_in_with(&["mcp-bind", "login", "tide-api", "--url", &provider.site.mcp()], 0);
     world.run(&["mcp-bind", "grant", "tide-api", "localhost", "--position", "env:TOKEN"]).ok();
@@ -82,12 +88,65 @@ fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
          network = [\"localhost:{}\"]\ncredential = \"tide-api\"\nposition = \"env:TOKEN\"",
         provider.site.port
     ));
-    if !crate::support::need_program("bwrap") {
+    world
+}
+
+#[test]
+fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
+    if !need_program("bwrap") {
         return;
     }
+    let provider = Provider::start();
+    let world = world_with_contained_server(&provider);
+    world.run(&["mcp-bind", "refresh", "tide-api"]).ok();
     world.run(&["mcp-run", "local"]).ok().prints("access-token-1");
     age_token(&world, "tide-api", 1000);
     world.run(&["mcp-run", "local"]).ok().prints("access-token-2");
+}
+
+#[test]
+fn a_token_that_cannot_be_refreshed_serves_until_it_expires() {
+    if !need_program("bwrap") {
+        return;
+    }
+    let provider = Provider::start();
+    let world = world_with_contained_server(&provider);
+    provider.state().is_refresh_revoked = true;
+    let file = world.data.join("secrets/tide-api.oauth");
+    let as_issued = world.read(&file);
+    age_token(&world, "tide-api", 1000);
+    world.run(&["mcp-run", "local"]).ok().prints("access-token-1");
+
+    world.write(&file, as_issued);
+    age_token(&world, "tide-api", 0);
+    let ran = world.run(&["mcp-run", "local"]).exits(125).says(
+        "credential `tide-api`: the login has expired or was revoked; run `mcp-bind login tide-api`",
+    );
+    assert_lacks(&ran.stderr, "refresh-1");
+}
+
+#[test]
+fn a_refresh_under_way_is_stored_though_its_session_is_killed() {
+    if !need_program("bwrap") {
+        return;
+    }
+    let provider = Provider::start();
+    let world = world_with_contained_server(&provider);
+    age_token(&world, "tide-api", 1000);
+    // The provider answers nothing until the signals are sent.
+    let held = provider.state();
+    let mut command = world.command(&["mcp-run", "local"]);
+    command.process_group(0);
+    let mut run = Client::spawn(command);
+    eventually("the refresh is sent", || provider.posted_to("/token").len() == 2);
+    let (refresh, _) = descendants(run.pid()).into_iter().find(|p| p.1 == "mcp-bind").unwrap();
+    killpg(Pid::from_raw(run.pid().cast_signed()), Signal::SIGKILL).unwrap();
+    signal(refresh, Signal::SIGTERM);
+    assert_eq!(run.wait(), None);
+    drop(held);
+
+    world.run(&["mcp-run", "local"]).ok().prints("access-token-2");
+    assert_eq!(provider.posted_to("/token").len(), 2);
 }
 
 #[test]

@@ -1,27 +1,20 @@
 //! Which URLs may be contacted for a server. The person chose its own host; the server chose any
 //! other, such as where to log in.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use crate::config::Entry;
-use crate::net::{Consent, Host};
+use super::{Consent, Host};
 use crate::text::excerpt;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reach {
-    host: Host,
+    pub host: Host,
     pub private_network: bool,
 }
 
 impl Reach {
-    pub fn of(entry: &Entry) -> Result<Self> {
-        let url = entry.url.as_ref().context("it is not a remote server; `mcp-run` runs it")?;
-        let host = Host::of_url(url)?;
-        Ok(Self { private_network: entry.private_network.covers(&host), host })
-    }
-
     /// What can be told without a look-up. The consent decides about the addresses of a name.
     pub fn check(&self, url: &Url) -> Result<(Host, Consent)> {
         let is_plain = match url.scheme() {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use super::tokens::{Grant, Login};
+use super::{Grant, Login};
 use crate::config::Name;
 use crate::files::{self, FolderLock};
 use crate::json::Object;

@@ -1,0 +1,12 @@
+//! OAuth logins as they are stored.
+//!
+//! Nothing here speaks HTTP, so that the guard and `mcp-run` carry no TLS code. `remote::oauth` does.
+
+mod account;
+mod hand_over;
+mod record;
+mod store;
+
+pub use account::Account;
+pub use hand_over::{hand_over_margin, token_to_hand_over};
+pub use record::{Client, Given, Grant, Lifetime, Login, Proof, covers};

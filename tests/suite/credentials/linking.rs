@@ -1,0 +1,25 @@
+//! The commands that stay for a whole session read logins without carrying the code to make one.
+
+use memchr::memmem;
+
+use crate::support::command_path;
+
+/// A crate's code brings the paths of its files with it, for its panic messages.
+fn links(command: &str, crates: &[&'static str]) -> Vec<&'static str> {
+    let program = std::fs::read(command_path(command)).unwrap();
+    let has = |name: &&str| {
+        (0..10)
+            .any(|digit| memmem::find(&program, format!("/{name}-{digit}.").as_bytes()).is_some())
+    };
+    crates.iter().copied().filter(has).collect()
+}
+
+#[test]
+fn only_the_commands_that_speak_http_link_tls() {
+    let heavy = ["rustls", "ring", "ureq", "rcgen", "flate2", "toml_edit"];
+    assert_eq!(links("mcp-http", &heavy), ["rustls", "ring", "ureq"]);
+    assert_eq!(links("mcp-egress", &heavy), ["rustls", "ring", "rcgen", "flate2"]);
+    for command in ["mcp-session", "mcp-guard", "mcp-run", "mcp-init"] {
+        assert_eq!(links(command, &heavy), [""; 0], "{command}");
+    }
+}
