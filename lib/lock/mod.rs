@@ -5,6 +5,7 @@ mod grants;
 mod narrowing;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,7 +16,7 @@ pub use code::{Code, NpmPackage, PypiPackage};
 pub use grants::Grants;
 
 use crate::config::Name;
-use crate::json::{Json, Object};
+use crate::json::{self, Json, Object};
 use crate::protocol::{Features, Revision};
 use crate::{files, limits};
 
@@ -93,8 +94,8 @@ impl Lock {
 
     pub fn approval(&self, name: &Name) -> Result<Option<Approval>> {
         let Some(text) = self.servers.get(name) else { return Ok(None) };
-        // One line, so that a spec that holds it is one line too.
-        let text = text.get().replace(['\r', '\n'], "");
+        // One line, so that a spec that holds it is one line too. Indentation is most of a lock.
+        let text: String = text.get().split(['\r', '\n']).map(str::trim_ascii_start).collect();
         serde_json::from_str(&text).map(Some).with_context(|| {
             format!("{}: the entry of `{name}` is damaged; restore the file", self.path.display())
         })
@@ -111,9 +112,36 @@ impl Lock {
             None if lock.servers.remove(name).is_none() => return Ok(()),
             None => {}
         }
+        let text = lock.to_text(limits::LOCK_BYTES);
+        let text = text.with_context(|| format!("{} is left as it was", path.display()))?;
+        files::replace(path, text.as_bytes(), 0o644)
+    }
+
+    /// A lock past the limit could not be loaded again, which would stop every server.
+    fn to_text(&self, limit: usize) -> Result<String> {
+        let too_large = || anyhow!("it would pass the limit of {}", limits::describe_bytes(limit));
+        let mut indented = Bounded { bytes: Vec::new(), limit };
+        serde_json::to_writer_pretty(&mut indented, &Json::of(self)?).map_err(|_| too_large())?;
         // A reviewer reads this file, so nothing in it may be invisible.
-        let text = serde_json::to_string_pretty(&Json::of(&lock)?)? + "\n";
-        files::replace(path, crate::json::escape_invisible(&text).as_bytes(), 0o644)
+        let text = json::escape_invisible(str::from_utf8(&indented.bytes)?) + "\n";
+        if text.len() > limit { Err(too_large()) } else { Ok(text) }
+    }
+}
+
+/// Indenting a deeply nested manifest can make it a hundred times as long.
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: usize,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        // Taking nothing is how a full writer says so.
+        self.bytes.write(&piece[..piece.len().min(self.limit - self.bytes.len())])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -127,6 +155,18 @@ mod tests {
     use crate::config::Entry;
     use crate::manifest::Manifest;
     use crate::testing::{any_json, seeded};
+
+    #[test]
+    fn a_lock_that_could_not_be_loaded_again_is_not_written() {
+        let nested = format!("{}0{}", "[".repeat(100), "]".repeat(100));
+        for entry in [nested, format!("\"{}\"", "\u{200b}".repeat(1000))] {
+            let lock =
+                Lock::parse(&format!(r#"{{"format": 1, "servers": {{"s": {entry}}}}}"#)).unwrap();
+            assert!(lock.to_text(32 * limits::KIB).is_ok());
+            let error = lock.to_text(4 * limits::KIB).unwrap_err();
+            assert_eq!(error.to_string(), "it would pass the limit of 4 KiB");
+        }
+    }
 
     proptest! {
         #![proptest_config(Config { cases: 32, ..seeded() })]
