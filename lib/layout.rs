@@ -44,9 +44,24 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     }
     let mut text = String::new();
     for row in rows {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        // `format!` panics on a width above 65,535.
+        let padded = |(cell, width): (&String, &usize)| {
+            cell.clone() + &" ".repeat(width - cell.chars().count())
+        };
+        let cells: Vec<_> = row.iter().zip(&widths).map(padded).collect();
         let _ = writeln!(text, "{indent}{}", cells.join("  ").trim_end());
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_of_any_width_is_laid_out() {
+        let rows = [vec!["é".repeat(70_000), "b".into()], vec!["a".into(), "c".into()]];
+        let widths: Vec<_> = columns("", &rows).lines().map(|line| line.chars().count()).collect();
+        assert_eq!(widths, [70_003; 2]);
+    }
 }
