@@ -1,15 +1,14 @@
 //! Real servers, moved out of a config and started by real clients.
 
-use std::ffi::OsStr;
-
+use nix::sched::{CloneFlags, unshare};
 use serde_json::json;
 
 use super::*;
 use crate::packages::real::trust;
 use crate::remote::{server, site::Site};
-use crate::support::{Run, assert_has, is_error, is_root, need_program, need_rig, rig, text_of};
+use crate::support::{Run, assert_has, is_error, need_program, need_rig, rig, text_of};
 
-const LOCAL: [&str; 4] = ["files", "git", "memory", "time"];
+const SERVERS: [&str; 5] = ["files", "git", "memory", "time", "tides"];
 const CLAUDE: &str = "client-apps/node_modules/@anthropic-ai/claude-code-linux-x64/claude";
 const GEMINI: &str = "client-apps/node_modules/.bin/gemini";
 
@@ -35,7 +34,7 @@ fn real_servers_are_moved_and_work_in_real_clients_and_are_moved_back() {
     let file = world.write(world.home.join(".claude.json"), &original);
 
     import(&world, &file, &[]).ok();
-    for name in LOCAL.iter().chain(&["tides"]) {
+    for name in SERVERS {
         trust(&world, &["approve", name, "--yes", "--read", "*"]).ok();
     }
     import(&world, &file, &["--wrap"]).ok();
@@ -55,36 +54,44 @@ fn real_servers_are_moved_and_work_in_real_clients_and_are_moved_back() {
     unwrap(&world, &file).ok();
     assert_eq!(world.read(&file), original);
 
-    // The remote server is outside the clients' network namespace.
-    let mut local = json!({"mcpServers": servers, "security": {"folderTrust": {"enabled": false}}});
-    local["mcpServers"].as_object_mut().unwrap().remove("tides");
-    local["projects"] =
-        json!({world.workspace.to_str().unwrap(): {"hasTrustDialogAccepted": true}});
+    // A network namespace belongs to the thread that makes it, and to what that thread starts.
+    let offline = || {
+        unshare(CloneFlags::CLONE_NEWNET).unwrap();
+        world.program("ip").args(["link", "set", "lo", "up"]).run().ok();
+        real_clients_connect(&world, servers);
+    };
+    std::thread::scope(|scope| scope.spawn(offline).join().unwrap());
+}
+
+fn real_clients_connect(world: &World, mut servers: Value) {
+    let site = Site::start(server::stateless);
+    servers["tides"]["url"] = json!(site.mcp());
+    trust(world, &["remove", "tides"]).ok();
+    let settings = json!({
+        "mcpServers": servers,
+        "security": {"folderTrust": {"enabled": false}},
+        "projects": {world.workspace.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
+    });
     for (path, program) in [(".claude.json", CLAUDE), (".gemini/settings.json", GEMINI)] {
-        let file = world.write(world.home.join(path), local.to_string());
-        import(&world, &file, &["--wrap"]).ok();
+        let file = world.write(world.home.join(path), settings.to_string());
+        wrap(world, &file, &["tides"]).ok();
         let sessions = world.logged("server.start").len();
-        let listing = list_offline(&world, rig(program).as_os_str());
-        for name in LOCAL {
+        let listing = list_servers(world, &rig(program));
+        for name in SERVERS {
             let line = listing.lines().find(|line| line.contains(&format!("mcp-session {name}")));
             assert!(line.is_some_and(|line| line.contains(" Connected")), "{name}: {listing}");
         }
-        assert!(world.logged("server.start").len() >= sessions + LOCAL.len(), "{listing}");
+        assert!(world.logged("server.start").len() >= sessions + SERVERS.len(), "{listing}");
     }
 }
 
-/// `mcp list` of a client that has nothing but loopback, and none of the tester's variables.
-fn list_offline(world: &World, client: &OsStr) -> String {
+/// `mcp list` of a client that has none of the tester's variables.
+fn list_servers(world: &World, client: &Path) -> String {
     let node = which::which("node").unwrap();
-    let path = format!("{}:{BARE_PATH}:/usr/sbin:/sbin", node.parent().unwrap().display());
-    let mut command = world.program("unshare");
+    let path = format!("{}:{BARE_PATH}", node.parent().unwrap().display());
+    let mut command = world.program(client);
     command.env_clear().env("HOME", &world.home).env("PATH", path);
     command.env("MCP_CONFINE_RUN", &world.run_folder).env("MCP_TIMEOUT", "120000");
-    let mut start = "exec";
-    if !is_root() {
-        command.args(["--user", "--map-current-user", "--keep-caps"]);
-        start = "exec setpriv --inh-caps=-all --ambient-caps=-all";
-    }
-    let script = format!("ip link set lo up && {start} \"$0\" mcp list 2>&1");
-    command.args(["--net", "sh", "-c", &script]).arg(client).run().ok().stdout
+    let ran = command.args(["mcp", "list"]).run().ok();
+    ran.stdout + &ran.stderr
 }

@@ -1,11 +1,11 @@
 //! `mcp-trust import` and `unwrap`.
 
+mod as_root;
 mod clients;
 mod dialects;
 mod files;
 mod keys;
 mod proposals;
-mod real;
 mod wrapping;
 
 use std::path::{Path, PathBuf};
