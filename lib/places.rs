@@ -48,8 +48,7 @@ impl Places {
 
     /// Tells apart, in the names of files, two configs that use the same name for a server.
     pub fn config_id(&self) -> String {
-        let config = self.config.canonicalize().unwrap_or_else(|_| self.config.clone());
-        digest::file_name_for(config.as_os_str().as_encoded_bytes())
+        digest::file_name_for(files::resolved(&self.config).as_os_str().as_encoded_bytes())
     }
 
     pub fn lock(&self) -> PathBuf {

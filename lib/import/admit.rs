@@ -11,7 +11,7 @@ use crate::config::{
 };
 use crate::spec::Catalog;
 use crate::trust::record::Turn;
-use crate::trust::{hints, proposal};
+use crate::trust::{hints, proposal, remove};
 use crate::{credentials, sandbox};
 
 /// Leaves room, in a name of 64, for a number.
@@ -37,6 +37,7 @@ impl Admission {
         entry.package = package.map(|it| code::exact_package(&catalog.places, &it)).transpose()?;
         let engine = entry.engine.unwrap_or_default();
         entry.image = image.map(|image| sandbox::pull_image(engine, &image)).transpose()?;
+        remove::check_inherits_nothing(&catalog.places, entry)?;
         let added = hints::complete(entry);
         if !added.is_empty() {
             admission.notes.extend(added);

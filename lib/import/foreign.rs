@@ -11,14 +11,13 @@ use crate::text::excerpt;
 pub type Variables = BTreeMap<String, String>;
 
 /// Placeholders such as `${env:V}` are still in it.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Foreign {
     pub url: Option<String>,
     pub headers: Variables,
     pub words: Vec<String>,
     pub env: Variables,
-    pub env_files: Vec<String>,
-    pub cwd: Option<String>,
+    pub env_file: Option<String>,
 }
 
 impl Foreign {
@@ -76,8 +75,9 @@ impl Foreign {
         for variable in list_at(entry, "env_vars")? {
             env.entry(variable.clone()).or_insert(reference(&variable));
         }
-        let env_files = text_at(entry, &["envFile"])?.into_iter().collect();
-        Ok(Self { words, env, env_files, cwd: text_at(entry, &["cwd"])?, ..Self::default() })
+        let env_file = text_at(entry, &["envFile"])?;
+        text_at(entry, &["cwd"])?;
+        Ok(Self { words, env, env_file, ..Self::default() })
     }
 }
 
@@ -97,23 +97,6 @@ fn split(line: &str) -> Result<Vec<String>> {
         return Ok(vec![line.to_owned()]);
     }
     shlex::split(line).context("its `command` has an unclosed quote")
-}
-
-/// The lines of a `.env` file.
-pub fn parse_env_file(text: &str) -> Result<Variables> {
-    let lines = text.lines().map(str::trim).enumerate();
-    let parse = |(index, line): (usize, &str)| {
-        let pair = line.strip_prefix("export ").unwrap_or(line).split_once('=');
-        let parsed = pair.and_then(|(name, value)| {
-            let value = match value.trim().chars().next() {
-                Some(quote @ ('"' | '\'')) => value.trim()[1..].rsplit_once(quote)?.0,
-                _ => value.split(" #").next()?.trim(),
-            };
-            Some((name.trim().to_owned(), value.to_owned()))
-        });
-        parsed.with_context(|| format!("line {} is not NAME=VALUE", index + 1))
-    };
-    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(parse).collect()
 }
 
 /// Clients write `null` or `""` for what is not set.

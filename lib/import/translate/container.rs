@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::env_file::Reader;
 use super::words::Words;
 use super::{Draft, Scope, reach};
 use crate::config::Access;
@@ -39,7 +40,8 @@ pub struct Volume {
 /// `outer` are the variables that the engine's own process was given.
 pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Scope) -> Result<Run> {
     let (mut words, mut env, mut volumes) = (Words::new(args), Variables::new(), Vec::new());
-    let mut is_offline = false;
+    let (mut from_files, mut is_offline) = (Variables::new(), false);
+    let passed = |name: &str| outer.get(name).cloned().unwrap_or_else(|| reference(name));
     while let Some(option) = words.option() {
         let option = option.as_str();
         let mut value = || words.value_of(option);
@@ -48,14 +50,19 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
             _ if IDLE_OPTIONS.contains(&option) => drop(value()?),
             "-e" | "--env" => {
                 let pair = value()?;
-                let passed = || outer.get(&pair).cloned().unwrap_or_else(|| reference(&pair));
                 match pair.split_once('=') {
                     Some((name, value)) => env.insert(name.to_owned(), value.to_owned()),
-                    None => env.insert(pair.clone(), passed()),
+                    None => env.insert(pair.clone(), passed(&pair)),
                 };
             }
             "--network" | "--net" => is_offline = value()? == "none",
-            "--env-file" => env.extend(draft.read_env_files(&[value()?], scope)?),
+            "--env-file" => {
+                from_files.extend(draft.read_env_file(
+                    &value()?,
+                    Reader::Engine(&passed),
+                    scope,
+                )?);
+            }
             "-v" | "--volume" | "--mount" => {
                 let written = scope.expand_plain(&value()?, &mut draft.notes)?;
                 volumes.push(Volume::read(&written, option == "--mount", scope)?);
@@ -67,6 +74,8 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
             other => bail!("its container asks for {}, which is never granted", excerpt(other)),
         }
     }
+    // `--env` wins over a file, in whichever order they are given.
+    env = from_files.into_iter().chain(env).collect();
     let image = words.operand().context("its container has no image")?;
     draft.image = Some(scope.expand_plain(&image, &mut draft.notes)?);
     let mut args = words.into_rest();

@@ -7,6 +7,8 @@ use crate::import::foreign::Variables;
 pub struct Known {
     /// Whether its job is to change the paths that it is given.
     pub writes: bool,
+    /// Whether it has nothing to work on unless it is given a path.
+    pub needs_a_path: bool,
     /// Whether its job is to reach any public host.
     pub fetches: bool,
     pub hosts: &'static [&'static str],
@@ -26,9 +28,10 @@ impl Known {
         };
         let reaching = |hosts| Self { hosts, ..Self::default() };
         match name.trim_start_matches("@modelcontextprotocol/") {
-            "server-filesystem" | "server-memory" | "mcp-server-git" | "mcp-server-sqlite" => {
-                Self { writes: true, ..Self::default() }
+            "server-filesystem" | "mcp-server-git" | "mcp-server-sqlite" => {
+                Self { writes: true, needs_a_path: true, ..Self::default() }
             }
+            "server-memory" => Self { writes: true, ..Self::default() },
             "mcp-server-fetch" | "mcp/fetch" => Self { fetches: true, ..Self::default() },
             "@notionhq/notion-mcp-server" | "mcp/notion" => {
                 Self { stand_in: "NOTION_TOKEN", ..reaching(&["api.notion.com"]) }

@@ -43,7 +43,10 @@ pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launche
             ("sh" | "bash" | "zsh", ["-c" | "-lc", line]) if rest.len() == 2 => simple(line)?,
             ("npx" | "bunx" | "pnpx", _) => return npm(after(0)),
             ("npm", ["exec" | "x", ..]) | ("pnpm" | "yarn", ["dlx", ..]) | ("bun", ["x", ..]) => {
-                return npm(after(1).into_iter().filter(|word| word != "--").collect());
+                let mut words = after(1);
+                // The first `--` is the launcher's own, even after the package.
+                words.iter().position(|word| word == "--").map(|at| words.remove(at));
+                return npm(words);
             }
             ("uvx", _) => return pypi(after(0)),
             ("pipx", ["run", ..]) => return pypi(after(1)),

@@ -1,6 +1,7 @@
 //! From a client's entry to one of ours. Nothing is fetched, started or written here.
 
 mod container;
+mod env_file;
 mod keys;
 mod known;
 mod launchers;
@@ -15,10 +16,11 @@ use anyhow::{Context, Result, ensure};
 pub use keys::{Key, Origin};
 pub use scope::Scope;
 
-use super::foreign::{self, Foreign, Variables};
+use super::foreign::{Foreign, Variables};
 use crate::config::{Entry, Name, Network};
 use crate::net::HostRule;
 use crate::{files, limits};
+use env_file::Reader;
 use known::Known;
 use launchers::Launcher;
 
@@ -60,7 +62,10 @@ pub fn translate(name: Name, foreign: Foreign, scope: &Scope, hosts: &[String]) 
 
 impl Draft {
     fn fill_from_command(&mut self, foreign: Foreign, scope: &Scope) -> Result<()> {
-        let mut env = self.read_env_files(&foreign.env_files, scope)?;
+        let mut env = match &foreign.env_file {
+            Some(file) => self.read_env_file(file, Reader::Editor, scope)?,
+            None => Variables::new(),
+        };
         env.extend(foreign.env);
         let (launcher, mut args) = launchers::recognise(foreign.words, &mut env)?;
         let (mut volumes, mut is_offline) = (None, false);
@@ -97,15 +102,11 @@ impl Draft {
         if is_offline { Ok(()) } else { reach::propose_hosts(self, known) }
     }
 
-    fn read_env_files(&mut self, written: &[String], scope: &Scope) -> Result<Variables> {
-        let mut env = Variables::new();
-        for file in written {
-            let path = scope.path(file, &mut self.notes)?;
-            let text = files::read_input(&path, limits::CONFIG_BYTES)?;
-            env.extend(foreign::parse_env_file(&text).with_context(|| path.display().to_string())?);
-            self.notes.push(format!("the variables of {} were copied", path.display()));
-        }
-        Ok(env)
+    fn read_env_file(&mut self, written: &str, reader: Reader, scope: &Scope) -> Result<Variables> {
+        let path = scope.path(written, &mut self.notes)?;
+        let text = files::read_input(&path, limits::CONFIG_BYTES)?;
+        self.notes.push(format!("the variables of {} were copied", path.display()));
+        env_file::parse(&text, reader).with_context(|| path.display().to_string())
     }
 
     fn settle_network(&mut self, named: &[String]) -> Result<()> {

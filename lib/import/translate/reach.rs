@@ -42,7 +42,7 @@ pub fn propose_mounts(draft: &mut Draft, known: Known, scope: &Scope) -> Result<
     let entry = &mut draft.entry;
     (entry.args, entry.env) = (args, env);
     match entry.mounts.len() + entry.host_mounts.len() {
-        0 if known.writes && entry.env.is_empty() && !is_memory(draft) => {
+        0 if known.needs_a_path && entry.env.is_empty() => {
             draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
         }
         1.. if !known.writes => {
@@ -53,10 +53,6 @@ pub fn propose_mounts(draft: &mut Draft, known: Known, scope: &Scope) -> Result<
         _ => {}
     }
     Ok(())
-}
-
-fn is_memory(draft: &Draft) -> bool {
-    draft.package.as_ref().is_some_and(|package| package.contains("server-memory"))
 }
 
 /// Mounts the folder that a word names, if it names one. Gives the word as the server needs it,

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::json;
 
 use super::*;
-use crate::support::assert_has;
+use crate::support::{Run, assert_has};
 
 #[test]
 fn a_mark_comments_and_trailing_commas_are_read() {
@@ -108,4 +108,16 @@ fn a_linked_file_stays_a_link_with_its_mode() {
     assert_has(&world.read(&real), "mcp-session");
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
     unwrap(&world, &real).ok();
+}
+
+#[test]
+fn the_first_import_is_remembered_when_the_home_is_behind_a_link() {
+    let world = World::new();
+    fs::remove_file(&world.config).unwrap();
+    let (link, file) = (world.root.join("link"), file_with(&world, json!({"a": example(&[])})));
+    symlink(&world.home, &link).unwrap();
+    for _ in 0..2 {
+        let mut import = trust_command(&world, &["import", file.to_str().unwrap()]);
+        assert_eq!(row(&import.env("HOME", &link).run().ok(), "a")["server"], "a");
+    }
 }

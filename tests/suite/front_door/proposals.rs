@@ -125,3 +125,13 @@ fn a_container_is_pinned_by_digest_and_its_paths_become_the_hosts() {
         assert_eq!(entry["host_mounts"], json!(["~/project/docs:read", "~/project/out:write"]));
     });
 }
+
+#[test]
+fn an_imported_server_does_not_inherit_a_removed_ones_home() {
+    let world = World::new();
+    world.approved_mock("tide", json!({}), "");
+    world.run(&["mcp-trust", "remove", "tide"]).ok();
+    let file = file_with(&world, json!({"tide": example(&[])}));
+    assert_refused(&import(&world, &file, &[]).exits(1), "tide", "could read what it stored");
+    assert_state(&import(&world, &file, &["--as", "tide=other"]).ok(), "tide", "imported");
+}
