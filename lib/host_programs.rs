@@ -61,14 +61,19 @@ impl HostPrograms {
 
     /// The folders of `PATH` that no server has had a hand in.
     pub fn path(&self) -> impl Iterator<Item = PathBuf> {
-        let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        let folders: Vec<_> = env::split_paths(&path).collect();
-        folders.into_iter().filter(|folder| folder.is_absolute() && self.is_safe(folder))
+        folders_of_path().filter(|folder| self.is_safe(folder))
     }
 
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        let mut found = self.path().filter_map(|folder| which::which(folder.join(name)).ok());
-        found.find(|program| self.is_safe(program))
+        // Telling whether a folder is safe takes a walk, so only one that has the name is asked.
+        let mut found = folders_of_path().map(|folder| (folder.join(name), folder));
+        let is_it = |(program, folder): &(PathBuf, PathBuf)| {
+            program.exists()
+                && which::which(program).is_ok()
+                && self.is_safe(folder)
+                && self.is_safe(program)
+        };
+        found.find(is_it).map(|(program, _)| program)
     }
 
     /// A program as the config names it: a path, or a bare name. Its own `PATH` is the safe one.
@@ -89,4 +94,10 @@ impl HostPrograms {
     fn holds(&self, real: &Path) -> bool {
         self.tainted.iter().any(|folder| real.starts_with(folder))
     }
+}
+
+fn folders_of_path() -> impl Iterator<Item = PathBuf> {
+    let path = env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+    let folders: Vec<_> = env::split_paths(&path).collect();
+    folders.into_iter().filter(|folder| folder.is_absolute())
 }

@@ -144,8 +144,12 @@ impl<'a> Job<'a> {
     }
 
     pub fn plan<'p>(facts: &'p Facts, runner: &'p Runner, ca_bundle: Option<&str>) -> Plan<'p> {
-        let sees_the_system = matches!(runner.kind, Kind::Bwrap | Kind::Landlock);
-        let system = if sees_the_system { System::survey() } else { System::default() };
+        let system = match runner.kind {
+            // Only a mount can be covered.
+            Kind::Bwrap => System::survey(!facts.view.hides_a_system_file()),
+            Kind::Landlock => System::survey(false),
+            _ => System::default(),
+        };
         let mut plan = Plan::new(facts, runner, system);
         if let Some(bundle) = ca_bundle {
             let file = plan.add_file("ca-bundle.pem", bundle);

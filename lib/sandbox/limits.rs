@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::plan::Plan;
 use super::runtime::Kind;
 use crate::config::{Entry, Size};
-use crate::sys::confine::cgroup::{Controller, Group};
+use crate::sys::confine::cgroup::{Controller, Group, Membership};
 use crate::sys::confine::processes;
 
 const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
@@ -52,8 +52,8 @@ impl OwnGroups {
         if !matches!(plan.runner.kind, Kind::Bwrap | Kind::Landlock) {
             return Self::default();
         }
-        let place =
-            |of| Group::of_process(std::process::id(), of)?.place_for(&plan.facts.run.label());
+        let own = Membership::of(std::process::id());
+        let place = |of| own.as_ref()?.group(of)?.place_for(&plan.facts.run.label());
         Self(
             plan.limits
                 .by_controller()
@@ -110,10 +110,10 @@ pub struct Meter {
 
 impl Meter {
     pub fn read(plan: &Plan, init: Option<u32>) -> Self {
-        let limits = plan.limits;
+        let (limits, membership) = (plan.limits, init.and_then(Membership::of));
         let holder = |controller| {
             let (_, wanted) = limits.by_controller().find(|(of, _)| *of == controller)?;
-            let own = Group::of_process(init?, controller)?;
+            let own = membership.as_ref()?.group(controller)?;
             // An engine may put the container one group below the one with its limits.
             let above = own.parent().filter(|_| plan.runner.kind.is_engine());
             [Some(own), above]

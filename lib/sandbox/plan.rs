@@ -89,7 +89,7 @@ impl<'a> Plan<'a> {
             user,
             binds: view.binds(&system.read_only),
             links: system.links,
-            files: Vec::new(),
+            files: system.copies,
             home_on_host,
             home,
             tmp,

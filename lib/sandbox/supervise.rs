@@ -20,8 +20,8 @@ use super::waiting;
 use super::watch::Watch;
 use crate::egress::{self, Supply};
 use crate::events::{Event, Events};
-use crate::sys::confine::processes;
 use crate::sys::confine::wakeups::Wakeup;
+use crate::sys::confine::{descriptors, processes};
 use crate::sys::fd;
 
 /// How long a server has between TERM and the end of its sandbox.
@@ -80,6 +80,7 @@ impl<'a> Run<'a> {
         events: &'a Events,
         interrupts: Option<&'a Interrupts>,
     ) -> Result<Self> {
+        descriptors::make_room(streams[0]);
         let folder = RunFolder::create(job.run.clone())?;
         let socket = job.run.proxy_socket();
         let supply = match job.task {

@@ -1,5 +1,6 @@
 //! Folders that are never mounted, whatever an entry says.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -42,28 +43,15 @@ const STARTED: &[&str] = &[
     ".config/git", ".config/fish", ".local/share/applications", ".local/share/systemd",
 ];
 
-/// A server sees all of its `path`, and of whatever its code links to, so these are held to the
-/// rules of a mount. `code` has no links in it.
-pub fn check_code(spec: &Spec, code: impl Iterator<Item = PathBuf>) -> Result<()> {
-    let own = spec.entry.path.as_ref().map(|path| spec.places.configured_path(path)).transpose()?;
-    let installs = resolved(&spec.places.data.join("packages"));
-    let is_exempt = |path: &Path| {
-        system::shows(path)
-            || path.starts_with("/snap")
-            || (path.starts_with(&installs) && path != installs)
-    };
-    let paths: Vec<_> =
-        code.chain(own.as_deref().map(resolved)).filter(|it| !is_exempt(it)).collect();
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let forbidden = Forbidden::here(&spec.places)?;
-    paths.iter().try_for_each(|path| forbidden.check(path, Access::Read).context("its code"))
-}
+/// A folder of the home: the path that it is known by, and where that leads.
+type Known = (PathBuf, PathBuf);
 
 pub struct Forbidden {
     homes: Vec<PathBuf>,
     own: [(PathBuf, &'static str); 2],
+    secrets: Vec<Known>,
+    clients: Vec<Known>,
+    started: Vec<Known>,
 }
 
 impl Forbidden {
@@ -76,11 +64,32 @@ impl Forbidden {
             (resolved(&places.data), "mcp-confine's data folder"),
             (resolved(&places::run_folder()?), "mcp-confine's run folder"),
         ];
-        Ok(Self { homes, own })
+        let [secrets, clients, started] = [SECRETS, CLIENTS, STARTED]
+            .map(|names| homes.iter().flat_map(|home| look_up(home, names)).collect());
+        Ok(Self { homes, own, secrets, clients, started })
     }
 
-    fn in_homes(&self, names: &'static [&str]) -> impl Iterator<Item = PathBuf> {
-        self.homes.iter().flat_map(move |home| names.iter().map(|name| home.join(name)))
+    /// A server sees all of its `path`, and of whatever its code links to, so these are held to the
+    /// rules of a mount. `code` has no links in it.
+    pub fn check_code(&self, spec: &Spec, code: impl Iterator<Item = PathBuf>) -> Result<()> {
+        let own = spec.entry.path.as_ref().map(|it| spec.places.configured_path(it)).transpose()?;
+        let installs = spec.places.data.join("packages");
+        let installs = installs.is_dir().then(|| resolved(&installs));
+        let is_exempt = |path: &Path| {
+            system::shows(path)
+                || path.starts_with("/snap")
+                || installs.as_ref().is_some_and(|all| path.starts_with(all) && path != all)
+        };
+        let mut paths = code.chain(own.as_deref().map(resolved)).filter(|it| !is_exempt(it));
+        paths.try_for_each(|path| self.check(&path, Access::Read).context("its code"))
+    }
+
+    pub fn check_own_are_unseen(&self) -> Result<()> {
+        if let Some((seen, _)) = self.own.iter().find(|(path, _)| system::shows(path)) {
+            let seen = seen.display();
+            bail!("{seen} is among the system's programs, which every server sees; move it");
+        }
+        Ok(())
     }
 
     /// `folder` has no links in it.
@@ -98,23 +107,32 @@ impl Forbidden {
         {
             bail!("{shown} overlaps the system's own folders, which are never mounted");
         }
-        let overlapping = |names| {
-            let mut paths = self.in_homes(names);
-            // Such a folder is often a link into a repository of settings.
-            paths.find(|path| overlaps(path) || (path.is_symlink() && overlaps(&resolved(path))))
-        };
+        let is_touched = |(path, real): &&Known| overlaps(path) || (real != path && overlaps(real));
+        let client = || self.clients.iter().find(|(_, real)| real.starts_with(folder));
+        let known = self.secrets.iter().find(is_touched).or_else(client);
         let named = || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| up.ends_with(n)));
-        let client = || self.in_homes(CLIENTS).find(|path| resolved(path).starts_with(folder));
-        if let Some(secrets) =
-            overlapping(SECRETS).or_else(client).or_else(|| named().map(Path::to_owned))
-        {
+        if let Some(secrets) = known.map(|(path, _)| path.as_path()).or_else(named) {
             bail!("{} holds secrets, and is never mounted", secrets.display());
         }
         if access == Access::Write
-            && let Some(started) = overlapping(STARTED)
+            && let Some((started, _)) = self.started.iter().find(is_touched)
         {
             bail!("this machine runs what is in {}; mount it with `:read`", started.display());
         }
         Ok(())
     }
+}
+
+/// Such a folder, or the `.config` that holds it, is often a link into a repository of settings.
+/// Only then is its whole path walked, since this is done at every start.
+fn look_up(home: &Path, names: &'static [&str]) -> impl Iterator<Item = Known> {
+    let mut links = HashMap::new();
+    names.iter().map(move |name| {
+        let mut steps = name.match_indices('/').map(|(end, _)| &name[..end]).chain([*name]);
+        let is_linked =
+            steps.any(|step| *links.entry(step).or_insert_with(|| home.join(step).is_symlink()));
+        let path = home.join(name);
+        let real = if is_linked { resolved(&path) } else { path.clone() };
+        (path, real)
+    })
 }

@@ -22,6 +22,7 @@ use crate::host_programs::HostPrograms;
 use crate::spec::Spec;
 use crate::sys::confine::descriptors;
 pub use binds::{Bind, Exposure};
+use forbidden::Forbidden;
 pub use git::Git;
 pub use mounts::Mounted;
 
@@ -92,12 +93,13 @@ pub struct View {
 
 impl View {
     pub fn survey(spec: &Spec, code: &[PathBuf]) -> Result<Self> {
-        let mut view = Self { mounts: mounts::resolve(spec)?, ..Self::default() };
+        let forbidden = Forbidden::here(&spec.places)?;
+        let mut view = Self { mounts: mounts::resolve(spec, &forbidden)?, ..Self::default() };
         for path in code {
             let found = Found::at(path).with_context(|| format!("its code, {}", path.display()))?;
             view.code.push((found, path.clone()));
         }
-        forbidden::check_code(spec, view.code.iter().map(|(found, _)| found.path.clone()))?;
+        forbidden.check_code(spec, view.code.iter().map(|(found, _)| found.path.clone()))?;
         view.keep_settings_from_being_made(spec)?;
         view.host_programs = HostPrograms::of(&spec.places);
         for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {
@@ -106,6 +108,7 @@ impl View {
         view.git = Git::of(&view)?;
         view.protect(spec)?;
         view.hide(spec)?;
+        forbidden.check_own_are_unseen()?;
         Ok(view)
     }
 
@@ -132,6 +135,10 @@ impl View {
                 && cover.found.path.starts_with(&mount.found.path)
         };
         mount.access == Access::Write && !self.covers.iter().any(is_sealed)
+    }
+
+    pub fn hides_a_system_file(&self) -> bool {
+        self.covers.iter().any(|cover| system::shows(&cover.found.path))
     }
 
     pub fn can_write_anything(&self) -> bool {

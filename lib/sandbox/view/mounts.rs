@@ -24,12 +24,8 @@ pub struct Mounted {
     pub aliases: Vec<PathBuf>,
 }
 
-pub fn resolve(spec: &Spec) -> Result<Vec<Mounted>> {
+pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
     let (entry, workspace) = (&spec.entry, &spec.places.workspace);
-    if entry.mounts.is_empty() && entry.host_mounts.is_empty() {
-        return Ok(Vec::new());
-    }
-    let forbidden = Forbidden::here(&spec.places)?;
     let in_workspace = entry.mounts.iter().map(|mount| (mount, of_workspace(mount, workspace)));
     let of_host = entry.host_mounts.iter().map(|mount| {
         (mount, spec.places.configured_path(&mount.path).and_then(|path| find(mount, &path)))
@@ -62,7 +58,7 @@ pub fn resolve(spec: &Spec) -> Result<Vec<Mounted>> {
 /// A server that can change the link to one of its mounts could choose what it gets next time.
 fn check_links_are_the_persons(mounts: &[Mounted]) -> Result<()> {
     let writable = || mounts.iter().filter(|mount| mount.access == Access::Write);
-    for mount in mounts {
+    for mount in mounts.iter().filter(|_| writable().next().is_some()) {
         let stays_inside = |holder: &Mounted| mount.found.path.starts_with(&holder.found.path);
         for link in mount.aliases.iter().take(1).flat_map(|path| super::links_on_the_way(path)) {
             ensure!(

@@ -7,7 +7,6 @@ use anyhow::{Result, bail, ensure};
 use super::names::{Names, SEARCH_FOLDERS, is_protected};
 use super::{Cover, Exposure, Found, View, links_on_the_way, resolved, system};
 use crate::config::{Access, CredentialSource};
-use crate::places;
 use crate::spec::Spec;
 use crate::text::excerpt;
 
@@ -117,13 +116,6 @@ impl View {
             if is_seen && !found.is_folder {
                 self.cover(found, Exposure::Hidden)?;
             }
-        }
-        for private in [resolved(&spec.places.data), places::run_folder()?] {
-            ensure!(
-                !system::shows(&private),
-                "{} is among the system's programs, which every server sees; move it",
-                private.display()
-            );
         }
         Ok(())
     }

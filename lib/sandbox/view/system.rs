@@ -4,6 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Found;
+use crate::files;
+use crate::limits::KIB;
+
+/// Up to this size, a copy costs less than a mount.
+const COPY_BYTES: usize = 128 * KIB;
 
 const PROGRAMS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
@@ -32,16 +37,24 @@ pub struct System {
     pub read_only: Vec<(Found, PathBuf)>,
     /// Links into those, such as `/bin` on most systems: where each is, and what it says.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// Files that are copied in, each with its content.
+    pub copies: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl System {
-    pub fn survey() -> Self {
+    /// `may_copy` is for bubblewrap, which reads the whole table of mounts again for each new one.
+    pub fn survey(may_copy: bool) -> Self {
         let mut system = Self::default();
         let usual = PROGRAMS.iter().chain(SETTINGS).map(PathBuf::from);
         for path in usual.chain(java_settings()) {
             let Ok(found) = Found::at(&path) else { continue };
             if found.path != path && found.path.starts_with("/usr") {
                 system.links.push((path, found.path));
+            } else if may_copy
+                && !found.is_folder
+                && let Ok(Some(content)) = files::read_bytes(&found.path, COPY_BYTES)
+            {
+                system.copies.push((path, content));
             } else {
                 system.read_only.push((found, path));
             }

@@ -36,12 +36,20 @@ pub struct Group {
     is_unified: bool,
 }
 
-impl Group {
-    pub fn of_process(pid: u32, controller: Controller) -> Option<Self> {
-        let membership = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
-        Self::locate(Path::new(ROOT), &membership, controller)
+/// The groups that a process is in.
+pub struct Membership(String);
+
+impl Membership {
+    pub fn of(pid: u32) -> Option<Self> {
+        fs::read_to_string(format!("/proc/{pid}/cgroup")).ok().map(Self)
     }
 
+    pub fn group(&self, controller: Controller) -> Option<Group> {
+        Group::locate(Path::new(ROOT), &self.0, controller)
+    }
+}
+
+impl Group {
     fn locate(root: &Path, membership: &str, controller: Controller) -> Option<Self> {
         let lines =
             || membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));

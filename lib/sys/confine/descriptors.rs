@@ -21,6 +21,15 @@ use nix::sys::socket::{
 /// be printed before anything is opened.
 pub const FIRST_HANDED: RawFd = 64;
 
+/// Grows this process's table of descriptors to what [`hand_over`] needs. Once there is a second
+/// thread, the kernel takes milliseconds to do that.
+pub fn make_room(any: BorrowedFd) {
+    if let Ok(copy) = fcntl(any, FcntlArg::F_DUPFD_CLOEXEC(FIRST_HANDED)) {
+        // SAFETY: the copy was just made, so nothing else owns it.
+        drop(unsafe { OwnedFd::from_raw_fd(copy) });
+    }
+}
+
 /// The child of `command` inherits its standard streams, `descriptors` numbered from
 /// [`FIRST_HANDED`], and nothing else.
 pub fn hand_over(command: &mut Command, descriptors: &[OwnedFd]) -> io::Result<()> {

@@ -77,6 +77,18 @@ fn the_home_the_system_and_secret_folders_are_never_mounted() {
 }
 
 #[test]
+fn secrets_are_found_behind_a_linked_folder_of_settings() {
+    let world = World::new();
+    world.write(world.home.join("dotfiles/config/gh/hosts.yml"), "");
+    fs::rename(world.config.parent().unwrap(), world.home.join("dotfiles/config/mcp-confine"))
+        .unwrap();
+    fs::remove_dir(world.home.join(".config")).unwrap();
+    symlink("dotfiles/config", world.home.join(".config")).unwrap();
+    assert_refused(&world, "host_mounts = [\"~/dotfiles/config/gh\"]", ".config/gh holds secrets");
+    assert_refused(&world, "host_mounts = [\"~/dotfiles\"]", "holds secrets");
+}
+
+#[test]
 fn a_mount_inside_what_the_host_runs_cannot_be_writable() {
     let world = World::new();
     for file in [".git/hooks/a", ".vscode/a", ".vscode/worktrees/a", "server/data/a"] {
