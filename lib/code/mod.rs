@@ -7,6 +7,7 @@ pub mod records;
 mod toolchain;
 mod tree;
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -23,7 +24,7 @@ pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
 const MOST_LINES: usize = 12;
 
 /// How a server's code starts, in whichever sandbox.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Launch {
     /// The program and the words before the entry's `args`.
     pub argv: Vec<String>,
@@ -33,6 +34,8 @@ pub struct Launch {
     pub read_only: Vec<PathBuf>,
     /// Folders to put first on `PATH`.
     pub path: Vec<PathBuf>,
+    /// While this is open, neither a sweep nor a pull deletes the package's install.
+    _in_use: Option<File>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -66,7 +66,12 @@ fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()>
         let (_no_pull_meanwhile, installs) = code::unreferenced(&Catalog::open(places)?)?;
         for install in installs {
             let package = install.package.map(|package| package.to_string());
-            sweep.path("package", &install.folder, package.as_deref());
+            if install.claim.is_some() {
+                sweep.path("package", &install.folder, package.as_deref());
+            } else {
+                let name = package.unwrap_or_else(|| install.folder.display().to_string());
+                output::say(format_args!("{name} is kept, since a server still runs from it"));
+            }
         }
     }
     Ok(())

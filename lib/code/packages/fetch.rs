@@ -91,11 +91,11 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         let draft = draft_in(&packages)?;
         fill(&Install { folder: draft.path().canonicalize()? }, spec, &code, interpreter, jobs)
             .with_context(|| format!("cannot install {package}"))?;
-        let old = draft_in(&packages)?;
         if install.folder.exists() {
-            fs::rename(&install.folder, old.path())?;
+            fs::rename(&install.folder, draft_in(&packages)?.keep())?;
         }
         fs::rename(draft.path(), &install.folder)?;
+        remove_drafts(&packages)?;
     }
     Ok(code)
 }
@@ -203,11 +203,14 @@ fn draft_in(packages: &Path) -> Result<TempDir> {
     draft.with_context(|| format!("cannot write in {}", packages.display()))
 }
 
-/// With the folder locked, any draft is one that an interrupted pull left.
+/// With the folder locked, any draft is what an interrupted pull left, or an install that was
+/// replaced. A server may still run from the latter.
 fn remove_drafts(packages: &Path) -> Result<()> {
     for child in fs::read_dir(packages)? {
         let child = child?;
-        if child.file_name().to_string_lossy().starts_with(DRAFT) {
+        if child.file_name().to_string_lossy().starts_with(DRAFT)
+            && let Ok(Some(_claim)) = (Install { folder: child.path() }).claim()
+        {
             // Its npm may still be writing there, and then the next pull removes it.
             let _ = fs::remove_dir_all(child.path());
         }

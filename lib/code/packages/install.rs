@@ -4,7 +4,8 @@
 //! holds the hash of the files as they were installed here.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -65,6 +66,29 @@ impl Install {
     pub fn receipt(&self) -> Result<Option<Receipt>> {
         let receipt = records::load(&self.folder.join("receipt.json"))?;
         Ok(receipt.filter(|_| self.tree().is_dir()))
+    }
+
+    /// Marks it as in use until the file is closed, or its holder dies. `None` if it is not there.
+    ///
+    /// The lock is on the folder above the tree, which no server can open.
+    pub fn hold(&self) -> Result<Option<File>> {
+        match File::open(&self.folder).and_then(|folder| folder.lock_shared().map(|()| folder)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            held => {
+                held.map(Some).with_context(|| format!("cannot lock {}", self.folder.display()))
+            }
+        }
+    }
+
+    /// Keeps servers from starting on it until the file is closed. `None` if one runs from it.
+    pub fn claim(&self) -> Result<Option<File>> {
+        let failure = || format!("cannot lock {}", self.folder.display());
+        let folder = File::open(&self.folder).with_context(failure)?;
+        match folder.try_lock() {
+            Ok(()) => Ok(Some(folder)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(failure),
+        }
     }
 
     fn files(&self) -> Tree {

@@ -11,7 +11,7 @@ mod tool;
 mod variables;
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
@@ -45,19 +45,19 @@ fn candidate_file(places: &Places, package: &Package, base_image: Option<&ImageR
     places.data.join("code/candidates").join(digest::file_name_for(format!("{package} {image}")))
 }
 
-/// The install and its receipt, or in words what is missing.
-fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt), String>> {
+/// The install, its receipt and a hold on it, or in words what is missing.
+fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt, File), String>> {
     let fix = format!("run `mcp-trust pull {}`", spec.name());
     if let Some(code) = known_code(spec, package)? {
         let install = Install::of(&spec.places, &spec.entry, &code)?;
-        match install.receipt()? {
-            Some(receipt) if receipt.has_lost_its_interpreter() => {
+        match install.hold()?.zip(install.receipt()?) {
+            Some((_, receipt)) if receipt.has_lost_its_interpreter() => {
                 let path = receipt.interpreter.path.display();
                 return Ok(Err(format!(
                     "{package} was installed for {path}, which is gone; {fix}"
                 )));
             }
-            Some(receipt) => return Ok(Ok((install, receipt))),
+            Some((held, receipt)) => return Ok(Ok((install, receipt, held))),
             None => {}
         }
     }
@@ -66,7 +66,9 @@ fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt)
 
 pub fn launch(spec: &Spec, package: &Package) -> Result<Launch> {
     match installed(spec, package)? {
-        Ok((install, receipt)) => install.launch(&receipt, &spec.entry.command),
+        Ok((install, receipt, held)) => {
+            Ok(Launch { _in_use: Some(held), ..install.launch(&receipt, &spec.entry.command)? })
+        }
         Err(missing) => bail!(missing),
     }
 }
@@ -76,7 +78,7 @@ pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> R
         let before = approved.package().map_or("another source".to_owned(), Package::to_string);
         return Ok(State::Differs(vec![format!("{package} is not approved; {before} was")]));
     }
-    let (install, receipt) = match installed(spec, package)? {
+    let (install, receipt, _held) = match installed(spec, package)? {
         Ok(found) => found,
         Err(missing) => return Ok(State::Missing(missing)),
     };
@@ -93,6 +95,8 @@ pub struct Unreferenced {
     pub folder: PathBuf,
     /// `None` for what an interrupted install left.
     pub package: Option<Package>,
+    /// Keeps servers from starting on it. `None` if one still runs from it, so that it must stay.
+    pub claim: Option<File>,
 }
 
 /// Pulls wait while the returned lock is held, so that none is removed half way.
@@ -108,7 +112,7 @@ pub fn unreferenced(catalog: &Catalog) -> Result<(files::FolderLock, Vec<Unrefer
         let install = Install { folder: child?.path() };
         if !needed.contains(&install.folder) {
             let package = install.receipt()?.map(|receipt| receipt.package);
-            found.push(Unreferenced { folder: install.folder, package });
+            found.push(Unreferenced { claim: install.claim()?, folder: install.folder, package });
         }
     }
     Ok((pulls_wait, found))

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::npm::world_with_registry;
 use super::registry::{add, trust};
 use super::{answer_of, installs};
+use crate::support::text_of;
 
 #[test]
 #[ignore = "needs scripts/test"]
@@ -47,4 +48,28 @@ fn an_update_to_the_same_version_refreshes_its_dependencies() {
     assert_eq!(answer_of(&world, "tide"), "rope 1.0.0");
     trust(&world, &[&update[..], &["--yes"]].concat()).ok();
     assert_eq!(answer_of(&world, "tide"), "rope 1.1.0");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_tree_stays_for_as_long_as_a_server_runs_from_it() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    registry.publish_server("1.0.0", json!({}), "require('fs').existsSync(__filename)");
+    add(&world, "tide", "npm:tide-mcp@1.0.0").ok();
+    let mut client = world.session(&["tide"]);
+    assert_eq!(text_of(&client.call("tell", json!({}))), "true");
+
+    // A pull puts another tree in its place, and then no entry needs either.
+    world.write(installs(&world)[0].join("stray"), "");
+    trust(&world, &["pull"]).ok().says("were changed");
+    assert_eq!(text_of(&client.call("tell", json!({}))), "true");
+    let mut later = world.session(&["tide"]);
+    later.tool_names();
+    trust(&world, &["remove", "tide"]).ok();
+    world.run(&["mcp-sweep", "--packages"]).ok().says("tide-mcp@1.0.0 is kept");
+    assert_eq!(installs(&world).len(), 2);
+
+    assert_eq!((client.close(), later.close()), (Some(0), Some(0)));
+    world.run(&["mcp-sweep", "--packages"]).ok();
+    assert!(installs(&world).is_empty());
 }
