@@ -21,6 +21,7 @@ pub const MARK: &str = "MCP_CONFINE_OWNER";
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "run.json";
+const LABEL_START: &str = "mcp-confine-";
 
 /// The names of one run. Nothing exists under them until a [`RunFolder`] is made.
 #[derive(Clone, Debug)]
@@ -46,7 +47,7 @@ impl RunName {
 
     /// For its control groups and its [`MARK`].
     pub fn label(&self) -> String {
-        format!("mcp-confine-{}.{}", self.owner, self.session)
+        format!("{LABEL_START}{}.{}", self.owner, self.session)
     }
 
     pub fn proxy_socket(&self) -> PathBuf {
@@ -132,6 +133,11 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
             .extend(entries.filter(|e| e.file_type().is_ok_and(|t| t.is_dir())).map(|e| e.path()));
     }
     fs::remove_dir_all(root)
+}
+
+/// Whose group this is, if it is named by a run's label.
+pub fn owner_of_group(group: &Path) -> Option<Owner> {
+    group.file_name()?.to_str()?.strip_prefix(LABEL_START)?.split_once('.')?.0.parse().ok()
 }
 
 /// Ends what is still in it: only a sandbox's own processes ever are.

@@ -1,10 +1,13 @@
-//! Removes the containers, processes and run folders of owners that are provably gone.
+//! Removes the containers, processes, control groups and run folders of owners that are provably
+//! gone.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
+use nix::unistd::geteuid;
 use serde::Serialize;
 
 use super::owner::Owner;
@@ -14,7 +17,7 @@ use super::runtime::{Kind, Runner};
 use super::waiting;
 use crate::host_programs::HostPrograms;
 use crate::places::{self, Places};
-use crate::sys::confine::processes;
+use crate::sys::confine::{cgroup, processes};
 use crate::text::{excerpt, one_line};
 
 #[derive(Serialize)]
@@ -68,6 +71,7 @@ impl Sweep {
             }
         }
 
+        self.unrecorded_groups(&dead.iter().flat_map(RunName::groups).collect(), &observer);
         for run in dead {
             let record = run.record();
             let server = record.as_ref().map(|record| record.server.as_str());
@@ -87,6 +91,19 @@ impl Sweep {
             }
         }
         Ok(())
+    }
+
+    /// A logout or a cleaner of `/tmp` removes run folders, and leaves their groups. With only a
+    /// name to go by, no process is ended.
+    fn unrecorded_groups(&mut self, recorded: &BTreeSet<PathBuf>, observer: &Owner) {
+        for group in cgroup::all().iter().filter(|group| !recorded.contains(*group)) {
+            if run_folder::owner_of_group(group).is_some_and(|it| it.is_provably_gone(observer))
+                && group.metadata().is_ok_and(|status| status.uid() == geteuid().as_raw())
+                && cgroup::members(group).is_empty()
+            {
+                self.remove("cgroup", group.display(), None, || run_folder::remove_group(group));
+            }
+        }
     }
 
     fn containers(&mut self, engine: &Runner, observer: &Owner) -> Result<()> {

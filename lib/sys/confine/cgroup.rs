@@ -148,6 +148,19 @@ pub fn start_inside(command: &mut Command, doors: Vec<File>) {
     unsafe { command.pre_exec(join) };
 }
 
+/// The folder of every group that can be seen, in every hierarchy.
+pub fn all() -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::from(ROOT)];
+    let mut next = 0;
+    while let Some(folder) = found.get(next) {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let groups = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        found.extend(groups.map(|entry| entry.path()));
+        next += 1;
+    }
+    found
+}
+
 /// The processes in the group at `folder`.
 pub fn members(folder: &Path) -> Vec<u32> {
     let listed = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();

@@ -1,13 +1,14 @@
 //! `mcp-sweep` removes what dead owners left, and nothing else.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::SIGKILL;
 use serde_json::json;
 
 use super::harness::{Probe, Runtime, run_folders};
-use crate::support::{example_path, signal};
+use crate::support::{assert_lacks, eventually, example_path, signal};
 
 #[test]
 fn only_folders_of_owners_that_are_provably_gone_are_removed() {
@@ -69,6 +70,35 @@ fn only_folders_of_owners_that_are_provably_gone_are_removed() {
 }
 
 #[test]
+fn an_empty_control_group_of_a_dead_owner_goes_although_its_run_folder_is_lost() {
+    Runtime::Bwrap.test(|stage| {
+        let world = &stage.world;
+        let mut live = stage.start("");
+        live.can(&["uid"]);
+        let record =
+            world.read(world.run_folder.join(run_folders(world).remove(0)).join("run.json"));
+        let mut record: serde_json::Value = serde_json::from_str(&record).unwrap();
+        let groups: Vec<PathBuf> = serde_json::from_value(record["groups"].take()).unwrap();
+        let Some(group) = groups.first() else {
+            return live.0.wait_for_stderr("total memory limit");
+        };
+        // As another sandbox of the same owner has in the moment before its runtime joins.
+        let waiting = group.with_extension("ab");
+        fs::create_dir(&waiting).unwrap();
+        world.run(&["mcp-sweep"]).ok();
+        assert!(waiting.exists());
+
+        signal(live.0.pid(), SIGKILL);
+        live.0.wait();
+        fs::remove_dir_all(&world.run_folder).unwrap();
+        eventually("the groups are gone", || {
+            world.run(&["mcp-sweep"]).ok();
+            !groups.iter().chain([&waiting]).any(|group| group.exists())
+        });
+    });
+}
+
+#[test]
 fn old_logs_go_and_a_live_sessions_log_stays() {
     Runtime::Bwrap.test(|stage| {
         let world = &stage.world;
@@ -85,7 +115,7 @@ fn old_logs_go_and_a_live_sessions_log_stays() {
         let ended = logs();
         let mut client = world.session(&["mock"]);
         client.tool_names();
-        assert_eq!(world.run(&["mcp-sweep", "--logs-older-than", "30d"]).ok().stdout, "");
+        assert_lacks(&world.run(&["mcp-sweep", "--logs-older-than", "30d"]).ok().stdout, "log/");
 
         let long_ago = SystemTime::now() - Duration::from_secs(31 * 86_400);
         logs().iter().for_each(|log| File::open(log).unwrap().set_modified(long_ago).unwrap());
