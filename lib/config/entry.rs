@@ -62,6 +62,8 @@ entry! {
     host_mounts: Vec<Mount>,
     /// Lets an engine give the mounts an SELinux label.
     relabel: bool,
+    /// The uid that stands for the person inside a container.
+    uid: Option<u32>,
     network: Network,
     private_network: PrivateNetwork,
     proxy_only: bool,

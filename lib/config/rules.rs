@@ -114,6 +114,10 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         entry.engine.is_none() || entry.image.is_some() || entry.base_image.is_some(),
         "`engine` needs an `image` or a `base_image`"
     );
+    ensure!(
+        entry.uid.is_none() || entry.image.is_some() || entry.base_image.is_some(),
+        "`uid` needs an `image` or a `base_image`"
+    );
     ensure!(!entry.build || entry.package.is_some(), "`build` needs a `package`");
     ensure!(
         entry.cpus.is_none_or(|cpus| (0.01..=4096.0).contains(&cpus)),

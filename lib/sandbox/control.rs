@@ -47,6 +47,8 @@ pub struct Setting {
     pub brokered: bool,
     /// The user and group to become, once the listeners are open.
     pub user: Option<(u32, u32)>,
+    /// A file of the person's. An engine maps users rightly only if its owner is the server's user.
+    pub persons_file: Option<PathBuf>,
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
 }

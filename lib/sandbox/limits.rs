@@ -123,8 +123,7 @@ impl Meter {
         };
         let (memory, pids) = (holder(Controller::Memory), holder(Controller::Pids));
         // The kernel counts processes by user and user namespace, and never counts root's.
-        let counts =
-            plan.facts.person.0 != 0 && matches!(plan.runner.kind, Kind::Bwrap | Kind::Podman);
+        let counts = plan.facts.person.0 != 0 && plan.has_own_user_namespace();
         let processes = (pids.is_none() && counts).then_some(limits.pids.into());
 
         let hold_if = |holds| if holds { Hold::InForce } else { Hold::NotInForce };
@@ -162,8 +161,10 @@ impl Meter {
             };
             if is_demanded {
                 let needs = match *name {
-                    "tmp" => "bubblewrap 0.7 or later, or an engine",
-                    _ => "a delegated control group, as `systemd-run --user --scope` gives",
+                    "tmp" => "bubblewrap 0.7 or later that is not set-uid, or an engine",
+                    _ => {
+                        "a delegated control group, as `systemd-run --user --scope -p Delegate=yes` gives"
+                    }
                 };
                 bail!(
                     "it cannot enforce `{name}` = {value} here, which needs {needs}; or remove the key"

@@ -20,6 +20,7 @@ use crate::sys::confine::landlock::Right;
 
 /// Where the sandbox's own parts are, in namespaces.
 pub const INIT: &str = "/.mcp-confine/init";
+pub const CONTROL_SOCKET: &str = "/.mcp-confine/control";
 pub const PROXY_SOCKET: &str = "/.mcp-confine/proxy";
 const OWN: &str = "/.mcp-confine";
 
@@ -108,6 +109,14 @@ impl<'a> Plan<'a> {
         self.runner.kind.enclosure() == Enclosure::Namespaces
     }
 
+    /// Uid 0 of a rootless engine's shared namespace is the person already.
+    pub fn has_own_user_namespace(&self) -> bool {
+        match self.runner.kind {
+            Kind::Podman => self.runner.is_rootless && self.user.0 != 0,
+            kind => kind == Kind::Bwrap,
+        }
+    }
+
     /// Adds a generated file, and gives the path at which the server sees it.
     pub fn add_file(&mut self, name: &str, content: impl Into<Vec<u8>>) -> String {
         let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.facts.run.folder };
@@ -151,7 +160,8 @@ impl<'a> Plan<'a> {
 
     /// What `mcp-init` does before the server starts.
     pub fn setting(&self) -> Setting {
-        let is_host_root = self.facts.person.0 == 0 && !self.runner.runs_as_a_stranger(self.facts);
+        let is_the_person = !self.runner.runs_as_a_stranger(self.facts);
+        let is_host_root = self.facts.person.0 == 0 && is_the_person;
         let is_bwrap = self.runner.kind == Kind::Bwrap;
         Setting {
             enclosure: self.runner.kind.enclosure(),
@@ -160,6 +170,8 @@ impl<'a> Plan<'a> {
             // Root owns the host's devices, and could leave set-uid programs in a mount.
             brokered: self.runner.kind == Kind::Landlock || is_host_root,
             user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
+            persons_file: (self.runner.kind.is_engine() && is_the_person)
+                .then(|| CONTROL_SOCKET.into()),
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),
         }

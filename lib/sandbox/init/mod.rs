@@ -8,16 +8,18 @@ mod forward;
 use std::fs::File;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{io, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, setsid};
+use nix::unistd::{Pid, geteuid, setsid};
 
 use super::control::{self, Enclosure, Forward, Grant, Order, Program, Report, Setting};
+use super::plan::NOBODY;
 use super::view::Identity;
 use super::waiting;
 use crate::sys::confine::landlock::{self, Right, Rules};
@@ -90,6 +92,7 @@ struct Prepared {
 impl Prepared {
     fn new(setting: Setting) -> Result<Self> {
         let Setting { enclosure, grants, proxy_socket, .. } = setting;
+        setting.persons_file.as_deref().map(check_user).transpose()?;
         let listeners = forward::listen(setting.forwards)?;
         if let Some((user, group)) = setting.user {
             privileges::change_user(user, group).context("cannot leave uid 0")?;
@@ -148,6 +151,19 @@ impl Prepared {
         }
         Ok((server.pid, server.own_proc))
     }
+}
+
+/// Whether an engine is rootless is a guess from outside. A wrong one could make the server root.
+fn check_user(persons_file: &Path) -> Result<()> {
+    let (own, persons) = (geteuid().as_raw(), persons_file.metadata()?.uid());
+    // The kernel shows an owner that the namespace has no number for as nobody.
+    ensure!(persons != NOBODY || own == NOBODY, "its container has no uid that stands for you");
+    ensure!(
+        own == persons,
+        "uid {own} in its container is not you, whose files would be closed to it; \
+         set `uid = {persons}`"
+    );
+    Ok(())
 }
 
 /// What is mounted must be what was checked, though a link was swapped in between.

@@ -8,11 +8,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::engine::{self, LABEL};
 use super::{Kind, Words};
-use crate::sandbox::plan::{HOST_NAME, INIT, PROXY_SOCKET, Plan};
+use crate::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKET, Plan};
 use crate::sandbox::view::Exposure;
 use crate::sys::confine::processes;
-
-const CONTROL_SOCKET: &str = "/.mcp-confine/control";
 
 pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     let (entry, run) = (&plan.facts.spec.entry, plan.facts.run);
@@ -30,8 +28,8 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     if plan.runner.kind == Kind::Podman {
         words.add(["--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore"]);
         words.add(["--systemd=false", "--no-hosts"]);
-        words.add(plan.runner.is_rootless.then_some("--userns=keep-id"));
     }
+    words.add([format!("--userns={}", user_mapping(plan))]);
     // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.
     words.add((!entry.relabel).then_some("--security-opt=label=disable"));
     if plan.routes.has_low_port() {
@@ -43,6 +41,15 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     words.add([format!("--entrypoint={INIT}"), image.to_string()]);
     words.add(["--control", CONTROL_SOCKET]);
     Ok(())
+}
+
+/// It is always named, since an engine that remaps users by default would close every mount.
+fn user_mapping(plan: &Plan) -> String {
+    match plan.user {
+        _ if !plan.has_own_user_namespace() => "host".to_owned(),
+        user if user == plan.facts.person => "keep-id".to_owned(),
+        (uid, gid) => format!("keep-id:uid={uid},gid={gid}"),
+    }
 }
 
 fn add_limits(plan: &Plan, words: &mut Words) {

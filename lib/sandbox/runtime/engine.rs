@@ -72,7 +72,9 @@ pub fn find(kind: Kind, programs: &HostPrograms) -> Result<Runner> {
             !in_vm.iter().any(|sign| real.to_string_lossy().contains(sign)),
             "its engine is in a virtual machine, and {ELSEWHERE}; use Docker Engine or podman"
         );
-        is_rootless &= fs::metadata(&real).is_ok_and(|status| status.uid() == geteuid().as_raw());
+        // People make root's socket their own to get at it, but not its folder.
+        let is_own = |path| fs::metadata(path).is_ok_and(|it| it.uid() == geteuid().as_raw());
+        is_rootless &= real.ancestors().take(2).all(is_own);
     }
     Ok(Runner {
         kind,

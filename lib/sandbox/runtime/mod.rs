@@ -25,6 +25,13 @@ pub use container::check_init;
 /// in force is reported or refused, exactly as on that kernel.
 const LANDLOCK_LEVEL: &str = "MCP_CONFINE_LANDLOCK_LEVEL";
 
+/// How podman, crun and runc say that this user can have no limits. Docker warns, and goes on.
+#[rustfmt::skip]
+const NO_CONTROLLER: &[&str] = &[
+    "controller `", "memory.max", "memory.swap.max", "pids.max", "cannot specify resource limits",
+    "could not join or create cgroup", "rootless needs no limits",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -177,6 +184,9 @@ impl Runner {
 
     /// The user and group that the server sees itself as.
     pub fn user(&self, facts: &Facts) -> (u32, u32) {
+        if let Some(uid) = facts.spec.entry.uid.filter(|_| self.kind.is_engine()) {
+            return if uid == facts.person.0 { facts.person } else { (uid, uid) };
+        }
         match self.kind {
             // Under bubblewrap this is only a name: files still belong to the person.
             Kind::Bwrap if facts.person.0 == 0 => (NOBODY, NOBODY),
@@ -192,6 +202,7 @@ impl Runner {
         let mut seen = view.mounts.iter().map(|m| &m.found).chain(view.code.iter().map(|(c, _)| c));
         self.kind.is_engine()
             && facts.person.0 == 0
+            && facts.spec.entry.uid.is_none()
             && !view.can_write_anything()
             // An image's own /root is closed to others.
             && seen.all(|found| found.mode & 0o004 != 0 && !found.path.starts_with("/root"))
@@ -211,15 +222,16 @@ impl Runner {
         let (mut lacks, complaint) = (self.lacks, complaint.to_lowercase());
         let says = |signs: &[&str]| signs.iter().any(|sign| complaint.contains(sign));
         match self.kind {
-            Kind::Bwrap if says(&["unknown option --size"]) => lacks.tmp_size = true,
+            // It is older than 0.7, or set-uid.
+            Kind::Bwrap if says(&["unknown option --size", "--size option is not permitted"]) => {
+                lacks.tmp_size = true;
+            }
             Kind::Podman | Kind::Docker
                 if says(&["cpu.max", "controller `cpu`", "cpu cfs", "range of cpus"]) =>
             {
                 lacks.cpu_controller = true;
             }
-            Kind::Podman if says(&["cgroup controller", "memory.max", "memory.swap.max"]) => {
-                lacks.any_controller = true;
-            }
+            Kind::Podman if says(NO_CONTROLLER) => lacks.any_controller = true,
             _ => {}
         }
         (lacks != self.lacks).then(|| Self { lacks, ..self.clone() })
@@ -283,5 +295,44 @@ impl Plan<'_> {
         }
         words.add(["--control-fd", &FIRST_HANDED.to_string()]);
         Ok(words.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_complaint_about_a_limit_leaves_one_out() {
+        let after = |kind, complaint| {
+            let (program, path, lacks) = Default::default();
+            let runner = Runner { kind, program, path, lacks, is_rootless: true };
+            let Lacks { tmp_size, cpu_controller, any_controller } =
+                runner.conceding(complaint)?.lacks;
+            [tmp_size, cpu_controller, any_controller].iter().position(|lacks| *lacks)
+        };
+        for (kind, complaint, lacking) in [
+            (Kind::Bwrap, "The --size option is not permitted in setuid mode", Some(0)),
+            (
+                Kind::Docker,
+                "NanoCPUs can not be set, as your kernel does not support CPU CFS",
+                Some(1),
+            ),
+            (Kind::Podman, "the requested cgroup controller `cpu` is not available", Some(1)),
+            (
+                Kind::Podman,
+                "crun: controller `memory` is not available under /sys/fs/cgroup",
+                Some(2),
+            ),
+            (
+                Kind::Podman,
+                "cannot set memory limit: container could not join or create cgroup",
+                Some(2),
+            ),
+            (Kind::Podman, "rootless needs no limits + no cgrouppath", Some(2)),
+            (Kind::Podman, "cannot set up namespace using newuidmap", None),
+        ] {
+            assert_eq!(after(kind, complaint), lacking, "{complaint}");
+        }
     }
 }

@@ -1,9 +1,12 @@
 //! Real images, from a real registry.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
 use serde_json::json;
 
 use super::with_each_engine;
-use crate::sandbox::harness::{Runtime, Stage, text};
+use crate::sandbox::harness::{Probe, Runtime, Stage, text};
 use crate::support::{Run, assert_has, is_root, text_of};
 
 const FILESYSTEM: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
@@ -104,5 +107,30 @@ fn a_real_pypi_server_runs_from_a_base_image() {
             .ok();
         let ran = world.call("time", "get_current_time", json!({"timezone": "Asia/Tokyo"}));
         ran.ok().prints("+09:00").says("confined by podman");
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_chosen_uid_is_the_person_outside_or_the_start_is_refused() {
+    with_each_engine(|stage| {
+        let (world, own) = (&stage.world, nix::unistd::geteuid().as_raw());
+        let written = world.write("out/file", "").with_file_name("new");
+        let can_map = stage.runtime == Runtime::Podman && !is_root();
+        for uid in [0, 4321] {
+            let name = format!("as{uid}");
+            stage.add(&name, &format!("uid = {uid}\nmounts = [\"out:write\"]"));
+            let mut probe = Probe::of(world.command(&["mcp-run", &name]));
+            if can_map || uid == own {
+                assert_eq!(probe.can(&["uid"]), uid.to_string());
+                assert_has(&probe.can(&["read", "/proc/self/status"]), "CapPrm:\t0000000000000000");
+                probe.can(&["write", &text(&written)]);
+                assert_eq!(written.metadata().unwrap().uid(), own);
+                fs::remove_file(&written).unwrap();
+            } else {
+                assert_eq!(probe.0.wait(), Some(125));
+                probe.0.wait_for_stderr(&format!("set `uid = {own}`"));
+            }
+        }
     });
 }

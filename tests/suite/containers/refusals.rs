@@ -91,3 +91,22 @@ fn the_printed_argv_has_every_flag_and_labels_only_on_request() {
     world.add_config("relabel = true");
     assert_has(&argv(), "/workspace/docs:ro,z");
 }
+
+mod as_user {
+    use super::*;
+
+    #[test]
+    fn docker_is_taken_for_rootless_only_if_its_socket_is_in_a_folder_of_the_persons() {
+        if crate::support::is_root() {
+            return;
+        }
+        let world = world_with("docker", "exit 1");
+        let argv = |socket: &std::path::Path| {
+            let address = format!("unix://{}", socket.display());
+            run(&world, &["mcp-run", "--print", "tide"], &[("DOCKER_HOST", &address)]).ok().stdout
+        };
+        assert_has(&argv(&world.write("docker.sock", "")), "--user=0:0");
+        let in_roots_folder = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+        assert_has(&argv(in_roots_folder.path()), &format!("--user={}:", nix::unistd::geteuid()));
+    }
+}
