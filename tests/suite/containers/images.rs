@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use serde_json::json;
 
 use super::with_each_engine;
+use crate::packages::real::trust;
 use crate::sandbox::harness::{Probe, Runtime, Stage, text};
 use crate::support::{Run, assert_has, is_root, text_of};
 
@@ -61,21 +62,26 @@ fn command_replaces_the_entrypoint_and_args_the_images_command() {
 #[test]
 #[ignore = "needs scripts/test"]
 fn a_real_npm_server_runs_from_an_image_and_from_a_base_image() {
-    with_each_engine(|stage| {
-        let (world, image) = (&stage.world, stage.runtime.image("node"));
-        choose_engine(stage);
+    Runtime::Podman.test(|stage| {
+        let world = &stage.world;
+        let [image, _] = [Runtime::Podman, Runtime::Docker].map(|engine| engine.image("node"));
         let page = text(&world.write("docs/a.md", "calm sea"));
-        let sources: [(_, &[&str]); 2] = [
-            ("whole", &["--image", &image]),
-            ("based", &["--package", FILESYSTEM, "--base-image", &image]),
-        ];
-        for (name, source) in sources {
+        let add = |name, source: &[&str]| {
             let rest = ["--mount", "docs", "--accept-hints", "--yes", "--", "${workspace}/docs"];
-            world.run(&[&["mcp-trust", "add", name], source, &rest].concat()).ok();
-            let ran =
-                world.call(name, "read_text_file", json!({"path": page})).ok().prints("calm sea");
-            ran.says(&format!("confined by {}", stage.runtime.name()));
-        }
+            trust(world, &[&["add", name], source, &rest].concat()).ok();
+        };
+        let read = |name, engine: &str| {
+            let ran = world.call(name, "read_text_file", json!({"path": page}));
+            ran.ok().prints("calm sea").says(&format!("confined by {engine}"));
+        };
+        // Each is added under one engine, which starts it, and is called under the other.
+        choose_engine(stage);
+        add("whole", &["--image", &image]);
+        world.edit_config("\"podman\"", "\"docker\"");
+        read("whole", "docker");
+        add("based", &["--package", FILESYSTEM, "--base-image", &image]);
+        world.edit_config("\"docker\"", "\"podman\"");
+        read("based", "podman");
     });
 }
 
@@ -102,9 +108,7 @@ fn a_real_pypi_server_runs_from_a_base_image() {
     Runtime::Podman.test(|stage| {
         let (world, image) = (&stage.world, stage.runtime.image("python"));
         let source = ["--package", "pypi:mcp-server-time==2026.10.19", "--base-image", &image];
-        world
-            .run(&[&["mcp-trust", "add", "time", "--yes", "--read", "*"], &source[..]].concat())
-            .ok();
+        trust(world, &[&["add", "time", "--yes", "--read", "*"], &source[..]].concat()).ok();
         let ran = world.call("time", "get_current_time", json!({"timezone": "Asia/Tokyo"}));
         ran.ok().prints("+09:00").says("confined by podman");
     });

@@ -3,6 +3,7 @@
 mod chaos;
 mod images;
 mod refusals;
+mod stand_ins;
 mod sweep;
 
 macro_rules! engine_suite {

@@ -83,11 +83,18 @@ fn a_server_has_a_writable_home_that_lasts_and_a_writable_tmp() {
 }
 
 #[test]
-fn a_slow_start_names_its_time_out() {
+fn a_slow_start_gets_the_time_that_its_entry_allows_and_the_error_names_the_phase() {
     let world = World::new();
-    let program = world.write_script("slow", "exec sleep 70");
-    let words = ["--command", program.to_str().unwrap(), "--start-timeout", "0.5"];
-    add_with_path(&world, Path::new("/"), &words).exits(2).says("start_timeout");
+    let script = "sleep $1; exec \"$(dirname \"$0\")/mock-server\" \"$HOME\"";
+    let code = world.write_script("code/start", script).with_file_name("");
+    Command::new("cp").arg(example_path("mock-server")).arg(code).run().ok();
+    let add = |allowed, needed| {
+        let words = ["--path", "code", "--command", "./start", "--start-timeout", allowed];
+        add_with_path(&world, Path::new("/"), &[&words[..], &["--", needed]].concat())
+    };
+    // It would answer within the default time, so only the entry's can fail it.
+    add("1", "20").exits(2).says("did not answer its greeting within 1s; `start_timeout` sets");
+    add("90", "0.2").ok();
 }
 
 #[test]

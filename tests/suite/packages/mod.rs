@@ -1,5 +1,6 @@
 //! A server's code: installing it, pinning it and starting it.
 
+mod base_image;
 mod local;
 mod npm;
 mod pypi;

@@ -6,7 +6,7 @@ use nix::sys::signal::{SIGKILL, SIGTERM};
 use serde_json::json;
 
 use super::harness::{Probe, Runtime, Stage, run_folders};
-use crate::support::{eventually, signal};
+use crate::support::{Client, eventually, is_error, signal};
 
 /// The server ignores EOF and TERM, has a child in another session, and its input stays open.
 fn stubborn(stage: &Stage) -> (String, Probe, Vec<u32>) {
@@ -66,20 +66,31 @@ fn term_reaches_the_server_and_then_ends_one_that_ignores_it() {
 
 #[test]
 fn a_server_outlives_the_thread_that_started_it() {
-    for runtime in [Runtime::Bwrap, Runtime::Landlock] {
-        runtime.test(|stage| {
-            let start = || {
-                let mut probe = stage.start("");
-                probe.can(&["uid"]);
-                probe
-            };
-            let mut probe = thread::scope(|scope| scope.spawn(start).join().unwrap());
-            // A parent-death signal would be sent at once, and acted on within a tick and a grace.
-            thread::sleep(std::time::Duration::from_millis(2500));
+    Runtime::Landlock.test(|stage| {
+        let world = &stage.world;
+        stage.add("probe", "");
+        // In a session, threads of the driver and of each guard start processes too.
+        world.approved_mock("eager", json!({}), "");
+        world.approved_mock("lazy", json!({}), "start = \"lazy\"");
+        let use_all = |(probe, session): &mut (Probe, Client)| {
             probe.can(&["uid"]);
-            assert_eq!(probe.0.close(), Some(0));
-        });
-    }
+            for tool in ["eager__echo", "lazy__echo"] {
+                let result = session.call(tool, json!({}));
+                assert!(!is_error(&result), "{result}");
+            }
+        };
+        let start = || {
+            let probe = Probe::of(world.command(&["mcp-run", "probe"]));
+            let mut started = (probe, world.session(&["eager", "lazy"]));
+            use_all(&mut started);
+            started
+        };
+        let mut started = thread::scope(|scope| scope.spawn(start).join().unwrap());
+        // A parent-death signal would be sent at once, and acted on within a tick and a grace.
+        thread::sleep(std::time::Duration::from_millis(2500));
+        use_all(&mut started);
+        assert_eq!((started.0.0.close(), started.1.close()), (Some(0), Some(0)));
+    });
 }
 
 #[test]
