@@ -44,7 +44,7 @@ impl Listener {
             if is_socket && UnixStream::connect(path).is_err_and(is_refused) {
                 fs::remove_file(path)?;
             }
-            let listener = UnixListener::bind(path)?;
+            let listener = socket::by_short_path(path, |short| UnixListener::bind(short))?;
             fs::set_permissions(path, Permissions::from_mode(0o666))?;
             Ok(Self::Unix(listener))
         };

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::owner::Owner;
 use super::runtime::Kind;
 use super::waiting;
-use crate::sys::confine::{cgroup, descriptors, processes};
-use crate::{digest, files, places};
+use crate::sys::confine::{cgroup, processes};
+use crate::sys::socket::by_short_path;
+use crate::{digest, places};
 
 /// The variable, holding a run's label, by which a sweep knows a bubblewrap that was left waiting.
 pub const MARK: &str = "MCP_CONFINE_OWNER";
@@ -112,12 +113,6 @@ pub fn listen(socket: &Path) -> Result<UnixListener> {
         Ok(listener)
     };
     bind().with_context(|| format!("cannot listen on {}", socket.display()))
-}
-
-/// A socket's path may be 107 bytes long, but its folder's descriptor always gives a short one.
-pub fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    let folder = descriptors::grip(files::folder_of(socket))?;
-    act(&descriptors::alias_of(&folder).join(socket.file_name().unwrap_or_default()))
 }
 
 /// Also if a server has left folders in it that are closed to their owner.

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use nix::sys::socket::{
 };
 
 use super::Locked;
+use super::confine::descriptors::{alias_of, grip};
 
 /// How long an address has before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -35,6 +37,17 @@ pub fn own_addresses() -> anyhow::Result<Vec<IpAddr>> {
 pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(wanted as _).min(hard), hard)?)
+}
+
+/// A socket's path may be about 100 bytes long. Its folder's descriptor gives a shorter one.
+pub fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (socket.parent(), socket.file_name()) {
+        (Some(folder), Some(name)) if socket.as_os_str().len() > 100 => {
+            let folder = grip(folder)?;
+            act(&alias_of(&folder).join(name))
+        }
+        _ => act(socket),
+    }
 }
 
 /// Lets a burst of connections wait to be accepted, where the usual queue would drop some.

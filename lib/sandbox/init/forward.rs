@@ -13,6 +13,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::limits::{KIB, PROXY_CONNECTIONS};
 use crate::sandbox::control::Forward;
+use crate::sys::socket;
 
 /// Above the proxy's own limit, so that it is the proxy that refuses, and says so.
 const MOST_CONNECTIONS: usize = PROXY_CONNECTIONS + 16;
@@ -36,7 +37,7 @@ pub fn listen(forwards: Vec<Forward>) -> Result<Vec<(TcpListener, Forward)>> {
 }
 
 pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
-    crate::sys::confine::descriptors::allow_many();
+    let _ = socket::allow_descriptors(listeners.len() + 4 * MOST_CONNECTIONS);
     let mut links: Vec<Link> = Vec::new();
     let mut buffer = vec![0; 128 * KIB];
     loop {

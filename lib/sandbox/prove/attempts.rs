@@ -16,9 +16,9 @@ use nix::unistd::{Pid, geteuid};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::output;
-use crate::sandbox::run_folder::by_short_path;
 use crate::sandbox::view::Identity;
 use crate::sys::confine::{descriptors, privileges, processes};
+use crate::sys::socket::by_short_path;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -11,7 +11,6 @@ use std::process::Command;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::socket::{
     ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg, sockopt,
@@ -114,11 +113,4 @@ pub fn alias_of(held: impl AsFd) -> PathBuf {
 /// Where the held file is, with no link in the path.
 pub fn real_path(held: impl AsFd) -> io::Result<PathBuf> {
     fs::read_link(alias_of(held))
-}
-
-/// Raises this process's limit on open descriptors as far as it may.
-pub fn allow_many() {
-    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-    }
 }

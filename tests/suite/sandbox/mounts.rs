@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
-use super::harness::{Probe, Stage, text};
+use super::harness::{Probe, Runtime, Stage, text};
 use crate::support::is_root;
 
 /// The image's user is 4321, and the folders are closed to all but the person.
@@ -52,7 +52,9 @@ pub fn links_and_awkward_paths_work(stage: &Stage) {
     let long = world.root.join("t".repeat(130));
     fs::create_dir(&long).unwrap();
 
-    stage.add("probe", &format!("mounts = [\"docs\", '{awkward}:write']"));
+    // With a network, the proxy's socket is in the long folder too.
+    let network = if stage.runtime == Runtime::Landlock { "[]" } else { "['api.tides.test']" };
+    stage.add("probe", &format!("mounts = ['docs', '{awkward}:write']\nnetwork = {network}"));
     let mut command =
         world.command(&["mcp-run", "probe", "--workspace", &text(&world.root.join("ws"))]);
     command.env("TMPDIR", &long).env("MCP_CONFINE_RUN", long.join("run"));
