@@ -28,6 +28,8 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     if plan.runner.kind == Kind::Podman {
         words.add(["--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore"]);
         words.add(["--systemd=false", "--no-hosts"]);
+        // Podman's `mounts.conf` can copy the host's subscription keys there, unless it is taken.
+        words.add(["--tmpfs=/run/secrets:ro,size=4k"]);
     }
     words.add([format!("--userns={}", user_mapping(plan))]);
     // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.

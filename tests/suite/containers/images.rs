@@ -8,7 +8,7 @@ use serde_json::json;
 use super::with_each_engine;
 use crate::packages::real::trust;
 use crate::sandbox::harness::{Probe, Runtime, Stage, text};
-use crate::support::{Run, assert_has, is_root, text_of};
+use crate::support::{Run, assert_has, is_root, rig, text_of};
 
 const FILESYSTEM: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
 
@@ -136,5 +136,25 @@ fn a_chosen_uid_is_the_person_outside_or_the_start_is_refused() {
                 probe.0.wait_for_stderr(&format!("set `uid = {own}`"));
             }
         }
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_keys_that_podman_gives_every_container_are_withheld() {
+    Runtime::Podman.test(|stage| {
+        let (world, image) = (&stage.world, stage.runtime.image("base"));
+        world.write("subscription/key", "the host's");
+        let settings = world.write("mounts.conf", stage.path("subscription") + ":/run/secrets");
+        let script =
+            format!("exec {:?} --default-mounts-file {settings:?} \"$@\"", rig("bin/podman"));
+        let podman = world.write_script(world.root.join("bin/podman"), &script);
+        let control = ["run", "--rm", "--network=none", &image, "cat", "/run/secrets/key"];
+        world.program(&podman).args(control).run().prints("the host's");
+
+        stage.add("probe", "");
+        let mut command = world.command(&["mcp-run", "probe"]);
+        command.env("PATH", format!("{}:/usr/bin:/bin", world.root.join("bin").display()));
+        assert_eq!(Probe::of(command).cannot(&["read", "/run/secrets/key"]), "ENOENT");
     });
 }
