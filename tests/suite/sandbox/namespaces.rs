@@ -4,7 +4,9 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::{fs, thread};
 
-use super::harness::{Probe, Stage, kernel, text};
+use serde_json::json;
+
+use super::harness::{Probe, Runtime, Stage, kernel, text};
 use crate::support::{Run, assert_has, assert_lacks};
 
 pub fn what_the_host_executes_stays_read_only_and_settings_are_hidden(stage: &Stage) {
@@ -161,4 +163,17 @@ pub fn only_the_listed_port_answers_and_a_key_stays_out_of_every_argv(stage: &St
     assert_lacks(&world.run(&["mcp-run", "--print", &name]).ok().stdout, key);
     let in_its_place = ["mcp-run", &name, "--exec", "sh", "-c", "echo \"[$KEY]\""];
     world.run(&in_its_place).ok().prints("[]");
+}
+
+/// The proxy's events cross two pipes on their way to the log, and these would fill both.
+#[test]
+fn a_flood_of_refusals_does_not_silence_the_proxy() {
+    Runtime::Bwrap.test(|stage| {
+        let script = "for i in {1..1200}; do exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; \
+                      printf 'CONNECT cdn.tidefiles.test:443 HTTP/1.1\\r\\n\\r\\n' >&3; \
+                      read -r answer <&3; done; echo \"$i $answer\"";
+        stage.world.approved_mock("tides", json!({}), "network = [\"api.tides.test\"]");
+        let steps = json!({"steps": [{"run": ["bash", "-c", script]}]});
+        stage.world.call("tides", "do", steps).ok().prints("1200 HTTP/1.1 403");
+    });
 }
