@@ -1,15 +1,15 @@
 //! Reading a credential's value from its source. No error holds any part of a value.
 
+use std::env;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
-use std::{env, iter};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::login::{self, Account};
+use super::login::{self, Account, Login};
 use super::{keychain, program, store};
-use crate::cli::output;
 use crate::config::{Credential, CredentialSource, Name};
 use crate::host_programs::HostPrograms;
 use crate::limits::KIB;
@@ -24,42 +24,33 @@ pub fn fetch(places: &Places, credential: &Credential) -> Result<SecretString> {
     read(places, credential).with_context(|| format!("credential `{}`", credential.name))
 }
 
-/// Every value that can be had without running a program or asking anyone, with its class.
-/// One that is not set is left out. So is one that cannot be read, and the person is told.
-pub fn readable_values(places: &Places, credentials: &[Credential]) -> Vec<(Name, SecretString)> {
-    let values_of = |credential: &Credential| match &credential.source {
-        _ if !credential.command.is_empty() => Vec::new(),
-        Some(CredentialSource::Keychain) => Vec::new(),
-        Some(CredentialSource::OAuth) => {
-            let stored = Account::new(places, &credential.name).stored();
-            stored.ok().flatten().map(login::Login::into_secrets).unwrap_or_default()
+/// A credential's secrets, if they can be had without running a program or asking anyone.
+/// None if it is not set. An error, which is for the person, if it is set and cannot be read.
+pub fn readable_values(places: &Places, credential: &Credential) -> Result<Vec<SecretString>> {
+    let name = &credential.name;
+    let values = || match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
+        _ if !credential.command.is_empty() => Ok(Vec::new()),
+        CredentialSource::Store => store::read(places, name).map(Vec::from_iter),
+        CredentialSource::OAuth => {
+            Ok(Account::new(places, name).stored()?.map(Login::into_secrets).unwrap_or_default())
         }
-        // Reading a named pipe would wait for its writer, and use up what it writes.
-        Some(CredentialSource::File(path))
-            if !places.configured_path(path).is_ok_and(|path| path.is_file()) =>
-        {
-            Vec::new()
+        CredentialSource::Env(variable) if env::var_os(variable).is_some_and(|v| !v.is_empty()) => {
+            Ok(vec![read(places, credential)?])
         }
-        Some(CredentialSource::Env(_)) => read(places, credential).into_iter().collect(),
-        Some(CredentialSource::File(_)) => or_warn(credential, read(places, credential).map(Some)),
-        None | Some(CredentialSource::Store) => {
-            or_warn(credential, store::read(places, &credential.name))
+        CredentialSource::File(path) if may_hold_a_value(&places.configured_path(path)?) => {
+            Ok(vec![read(places, credential)?])
         }
+        _ => Ok(Vec::new()),
     };
-    let with_class = |credential: &Credential| {
-        iter::repeat(credential.class().clone()).zip(values_of(credential))
-    };
-    credentials.iter().flat_map(with_class).collect()
+    values().with_context(|| format!("`{name}` is NOT searched for in arguments or results"))
 }
 
-fn or_warn(credential: &Credential, value: Result<Option<SecretString>>) -> Vec<SecretString> {
-    let name = &credential.name;
-    let warn = |error: &anyhow::Error| {
-        output::say(format_args!(
-            "`{name}` is NOT searched for in arguments or results: {error:#}"
-        ));
-    };
-    value.inspect_err(warn).into_iter().flatten().collect()
+fn may_hold_a_value(path: &Path) -> bool {
+    match path.metadata() {
+        // Reading a named pipe would wait for its writer, and use up what it writes.
+        Ok(status) => status.is_file() && status.len() > 0,
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
+    }
 }
 
 /// Deletes what is kept for a credential, and tells whether there was anything.

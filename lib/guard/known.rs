@@ -27,7 +27,11 @@ pub struct Known {
 #[derive(Default)]
 struct Learned {
     values: Vec<(Name, SecretString)>,
-    scanner: Option<(Vec<Option<Stamp>>, Arc<Scanner>)>,
+    scanner: Option<Arc<Scanner>>,
+    /// Of the watched paths, when the values were last read.
+    stamps: Option<Vec<Option<Stamp>>>,
+    /// What could not be read then, and why.
+    gaps: Vec<String>,
 }
 
 impl Known {
@@ -71,19 +75,34 @@ impl Known {
     pub fn scanner(&self) -> Result<Arc<Scanner>> {
         let stamps: Vec<_> = self.watched.iter().map(|path| Stamp::of(path)).collect();
         let mut learned = self.learned.locked();
-        if let Some((_, scanner)) =
-            learned.scanner.as_ref().filter(|(built_at, _)| *built_at == stamps)
-        {
-            return Ok(Arc::clone(scanner));
+        // A cause such as a file's mode can be mended without any change to what is watched.
+        if learned.stamps.as_ref() != Some(&stamps) || !learned.gaps.is_empty() {
+            (learned.stamps, learned.gaps) = (Some(stamps), Vec::new());
+            for credential in &self.credentials {
+                match credentials::readable_values(&self.places, credential) {
+                    Ok(values) => {
+                        values
+                            .into_iter()
+                            .for_each(|it| learned.add(credential.class().clone(), it));
+                    }
+                    Err(error) => learned.gaps.push(format!("{error:#}")),
+                }
+            }
         }
-        for (class, value) in credentials::readable_values(&self.places, &self.credentials) {
-            learned.add(class, value);
+        if let Some(scanner) = &learned.scanner {
+            return Ok(Arc::clone(scanner));
         }
         let values =
             learned.values.iter().map(|(class, value)| (class.as_str(), value.expose_secret()));
         let scanner = Arc::new(Scanner::new(values)?);
-        learned.scanner = Some((stamps, Arc::clone(&scanner)));
+        learned.scanner = Some(Arc::clone(&scanner));
         Ok(scanner)
+    }
+
+    /// What the last scanner lacks. That stops no call: the server that is given such a credential
+    /// fails when it asks for it, and no other is given it.
+    pub fn gaps(&self) -> Vec<String> {
+        self.learned.locked().gaps.clone()
     }
 
     /// For text that goes to the person or the log.

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::panic::Location;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::audit::Log;
 use crate::cli::output;
 use crate::config::Name;
 use crate::events::Event;
+use crate::secrets::Scanner;
 use crate::spec::Spec;
 use crate::sys::Locked;
 
@@ -65,6 +66,15 @@ impl Witness {
             binding_checks: Attempts::default(),
             said: Mutex::default(),
         })
+    }
+
+    /// The known secrets. The person and the log are told of any that cannot be read.
+    pub fn scanner(&self) -> Result<Arc<Scanner>> {
+        let scanner = self.known.scanner()?;
+        for text in self.known.gaps() {
+            self.observe(&Event::Notice { server: self.name.to_string(), text });
+        }
+        Ok(scanner)
     }
 
     pub fn tell(&self, message: impl Display) {

@@ -38,8 +38,12 @@ pub fn list(places: &PlaceArgs, format: &FormatArgs) -> Result<Exit> {
 fn listed<'a>(places: &Places, config: &'a Config, credential: &'a Credential) -> Listed<'a> {
     let source = credential.source.as_ref().unwrap_or(&CredentialSource::Store);
     let is_command = !credential.command.is_empty();
-    let is_set =
-        || !credentials::readable_values(places, std::slice::from_ref(credential)).is_empty();
+    let is_set = || {
+        let values = credentials::readable_values(places, credential);
+        values
+            .inspect_err(|error| output::say(format_args!("{error:#}")))
+            .is_ok_and(|v| !v.is_empty())
+    };
     Listed {
         name: &credential.name,
         class: credential.class(),

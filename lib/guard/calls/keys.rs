@@ -18,7 +18,7 @@ impl Guard {
         offer: &Offer,
     ) -> Result<Vec<String>, Refused> {
         let scanner =
-            self.witness.known.scanner().map_err(|error| self.could_not_check("key", &error))?;
+            self.witness.scanner().map_err(|error| self.could_not_check("key", &error))?;
         let mut classes = BTreeSet::new();
         for value in outgoing.values() {
             // The raw text too, where a key of digits can stand as a number.

@@ -187,10 +187,7 @@ impl Guard {
     }
 
     fn cleaner(&self) -> Result<Cleaner> {
-        Ok(Cleaner::new(
-            self.witness.known.scanner()?,
-            self.spec.entry.redact_shapes != Some(false),
-        ))
+        Ok(Cleaner::new(self.witness.scanner()?, self.spec.entry.redact_shapes != Some(false)))
     }
 
     fn issue_markers(&self, cleaner: &Cleaner) -> Result<()> {

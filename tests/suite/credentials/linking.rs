@@ -19,6 +19,7 @@ fn only_the_commands_that_speak_http_link_tls() {
     let heavy = ["rustls", "ring", "ureq", "rcgen", "flate2", "toml_edit"];
     assert_eq!(links("mcp-http", &heavy), ["rustls", "ring", "ureq"]);
     assert_eq!(links("mcp-egress", &heavy), ["rustls", "ring", "rcgen", "flate2"]);
+    assert!(links("mcp-bind", &heavy).contains(&"toml_edit"));
     for command in ["mcp-session", "mcp-guard", "mcp-run", "mcp-init"] {
         assert_eq!(links(command, &heavy), [""; 0], "{command}");
     }

@@ -5,6 +5,7 @@ mod commands;
 mod keychain;
 mod linking;
 mod sources;
+mod unreadable;
 
 use serde_json::json;
 
