@@ -5,14 +5,14 @@
 
 use std::io::{self, BufRead, ErrorKind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::gate::{Gate, Origin, Purpose};
 use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_body};
 use super::reply::{Afterwards, Reply};
 use super::stream::{Reader, Stream};
-use super::tunnel;
+use super::{connection_thread, tunnel};
 use crate::net::Proxy;
 
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -139,7 +139,7 @@ impl Conversation {
         gate.report_allowed(&request.method, target);
         let may_switch = reply.upgrade.is_some();
         let (client, stream) = (Arc::clone(&self.client.stream), Arc::clone(&origin.reader.stream));
-        let thread = thread::Builder::new()
+        let thread = connection_thread()
             .spawn(move || reply.relay(origin, &client, gate))
             .map_err(|error| Rejection::new(503, format!("no thread can be started: {error}")))?;
         self.replying = Some((Arc::clone(&stream), thread));

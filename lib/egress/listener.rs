@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 
 use super::http::Rejection;
 use super::stream::Reader;
-use super::{Gate, conversation};
+use super::{Gate, connection_thread, conversation};
 use crate::limits::PROXY_CONNECTIONS;
 use crate::sys::socket;
 
@@ -88,7 +88,7 @@ impl Pool {
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
         let pool = Arc::clone(self);
         self.waiting.fetch_add(1, SeqCst);
-        thread::Builder::new().spawn(move || pool.work()).map(drop).inspect_err(|_| {
+        connection_thread().spawn(move || pool.work()).map(drop).inspect_err(|_| {
             self.waiting.fetch_sub(1, SeqCst);
         })
     }
@@ -102,14 +102,16 @@ impl Pool {
                 continue;
             };
             if self.serving.fetch_update(SeqCst, SeqCst, add_one(PROXY_CONNECTIONS)).is_err() {
-                self.turn_away(&client);
+                let reason = format!("it has reached the limit of {PROXY_CONNECTIONS} connections");
+                self.turn_away(&client, reason);
                 continue;
             }
-            if self.waiting.fetch_sub(1, SeqCst) == 1 {
-                // If that fails, new connections wait in the queue until a thread is free.
-                let _ = self.add_thread();
+            let is_last = self.waiting.fetch_sub(1, SeqCst) == 1;
+            match if is_last { self.add_thread() } else { Ok(()) } {
+                Ok(()) => conversation::serve(self.gate, client),
+                // With nobody left to accept, later connections would wait and never learn why.
+                Err(error) => self.turn_away(&client, format!("no thread can be started: {error}")),
             }
-            conversation::serve(self.gate, client);
             self.serving.fetch_sub(1, SeqCst);
             if self.waiting.fetch_update(SeqCst, SeqCst, add_one(SPARE_THREADS)).is_err() {
                 return;
@@ -117,8 +119,7 @@ impl Pool {
         }
     }
 
-    fn turn_away(&self, client: &Reader) {
-        let reason = format!("it has reached the limit of {PROXY_CONNECTIONS} connections");
+    fn turn_away(&self, client: &Reader, reason: String) {
         let rejection = Rejection::new(503, reason);
         self.gate.report.rejected("-", None, &rejection);
         let _ = client.stream.send(&rejection.to_bytes());

@@ -20,3 +20,8 @@ pub use gate::Gate;
 pub use listener::Listener;
 pub use policy::{NOT_LISTED, Policy};
 pub use supply::{CA_VARIABLES, Supply, supply, supply_without_credentials};
+
+/// A connection has up to two threads. With the usual stacks, a full proxy would claim 2 GiB.
+fn connection_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(256 * crate::limits::KIB)
+}

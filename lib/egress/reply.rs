@@ -6,6 +6,7 @@ use std::thread;
 
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
+use super::connection_thread;
 use super::gate::{Gate, Origin};
 use super::http::{Body, Framing, Headers, Rejection, Request, Response, Target, copy_body};
 use super::stand_in::Swaps;
@@ -210,7 +211,7 @@ impl Switched {
         };
         thread::scope(|scope| {
             let outward = || finish(copy_body(client, &to_origin, Framing::UntilClose), &to_origin);
-            if thread::Builder::new().spawn_scoped(scope, outward).is_ok() {
+            if connection_thread().spawn_scoped(scope, outward).is_ok() {
                 let outcome = match &self.swaps {
                     Some(swaps) => copy_frames(origin, &to_client, swaps),
                     None => copy_body(origin, &to_client, Framing::UntilClose),

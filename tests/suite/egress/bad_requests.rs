@@ -1,8 +1,8 @@
-//! Requests that are malformed, too large or too many. Slow ones are in `tunnels`.
+//! Requests that are malformed or too large. Slow ones are in `tunnels`.
 
 use super::proxy::Proxy;
-use super::site::{Site, Wire};
-use crate::support::{assert_has, eventually};
+use super::site::Site;
+use crate::support::assert_has;
 
 #[test]
 fn malformed_and_oversized_requests_get_a_4xx_and_others_go_on() {
@@ -51,24 +51,4 @@ fn a_host_that_does_not_speak_http_gives_a_502() {
     });
     let proxy = Proxy::to_local(site.port);
     assert_eq!(proxy.get(&format!("http://localhost:{}/", site.port)).subject(), "502");
-}
-
-#[test]
-fn the_connection_past_the_limit_is_turned_away_by_name() {
-    // Its own process, which may open as many descriptors as it likes.
-    if !super::lab::enter() {
-        return;
-    }
-    let files = nix::sys::resource::Resource::RLIMIT_NOFILE;
-    let (_, most) = nix::sys::resource::getrlimit(files).unwrap();
-    nix::sys::resource::setrlimit(files, 1024.min(most), most).unwrap();
-    let site = Site::raw("127.0.0.1:0", |stream| Wire::new(stream).echo());
-    let (proxy, authority) = (Proxy::to_local(site.port), format!("localhost:{}", site.port));
-    nix::sys::resource::setrlimit(files, 4096.min(most), most).unwrap();
-
-    let mut open: Vec<_> = (0..512).map(|_| proxy.tunnel(&authority)).collect();
-    assert_has(&proxy.wire().receive().text(), "limit of 512 connections");
-    assert!(open.iter_mut().all(|wire| wire.send("hi\n").line() == "hi\n"));
-    open.pop();
-    eventually("there is room again", || proxy.connect(&authority).subject() == "200");
 }

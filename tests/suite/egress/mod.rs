@@ -4,6 +4,7 @@ mod bad_requests;
 mod clients;
 pub mod lab;
 mod lifecycle;
+mod limits;
 mod plain_http;
 mod proxy;
 mod real_servers;
