@@ -13,6 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::sys::socket::{setsockopt, sockopt};
 
 use super::http::Rejection;
 use super::stream::Reader;
@@ -33,6 +34,8 @@ impl Listener {
         let listener =
             TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
         socket::lengthen_queue(&listener)?;
+        // Its connections inherit this.
+        setsockopt(&listener, sockopt::TcpNoDelay, &true)?;
         Ok(Self::Tcp(listener))
     }
 
@@ -67,11 +70,7 @@ impl Listener {
 
     fn accept(&self) -> io::Result<OwnedFd> {
         match self {
-            Self::Tcp(listener) => {
-                let (stream, _) = listener.accept()?;
-                stream.set_nodelay(true)?;
-                Ok(stream.into())
-            }
+            Self::Tcp(listener) => Ok(listener.accept()?.0.into()),
             Self::Unix(listener) => Ok(listener.accept()?.0.into()),
         }
     }

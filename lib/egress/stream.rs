@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
+use nix::sys::socket::{MsgFlags, recv};
 use rustls::Connection;
 
 use crate::limits::KIB;
@@ -81,11 +83,19 @@ impl Stream {
     }
 
     fn receive_raw(&self, buffer: &mut [u8], deadline: Option<Instant>) -> io::Result<usize> {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        if left.is_some_and(|left| left.is_zero() || !fd::wait_readable(self.as_fd(), Some(left))) {
-            return Err(ErrorKind::TimedOut.into());
+        let Some(deadline) = deadline else { return (&self.socket).read(buffer) };
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            // Most often the bytes are there already.
+            match recv(self.socket.as_raw_fd(), buffer, MsgFlags::MSG_DONTWAIT) {
+                Err(Errno::EAGAIN) if fd::wait_readable(self.as_fd(), Some(left)) => {}
+                Err(Errno::EAGAIN) => return Err(ErrorKind::TimedOut.into()),
+                outcome => return Ok(outcome?),
+            }
         }
-        (&self.socket).read(buffer)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Remote servers: JSON-RPC lines on one side, MCP's three HTTP transports on the other.
 //!
-//! From the top: `relay` reads the client's lines, `exchange` carries one request to its reply,
-//! `session` and `streams` keep what the legacy transports need between requests, `endpoint` adds
-//! credentials and judges redirects, and `line` is one HTTP connection.
+//! From the top: `relay` reads the client's lines, on the threads of `turns`. `exchange` carries
+//! one request to its reply, `session` and `streams` keep what the legacy transports need between
+//! requests, `endpoint` adds credentials and judges redirects, and `line` is one HTTP connection.
 
 mod calls;
 mod endpoint;
@@ -20,6 +20,7 @@ mod session;
 mod socket;
 pub(crate) mod sse;
 mod streams;
+mod turns;
 
 pub use relay::{serve, serve_without_credentials};
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use ureq::http::HeaderMap;
@@ -19,6 +19,7 @@ use super::keys::Keys;
 use super::line::Patience;
 use super::link::Link;
 use super::session::Session;
+use super::turns::{self, Job};
 use super::{oauth, streams};
 use crate::config::Entry;
 use crate::events::{Event, Events};
@@ -54,21 +55,18 @@ fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Resul
     let _ = socket::allow_descriptors(2 * CALLS_IN_FLIGHT);
     let (stop, stopped) = mpsc::channel();
     let on_signal = stop.clone();
-    process::on_termination(move || on_signal.send(()).unwrap_or_default())?;
+    process::on_termination(move || on_signal.send(Ok(())).unwrap_or_default())?;
     let host = link.endpoint.url.host_str().unwrap_or_default().to_owned();
     events.send(&Event::RemoteStarted { server: link.name.clone(), host });
 
     let sessions = Sessions::default();
     let (relay_link, relay_sessions, at_end) = (link.clone(), sessions.clone(), stop.clone());
-    thread::spawn(move || {
-        Relay::run(relay_link, relay_sessions);
-        at_end.send(())
-    });
+    thread::spawn(move || at_end.send(Relay::run(relay_link, relay_sessions)));
     thread::spawn(move || {
         wait_until_stdout_is_unread();
-        stop.send(())
+        stop.send(Ok(()))
     });
-    stopped.recv()?;
+    stopped.recv()?.context("no thread can be started")?;
 
     let closed = Arc::new(Latch::default());
     let closing = Arc::clone(&closed);
@@ -99,41 +97,58 @@ struct Relay {
     outbox: SyncSender<(Option<Arc<Session>>, String)>,
 }
 
+/// A request that is ready to be sent.
+struct Outgoing {
+    exchange: Exchange,
+    headers: HeaderMap,
+    message: String,
+}
+
+impl Job for Outgoing {
+    fn run(self) {
+        self.exchange.run(self.headers, &self.message);
+    }
+
+    fn refuse(self, cause: io::Error) {
+        let Exchange { link, call, .. } = self.exchange;
+        link.fail(&call, &Failure::Refused(format!("no thread can be started: {cause}")));
+    }
+}
+
 impl Relay {
-    fn run(link: Arc<Link>, sessions: Sessions) {
+    /// Ends when the input has, and its requests are answered.
+    fn run(link: Arc<Link>, sessions: Sessions) -> io::Result<()> {
         let (outbox, waiting) = mpsc::sync_channel(CALLS_IN_FLIGHT);
         let mut relay = Self { link: Arc::clone(&link), sessions, opening: None, outbox };
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                for (session, message) in waiting {
-                    link.tell(session.as_deref(), &message);
-                }
-            });
-            for frame in FrameReader::new(io::stdin(), link.limit) {
-                relay.take(frame);
-            }
-            drop(relay);
-        });
+        let frames = FrameReader::new(io::stdin(), link.limit);
+        turns::run_all(frames.filter_map(move |frame| relay.take(frame)))?;
+        for (session, message) in waiting {
+            link.tell(session.as_deref(), &message);
+        }
         for call in link.calls.all().iter().filter(|call| call.method != LISTEN) {
             call.settled.wait(None);
         }
         link.finish_writing();
+        Ok(())
     }
 
-    fn take(&mut self, frame: Frame) {
+    /// Gives a request back, and deals with anything else.
+    fn take(&mut self, frame: Frame) -> Option<Outgoing> {
         let line = match frame {
-            Frame::Line(line) if line.is_empty() => return,
+            Frame::Line(line) if line.is_empty() => return None,
             Frame::Line(line) => line,
             Frame::Refused { reason, outline } => {
                 let id = Object::parse(&outline).ok().and_then(|outline| outline.get("id"));
                 let reason = format!("the message was not sent: {reason}");
-                return self.link.write_error(id.unwrap_or("null"), code::INVALID_REQUEST, &reason);
+                self.link.write_error(id.unwrap_or("null"), code::INVALID_REQUEST, &reason);
+                return None;
             }
         };
         let message = match Message::parse(&line) {
             Ok(message) => message,
             Err(error) => {
-                return self.link.write_error("null", code::PARSE_ERROR, &error.to_string());
+                self.link.write_error("null", code::PARSE_ERROR, &error.to_string());
+                return None;
             }
         };
         // The server may be waiting for a response before it answers `initialize`.
@@ -144,7 +159,9 @@ impl Relay {
         }
         match message {
             Message::Request { id, method, params } => match self.admit(id, &method, params) {
-                Ok((call, headers)) => self.start(call, headers, line),
+                Ok((exchange, headers)) => {
+                    return Some(Outgoing { exchange, headers, message: line });
+                }
                 Err(error) => self.link.write_error(id, code::INVALID_REQUEST, &error.to_string()),
             },
             Message::Notification { method, params } if method == "notifications/cancelled" => {
@@ -162,6 +179,7 @@ impl Relay {
             }
             _ => self.post(self.session(), line),
         }
+        None
     }
 
     fn admit(
@@ -169,7 +187,7 @@ impl Relay {
         id: &str,
         method: &str,
         params: Option<&str>,
-    ) -> Result<(Arc<Call>, HeaderMap)> {
+    ) -> Result<(Exchange, HeaderMap)> {
         let params = params.and_then(|params| Object::parse(params).ok()).unwrap_or_default();
         let version = params.object("_meta").and_then(|fields| fields.string(meta::VERSION));
         let version = version.filter(|_| method != "initialize");
@@ -187,28 +205,21 @@ impl Relay {
             "initialize" | "server/discover" => Patience::of(self.link.start_timeout),
             _ => Patience::of(self.link.call_timeout),
         };
+        let line = self.link.lines.take(patience);
         let call = Arc::new(Call {
             id: id.to_owned(),
             method: method.to_owned(),
             is_modern: version.is_some(),
             session,
             patience,
-            line: Mutex::new(Some(self.link.lines.take(patience))),
+            line: Mutex::new(Some(line.clone())),
             settled: Latch::default(),
         });
         self.link.calls.add(&call)?;
         if method == "initialize" {
             self.opening = Some(Arc::clone(&call));
         }
-        Ok((call, headers))
-    }
-
-    fn start(&self, call: Arc<Call>, headers: HeaderMap, message: String) {
-        let Some(line) = call.line.locked().clone() else { return };
-        let exchange = Exchange { link: Arc::clone(&self.link), call: Arc::clone(&call), line };
-        if let Err(error) = thread::Builder::new().spawn(move || exchange.run(headers, &message)) {
-            self.link.fail(&call, &Failure::Refused(error.to_string()));
-        }
+        Ok((Exchange { link: Arc::clone(&self.link), call, line }, headers))
     }
 
     /// In the modern era, closing the stream is the whole of a cancellation.

@@ -69,7 +69,6 @@ impl Dialer {
     fn open(&self, details: &ConnectionDetails) -> Result<Socket> {
         let url: Url = details.uri.to_string().parse()?;
         let (host, tcp) = self.dial(&url)?;
-        tcp.set_nodelay(true)?;
         let tcp = Arc::new(tcp);
         (details.register_shutdown)(Arc::downgrade(&tcp) as Weak<dyn ShutdownHandle>)?;
         let timed = Timed { tcp: Arc::clone(&tcp), patience: Arc::clone(&self.patience) };

@@ -90,10 +90,11 @@ pub fn connect_to_any(addresses: &[SocketAddr], timeout: Duration) -> io::Result
 fn start_connecting(address: &SocketAddr) -> io::Result<TcpStream> {
     let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
     #[cfg(target_os = "linux")]
-    let flags = SockFlag::SOCK_CLOEXEC;
+    let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
     #[cfg(not(target_os = "linux"))]
     let flags = SockFlag::empty();
     let stream = TcpStream::from(socket::socket(family, SockType::Stream, flags, None)?);
+    #[cfg(not(target_os = "linux"))]
     stream.set_nonblocking(true)?;
     stream.set_nodelay(true)?;
     // Nothing limits how long a connection may idle, so this is what finds a peer that is gone.
@@ -145,7 +146,19 @@ pub fn relay(a: impl AsFd, b: impl AsFd) {
         if wait(&mut waits, None).is_err() {
             return;
         }
-        for flow in flows.iter_mut().filter(|flow| flow.is_open) {
+        let can_move = |flow: &&mut Flow| {
+            let (socket, needed) = match flow.unsent {
+                Some(_) => (flow.to, PollFlags::POLLOUT),
+                None => (flow.from, PollFlags::POLLIN),
+            };
+            let needed = needed | PollFlags::POLLERR | PollFlags::POLLHUP | PollFlags::POLLNVAL;
+            flow.is_open
+                && waits.iter().any(|wait| {
+                    wait.as_fd().as_raw_fd() == socket.as_raw_fd()
+                        && wait.revents().is_none_or(|events| events.intersects(needed))
+                })
+        };
+        for flow in flows.iter_mut().filter(can_move) {
             if flow.advance().is_err_and(|error| !matches!(error, Errno::EAGAIN | Errno::EINTR)) {
                 flow.close();
             }
