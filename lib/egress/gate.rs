@@ -1,11 +1,8 @@
 //! The one place where a connection to a host is allowed and opened.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection};
 
 use super::http::{Rejection, Target};
 use super::policy::{Policy, Ready};
@@ -13,14 +10,13 @@ use super::report::Report;
 use super::stand_in::Keys;
 use super::stream::Reader;
 use crate::config::Network;
-use crate::net::{self, DialError, Dialer, Host, Proxy};
+use crate::net::{DialError, Dialer, Host, Proxy, tls};
 
 /// What all connections of one proxy share.
 pub struct Gate {
     policy: Policy,
     dialer: Dialer,
     own_address: Option<SocketAddr>,
-    tls: OnceLock<Result<Arc<ClientConfig>>>,
     pub(super) keys: Option<Keys>,
     pub(super) report: Report,
 }
@@ -48,7 +44,6 @@ impl Gate {
         Ok(Box::leak(Box::new(Self {
             report: Report::new(policy.server.to_string()),
             dialer: Dialer::from_environment(),
-            tls: OnceLock::new(),
             policy,
             own_address,
             keys,
@@ -89,21 +84,9 @@ impl Gate {
 
     /// Starts TLS on a connection, and verifies the host against the person's roots.
     pub(super) fn secure(&self, origin: &mut Origin) -> Result<(), Rejection> {
-        let mut handshake = || -> Result<()> {
-            let config = self.tls.get_or_init(net::tls_client_config).as_ref();
-            let config = config.map_err(|error| anyhow::anyhow!("{error:#}"))?;
-            let name = match &origin.target.host {
-                Host::Name(name) => ServerName::try_from(name.clone())?,
-                Host::Address(address) => ServerName::from(*address),
-            };
-            Ok(origin.reader.start_tls(ClientConnection::new(Arc::clone(config), name)?)?)
-        };
-        handshake().map_err(|error| {
-            let cause = format!("{error:#}");
-            let is_untrusted = cause.contains("UnknownIssuer");
-            let fix = if is_untrusted { "; SSL_CERT_FILE can name your own CA roots" } else { "" };
-            Rejection::new(502, format!("TLS failed: {cause}{fix}"))
-        })
+        tls::client_of(&origin.target.host)
+            .and_then(|client| origin.reader.start_tls(client).map_err(tls::explain_failure))
+            .map_err(|error| Rejection::new(502, format!("TLS failed: {error:#}")))
     }
 
     pub(super) fn report_allowed(&self, method: &str, target: &Target) {

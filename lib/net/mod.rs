@@ -6,11 +6,12 @@ mod dial;
 mod host;
 mod reach;
 mod roots;
+pub mod tls;
 mod upstream;
 
 pub use address::Consent;
 pub use dial::{DialError, Dialer};
 pub use host::{Host, HostRule};
 pub use reach::{Reach, shown};
-pub use roots::{ca_bundle, tls_client_config, tls_provider};
+pub use roots::ca_bundle;
 pub use upstream::Proxy;

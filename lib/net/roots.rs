@@ -2,14 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use rustls::crypto::{CryptoProvider, ring};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
 
 use crate::files;
 use crate::limits::MIB;
@@ -53,28 +48,6 @@ pub fn ca_bundle() -> Result<String> {
     let mut seen = HashSet::new();
     let certificates = texts.iter().flat_map(|text| certificates_in(text));
     Ok(certificates.filter(|pem| seen.insert(*pem)).flat_map(|pem| [pem, "\n"]).collect())
-}
-
-/// For TLS that verifies a host against the person's roots and then speaks HTTP/1.1.
-pub fn tls_client_config() -> Result<Arc<ClientConfig>> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(
-        CertificateDer::pem_slice_iter(ca_bundle()?.as_bytes()).flatten(),
-    );
-    if roots.is_empty() {
-        bail!("there are no CA roots; install ca-certificates, or name a bundle in SSL_CERT_FILE");
-    }
-    let mut config = ClientConfig::builder_with_provider(tls_provider())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(config.into())
-}
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange; aws-lc is a far larger build")]
-pub fn tls_provider() -> Arc<CryptoProvider> {
-    ring::default_provider().into()
 }
 
 fn read(path: &Path) -> Result<String> {

@@ -4,13 +4,12 @@
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use anyhow::{Context, Result, anyhow, bail};
-use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use anyhow::{Context, Result};
+use rustls::{ClientConnection, StreamOwned};
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
@@ -21,7 +20,7 @@ use url::Url;
 
 use super::line::Patience;
 use crate::limits::KIB;
-use crate::net::{self, Host, Reach};
+use crate::net::{self, Host, Reach, tls};
 use crate::sys::{Locked, fd};
 
 /// The size of a response's headers.
@@ -100,32 +99,11 @@ impl Dialer {
 }
 
 fn shake_hands(host: &Host, mut timed: Timed) -> Result<StreamOwned<ClientConnection, Timed>> {
-    let name = match host {
-        Host::Name(name) => ServerName::try_from(name.clone())?,
-        Host::Address(address) => ServerName::from(*address),
-    };
-    let mut connection = ClientConnection::new(tls_config()?, name)?;
+    let mut connection = tls::client_of(host)?;
     while connection.is_handshaking() {
-        let Err(error) = connection.complete_io(&mut timed) else { continue };
-        let unknown_issuer = rustls::CertificateError::UnknownIssuer.into();
-        if error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>())
-            == Some(&unknown_issuer)
-        {
-            bail!("its certificate is from no trusted authority; SSL_CERT_FILE can name one");
-        }
-        return Err(anyhow!(error).context("TLS failed"));
+        connection.complete_io(&mut timed).map_err(tls::explain_failure).context("TLS failed")?;
     }
     Ok(StreamOwned::new(connection, timed))
-}
-
-/// Made at the first need: a server on this machine never pays for reading the roots.
-fn tls_config() -> Result<Arc<ClientConfig>> {
-    static CONFIG: OnceLock<Arc<ClientConfig>> = OnceLock::new();
-    if let Some(config) = CONFIG.get() {
-        return Ok(Arc::clone(config));
-    }
-    let config = net::tls_client_config()?;
-    Ok(Arc::clone(CONFIG.get_or_init(|| config)))
 }
 
 /// The deadline is kept below TLS, so that a record sent a byte at a time cannot outlast it.

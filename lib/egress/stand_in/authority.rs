@@ -59,7 +59,7 @@ impl Authority {
         let key = KeyPair::generate()?;
         let certificate = params.signed_by(&key, &self.issuer)?.der().clone();
 
-        let mut config = ServerConfig::builder_with_provider(net::tls_provider())
+        let mut config = ServerConfig::builder_with_provider(net::tls::provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(

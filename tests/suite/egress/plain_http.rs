@@ -128,6 +128,6 @@ fn an_https_url_is_sent_on_over_verified_tls_or_not_at_all() {
     assert_has(&proxy.get("https://203.0.113.10/").text(), "certificate not valid for name");
 
     let distrustful = Proxy::start(policy, &[("SSL_CERT_FILE", "")]);
-    assert_has(&distrustful.wire().ask(request).text(), "TLS failed");
+    assert_has(&distrustful.wire().ask(request).text(), "SSL_CERT_FILE can name one");
     assert_eq!((secure.requests().len(), plain.connections()), (1, 0));
 }
