@@ -127,7 +127,9 @@ impl Conversation {
             reply.swaps = keys.swap_in(&mut request, target, &gate.report)?;
         }
         if origin.proxy.is_some() {
-            request.target = format!("http://{host_header}{}", request.target);
+            // As a whole URL, the target `*` is one with no path (RFC 9112, section 3.2.4).
+            let path = request.target.trim_start_matches('*');
+            request.target = format!("http://{host_header}{path}");
         }
         if let Some(login) = login {
             // A proxy's error page may quote the request.

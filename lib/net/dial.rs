@@ -44,7 +44,9 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn from_environment() -> Self {
-        Self { upstream: Upstream::read(|name| env::var(name).ok()) }
+        // A value that is not UTF-8 still says that there is a proxy, which must not be gone round.
+        let variable = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
+        Self { upstream: Upstream::read(variable) }
     }
 
     /// A byte stream to the host itself, with no time-outs set.

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::lab::{self, OTHER, TIDES};
-use super::site::Site;
+use super::site::{Site, Wire};
 use crate::support::{
     Ran, Run, World, assert_has, assert_lacks, eventually, is_root, need, need_program, need_rig,
     rig, signal,
@@ -201,6 +201,33 @@ fn psql_queries_the_hosts_postgres_and_no_other_port_answers() {
     signal(server.id(), Signal::SIGINT);
     server.wait().unwrap();
     assert!(outcome.is_ok() && undeclared.connections() == 0);
+}
+
+#[test]
+fn a_service_that_speaks_first_is_reached_by_a_plain_socket_on_its_listed_port_only() {
+    if !need_program("bash") || !lab::enter() {
+        return;
+    }
+    let [listed, unlisted] = [5544, 5545].map(|port| {
+        Site::raw(("127.0.0.1", port), |stream| Wire::new(stream).send("220 ready\n").echo())
+    });
+    let world = world_with("network = [\"localhost:5544\"]");
+    let talk = |site: &Site| {
+        let script = "exec 3<>/dev/tcp/localhost/$0 && head -1 <&3 && echo QUIT >&3 && head -1 <&3";
+        world.run(&["mcp-run", "tides", "--exec", "bash", "-c", script, &site.port.to_string()])
+    };
+    talk(&listed).ok().prints("220 ready\nQUIT\n");
+    talk(&unlisted).exits(1).says("Connection refused");
+    assert_eq!((listed.connections(), unlisted.connections()), (1, 0));
+}
+
+#[test]
+fn the_proxy_is_named_in_both_cases_and_to_node_in_a_way_that_old_releases_ignore() {
+    let ran = inside(&world_with("network = [\"api.tides.test\"]"), "env").ok();
+    for variable in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+        assert_has(&ran.stdout, &format!("{variable}=http://127.0.0.1:"));
+    }
+    assert_lacks(&ran.prints("NODE_USE_ENV_PROXY=1").stdout, "NODE_OPTIONS");
 }
 
 /// Tries the lab's hosts by TCP, UDP and DNS without the proxy.

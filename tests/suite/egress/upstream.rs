@@ -1,6 +1,9 @@
 //! Chaining to the person's own proxy.
 
+use std::ffi::OsStr;
 use std::net::{Shutdown, TcpStream};
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
@@ -9,7 +12,9 @@ use serde_json::json;
 use super::lab::{self, BEHIND_THE_PROXY, OTHER, TIDES};
 use super::proxy::Proxy;
 use super::site::{Site, Wire, connect};
-use crate::support::{Client, Run, World, assert_has, assert_lacks, eventually, need_program};
+use crate::support::{
+    Client, Run, World, assert_has, assert_lacks, command_path, eventually, need_program,
+};
 
 /// Wants bob's password, tunnels only to port 443, and is alone in knowing one name.
 /// Gives its URL, and the first lines that it has accepted.
@@ -59,6 +64,7 @@ fn the_list_is_checked_first_and_then_the_upstream_is_asked() {
     let forwarded = proxy.tunnel("inner.tides.test:80").ask("GET /b HTTP/1.1\r\n\r\n");
     assert_has(&forwarded.text(), "from the corporate proxy");
     assert_lacks(&forwarded.text(), "Ym9iOnNoaXBAc2Vh");
+    proxy.tunnel("inner.tides.test:80").ask("OPTIONS * HTTP/1.1\r\n\r\n");
     assert_eq!(
         proxy.wire().ask("TRACE http://inner.tides.test/ HTTP/1.1\r\n\r\n").subject(),
         "403"
@@ -71,7 +77,8 @@ fn the_list_is_checked_first_and_then_the_upstream_is_asked() {
         [
             "CONNECT inner.tides.test:443 HTTP/1.1",
             "GET http://inner.tides.test/a HTTP/1.1",
-            "GET http://inner.tides.test/b HTTP/1.1"
+            "GET http://inner.tides.test/b HTTP/1.1",
+            "OPTIONS http://inner.tides.test HTTP/1.1",
         ]
     );
 }
@@ -134,6 +141,11 @@ fn an_upstream_that_cannot_be_used_is_named_and_never_gone_round() {
         assert_lacks(&proxy.connect("api.tides.test:443").text(), "bob");
         assert_lacks(&proxy.event("notice", cause).to_string(), "bob");
     }
+    let mut command = Command::new(command_path("mcp-egress"));
+    let in_latin_1 = OsStr::from_bytes(b"http://bob:caf\xe9@localhost:1");
+    command.args(["--listen", "127.0.0.1:0"]).env("HTTPS_PROXY", in_latin_1);
+    let proxy = Proxy::spawn(command, json!({"server": "tides", "allow": ["api.tides.test"]}));
+    assert_has(&proxy.connect("api.tides.test:443").text(), "your proxy localhost:1");
     assert_eq!(site.connections(), 0);
 }
 
@@ -151,7 +163,10 @@ fn a_sandbox_gets_the_persons_roots_and_not_their_proxys_password() {
     let script = "curl -sS https://inner.tides.test/now; env; grep -c PRIVATE $SSL_CERT_FILE; true";
     let mut command = world.command(&["mcp-run", "tides", "--exec", "sh", "-c", script]);
     command.env("HTTPS_PROXY", corporate_proxy().0).env("SSL_CERT_FILE", roots);
-    let ran = command.run().ok().prints("GET /now").prints("NODE_EXTRA_CA_CERTS=").prints("\n0\n");
+    let ran = command.run().ok().prints("GET /now").prints("\n0\n");
+    for variable in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"] {
+        assert_has(&ran.stdout, &format!("{variable}=/"));
+    }
     assert_lacks(&ran.stdout, "ship%40");
 
     command.env("SSL_CERT_FILE", world.write(world.root.join("roots.der"), [0x30, 0x82]));

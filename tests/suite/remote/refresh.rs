@@ -105,6 +105,19 @@ fn a_contained_server_starts_with_a_token_that_has_most_of_its_life_left() {
 }
 
 #[test]
+fn the_proxy_has_a_token_refreshed_for_a_server_with_a_stand_in() {
+    if !need_program("bwrap") {
+        return;
+    }
+    let provider = Provider::start();
+    let world = world_with_contained_server(&provider);
+    world.edit_config("position =", "stand_in = true\nposition =");
+    age_token(&world, "tide-api", 1000);
+    assert_lacks(&world.run(&["mcp-run", "local"]).ok().stdout, "access-token-2");
+    assert_has(&world.read(world.data.join("secrets/tide-api.oauth")), "access-token-2");
+}
+
+#[test]
 fn a_token_that_cannot_be_refreshed_serves_until_it_expires() {
     if !need_program("bwrap") {
         return;
