@@ -8,8 +8,9 @@ use crate::support::command_path;
 fn links(command: &str, crates: &[&'static str]) -> Vec<&'static str> {
     let program = std::fs::read(command_path(command)).unwrap();
     let has = |name: &&str| {
-        (0..10)
-            .any(|digit| memmem::find(&program, format!("/{name}-{digit}.").as_bytes()).is_some())
+        let folder = format!("/{name}-");
+        let is_version = |start: usize| program[start + folder.len()].is_ascii_digit();
+        memmem::find_iter(&program, &folder).any(is_version)
     };
     crates.iter().copied().filter(has).collect()
 }

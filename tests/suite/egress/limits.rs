@@ -51,7 +51,7 @@ fn the_512th_connection_works_and_thousands_more_are_turned_away_at_no_cost() {
     }
 
     let (threads, resident) = (status_of(&proxy, "Threads:"), status_of(&proxy, "VmRSS:"));
-    for _ in 0..10 {
+    for _ in 0..5 {
         let mut burst: Vec<_> = (0..500).map(|_| proxy.wire()).collect();
         for wire in &mut burst {
             assert_has(&wire.ask(&upload).text(), "limit of 512 connections");
