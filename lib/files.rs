@@ -149,6 +149,21 @@ pub fn private_folder(folder: impl Into<PathBuf>) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Also if a server has left folders in it that are closed to their owner.
+pub fn remove_tree(root: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(root).is_ok() || !root.exists() {
+        return Ok(());
+    }
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        folders
+            .extend(entries.filter(|e| e.file_type().is_ok_and(|t| t.is_dir())).map(|e| e.path()));
+    }
+    fs::remove_dir_all(root)
+}
+
 /// Enough of a file's status to tell that it has not changed, without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {

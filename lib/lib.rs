@@ -3,6 +3,9 @@
 //! The commands, with their flags, JSON and exit codes, are the interface. This library exists so
 //! that they can share code, and offers no API of its own. `docs/architecture.md` is the map.
 
+// What only a sandbox uses is left over elsewhere.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 // What each file of `bin/` calls.
 #[doc(hidden)]
 pub mod cli;
@@ -31,7 +34,9 @@ mod credentials;
 mod egress;
 mod guard;
 mod remote;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/without_linux.rs")]
 mod sandbox;
+mod sweep;
 
 // Types that the steps share.
 mod config;

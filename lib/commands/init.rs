@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::cli::Exit;
+#[cfg(target_os = "linux")]
 use crate::sandbox::{init, prove};
 use crate::sys::fd;
 
@@ -26,6 +27,12 @@ pub struct Options {
     probe: bool,
 }
 
+#[cfg(not(target_os = "linux"))]
+pub fn run(_: &Options) -> Result<Exit> {
+    crate::sandbox::unavailable()
+}
+
+#[cfg(target_os = "linux")]
 pub fn run(options: &Options) -> Result<Exit> {
     let owner = match (options.control_fd, &options.control) {
         (Some(number), _) => fd::adopt(number).map(UnixStream::from),

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use crate::cli::{Exit, Format, output};
 use crate::flags::SpecArgs;
+#[cfg(target_os = "linux")]
 use crate::sandbox::prove;
 
 #[derive(Args)]
@@ -31,6 +32,12 @@ enum Form {
     Markdown,
 }
 
+#[cfg(not(target_os = "linux"))]
+pub fn run(_: &Options) -> Result<Exit> {
+    crate::sandbox::unavailable()
+}
+
+#[cfg(target_os = "linux")]
 pub fn run(options: &Options) -> Result<Exit> {
     let spec = options.spec.load()?;
     let evidence = prove::gather(&spec, &options.paths).with_context(|| spec.name().clone())?;

@@ -10,6 +10,7 @@ use clap::Args;
 use crate::cli::{Exit, output};
 use crate::events::{Event, Events};
 use crate::flags::{EventArgs, SpecArgs};
+#[cfg(target_os = "linux")]
 use crate::sandbox::{Interrupts, Job, Run, Task};
 use crate::spec::Spec;
 
@@ -49,6 +50,12 @@ pub fn run(options: &Options) -> Result<Exit> {
     }))
 }
 
+#[cfg(not(target_os = "linux"))]
+fn run_or_print(_: &Options, _: &Spec, _: &Events) -> Result<Exit> {
+    crate::sandbox::unavailable()
+}
+
+#[cfg(target_os = "linux")]
 fn run_or_print(options: &Options, spec: &Spec, events: &Events) -> Result<Exit> {
     let job = Job::new(spec, options.exec.clone().map_or(Task::Server, Task::Other))?;
     if options.print {

@@ -8,9 +8,9 @@ use clap::Args;
 use crate::cli::{Exit, output};
 use crate::flags::{FormatArgs, PlaceArgs};
 use crate::places::Places;
-use crate::sandbox::sweep::Sweep;
 use crate::spec::Catalog;
-use crate::{audit, code};
+use crate::sweep::Sweep;
+use crate::{audit, code, sandbox};
 
 #[derive(Args)]
 pub struct Options {
@@ -52,7 +52,7 @@ pub fn run(options: &Options) -> Result<Exit> {
 }
 
 fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()> {
-    sweep.leftovers(&places)?;
+    sandbox::remove_leftovers(sweep, &places)?;
     if let Some(age) = options.logs_older_than {
         for log in audit::log_files(&places)?.iter().filter(|log| !log.is_open) {
             if log.path.metadata()?.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {

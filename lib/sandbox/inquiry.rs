@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::answers::{Assessment, Diagnosis};
 use super::job::{Job, Task};
 use super::run_folder::RunFolder;
 use super::runtime::engine::{self, ImageConfig};
@@ -67,13 +68,6 @@ fn rehearse(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String>> 
 /// Holds an entry's mounts to every rule. Its code need not be installed.
 pub fn check_mounts(spec: &Spec) -> Result<()> {
     View::survey(spec, &[]).map(drop)
-}
-
-pub struct Assessment {
-    /// The runtime that the entry would get now, or why it is unavailable.
-    pub runtime: Result<String>,
-    /// What the person should know before approving it.
-    pub warnings: Vec<String>,
 }
 
 /// For an entry that is not remote. Its code need not be installed.
@@ -137,14 +131,6 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
             .push(format!("git will not work in this worktree unless `host_mounts` has {main}"));
     }
     warnings
-}
-
-#[derive(Serialize)]
-pub struct Diagnosis {
-    pub runtime: &'static str,
-    pub works: bool,
-    pub detail: String,
-    pub fix: Option<String>,
 }
 
 /// Starts an empty sandbox under bubblewrap and Landlock, and asks each engine for its version.

@@ -1,12 +1,14 @@
 //! Sandboxes. A `view` of the host becomes a `plan`, from which a `runtime` makes its argv. Inside,
 //! `init` waits on the `control` connection for the word to start the server.
 
+mod answers;
 mod control;
 mod enclosure;
 mod images;
 pub mod init;
 mod inquiry;
 mod job;
+mod leftovers;
 mod limits;
 mod network;
 mod one_off;
@@ -16,7 +18,6 @@ pub mod prove;
 mod run_folder;
 mod runtime;
 mod supervise;
-pub mod sweep;
 mod view;
 mod waiting;
 mod watch;
@@ -24,10 +25,12 @@ mod watch;
 use anyhow::{Context, Result};
 
 use crate::config::Name;
+use crate::files;
 use crate::places::Places;
 pub use images::{engine_for, has_image, pull_image};
 pub use inquiry::{assess, check_mounts, diagnose};
 pub use job::{Job, Task};
+pub use leftovers::remove_leftovers;
 pub use one_off::run_job;
 pub use runtime::check_init;
 pub use supervise::{Interrupts, Run};
@@ -35,9 +38,8 @@ pub use supervise::{Interrupts, Run};
 /// Removes what a server has kept in its homes.
 pub fn forget_homes(places: &Places, server: &Name) -> Result<()> {
     let homes = plan::homes_of(places, server);
-    run_folder::remove_tree(&homes)
-        .with_context(|| format!("cannot remove {}", homes.display()))?;
+    files::remove_tree(&homes).with_context(|| format!("cannot remove {}", homes.display()))?;
     // This fails if another config has a server of the same name.
-    let _ = std::fs::remove_dir(crate::files::folder_of(&homes));
+    let _ = std::fs::remove_dir(files::folder_of(&homes));
     Ok(())
 }

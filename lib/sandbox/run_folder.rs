@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::owner::Owner;
 use super::runtime::Kind;
 use super::waiting;
+use crate::files;
 use crate::sys::confine::{cgroup, processes};
 use crate::sys::socket::by_short_path;
 use crate::{digest, places};
@@ -115,21 +116,6 @@ pub fn listen(socket: &Path) -> Result<UnixListener> {
     bind().with_context(|| format!("cannot listen on {}", socket.display()))
 }
 
-/// Also if a server has left folders in it that are closed to their owner.
-pub fn remove_tree(root: &Path) -> io::Result<()> {
-    if fs::remove_dir_all(root).is_ok() || !root.exists() {
-        return Ok(());
-    }
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        folders
-            .extend(entries.filter(|e| e.file_type().is_ok_and(|t| t.is_dir())).map(|e| e.path()));
-    }
-    fs::remove_dir_all(root)
-}
-
 /// Whose group this is, if it is named by a run's label.
 pub fn owner_of_group(group: &Path) -> Option<Owner> {
     group.file_name()?.to_str()?.strip_prefix(LABEL_START)?.split_once('.')?.0.parse().ok()
@@ -151,7 +137,7 @@ impl Drop for RunFolder {
     fn drop(&mut self) {
         // A group that is still busy stays on record for a sweep.
         if self.0.groups().iter().all(|group| remove_group(group).is_ok()) {
-            let _ = remove_tree(&self.0.folder);
+            let _ = files::remove_tree(&self.0.folder);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The operating system. All `unsafe` code and all Linux-only calls are in this folder.
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
 pub mod confine;
 pub mod fd;
 pub mod process;

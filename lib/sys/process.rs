@@ -75,6 +75,7 @@ impl Watched {
 ///
 /// The kernel watches the spawning thread, so spawn from the main one. Elsewhere than on Linux the
 /// child learns of it only when its input ends.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn end_with_this_process(command: &mut Command) {
     #[cfg(target_os = "linux")]
     {
@@ -86,6 +87,14 @@ pub fn end_with_this_process(command: &mut Command) {
         // SAFETY: the closure makes two async-signal-safe calls and allocates nothing.
         unsafe { std::os::unix::process::CommandExt::pre_exec(command, watch) };
     }
+}
+
+/// Keeps processes of the same user from tracing this one or opening its descriptors.
+pub fn forbid_tracing() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return Ok(nix::sys::prctl::set_dumpable(false)?);
+    #[cfg(not(target_os = "linux"))]
+    Err(io::Error::other("only Linux can keep this process's keys from other processes"))
 }
 
 /// Calls `then` on a thread of its own when this process is first asked to end by a signal.

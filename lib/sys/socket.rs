@@ -16,7 +16,6 @@ use nix::sys::socket::{
 };
 
 use super::Locked;
-use super::confine::descriptors::{alias_of, grip};
 
 /// How long an address has before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -42,7 +41,9 @@ pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
 /// A socket's path may be about 100 bytes long. Its folder's descriptor gives a shorter one.
 pub fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (socket.parent(), socket.file_name()) {
+        #[cfg(target_os = "linux")]
         (Some(folder), Some(name)) if socket.as_os_str().len() > 100 => {
+            use super::confine::descriptors::{alias_of, grip};
             let folder = grip(folder)?;
             act(&alias_of(&folder).join(name))
         }

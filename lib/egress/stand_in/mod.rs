@@ -23,7 +23,7 @@ use crate::config::{Binding, Network, Position};
 use crate::credentials::{LiveBindings, Question, Verdict, stand_in_positions};
 use crate::net::Host;
 use crate::places::Places;
-use crate::sys::confine::privileges::forbid_tracing;
+use crate::sys::process::forbid_tracing;
 
 pub struct Keys {
     keys: Vec<Key>,

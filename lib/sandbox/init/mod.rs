@@ -27,6 +27,7 @@ use crate::sys::confine::seccomp::Filter;
 use crate::sys::confine::wakeups::Wakeup;
 use crate::sys::confine::walls::Walls;
 use crate::sys::confine::{broker, descriptors, privileges, processes};
+use crate::sys::process;
 use crate::text::excerpt;
 
 /// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
@@ -97,7 +98,7 @@ impl Prepared {
         if let Some((user, group)) = setting.user {
             privileges::change_user(user, group).context("cannot leave uid 0")?;
         }
-        privileges::forbid_tracing()?;
+        process::forbid_tracing()?;
 
         let mut walls = Walls::default();
         let mut landlock_level = 0;

@@ -46,8 +46,3 @@ pub fn could_have_any() -> io::Result<bool> {
 pub fn enter_new_user_namespace() -> io::Result<()> {
     Ok(unshare(CloneFlags::CLONE_NEWUSER)?)
 }
-
-/// Keeps processes of the same user from tracing this one or opening its descriptors.
-pub fn forbid_tracing() -> io::Result<()> {
-    Ok(prctl::set_dumpable(false)?)
-}
