@@ -17,6 +17,7 @@ pub use grants::Grants;
 
 use crate::config::Name;
 use crate::json::{self, Json, Object};
+use crate::manifest::PinnedManifest;
 use crate::protocol::{Features, Revision};
 use crate::{files, limits};
 
@@ -31,14 +32,6 @@ pub struct Approval {
     /// The revision that the server spoke, which spares a session the probe for it.
     pub protocol: Revision,
     pub features: Features,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PinnedManifest {
-    pub hash: String,
-    /// Left as text, since most steps never look inside.
-    pub content: Box<RawValue>,
 }
 
 /// Approvals stay text until they are asked for, so a session pays only for its own servers.

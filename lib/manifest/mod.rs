@@ -1,6 +1,7 @@
 //! A manifest: everything that a server declares in advance, in one canonical form.
 
 mod diff;
+mod pin;
 mod schema;
 mod served;
 mod words;
@@ -11,14 +12,13 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 pub use diff::Diff;
+pub use pin::PinnedManifest;
 pub use served::{is_app_page, is_private_meta, served, why_unusable};
 
 use crate::json::Json;
 use crate::limits::{MANIFEST_BYTES, MANIFEST_ITEMS, describe_bytes};
-use crate::lock::PinnedManifest;
 use crate::{digest, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -189,21 +189,6 @@ impl Manifest {
             hash: self.hash(),
             items: items.map(|(label, item)| (label, digest::sha256(item.to_string()))).collect(),
         }
-    }
-
-    /// As the lock holds it.
-    pub fn pin(&self) -> Result<PinnedManifest> {
-        let content = RawValue::from_string(self.to_string())?;
-        Ok(PinnedManifest { hash: digest::sha256(content.get()), content })
-    }
-
-    pub fn from_pin(pinned: &PinnedManifest) -> Result<Self> {
-        let manifest = Self::parse(pinned.content.get()).context("the manifest in the lock")?;
-        ensure!(
-            manifest.hash() == pinned.hash,
-            "the manifest in the lock does not match its hash; restore the lock, or approve again"
-        );
-        Ok(manifest)
     }
 }
 
