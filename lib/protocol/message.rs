@@ -47,11 +47,21 @@ pub enum Message<'a> {
 }
 
 impl<'a> Message<'a> {
+    /// `jsonrpc` may be missing beside an id, as in a line typed by hand or an outline cut short.
     pub fn parse(line: &'a str) -> Result<Self> {
+        Self::read(line, false)
+    }
+
+    /// For a stream that may also carry JSON log lines, which can have an `id` and an `error`.
+    pub(super) fn parse_among_logs(line: &'a str) -> Result<Self> {
+        Self::read(line, true)
+    }
+
+    fn read(line: &'a str, needs_version: bool) -> Result<Self> {
         let fields = Object::parse(line)?;
         let id = fields.get("id");
-        // An outline may have been cut before its `jsonrpc` field; a log line has no id either.
-        if fields.string("jsonrpc").map_or(id.is_none(), |version| version != "2.0") {
+        let needs_version = needs_version || id.is_none();
+        if fields.string("jsonrpc").map_or(needs_version, |version| version != "2.0") {
             bail!("not a JSON-RPC 2.0 message");
         }
         if id

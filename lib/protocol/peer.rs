@@ -179,10 +179,11 @@ impl Peer {
         for frame in FrameReader::new(output, limit) {
             match frame {
                 Frame::Line(line) if line.is_empty() => {}
-                Frame::Line(line) => match Message::parse(&line) {
+                Frame::Line(line) => match Message::parse_among_logs(&line) {
                     Ok(Message::Response { id, outcome }) => {
-                        let reply = outcome.map_err(|error| Failure::Error(error.to_owned()));
-                        own_id(id).into_iter().for_each(|id| self.finish(id, reply.clone()));
+                        if let Some(id) = own_id(id) {
+                            self.finish(id, outcome.map_err(|error| Failure::Error(error.into())));
+                        }
                     }
                     Ok(Message::Request { id, method, params }) => {
                         unasked(Unasked::Request { id, method: &method, params });

@@ -22,6 +22,13 @@ fn lines_that_are_not_protocol_go_to_the_person_and_never_to_the_client() {
 }
 
 #[test]
+fn a_log_line_that_names_a_requests_id_is_not_its_reply() {
+    let logged = json!({"stdout": "{\"level\":40,\"id\":$ID,\"error\":\"retrying\"}\n"});
+    let (mut client, _mock, _world) = session(json!({}), "");
+    assert_eq!(text_of(&client.call("do", steps(json!([logged, {"text": "found"}])))), "found");
+}
+
+#[test]
 fn a_mark_crlf_and_half_an_emoji_are_repaired() {
     let line = "\u{feff}{\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":{\"content\":[{\"type\":\"text\",\"text\":\"calm sea \\ud83c\"}]}}\r\n";
     let (mut client, _mock, _world) =
@@ -49,6 +56,7 @@ fn a_long_result_passes_and_one_past_the_limit_fails_only_its_call() {
     let failed = client.call("do", six_megabytes);
     assert!(is_error(&failed));
     assert_has(&text_of(&failed), "limit of 1 MiB");
+    assert_eq!(client.result("ping", json!({})), json!({}));
     let refused = client
         .request("tools/call", json!({"name": "echo", "arguments": {"a": "x".repeat(2 << 20)}}));
     assert_has(refused["error"]["message"].as_str().unwrap(), "limit of 1 MiB");
