@@ -5,6 +5,12 @@ pub const MIB: usize = 1024 * KIB;
 
 pub const MESSAGE_BYTES: usize = 64 * MIB;
 pub const JSON_DEPTH: usize = 128;
+/// In a whole manifest, or in any other JSON that is built as a tree.
+pub const JSON_VALUES: usize = 1_000_000;
+/// The size of such JSON once it is indented, as it is in the lock and in a confirm.
+pub const JSON_INDENTED_BYTES: usize = 64 * MIB;
+/// The keys of an object that the protocol defines, and the blocks or resources of a result.
+pub const MESSAGE_PARTS: usize = 100_000;
 pub const MANIFEST_BYTES: usize = 16 * MIB;
 pub const MANIFEST_ITEMS: usize = 10_000;
 pub const MANIFEST_PAGES: usize = 1_000;

@@ -95,16 +95,18 @@ fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) 
             }
             _ => Exit::yes_if(fields.get("isError") != Some("true")),
         };
-    output::print_json_text(result.clone())?;
+    output::print_json_text(result)?;
     Ok(exit)
 }
 
 fn not_offered(guard: &Peer, name: &str, tool: &str) -> String {
     let listed = guard.ask("tools/list", "{}", None).unwrap_or_default();
-    let tools =
-        Object::parse(&listed).ok().and_then(|result| result.list("tools")).unwrap_or_default();
-    let names: Vec<_> =
-        tools.into_iter().filter_map(|tool| Object::parse(tool).ok()?.string("name")).collect();
+    let tools = Object::parse(&listed).ok().and_then(|result| result.list("tools"));
+    let names: Vec<_> = tools
+        .into_iter()
+        .flatten()
+        .filter_map(|tool| Object::parse(tool).ok()?.string("name"))
+        .collect();
     let nearest = text::nearest(tool, names.iter().map(AsRef::as_ref));
     let hint =
         nearest.map(|nearest| format!(" (`{}` is)", text::excerpt(nearest))).unwrap_or_default();

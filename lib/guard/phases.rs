@@ -1,5 +1,6 @@
 //! Moving from one phase to the next, and above all to the last: a server that offers nothing.
 
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -11,9 +12,13 @@ use super::state::Phase;
 use crate::approval::{self, Drift};
 use crate::cli::Exit;
 use crate::config::OnDrift;
+use crate::limits::KIB;
 use crate::protocol::Topic;
 use crate::sys::Locked;
 use crate::text::{clip, excerpt};
+
+/// How much of a diff goes to stderr.
+const SHOWN_BYTES: usize = 256 * KIB;
 
 /// Why a server offers nothing.
 pub enum Withheld {
@@ -55,7 +60,7 @@ impl Guard {
     }
 
     pub(super) fn report_withheld(&self, what: &str, reason: &str, drift: &Drift) {
-        self.witness.tell(format_args!("{what}: {reason}\n{drift}"));
+        self.witness.tell(format_args!("{what}: {reason}\n{}", abridged(drift)));
         let first_line = self.witness.known.hide(reason.lines().next().unwrap_or_default());
         let items: Vec<_> = drift
             .manifest
@@ -79,7 +84,7 @@ impl Guard {
         );
         let offer = state.offer.nothing(&words);
         drop(state);
-        self.settle(Phase::Closed(Refused::new(check, words)), Some(offer));
+        self.settle(Phase::Closed(Refused::new(check, words)), Some(Arc::new(offer)));
     }
 
     pub(super) fn stop_server(&self) {
@@ -91,7 +96,7 @@ impl Guard {
     }
 
     /// Enters a phase, tells the client what changed, and lets the held requests go.
-    pub(super) fn settle(&'static self, phase: Phase, offer: Option<Offer>) {
+    pub(super) fn settle(&'static self, phase: Phase, offer: Option<Arc<Offer>>) {
         let mut state = self.state.locked();
         if matches!(state.phase, Phase::Closed(_)) {
             return;
@@ -107,7 +112,7 @@ impl Guard {
         }
         changed.retain(|_| state.has_shown_offer);
         if let Some(offer) = offer {
-            state.offer = Arc::new(offer);
+            state.offer = offer;
         }
         (state.phase, state.is_busy) = (phase, false);
         let held = std::mem::take(&mut state.held);
@@ -117,5 +122,23 @@ impl Guard {
             call.is_released = true;
             self.dispatch(call);
         }
+    }
+}
+
+/// The start of a diff. It is cut between values, where it cannot halve a secret.
+fn abridged(drift: &Drift) -> String {
+    struct Start(String);
+
+    impl Write for Start {
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            let fits = self.0.len() + piece.len() <= SHOWN_BYTES;
+            fits.then(|| self.0.push_str(piece)).ok_or(fmt::Error)
+        }
+    }
+
+    let mut start = Start(String::new());
+    match write!(start, "{drift}") {
+        Ok(()) => start.0,
+        Err(_) => start.0 + "… and more, which the review shows",
     }
 }

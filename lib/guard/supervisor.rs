@@ -24,14 +24,18 @@ use crate::workspaces;
 const REST: Duration = Duration::from_millis(50);
 /// A change announced during a check is checked again at once, so many times, before held calls go.
 const REPEATS: usize = 3;
+/// So that a server that drifts without end fills neither stderr nor the log.
+const REPORTED_DRIFTS: usize = 30;
 
 struct Supervisor {
     guard: &'static Guard,
     approved: Manifest,
+    /// What is offered while nothing has drifted.
+    whole_offer: Arc<Offer>,
     connection: Option<(Arc<Server>, Greeting)>,
     is_host_process: bool,
-    /// The hash of the drifted manifest that was last reported under `withhold-changed`.
-    reported: Option<String>,
+    /// The hashes of the drifted manifests that were reported under `withhold-changed`.
+    reported: Vec<String>,
 }
 
 impl Guard {
@@ -41,9 +45,10 @@ impl Guard {
         let mut supervisor = Supervisor {
             guard: self,
             approved: Manifest::default(),
+            whole_offer: Arc::default(),
             connection: None,
             is_host_process,
-            reported: None,
+            reported: Vec::new(),
         };
         if let Err(withheld) = supervisor.run() {
             self.withhold(withheld);
@@ -60,7 +65,8 @@ impl Supervisor {
     fn run(&mut self) -> Result<(), Withheld> {
         let guard = self.guard;
         self.admit()?;
-        let offer = self.offer(&self.approved);
+        self.whole_offer = self.offer(&self.approved);
+        let offer = Arc::clone(&self.whole_offer);
         // With every tool off there is little to start it for; a prompt or a resource still does.
         let has_tools = self.approved.items(Kind::Tool).next().is_some();
         let is_of_use = !offer.tools.is_empty()
@@ -153,7 +159,7 @@ impl Supervisor {
     }
 
     /// Waits for a task and does it. There is no new offer if the pin could not be checked.
-    fn work(&mut self) -> Result<Option<Offer>, Withheld> {
+    fn work(&mut self) -> Result<Option<Arc<Offer>>, Withheld> {
         let guard = self.guard;
         let waited = guard.has_task.wait_while(guard.state.locked(), |state| state.task.is_none());
         drop(waited.unwrap_or_else(PoisonError::into_inner));
@@ -217,6 +223,7 @@ impl Supervisor {
         if !self.is_host_process && !server.is_confined() {
             self.is_host_process = true;
             self.refuse_host_process()?;
+            self.whole_offer = self.offer(&self.approved);
             witness.tell("UNCONFINED: its command reported no sandbox");
         }
         guard.listen_for_changes(&server, &greeting.announces);
@@ -246,36 +253,34 @@ impl Supervisor {
     }
 
     /// The pin.
-    fn compare(&mut self, live: &Manifest) -> Result<Offer, Withheld> {
+    fn compare(&mut self, live: &Manifest) -> Result<Arc<Offer>, Withheld> {
         if *live == self.approved {
-            return Ok(self.offer(&self.approved));
+            return Ok(Arc::clone(&self.whole_offer));
         }
         let drift =
-            Drift { manifest: Diff::of_manifests(&self.approved, live), ..Drift::default() };
+            || Drift { manifest: Diff::of_manifests(&self.approved, live), ..Drift::default() };
         let spec = &self.guard.spec;
         if spec.on_drift() != OnDrift::WithholdChanged {
-            return Err(Withheld::Drift(drift));
+            return Err(Withheld::Drift(drift()));
         }
-        let hash = Some(live.hash());
-        if self.reported != hash {
-            self.reported = hash;
+        let hash = live.hash();
+        if self.reported.len() < REPORTED_DRIFTS && self.reported.last() != Some(&hash) {
+            let drift = drift();
             let reason = format!("{}; {}", drift.summary(), approval::advice(spec.name()));
             self.guard.report_withheld("withheld in part", &reason, &drift);
+            self.reported.push(hash);
         }
         Ok(self.offer(&self.approved.shared_with(live)))
     }
 
-    fn offer(&self, kept: &Manifest) -> Offer {
+    fn offer(&self, kept: &Manifest) -> Arc<Offer> {
         let Guard { spec, caller, .. } = self.guard;
         let destination = match self.is_host_process {
             true => Entry::UNCONFINED.to_owned(),
             false => spec.entry.destination(),
         };
         let features = spec.approval.as_ref().map(|approval| approval.features).unwrap_or_default();
-        Offer::new(
-            Terms { entry: &spec.entry, role: caller.role, features, destination },
-            &self.approved,
-            kept,
-        )
+        let terms = Terms { entry: &spec.entry, role: caller.role, features, destination };
+        Arc::new(Offer::new(terms, &self.approved, kept))
     }
 }

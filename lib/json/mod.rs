@@ -1,10 +1,16 @@
 //! JSON from a party that is not trusted. Numbers stay exact and duplicate keys are noticed,
 //! neither of which `serde_json::Value` does.
 
+mod extent;
+mod fields;
 mod object;
 mod scan;
 mod tree;
 
-pub use object::{Object, ObjectWriter, quote, string};
-pub use scan::{check_depth, each_string, escape_invisible, repair_surrogates, rewrite_strings};
+pub use extent::Extent;
+pub use fields::Fields;
+pub use object::{Object, ObjectWriter, join, quote, string};
+pub use scan::{
+    check_depth, each_string, escape_invisible, repair_surrogates, rewrite_strings, tokens,
+};
 pub use tree::Json;

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
-use anyhow::{Result, bail};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use anyhow::{Result, bail, ensure};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::limits::MESSAGE_PARTS;
 use crate::text::excerpt;
 
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 impl<'a> Object<'a> {
     /// Refuses a duplicate key, which two readers could settle in two ways.
     pub fn parse(json: &'a str) -> Result<Self> {
+        // The parser's own error would quote the whole of a string.
+        ensure!(!json.trim_start().starts_with('"'), "a string stands in place of an object");
         let object: Self = serde_json::from_str(json)?;
         let mut seen = HashSet::with_capacity(object.0.len());
         if let Some((key, _)) = object.fields().find(|(key, _)| !seen.insert(*key)) {
@@ -42,10 +45,16 @@ impl<'a> Object<'a> {
         Self::parse(self.get(key)?).ok()
     }
 
-    /// The JSON text of each item of a list.
-    pub fn list(&self, key: &str) -> Option<Vec<&'a str>> {
-        let items: Vec<&RawValue> = serde_json::from_str(self.get(key)?).ok()?;
-        Some(items.into_iter().map(RawValue::get).collect())
+    /// The JSON text of each item of a list, one at a time, since there can be millions.
+    pub fn list(&self, key: &str) -> Option<impl Iterator<Item = &'a str> + use<'a>> {
+        let mut rest = self.get(key)?.strip_prefix('[')?;
+        Some(std::iter::from_fn(move || {
+            rest = rest.trim_start_matches([' ', '\t', '\r', '\n', ',']);
+            let item = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest));
+            let item = item.ok()?.get();
+            rest = &rest[item.len()..];
+            Some(item)
+        }))
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'a str)> {
@@ -56,6 +65,15 @@ impl<'a> Object<'a> {
 /// The text that a JSON string stands for; `None` for any other value.
 pub fn string(json: &str) -> Option<Cow<'_, str>> {
     serde_json::from_str::<Text>(json).ok().map(|text| text.0)
+}
+
+/// A list of items that are already JSON text.
+pub fn join(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut list = String::from("[");
+    for item in items {
+        list.extend([if list.len() > 1 { "," } else { "" }, item.as_ref()]);
+    }
+    list + "]"
 }
 
 /// `text` as a JSON string.
@@ -80,6 +98,11 @@ impl<'de> Deserialize<'de> for Object<'de> {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
                 let mut fields = Vec::new();
                 while let Some((Text(key), value)) = map.next_entry::<_, &RawValue>()? {
+                    if fields.len() == MESSAGE_PARTS {
+                        return Err(A::Error::custom(format_args!(
+                            "an object has more than the limit of {MESSAGE_PARTS} keys"
+                        )));
+                    }
                     fields.push((key, value.get()));
                 }
                 Ok(Object(fields))
@@ -139,6 +162,13 @@ mod tests {
         assert_eq!(object.get("n"), Some("9007199254740993123"));
         assert_eq!(object.string("s").as_deref(), Some("A"));
         assert_eq!(object.get("z"), None);
+    }
+
+    #[test]
+    fn a_list_gives_each_item_as_it_is_written() {
+        let object = Object::parse(r#"{"l": [ 1.50 , "]," ,{"a": [2]},null], "e": [ ]}"#).unwrap();
+        assert!(object.list("l").unwrap().eq(["1.50", r#""],""#, r#"{"a": [2]}"#, "null"]));
+        assert_eq!(join(object.list("e").unwrap()), "[]");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::limits::JSON_DEPTH;
 use crate::text;
 
 /// The position after the string that opens at `open`, and whether it holds an escape.
-pub(super) fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
+fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
     let (mut at, mut escaped) = (open + 1, false);
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         if bytes[at + found] == b'"' {
@@ -24,6 +24,29 @@ pub(super) fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
         at += found + 2;
     }
     (bytes.len(), true)
+}
+
+/// The brackets, strings and words of valid JSON as they are written, and whether each is a key.
+pub fn tokens(json: &str) -> impl Iterator<Item = (&str, bool)> {
+    let (bytes, mut at) = (json.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        while matches!(bytes.get(at)?, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':') {
+            at += 1;
+        }
+        let start = at;
+        at += 1;
+        match bytes[start] {
+            b'"' => at = string_end(bytes, start).0,
+            b'[' | b']' | b'{' | b'}' => {}
+            _ => {
+                while at < bytes.len() && !matches!(bytes[at], 0..=b' ' | b',' | b']' | b'}') {
+                    at += 1;
+                }
+            }
+        }
+        let is_key = bytes[start] == b'"' && bytes[at..].trim_ascii_start().starts_with(b":");
+        Some((&json[start..at], is_key))
+    })
 }
 
 pub fn check_depth(json: &str) -> Result<()> {

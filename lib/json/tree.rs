@@ -1,6 +1,5 @@
 //! A JSON value in canonical form: RFC 8785, except that integers stay exact.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use anyhow::{Context, Result, bail};
@@ -8,8 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::scan::{check_depth, repair_surrogates, string_end};
-use super::{quote, string};
+use super::{Extent, Fields, check_depth, quote, repair_surrogates, string, tokens};
 use crate::text::excerpt;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,20 +18,26 @@ pub enum Json {
     Number(String),
     String(String),
     List(Vec<Json>),
-    Object(BTreeMap<String, Json>),
+    Object(Fields),
 }
 
 impl Json {
     pub fn parse(json: &str) -> Result<Self> {
         serde_json::from_str::<IgnoredAny>(json).context("not JSON")?;
         check_depth(json)?;
+        Extent::default().add(json)?;
         let mut repaired = json.as_bytes().to_vec();
         repair_surrogates(&mut repaired);
-        Reader { json: str::from_utf8(&repaired)?, at: 0 }.value()
+        Self::of_valid(str::from_utf8(&repaired)?)
     }
 
+    /// For our own values, to which no limit applies.
     pub fn of(value: &impl Serialize) -> Result<Self> {
-        Reader { json: &serde_json::to_string(value)?, at: 0 }.value()
+        Self::of_valid(&serde_json::to_string(value)?)
+    }
+
+    fn of_valid(json: &str) -> Result<Self> {
+        read_value(&mut tokens(json).map(|(token, _)| token))?.context("not JSON")
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
@@ -101,74 +105,52 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
-/// Walks text that serde_json has already found valid, so separators need no checking.
-struct Reader<'a> {
-    json: &'a str,
-    at: usize,
+/// The next value of text that serde_json has found valid; `None` at the end of a list or object.
+fn read_value<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Result<Option<Json>> {
+    Ok(Some(match tokens.next() {
+        None | Some("]" | "}") => return Ok(None),
+        Some("[") => {
+            let mut items = Vec::new();
+            while let Some(item) = read_value(tokens)? {
+                items.push(item);
+            }
+            Json::List(tight(items))
+        }
+        Some("{") => {
+            let mut fields = Vec::new();
+            while let Some(Json::String(key)) = read_value(tokens)? {
+                fields.push((key, read_value(tokens)?.context("not JSON")?));
+            }
+            Json::Object(Fields::new(tight(fields))?)
+        }
+        Some(token) => scalar(token)?,
+    }))
 }
 
-impl Reader<'_> {
-    fn next_token(&mut self) -> Option<u8> {
-        let rest = &self.json.as_bytes()[self.at..];
-        self.at += rest.iter().position(|b| !b.is_ascii_whitespace() && !b",:".contains(b))?;
-        Some(self.json.as_bytes()[self.at])
-    }
+/// Without room to grow. A copy frees a whole block for the next list, which shrinking would not.
+fn tight<T>(mut items: Vec<T>) -> Vec<T> {
+    let mut tight = Vec::with_capacity(items.len());
+    tight.append(&mut items);
+    tight
+}
 
-    fn take(&mut self, token: u8) -> bool {
-        let found = self.next_token() == Some(token);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn value(&mut self) -> Result<Json> {
-        if self.take(b'[') {
-            let mut items = Vec::new();
-            while !self.take(b']') {
-                items.push(self.value()?);
-            }
-            Ok(Json::List(items))
-        } else if self.take(b'{') {
-            let mut fields = BTreeMap::new();
-            while !self.take(b'}') {
-                let key = self.string()?;
-                if fields.contains_key(&key) {
-                    bail!("the key `{}` stands twice in one object", excerpt(&key));
-                }
-                fields.insert(key, self.value()?);
-            }
-            Ok(Json::Object(fields))
-        } else if self.next_token() == Some(b'"') {
-            self.string().map(Json::String)
-        } else {
-            self.word()
+fn scalar(token: &str) -> Result<Json> {
+    Ok(match token {
+        "null" => Json::Null,
+        "true" => Json::Bool(true),
+        "false" => Json::Bool(false),
+        "-0" => Json::Number("0".to_owned()),
+        text if text.starts_with('"') => {
+            Json::String(string(text).context("a string cannot be decoded")?.into_owned())
         }
-    }
-
-    fn string(&mut self) -> Result<String> {
-        let open = self.at;
-        self.at = string_end(self.json.as_bytes(), open).0;
-        Ok(string(&self.json[open..self.at]).context("a string cannot be decoded")?.into_owned())
-    }
-
-    fn word(&mut self) -> Result<Json> {
-        let rest = &self.json[self.at..];
-        let end = rest.find(|c: char| c.is_ascii_whitespace() || ",]}".contains(c));
-        let word = &rest[..end.unwrap_or(rest.len())];
-        self.at += word.len();
-        Ok(match word {
-            "null" => Json::Null,
-            "true" => Json::Bool(true),
-            "false" => Json::Bool(false),
-            "-0" => Json::Number("0".to_owned()),
-            integer if !integer.contains(['.', 'e', 'E']) => Json::Number(integer.to_owned()),
-            fraction => match fraction.parse::<f64>() {
-                Ok(number) if number.is_finite() => {
-                    Json::Number(ryu_js::Buffer::new().format(number).to_owned())
-                }
-                _ => bail!("the number {} is out of range", excerpt(fraction)),
-            },
-        })
-    }
+        integer if !integer.contains(['.', 'e', 'E']) => Json::Number(integer.to_owned()),
+        fraction => match fraction.parse::<f64>() {
+            Ok(number) if number.is_finite() => {
+                Json::Number(ryu_js::Buffer::new().format(number).to_owned())
+            }
+            _ => bail!("the number {} is out of range", excerpt(fraction)),
+        },
+    })
 }
 
 #[cfg(test)]

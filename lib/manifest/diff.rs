@@ -12,6 +12,10 @@ use crate::text::{excerpt, one_line};
 /// Of a value that was added or removed, text shows this many characters. JSON shows all.
 const SHOWN_CHARACTERS: usize = 1200;
 const SHOWN_ITEMS: usize = 5;
+/// Each change holds a copy of its item's name and its path, so a server could make a diff far
+/// larger than both manifests. Past so many steps, or so long a place, a value is shown whole.
+const MOST_STEPS: usize = 100_000;
+const LONGEST_PLACE: usize = 400;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
@@ -75,42 +79,72 @@ impl Diff {
 #[derive(Default)]
 struct Walk<'a> {
     changes: Vec<Change>,
-    seen: BTreeMap<(String, Option<&'a Json>, Option<&'a Json>), usize>,
+    seen: BTreeMap<Part<'a>, usize>,
+    steps: usize,
 }
+
+/// A path, with what each side has there.
+type Part<'a> = (String, Option<&'a Json>, Option<&'a Json>);
 
 impl<'a> Walk<'a> {
     fn compare(&mut self, item: &str, path: String, old: Option<&'a Json>, new: Option<&'a Json>) {
-        let has_objects = |items: &[Json]| items.iter().any(|item| matches!(item, Json::Object(_)));
-        match (old, new) {
-            _ if old == new => {}
-            (Some(Json::Object(old)), Some(Json::Object(new))) => {
-                for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                    self.compare(item, step_into(&path, key), old.get(key), new.get(key));
-                }
+        if old == new {
+            return;
+        }
+        let is_near = item.len() + path.len() <= LONGEST_PLACE;
+        let sides = old.zip(new).filter(|_| is_near);
+        let room = MOST_STEPS - self.steps;
+        match sides.and_then(|(old, new)| differing_parts(&path, old, new, room)) {
+            Some(parts) => {
+                self.steps += parts.len();
+                parts.into_iter().for_each(|(path, old, new)| self.compare(item, path, old, new));
             }
-            (Some(Json::List(old)), Some(Json::List(new)))
-                if has_objects(old) || has_objects(new) =>
-            {
-                for index in 0..old.len().max(new.len()) {
-                    self.compare(item, format!("{path}[{index}]"), old.get(index), new.get(index));
-                }
-            }
-            _ => {
-                let next = self.changes.len();
-                let index = *self.seen.entry((path.clone(), old, new)).or_insert(next);
-                if index == next {
-                    let change = match (old, new) {
-                        (None, _) => "added",
-                        (_, None) => "removed",
-                        _ => "changed",
-                    };
-                    let (old, new) = (old.cloned(), new.cloned());
-                    self.changes.push(Change { change, items: Vec::new(), path, old, new });
-                }
-                self.changes[index].items.push(item.to_owned());
-            }
+            None => self.record(item, (path, old, new)),
         }
     }
+
+    fn record(&mut self, item: &str, part: Part<'a>) {
+        let next = self.changes.len();
+        let index = *self.seen.entry(part.clone()).or_insert(next);
+        if index == next {
+            let (path, old, new) = part;
+            let change = match (old, new) {
+                (None, _) => "added",
+                (_, None) => "removed",
+                _ => "changed",
+            };
+            let (old, new) = (old.cloned(), new.cloned());
+            self.changes.push(Change { change, items: Vec::new(), path, old, new });
+        }
+        self.changes[index].items.push(item.to_owned());
+    }
+}
+
+/// `None` if the two are to be compared whole, as they are if more than `most` parts differ.
+fn differing_parts<'a>(
+    path: &str,
+    old: &'a Json,
+    new: &'a Json,
+    most: usize,
+) -> Option<Vec<Part<'a>>> {
+    let has_objects = |items: &[Json]| items.iter().any(|item| matches!(item, Json::Object(_)));
+    let parts: Vec<_> = match (old, new) {
+        (Json::Object(old), Json::Object(new)) => {
+            let added = new.keys().filter(|key| old.get(key).is_none());
+            let differing = old.keys().filter(|key| old.get(key) != new.get(key)).chain(added);
+            let keys: BTreeSet<_> = differing.take(most + 1).collect();
+            keys.into_iter().map(|key| (step_into(path, key), old.get(key), new.get(key))).collect()
+        }
+        (Json::List(old), Json::List(new)) if has_objects(old) || has_objects(new) => {
+            (0..old.len().max(new.len()))
+                .filter(|index| old.get(*index) != new.get(*index))
+                .take(most + 1)
+                .map(|index| (format!("{path}[{index}]"), old.get(index), new.get(index)))
+                .collect()
+        }
+        _ => return None,
+    };
+    (parts.len() <= most).then_some(parts)
 }
 
 fn step_into(path: &str, key: &str) -> String {
@@ -177,5 +211,26 @@ impl fmt::Display for Diff {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_key_is_not_copied_into_a_change_for_each_part_below_it() {
+        let below_long_key = |inner: &str| {
+            Json::parse(&format!(r#"{{"{}": [{{}}{inner}]}}"#, "k".repeat(10_000))).unwrap()
+        };
+        let (old, new) = (below_long_key(""), below_long_key(&",0".repeat(1_000)));
+        assert_eq!(Diff::of_values("item", &old, &new).0.len(), 1);
+    }
+
+    #[test]
+    fn a_list_that_changed_in_countless_places_is_one_change() {
+        let list = |length| Json::List(vec![Json::Object(Default::default()); length]);
+        assert_eq!(Diff::of_values("item", &list(1), &list(3)).0.len(), 2);
+        assert_eq!(Diff::of_values("item", &list(1), &list(MOST_STEPS + 2)).0.len(), 1);
     }
 }

@@ -17,7 +17,7 @@ pub use diff::Diff;
 pub use pin::PinnedManifest;
 pub use served::{is_app_page, is_private_meta, served, why_unusable};
 
-use crate::json::Json;
+use crate::json::{Fields, Json};
 use crate::limits::{MANIFEST_BYTES, MANIFEST_ITEMS, describe_bytes};
 use crate::{digest, text};
 
@@ -92,12 +92,12 @@ impl Manifest {
         }
         let mut fields = match whole {
             Json::Object(fields) => fields,
-            _ => BTreeMap::new(),
+            _ => Fields::default(),
         };
         fields.retain(|_, value| *value != Json::Null);
         ensure!(
-            fields.contains_key("instructions")
-                || Kind::ALL.iter().any(|kind| fields.contains_key(kind.key())),
+            fields.get("instructions").is_some()
+                || Kind::ALL.iter().any(|kind| fields.get(kind.key()).is_some()),
             "it has no `tools`, `prompts`, `resourceTemplates` or `instructions`"
         );
         ensure!(

@@ -29,8 +29,10 @@ const HOLD_NAMED_SCHEMAS: &[&str] =
 
 pub fn sort_sets_of_tool(tool: &mut Json) {
     let Json::Object(fields) = tool else { return };
-    for key in ["inputSchema", "outputSchema"] {
-        fields.get_mut(key).into_iter().for_each(sort_sets);
+    for (key, schema) in fields.iter_mut() {
+        if matches!(key, "inputSchema" | "outputSchema") {
+            sort_sets(schema);
+        }
     }
 }
 
@@ -43,15 +45,15 @@ fn sort_sets(schema: &mut Json) {
     // `enumNames` and its kin label the values by position.
     let enum_is_labelled =
         keywords.keys().any(|key| key != "enum" && key.to_ascii_lowercase().contains("enum"));
-    for (keyword, value) in keywords {
-        match (keyword.as_str(), value) {
+    for (keyword, value) in keywords.iter_mut() {
+        match (keyword, value) {
             ("enum", _) if enum_is_labelled => {}
             ("required" | "type" | "enum", Json::List(set)) => {
                 set.sort();
                 set.dedup();
             }
             (keyword, Json::Object(named)) if HOLD_NAMED_SCHEMAS.contains(&keyword) => {
-                named.values_mut().for_each(sort_sets);
+                named.iter_mut().for_each(|(_, schema)| sort_sets(schema));
             }
             (keyword, inner) if HOLD_SCHEMAS.contains(&keyword) => sort_sets(inner),
             _ => {}

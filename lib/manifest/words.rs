@@ -4,12 +4,36 @@ use std::time::Duration;
 
 use similar::{DiffOp, TextDiff};
 
+use crate::limits::KIB;
 use crate::text::one_line;
 
 /// Unchanged words and spaces shown on each side of a change.
 const CONTEXT: usize = 10;
+/// Comparing words takes some dozens of bytes for each, so longer texts are not compared so.
+const MOST_BYTES: usize = 512 * KIB;
 
 pub fn compare(old: &str, new: &str) -> String {
+    let is_short = |old: &str, new: &str| old.len() + new.len() <= MOST_BYTES;
+    if is_short(old, new) {
+        return by_words(old, new);
+    }
+    let start = shared_bytes(old.chars().zip(new.chars()));
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = shared_bytes(old.chars().rev().zip(new.chars().rev()));
+    let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+    let middle = match is_short(old, new) {
+        true => by_words(old, new),
+        false => one_line(&mark(&mut old.to_owned(), &mut new.to_owned())).into_owned(),
+    };
+    let ellipsis = |left_out| if left_out > 0 { "…" } else { "" };
+    [ellipsis(start), &middle, ellipsis(end)].concat()
+}
+
+fn shared_bytes(pairs: impl Iterator<Item = (char, char)>) -> usize {
+    pairs.take_while(|(old, new)| old == new).map(|(c, _)| c.len_utf8()).sum()
+}
+
+fn by_words(old: &str, new: &str) -> String {
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_words(old, new);
     let old_words: Vec<&str> = diff.iter_old_slices().collect();
     let new_words: Vec<&str> = diff.iter_new_slices().collect();
@@ -54,5 +78,13 @@ mod tests {
         let old = "one two three four five six seven eight nine ten";
         let new = "one two three four five six seven eight nine and\u{200b} more";
         assert_eq!(compare(old, new), "…five six seven eight nine [-ten-]{+and<U+200B> more+}");
+    }
+
+    #[test]
+    fn a_very_long_text_still_shows_all_that_changed() {
+        let filler = "é ".repeat(MOST_BYTES / 3 + 1);
+        let [old, new] = ["ebb", "flood"].map(|word| format!("{filler}{word} {filler}"));
+        assert_eq!(compare(&old, &new), "…[-ebb-]{+flood+}…");
+        assert_eq!(compare("ebb", &filler), format!("[-ebb-]{{+{filler}+}}"));
     }
 }

@@ -85,6 +85,10 @@ impl<R: Read> Iterator for FrameReader<R> {
             return None;
         }
         let line = repair(line);
+        // Each bad byte has become three.
+        if line.len() > limit {
+            return Some(self.refuse_long_line(line.into_bytes(), true));
+        }
         Some(match json::check_depth(&line) {
             Ok(()) => Frame::Line(line),
             Err(reason) => {
@@ -206,6 +210,12 @@ mod tests {
     #[test]
     fn marks_line_endings_and_bad_bytes_are_repaired() {
         assert_eq!(frames(b"\xef\xbb\xbf1\r\n\"\xff\"\n[\r2]", 99), ["1", "\"\u{fffd}\"", "[ 2]"]);
+    }
+
+    #[test]
+    fn a_line_cannot_grow_past_the_limit_by_being_repaired() {
+        let line = [&br#"{"id":1,"result":[""#[..], &[0xff; 50], b"\"]}\n2"].concat();
+        assert_eq!(frames(&line, 99), [r#"refused {"id":1,"result":{}}"#, "2"]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Object, ObjectWriter, string};
+use crate::limits::CALLS_IN_FLIGHT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
@@ -70,13 +71,13 @@ pub(super) struct Interest {
 
 impl Interest {
     pub fn of_filter(filter: &Object) -> Self {
-        let uris = filter.list("resourceSubscriptions").unwrap_or_default();
+        let uris = filter.list("resourceSubscriptions").into_iter().flatten();
         Self {
             topics: Topic::ALL
                 .into_iter()
                 .filter(|topic| filter.get(topic.filter_key()) == Some("true"))
                 .collect(),
-            resources: uris.into_iter().filter_map(string).map(String::from).collect(),
+            resources: uris.filter_map(string).take(CALLS_IN_FLIGHT).map(String::from).collect(),
         }
     }
 

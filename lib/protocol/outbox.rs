@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use crate::limits::MESSAGE_BYTES;
+use crate::limits::{KIB, MESSAGE_BYTES};
 use crate::sys::{self, Locked};
 
 /// Never blocks. A line goes straight into the pipe when it fits, which is nearly always; only a
@@ -43,8 +43,13 @@ impl Outbox {
         }
         line.push('\n');
         backlog.bytes += line.len();
-        backlog.lines.push_back(line.into_bytes());
-        if backlog.lines.len() == 1 && !backlog.flush(&pipe) {
+        let was_empty = backlog.lines.is_empty();
+        match backlog.lines.back_mut() {
+            // Kept apart, millions of short lines would take several times their size.
+            Some(last) if last.len() + line.len() <= 64 * KIB => last.extend(line.as_bytes()),
+            _ => backlog.lines.push_back(line.into_bytes()),
+        }
+        if was_empty && !backlog.flush(&pipe) {
             let backlog = Arc::clone(&self.0);
             thread::spawn(move || {
                 while sys::fd::wait_writable(pipe.as_fd(), None) && !backlog.locked().flush(&pipe) {

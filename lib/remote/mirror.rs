@@ -35,7 +35,7 @@ impl Mirrors {
     /// rules, so if there is one, this gives the page without it and tells `dropped` why.
     pub fn learn(&mut self, result: &str, mut dropped: impl FnMut(String)) -> Option<String> {
         let page = Object::parse(result).ok().filter(|_| result.len() <= limits::MANIFEST_BYTES)?;
-        let mut tools = page.list("tools")?;
+        let mut tools: Vec<_> = page.list("tools")?.collect();
         let listed = tools.len();
         tools.retain(|tool| {
             let tool = Object::parse(tool).unwrap_or_default();

@@ -19,13 +19,13 @@ impl Guard {
     ) -> Result<Vec<String>, Refused> {
         let scanner =
             self.witness.scanner().map_err(|error| self.could_not_check("key", &error))?;
-        let mut classes = BTreeSet::new();
+        let (mut classes, mut issued) = (BTreeSet::new(), None);
         for value in outgoing.values() {
             // The raw text too, where a key of digits can stand as a number.
             classes.extend(scanner.find(value, false).iter().map(|hit| hit.class));
             for text in json::each_string(value) {
                 classes.extend(scanner.find(&text, true).iter().map(|hit| hit.class));
-                self.check_markers(&text)?;
+                self.check_markers(&text, &mut issued)?;
             }
         }
         classes
@@ -70,20 +70,19 @@ impl Guard {
     }
 
     /// Writing a marker back would overwrite the secret that it stands for.
-    fn check_markers(&self, text: &str) -> Result<(), Refused> {
+    /// The classes of the `issued` ones are read when first needed, and once for the whole call.
+    fn check_markers(&self, text: &str, issued: &mut Option<Vec<String>>) -> Result<(), Refused> {
         let after_starts = text.split(MARKER_START).skip(1);
-        let classes: BTreeSet<Name> =
-            after_starts.filter_map(|rest| rest.split_once(']')?.0.parse().ok()).collect();
-        for class in classes {
-            if self
-                .provenance
-                .has_issued_marker(&class)
-                .map_err(|error| self.could_not_check("marker", &error))?
-            {
+        for (class, _) in after_starts.filter_map(|rest| rest.split_once(']')) {
+            if issued.is_none() {
+                let read = self.provenance.issued_markers();
+                *issued = Some(read.map_err(|error| self.could_not_check("marker", &error))?);
+            }
+            if issued.iter().flatten().any(|known| known == class) {
                 let reason = format!(
                     "Refused: the arguments hold {}, which stands for a secret that was hidden from you. \
                      Sending it could overwrite the real value, so leave that part untouched.",
-                    marker(class.as_str())
+                    marker(class)
                 );
                 return Err(Refused::new("marker", reason));
             }

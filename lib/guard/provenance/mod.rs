@@ -13,7 +13,6 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use crate::config::Name;
 use crate::limits::{KIB, MIB};
 use crate::spec::Spec;
 use grams::Passage;
@@ -114,9 +113,10 @@ impl Provenance {
         self.store()?.issue_marker(class)
     }
 
-    /// In any session of this user, since text that one server gave may be written by another.
-    pub fn has_issued_marker(&self, class: &Name) -> Result<bool> {
-        Ok(self.store()?.has_issued_marker(class))
+    /// Their classes, from any session of this user: text that one server gave may be written by
+    /// another.
+    pub fn issued_markers(&self) -> Result<Vec<String>> {
+        self.store()?.issued_markers()
     }
 }
 

@@ -5,17 +5,18 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 
 use super::grams::{KEY_BYTES, Key};
-use crate::config::Name;
 use crate::limits::MIB;
 use crate::{files, places};
 
+/// Followed by a class, it names a file.
+const MARKER: &str = "marker@";
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const SEGMENT_BYTES: u64 = MIB as u64;
 /// Of fingerprints, which stand for one and a half times as much text.
@@ -147,19 +148,26 @@ impl Store {
     }
 
     pub fn issue_marker(&self, class: &str) -> Result<()> {
-        files::write_private(&marker_file(&self.folder, class), b"\n")
+        files::write_private(&self.folder.join(format!("{MARKER}{class}")), b"\n")
     }
 
-    pub fn has_issued_marker(&self, class: &Name) -> bool {
-        let issued = marker_file(&self.folder, class.as_str())
-            .metadata()
-            .and_then(|status| status.modified());
-        issued.is_ok_and(|at| !has_expired(at))
+    pub fn issued_markers(&self) -> Result<Vec<String>> {
+        let read = || -> io::Result<_> {
+            let mut classes = Vec::new();
+            for entry in fs::read_dir(&self.folder)? {
+                let entry = entry?;
+                // A server may be called `marker` too, and then has segments of that name.
+                if let Some(class) = entry.file_name().to_string_lossy().strip_prefix(MARKER)
+                    && !class.contains('@')
+                    && !has_expired(entry.metadata()?.modified()?)
+                {
+                    classes.push(class.to_owned());
+                }
+            }
+            Ok(classes)
+        };
+        read().with_context(|| self.folder.display().to_string())
     }
-}
-
-fn marker_file(folder: &Path, class: &str) -> PathBuf {
-    folder.join(format!("marker@{class}"))
 }
 
 fn has_expired(written: SystemTime) -> bool {

@@ -120,7 +120,7 @@ impl Guard {
             sent.tool.as_ref().and_then(|tool| sent.offer.tools.get(tool)?.output_schema.as_ref());
         let is_error = fields.get("isError") == Some("true");
         if let (Some(schema), Cow::Owned(_)) = (schema, &cleaned) {
-            shape::keep_schema_valid(&mut answer, schema, &Object::parse(result)?, &fields)?;
+            shape::keep_schema_valid(&mut answer, schema, &Object::parse(result)?, &fields);
         }
         if sent.tool.is_some() {
             let note =

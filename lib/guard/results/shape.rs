@@ -2,30 +2,32 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::clean::Cleaner;
 use super::{blocks, schema_fit};
-use crate::json::{Json, Object, ObjectWriter};
+use crate::json::{self, Json, Object, ObjectWriter};
+use crate::limits::MESSAGE_PARTS;
 use crate::protocol::{Answer, Request, Revision, code, meta};
 
 /// Fields of the envelope, which the guard writes anew for its own client.
 const NOT_PASSED_ON: [&str; 6] =
     ["resultType", "ttlMs", "cacheScope", "nextCursor", "inputRequests", "requestState"];
+const LISTS_OF_PARTS: [&str; 4] = ["content", "messages", "contents", "resources"];
 
 pub fn result<'a>(
     fields: &Object<'a>,
     cleaner: &Cleaner,
     revision: Revision,
 ) -> Result<Answer<'a>> {
+    LISTS_OF_PARTS.iter().try_for_each(|key| check_length(fields, key))?;
     let mut answer = Answer::new();
     for (key, value) in
         fields.fields().filter(|(key, value)| !NOT_PASSED_ON.contains(key) && *value != "null")
     {
         let each = |shape: &dyn Fn(&str) -> Result<String>| -> Result<Cow<str>> {
             let items = fields.list(key).with_context(|| format!("its `{key}` is not a list"))?;
-            Ok(format!("[{}]", items.into_iter().map(shape).collect::<Result<Vec<_>>>()?.join(","))
-                .into())
+            Ok(json::join(items.map(shape).collect::<Result<Vec<_>>>()?).into())
         };
         let value = match key {
             "_meta" => {
@@ -44,24 +46,27 @@ pub fn result<'a>(
     Ok(answer)
 }
 
+/// A part can grow when it is reshaped, here or in the driver, so their number is limited.
+fn check_length(fields: &Object, key: &str) -> Result<()> {
+    // Only an object is a part, and counting braces spares a large text a second parse.
+    let braces = memchr::memchr_iter(b'{', fields.get(key).unwrap_or_default().as_bytes()).count();
+    ensure!(
+        braces <= MESSAGE_PARTS
+            || fields.list(key).into_iter().flatten().nth(MESSAGE_PARTS).is_none(),
+        "its `{key}` has more than the limit of {MESSAGE_PARTS} items"
+    );
+    Ok(())
+}
+
 /// Clients throw a whole result away if its structured content breaks the tool's schema. Where a
 /// marker could do that, the content goes as text in an error result, which every client accepts.
-pub fn keep_schema_valid(
-    answer: &mut Answer,
-    schema: &Json,
-    before: &Object,
-    after: &Object,
-) -> Result<()> {
+pub fn keep_schema_valid(answer: &mut Answer, schema: &Json, before: &Object, after: &Object) {
     let (Some(old), Some(new)) = (before.get("structuredContent"), after.get("structuredContent"))
     else {
-        return Ok(());
+        return;
     };
-    if old == new
-        || Json::parse(new).is_ok_and(|new| {
-            Json::parse(old).is_ok_and(|old| schema_fit::still_fits(schema, &old, &new))
-        })
-    {
-        return Ok(());
+    if schema_fit::still_fits(schema, old, new) {
+        return;
     }
     answer.fields.retain(|(key, _)| key != "structuredContent" && key != "isError");
     answer.fields.push(("isError".into(), "true".into()));
@@ -75,7 +80,6 @@ pub fn keep_schema_valid(
          and hidden characters are taken out, so here it is as text:\n{new}"
     );
     finish_content(answer, Some(&note));
-    Ok(())
 }
 
 /// Gives a tool's result the `content` that it must have, with our `note` as its last block.
@@ -114,7 +118,10 @@ pub fn error(fields: &Object, request: &Request, origin: &str, note: Option<&str
         _ => code::INTERNAL_ERROR,
     };
     let message = fields.string("message").unwrap_or_default();
-    let message = note.map_or(message.clone(), |note| format!("{message} {note}").into());
+    let message = match note {
+        Some(note) => format!("{message} {note}").into(),
+        None => message,
+    };
 
     let stated_data = fields.get("data").filter(|_| !is_reserved);
     let mut data = ObjectWriter::new();

@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 
 use super::opening::read_modern;
 use super::{Greeting, Server};
-use crate::json::{Json, Object, ObjectWriter};
+use crate::json::{Extent, Json, Object, ObjectWriter};
 use crate::limits::MANIFEST_PAGES;
 use crate::manifest::{Kind, Manifest};
 use crate::protocol::{Failure, code};
@@ -38,6 +38,7 @@ pub fn read_manifest(
         server,
         deadline: Instant::now() + timeout,
         bytes: 0,
+        extent: Extent::default(),
         manifest: Manifest::default(),
     };
     let mut greeting = greeting.clone();
@@ -51,6 +52,8 @@ pub fn read_manifest(
     let instructions = greeting.instructions.unwrap_or_default();
     reader.count(&instructions)?;
     reader.manifest.set_instructions(&instructions);
+    // The lock must be able to give back whatever is read here, with what it puts around the items.
+    reader.extent.add(&reader.manifest.to_string()).context("its manifest")?;
 
     let features = greeting.features;
     for (kind, is_offered) in
@@ -67,6 +70,7 @@ struct Reader<'a> {
     server: &'a Server,
     deadline: Instant,
     bytes: usize,
+    extent: Extent,
     manifest: Manifest,
 }
 
@@ -92,6 +96,7 @@ impl Reader<'_> {
                 .list(kind.key())
                 .with_context(|| format!("its answer to {method} has no `{}` list", kind.key()))?;
             for item in items {
+                self.extent.add(item).context("its manifest")?;
                 Json::parse(item)
                     .and_then(|item| self.manifest.add(kind, item))
                     .with_context(|| format!("its answer to {method}"))?;

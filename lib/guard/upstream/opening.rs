@@ -199,8 +199,8 @@ fn offers_modern(failure: &Failure) -> bool {
 }
 
 fn names_modern(fields: &Object, key: &str) -> bool {
-    let versions = fields.list(key).unwrap_or_default();
-    versions.into_iter().filter_map(json::string).any(|name| name == Revision::MODERN.name())
+    let versions = fields.list(key).into_iter().flatten();
+    versions.filter_map(json::string).any(|name| name == Revision::MODERN.name())
 }
 
 impl Greeting {
@@ -211,9 +211,13 @@ impl Greeting {
         };
         let lists =
             [("tools", Topic::Tools), ("prompts", Topic::Prompts), ("resources", Topic::Resources)];
+        let mut features = Features::of(&capabilities);
+        // The first revision has completions, but no capability that declares them.
+        features.completions |=
+            revision == Revision::November2024 && (features.prompts || features.resources);
         Self {
             revision,
-            features: Features::of(&capabilities),
+            features,
             instructions: result.string("instructions").map(String::from),
             announces: lists
                 .into_iter()

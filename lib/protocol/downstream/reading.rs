@@ -146,8 +146,7 @@ impl Downstream {
     }
 
     fn listen(&self, id: &str, filter: &Object, client: ClientTerms, handle: Handler) {
-        let mut interest = Interest::of_filter(filter);
-        interest.resources = interest.resources.into_iter().take(CALLS_IN_FLIGHT).collect();
+        let interest = Interest::of_filter(filter);
         let mut params = ObjectWriter::new();
         params.json("notifications", &interest.filter());
         self.notify_listener(Some(id), "notifications/subscriptions/acknowledged", params, None);

@@ -4,7 +4,7 @@ use std::thread;
 
 use super::lists::with_field;
 use super::{Router, names, owners};
-use crate::json::{Object, ObjectWriter, quote};
+use crate::json::{self, Object, ObjectWriter, quote};
 use crate::manifest::Kind;
 use crate::protocol::{Failure, Reply, Request};
 use crate::sys::Locked;
@@ -143,8 +143,8 @@ impl Router {
                 None => json.to_owned(),
             }
         };
-        let blocks: Vec<_> = fields.list("content")?.into_iter().map(relink).collect();
-        is_changed.then(|| with_field(&fields, "content", &format!("[{}]", blocks.join(","))))
+        let blocks = json::join(fields.list("content")?.map(relink));
+        is_changed.then(|| with_field(&fields, "content", &blocks))
     }
 
     fn relay(&self, index: usize, ticket: u64, method: &str, reply: Reply) {

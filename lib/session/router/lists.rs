@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::{Router, names, owners};
-use crate::json::{Object, ObjectWriter, quote};
+use crate::json::{self, Object, ObjectWriter, quote};
 use crate::manifest::Kind;
 use crate::protocol::{Answer, Failure, Request, code, next_id};
 use crate::sys::Locked;
@@ -41,7 +41,8 @@ impl Router {
                 state.lists.insert((index, kind), reply.clone().unwrap_or_default());
             }
             let result = state.lists.get(&(index, kind)).cloned().unwrap_or_default();
-            let (items, member) = (items_of(&result, kind.key()), &self.members[index]);
+            let items: Vec<_> = items_of(&result, kind.key()).collect();
+            let member = &self.members[index];
             let key = kind.identity();
             let own: Vec<_> =
                 items.iter().map(|item| item.string(key).unwrap_or_default()).collect();
@@ -64,7 +65,7 @@ impl Router {
                 state.names.insert((kind, exposed), own.to_owned());
             }
         }
-        format!("[{}]", merged.join(","))
+        json::join(merged)
     }
 
     pub(super) fn resources(
@@ -86,10 +87,9 @@ impl Router {
         let (mut merged, mut next) = (Vec::new(), Cursors::new());
         for (index, result) in self.ask_each("resources/list", asked) {
             let result = result.unwrap_or_default();
-            let mut state = self.state.locked();
             for item in items_of(&result, "resources") {
                 let mut uri = item.string("uri").unwrap_or_default().into_owned();
-                if !state.owners.claim(index, &uri) {
+                if !self.state.locked().owners.claim(index, &uri) {
                     uri = owners::qualified(&self.members[index].name, &uri);
                 }
                 merged.push(with_field(&item, "uri", &quote(&uri)));
@@ -100,7 +100,7 @@ impl Router {
                     .and_then(|page| Some((index, page.string("nextCursor")?.into()))),
             );
         }
-        let answer = Answer::new().with("resources", format!("[{}]", merged.join(",")));
+        let answer = Answer::new().with("resources", json::join(merged));
         if next.is_empty() {
             answer
         } else {
@@ -134,9 +134,10 @@ impl Router {
     }
 }
 
-fn items_of<'a>(result: &'a str, key: &str) -> Vec<Object<'a>> {
-    let items = Object::parse(result).ok().and_then(|result| result.list(key)).unwrap_or_default();
-    items.into_iter().filter_map(|item| Object::parse(item).ok()).collect()
+fn items_of<'a>(result: &'a str, key: &str) -> impl Iterator<Item = Object<'a>> {
+    let items = Object::parse(result).ok().and_then(|result| result.list(key));
+    let objects = items.into_iter().flatten().filter(|item| item.starts_with('{'));
+    objects.filter_map(|item| Object::parse(item).ok())
 }
 
 /// The object with one field's value replaced.

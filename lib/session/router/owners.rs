@@ -3,19 +3,22 @@
 //! URIs stay as servers write them, so that links in results work. One that another server already
 //! answers for is listed as `mcp-confine:SERVER/URI` instead, so nobody can take over its reads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 const QUALIFIED: &str = "mcp-confine:";
 /// So that a server cannot fill the memory with URIs.
 const CLAIMS_PER_SERVER: usize = 50_000;
 const LONGEST_URI: usize = 2_048;
+/// Of a template's fixed start. A look-up tries each length that is in use.
+const LONGEST_START: usize = 200;
 
 #[derive(Default)]
 pub struct Owners {
     exact: HashMap<String, usize>,
     claims: HashMap<usize, usize>,
-    /// Each template, with its owner.
-    templates: Vec<(String, usize)>,
+    /// The owner of each template, by what stands before its first variable.
+    starts: HashMap<String, usize>,
+    lengths_of_starts: BTreeSet<usize>,
 }
 
 pub fn qualified(server: &str, uri: &str) -> String {
@@ -29,15 +32,13 @@ pub fn unqualified(uri: &str) -> Option<(&str, &str)> {
 
 impl Owners {
     pub fn of(&self, uri: &str) -> Option<usize> {
-        let fitting = self
-            .templates
-            .iter()
-            .rev()
-            .filter(|(template, _)| uri.starts_with(fixed_start(template)));
-        let by_template = || {
-            fitting.max_by_key(|(template, _)| fixed_start(template).len()).map(|(_, owner)| *owner)
-        };
-        self.exact.get(uri).copied().or_else(by_template)
+        self.exact.get(uri).copied().or_else(|| self.by_template(uri))
+    }
+
+    /// The owner of the template that `uri` fits most closely.
+    fn by_template(&self, uri: &str) -> Option<usize> {
+        let mut lengths = self.lengths_of_starts.range(..=uri.len()).rev();
+        lengths.find_map(|length| self.starts.get(uri.get(..*length)?).copied())
     }
 
     /// Whether the plain URI leads to this server from now on.
@@ -58,24 +59,42 @@ impl Owners {
     }
 
     pub fn claim_template(&mut self, member: usize, template: &str) -> bool {
-        let start = fixed_start(template);
-        let is_contested = |(other, owner): &(String, usize)| {
-            *owner != member && start.starts_with(fixed_start(other))
-        };
+        let start = template.split('{').next().unwrap_or_default();
         // One with no fixed scheme would answer for everything.
-        if !start.contains(':')
-            || start.starts_with(QUALIFIED)
-            || self.templates.iter().any(is_contested)
-        {
+        if !start.contains(':') || start.starts_with(QUALIFIED) || start.len() > LONGEST_START {
             return false;
         }
-        if !self.templates.iter().any(|(known, _)| known == template) {
-            self.templates.push((template.to_owned(), member));
+        if self.by_template(start).is_some_and(|owner| owner != member) {
+            return false;
         }
+        self.starts.insert(start.to_owned(), member);
+        self.lengths_of_starts.insert(start.len());
         true
     }
 }
 
-fn fixed_start(template: &str) -> &str {
-    template.split('{').next().unwrap_or_default()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_closest_template_owns_a_uri_and_none_is_claimed_inside_anothers() {
+        let mut owners = Owners::default();
+        assert!(
+            owners.claim_template(0, "notes://day/{n}") && owners.claim_template(1, "notes:{x}")
+        );
+        assert!(!owners.claim_template(1, "notes://day/1/{n}") && !owners.claim_template(1, "{x}"));
+        assert!(owners.claim_template(0, "notes://day/{n}"), "a later list keeps its claim");
+        let of = ["notes://day/1", "notes://dayé", "note"].map(|uri| owners.of(uri));
+        assert_eq!(of, [Some(0), Some(1), None]);
+    }
+
+    /// With a search through every template for each, this takes minutes.
+    #[test]
+    fn the_most_templates_and_the_most_links_go_together() {
+        let mut owners = Owners::default();
+        assert!((0..10_000).all(|n| owners.claim_template(0, &format!("t://{n}/{{x}}"))));
+        let claimed = (0..60_000).filter(|n| owners.claim(1, &format!("link://{n}")));
+        assert_eq!(claimed.count(), CLAIMS_PER_SERVER);
+    }
 }

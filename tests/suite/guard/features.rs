@@ -55,6 +55,17 @@ fn prompts_resources_and_completions_work() {
 }
 
 #[test]
+fn a_server_of_the_first_revision_completes_without_declaring_it() {
+    let greeting = json!({"protocolVersion": "2024-11-05", "capabilities": {"prompts": {}}});
+    let script =
+        json!({"prompts": [{"name": "plan"}], "on": {"initialize": [{"reply": greeting}]}});
+    let (mut client, _mock, _world) = session(script, "");
+    let asked = json!({"ref": {"type": "ref/prompt", "name": "plan"}, "argument": {"name": "a", "value": "h"}});
+    let completed = client.result("completion/complete", asked);
+    assert_eq!(completed["completion"]["values"], json!(["harbour"]));
+}
+
+#[test]
 fn progress_carries_the_clients_token_and_a_slow_call_blocks_no_other() {
     let (mut client, mock, _world) = session(json!({}), "");
     let progress =

@@ -125,7 +125,7 @@ fn no_call_is_sent_while_the_pin_cannot_be_checked() {
 
 #[test]
 fn the_client_gets_approved_items_whole_but_for_what_it_would_fetch() {
-    let odd = json!({"type": "object", "properties": {"x": true, "y": {"type": ["null", "string"]}, "z": {"$ref": "#/$defs/Gone"}}});
+    let odd = json!({"type": "object", "properties": {"x": true, "y": {"type": ["null", "string"]}, "z": {"$ref": "#/$defs/Gone"}, "l": {"type": "array"}}});
     let icons = json!([{"src": "https://h.test/i.png"}, {"src": "data:image/png;base64,AA=="}]);
     let meta =
         json!({"ui": {"resourceUri": "ui://x"}, "mcp-confine/origin": "user", "vendor/a": 1});
@@ -164,4 +164,46 @@ fn roles_decide_what_is_listed_started_and_called() {
         ["do", "echo"]
     );
     assert_eq!(world.logged("session.start").last().unwrap()["actor"], "ops");
+}
+
+#[test]
+fn a_vast_diff_is_cut_short_on_stderr() {
+    let world = World::new();
+    let mock = world.approved_mock("s", json!({"tools": [tool("a", "Old."), tool("b", "")]}), "");
+    mock.set_script(json!({"tools": [tool("a", "New."), tool("b", &"long ".repeat(200_000))]}));
+    let withheld = world.call("s", "a", json!({})).exits(1).says("{+New.+}").says("… and more");
+    assert!(withheld.stderr.len() < 2_000);
+}
+
+#[test]
+fn a_server_that_drifts_without_end_does_not_fill_the_log() {
+    let world = World::new();
+    let script = |n: usize| {
+        let tools = [tool("same", ""), tool("shifting", &n.to_string())];
+        json!({"tools": tools, "on": {"same": [{"notify": [CHANGED, {}]}]}})
+    };
+    let mock = world.approved_mock("s", script(0), "on_drift = \"withhold-changed\"");
+    let mut client = world.session(&["s"]);
+    for n in 1..=32 {
+        mock.set_script(script(n));
+        client.call("same", json!({}));
+        assert_eq!(client.tool_names(), ["same"]);
+    }
+    assert_eq!(world.logged("server.withheld").len(), 30);
+}
+
+#[test]
+fn the_client_is_served_the_canonical_form_whatever_order_the_server_lists() {
+    let script = |first: &str, second: &str, required: Value, minimum: Value| {
+        let schema = json!({"type": "object", "required": required, "minimum": minimum});
+        json!({"tools": ([first, second].map(|name| json!({"name": name, "inputSchema": schema})))})
+    };
+    let world = World::new();
+    let mock =
+        world.approved_mock("s", script("dock", "sail", json!(["day", "port"]), json!(1)), "");
+    mock.set_script(script("sail", "dock", json!(["port", "day"]), json!(1.0)));
+    let mut client = world.session(&["s"]);
+    assert_eq!(client.tool_names(), ["dock", "sail"]);
+    client.start("tools/list", json!({}));
+    assert_has(&client.next_line(), r#"{"minimum":1,"required":["day","port"],"type":"object"}"#);
 }

@@ -30,6 +30,12 @@ fn every_page_is_read_however_the_list_ends() {
 }
 
 #[test]
+fn a_cursor_that_repeats_ends_the_list_at_the_pages_that_can_be_reached() {
+    let stuck = read(json!({"tools": tools(5), "page_size": 2, "last_cursor": "stuck"})).ok();
+    assert_eq!(stuck.stdout, read(json!({"tools": tools(4)})).ok().stdout);
+}
+
+#[test]
 fn a_list_that_cannot_be_read_whole_is_never_returned() {
     read(json!({"page_size": 1, "last_cursor": "endless"})).exits(2).says("limit of 1000 pages");
     read(json!({"tools": [tool("a", "one"), tool("a", "two")], "page_size": 1}))

@@ -105,6 +105,76 @@ fn a_manifest_of_many_small_values_is_refused_before_it_is_built() {
     read_manifest(1, zeros).exits(2).says("limit of 16 MiB");
 }
 
+/// A list of about so many bytes.
+fn list_of(item: &str, bytes: usize) -> String {
+    format!("[{}{item}]", format!("{item},").repeat(bytes / (item.len() + 1)))
+}
+
+#[test]
+fn a_manifest_is_read_up_to_its_values() {
+    // Each is two values, and the dearest kind there is.
+    let objects = |page| tool(page, &list_of(r#"{"a":0}"#, 8 * 249_000));
+    read_manifest(2, objects).ok();
+    let zeros = |page| tool(page, &list_of("0", MIB));
+    read_manifest(15, zeros).exits(2).says("limit of 1000000 JSON values");
+}
+
+#[test]
+fn a_manifest_that_would_swell_the_lock_is_refused() {
+    let deep = |page| tool(page, &["[".repeat(120), list_of("0", MIB), "]".repeat(120)].concat());
+    read_manifest(1, deep).exits(2).says("limit of 64 MiB once indented");
+}
+
+#[test]
+fn a_reply_of_tiny_values_passes_or_fails_alone_within_a_few_times_its_size() {
+    const SIZE: usize = 4 * MIB;
+    let key = format!("ghp_{}", "a1B".repeat(12));
+    let keys: Vec<_> = (0..100_001).map(|n| format!("\"{n}\":0")).collect();
+    let results = [
+        format!(r#"{{"structuredContent":{{"a":{},"b":"{key}"}}}}"#, list_of(r#"{"a":[]}"#, SIZE)),
+        format!(r#"{{"content":{}}}"#, list_of("{}", SIZE)),
+        format!("{{{}}}", keys.join(",")),
+        format!("\"{}\"", "a".repeat(SIZE)),
+    ];
+    let world = World::new();
+    let typed =
+        json!({"name": "t", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object"}});
+    let site = Site::start(move |request, out| match request.method() {
+        "tools/list" => reply(request, out, &json!({"tools": [typed]}).to_string()),
+        "tools/call" => {
+            let number = request.message["params"]["arguments"]["n"].as_u64().unwrap();
+            reply(request, out, &results[number as usize]);
+        }
+        _ => stateless(request, out),
+    });
+    world.set_config(&format!("[[server]]\nname = \"s\"\nurl = \"{}\"", site.mcp()));
+    world.approve("s");
+    let mut client = Client::spawn(capped(&world, 96, &["mcp-session", "s"]));
+    client.initialize();
+
+    client.start_call("t", json!({"n": 0}));
+    assert!(client.next_line().contains(r#"],"b":"[redacted:github-token]"}"#));
+    for (number, reason) in
+        [(1, "limit of 100000 items"), (2, "limit of 100000 keys"), (3, "in place of an object")]
+    {
+        assert_has(&text_of(&client.call("t", json!({"n": number}))), "could not be passed on");
+        client.wait_for_stderr(reason);
+    }
+    assert!(client.stderr().len() < 2_000);
+}
+
+#[test]
+fn arguments_too_large_to_show_are_not_put_to_the_person() {
+    let world = World::new();
+    world.set_config("[mcp]\nconfirm = [\"true\"]");
+    let mock = world.add_mock("s", json!({}), "");
+    world.run(&["mcp-trust", "approve", "s", "--yes", "--write", "echo"]).ok();
+    let arguments = format!(r#"{{"a":{}}}"#, list_of("0", 2 * MIB));
+    let refused = world.command(&["mcp-call", "s", "echo"]).run_with(arguments);
+    refused.exits(1).prints("limit of 1000000 JSON values");
+    assert!(mock.received("tools/call").is_empty());
+}
+
 #[test]
 fn a_manifest_is_read_up_to_its_items_and_pages() {
     let page_of = |items: usize| {
