@@ -84,17 +84,21 @@ impl Provenance {
 
     /// The other servers that any of these strings was copied from.
     pub fn trace<'a>(&self, strings: impl Iterator<Item = Cow<'a, str>>) -> Result<Vec<Source>> {
-        let passages: Vec<_> = strings.flat_map(|text| Passage::of_argument(&text)).collect();
-        if passages.is_empty() {
+        let mut passages = strings.flat_map(|text| Passage::of_argument(&text)).peekable();
+        if passages.peek().is_none() {
             return Ok(Vec::new());
         }
         let store = self.store()?;
         let mut segments = store.segments()?;
         segments.retain(|segment| !segment.source.is_same_server(&self.own));
+        if segments.is_empty() {
+            return Ok(Vec::new());
+        }
+        let passages: Vec<_> = passages.collect();
         let mut fingerprints =
             passages.iter().flat_map(|passage| passage.all_fingerprints(&store.key)).peekable();
         let mut sources = Vec::new();
-        while !segments.is_empty() && fingerprints.peek().is_some() {
+        while fingerprints.peek().is_some() {
             let batch: HashSet<u64, BuildHasherDefault<Identity>> =
                 fingerprints.by_ref().take(BATCH).collect();
             for segment in &segments {

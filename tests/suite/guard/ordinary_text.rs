@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::refusal;
-use crate::support::{World, example_path, need_rig, rig, text_of};
+use crate::support::{World, example_path, is_error, need_rig, rig, text_of};
+
+/// Files that must pass unchanged go this many at a time, since a call costs more than a file.
+const AT_ONCE: usize = 400;
 
 fn text_files(folder: &Path, files: &mut Vec<(PathBuf, String)>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -28,6 +31,17 @@ fn is_really_a_key(file: &Path, original: &str, class: &str) -> bool {
         .iter()
         .any(|name| file.to_string_lossy().contains(name));
     class == "private-key" && in_tls_crate && original.contains("PRIVATE KEY-----")
+}
+
+fn is_stripped(c: char) -> bool {
+    matches!(c, '\u{1b}' | '\u{90}'..='\u{9d}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn may_be_changed(text: &str) -> bool {
+    // The first bytes of the stripped characters.
+    let mut suspects = memchr::memchr3_iter(0x1b, 0xc2, 0xf3, text.as_bytes());
+    suspects.any(|at| text[at..].starts_with(is_stripped))
+        || memchr::memmem::find(text.as_bytes(), b"PRIVATE KEY-----").is_some()
 }
 
 mod as_root {
@@ -52,8 +66,23 @@ mod as_root {
         world.approve("s");
         let mut client = world.session(&["s"]);
 
+        let (suspects, plain): (Vec<_>, Vec<_>) =
+            files.iter().partition(|(_, text)| may_be_changed(text));
+        for batch in plain.chunks(AT_ONCE) {
+            let texts: Vec<&str> = batch.iter().map(|(_, text)| text.as_str()).collect();
+            let path = world.write("texts/next", texts.join("\n"));
+            let read = text_of(&client.call("read_text_file", json!({"path": path})));
+            let mut rest = read.as_str();
+            for (file, text) in batch {
+                assert!(rest.starts_with(text), "{} was changed", file.display());
+                rest = rest.get(text.len() + 1..).unwrap_or_default();
+            }
+            let sent = client.call("echo", json!({"unused": texts}));
+            assert!(!is_error(&sent), "{sent}");
+        }
+
         let (mut hits, mut stripped) = (BTreeMap::new(), Vec::new());
-        for (file, text) in &files {
+        for (file, text) in suspects {
             let path = world.write("texts/next", text);
             let read = text_of(&client.call("read_text_file", json!({"path": path})));
             let classes: Vec<_> = read
@@ -68,13 +97,7 @@ mod as_root {
                 *hits.entry(file.display().to_string()).or_insert(0) += 1;
             }
             if classes.is_empty() && read != *text {
-                assert!(
-                    text.contains(
-                        |c| matches!(c, '\u{1b}' | '\u{90}'..='\u{9d}' | '\u{e0000}'..='\u{e007f}')
-                    ),
-                    "{}",
-                    file.display()
-                );
+                assert!(text.contains(is_stripped), "{}", file.display());
                 stripped.push(file);
             }
         }
