@@ -25,7 +25,5 @@ pub fn serve(options: Options) -> Result<Exit> {
         quiet: caller.quiet,
         session: session.map_or_else(audit::new_session_id, str::parse)?,
     };
-    let command =
-        if command.is_empty() { ServerCommand::Step } else { ServerCommand::Given(command) };
-    guard::serve(server.load()?, command, caller)
+    guard::serve(server.load()?, ServerCommand::of(command), caller)
 }

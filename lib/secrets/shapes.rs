@@ -63,6 +63,11 @@ static PREFIXES: LazyLock<(AhoCorasick, Vec<(&str, Body)>)> = LazyLock::new(|| {
     (automaton, shapes)
 });
 
+/// Builds now what the first search would.
+pub fn prepare() {
+    LazyLock::force(&PREFIXES);
+}
+
 /// The place and class of each key in `text`, in order and without overlap.
 pub fn find(text: &str) -> Vec<(Range<usize>, &'static str)> {
     let mut keys = Vec::new();

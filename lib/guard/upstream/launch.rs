@@ -19,32 +19,26 @@ pub enum ServerCommand {
     /// `mcp-run` or `mcp-http`, handed the very spec that the guard checked.
     Step,
     /// As given after `--`.
-    Given(Vec<OsString>),
+    Given { words: Vec<OsString>, names_a_step: bool },
 }
 
 impl ServerCommand {
+    /// From the words after `--`, of which there may be none.
+    pub fn of(words: Vec<OsString>) -> Self {
+        match words.is_empty() {
+            true => Self::Step,
+            false => Self::Given { names_a_step: holds_a_step(&words), words },
+        }
+    }
+
     pub fn step_for(entry: &Entry) -> &'static str {
         STEPS[usize::from(entry.transport() == Transport::Http)]
     }
 
     /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
     /// a host process, and can be refused before it runs.
-    ///
-    /// Past the first word only our own step's path counts: `uvx mcp-run` is someone else's program.
     pub fn names_a_step(&self) -> bool {
-        let Self::Given(words) = self else { return true };
-        let ours: Vec<_> = STEPS.iter().filter_map(|step| places::sibling(step).ok()).collect();
-        let is_ours = |word: &str| {
-            word.contains('/')
-                && Path::new(word).canonicalize().is_ok_and(|path| ours.contains(&path))
-        };
-        let in_shell_line =
-            |word: &str| shlex::split(word).unwrap_or_default().iter().any(|word| is_ours(word));
-        words.first().is_some_and(|program| STEPS.iter().any(|step| program == step))
-            || words
-                .iter()
-                .filter_map(|word| word.to_str())
-                .any(|word| is_ours(word) || in_shell_line(word))
+        !matches!(self, Self::Given { names_a_step: false, .. })
     }
 
     /// Starts it with piped stdio, and gives the stream of its events.
@@ -57,7 +51,7 @@ impl ServerCommand {
                 command.arg("--spec").arg(format!("/dev/fd/{number}"));
                 command
             }
-            Self::Given(words) => {
+            Self::Given { words, .. } => {
                 let (program, args) = words.split_first().context("no command follows --")?;
                 let mut command = match program.to_str().filter(|name| STEPS.contains(name)) {
                     Some(step) => Command::new(places::sibling(step)?),
@@ -87,4 +81,20 @@ impl ServerCommand {
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         Ok((child, events))
     }
+}
+
+/// Past the first word only our own step's path counts: `uvx mcp-run` is someone else's program.
+fn holds_a_step(words: &[OsString]) -> bool {
+    let ours: Vec<_> = STEPS.iter().filter_map(|step| places::sibling(step).ok()).collect();
+    let is_known = |path: &Path| ours.iter().any(|step| step == path);
+    let is_ours = |word: &str| {
+        let path = Path::new(word);
+        word.contains('/')
+            && (is_known(path) || path.canonicalize().is_ok_and(|real| is_known(&real)))
+    };
+    let in_shell_line =
+        |word: &str| shlex::split(word).unwrap_or_default().iter().any(|word| is_ours(word));
+    let mut texts = words.iter().filter_map(|word| word.to_str());
+    words.first().is_some_and(|program| STEPS.iter().any(|step| program == step))
+        || texts.any(|word| is_ours(word) || in_shell_line(word))
 }

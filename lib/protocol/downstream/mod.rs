@@ -41,6 +41,8 @@ struct State {
     tickets: HashMap<String, u64>,
     /// Our own requests to a legacy client.
     asked: HashMap<u64, Asker>,
+    /// Until then nobody waits for the last answer, and a wake-up would cost each call a system call.
+    is_draining: bool,
 }
 
 type Asker = Box<dyn FnOnce(Outcome) + Send>;
@@ -71,6 +73,7 @@ impl Downstream {
     pub fn drain(&self, is_starting: impl Fn() -> bool) {
         const GRACE: Duration = Duration::from_secs(5);
         let mut deadline = Instant::now() + GRACE;
+        self.state.locked().is_draining = true;
         while Instant::now() < deadline && !sys::fd::is_hung_up(io::stdout().as_fd()) {
             let (state, _) = self
                 .all_answered
@@ -102,7 +105,7 @@ impl Downstream {
             state = self.state.locked();
         }
         state.open.remove(&ticket);
-        if state.open.is_empty() {
+        if state.is_draining && state.open.is_empty() {
             self.all_answered.notify_all();
         }
     }
