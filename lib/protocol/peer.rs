@@ -158,6 +158,10 @@ impl Peer {
         self.waiting.locked().requests.contains_key(&id)
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.waiting.locked().closed.is_some()
+    }
+
     pub fn close_input(&self) {
         self.outbox.close();
     }

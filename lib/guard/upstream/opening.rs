@@ -105,7 +105,10 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
             Ok((opener, reply)) => {
                 waiting -= 1;
                 match reply {
-                    Err(Failure::Lost(_)) => return Err(Stuck::Ended),
+                    Err(Failure::Lost(_)) if server.peer.is_closed() => return Err(Stuck::Ended),
+                    Err(Failure::Lost(reason)) => {
+                        return Err(Stuck::Because(anyhow!("it {reason}")));
+                    }
                     Ok(result) if opener == Opener::Initialize => {
                         break read_legacy(&result).map_err(Stuck::Because)?;
                     }

@@ -54,6 +54,14 @@ fn a_stalled_start_names_its_phase_and_the_key_that_extends_it() {
 }
 
 #[test]
+fn a_greeting_past_a_limit_is_reported_as_that_and_not_as_an_exit() {
+    let world = World::new();
+    world.set_config("[mcp]\nmax_message = \"1MiB\"");
+    world.add_mock("s", json!({"instructions": "x".repeat(1 << 20)}), "");
+    world.run(&["mcp-hash", "read", "s"]).exits(2).says("limit of 1 MiB");
+}
+
+#[test]
 fn a_stalled_call_times_out_and_is_cancelled_at_the_server() {
     let (mut client, mock, _world) = session(json!({}), "call_timeout = 0.3");
     assert_has(

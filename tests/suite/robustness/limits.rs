@@ -115,8 +115,8 @@ fn a_manifest_is_read_up_to_its_values() {
     // Each is two values, and the dearest kind there is.
     let objects = |page| tool(page, &list_of(r#"{"a":0}"#, 8 * 249_000));
     read_manifest(2, objects).ok();
-    let zeros = |page| tool(page, &list_of("0", MIB));
-    read_manifest(15, zeros).exits(2).says("limit of 1000000 JSON values");
+    let zeros = |page| tool(page, &list_of("0", 2 * MIB));
+    read_manifest(7, zeros).exits(2).says("limit of 1000000 JSON values");
 }
 
 #[test]
