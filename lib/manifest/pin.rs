@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 
 use super::Manifest;
 use crate::digest;
+use crate::json::{self, Extent};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +19,8 @@ pub struct PinnedManifest {
 impl Manifest {
     pub fn pin(&self) -> Result<PinnedManifest> {
         let content = RawValue::from_string(self.to_string())?;
+        // As the lock writes it, it can pass a limit that its items did not, and never be read back.
+        Extent::default().add(&json::escape_invisible(content.get())).context("the manifest")?;
         Ok(PinnedManifest { hash: digest::sha256(content.get()), content })
     }
 
@@ -28,5 +31,21 @@ impl Manifest {
             "the manifest in the lock does not match its hash; restore the lock, or approve again"
         );
         Ok(manifest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::Json;
+    use crate::manifest::Kind;
+
+    #[test]
+    fn what_could_not_be_read_back_is_not_pinned() {
+        let zeros = ["[".repeat(120), "0,".repeat(272_000), "0".into(), "]".repeat(120)].concat();
+        let just_within = Json::parse(&format!(r#"{{"name":"t","x":{zeros}}}"#)).unwrap();
+        let mut manifest = Manifest::default();
+        manifest.add(Kind::Tool, just_within).unwrap();
+        assert!(format!("{:#}", manifest.pin().unwrap_err()).contains("once indented"));
     }
 }

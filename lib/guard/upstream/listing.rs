@@ -52,8 +52,6 @@ pub fn read_manifest(
     let instructions = greeting.instructions.unwrap_or_default();
     reader.count(&instructions)?;
     reader.manifest.set_instructions(&instructions);
-    // The lock must be able to give back whatever is read here, with what it puts around the items.
-    reader.extent.add(&reader.manifest.to_string()).context("its manifest")?;
 
     let features = greeting.features;
     for (kind, is_offered) in
