@@ -21,5 +21,5 @@ pub fn admit_credentials(spec: &Spec, bindings: &[Binding], witness: &Witness) -
             "`{name}` is shorter than {SHORTEST_VALUE} characters, so it cannot be redacted"
         ));
     }
-    witness.scanner().map(drop)
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::config::{Credential, CredentialSource, Name};
 use crate::credentials;
 use crate::files::Stamp;
 use crate::places::Places;
-use crate::secrets::{SHORTEST_VALUE, Scanner, shapes};
+use crate::secrets::{SHORTEST_VALUE, Scanner};
 use crate::spec::Spec;
 use crate::sys::Locked;
 
@@ -70,12 +70,6 @@ impl Known {
             self.learned.locked().add(credential.class().clone(), value);
         }
         Ok(too_short)
-    }
-
-    /// Builds now what the first search would. That search reports any failure.
-    pub fn prepare(&self) {
-        shapes::prepare();
-        let _ = self.scanner();
     }
 
     pub fn scanner(&self) -> Result<Arc<Scanner>> {

@@ -11,6 +11,7 @@ use crate::config::Transport;
 use crate::guard::witness::Witness;
 use crate::json::{self, Object, ObjectWriter};
 use crate::protocol::{Failure, Features, IDENTITY, Revision, Topic, code, next_id};
+use crate::secrets::shapes;
 use crate::spec::Spec;
 use crate::text::excerpt;
 
@@ -38,7 +39,10 @@ pub fn connect(
     loop {
         let server = Server::spawn(spec, command, witness, Arc::clone(observer))?;
         spawned(&server);
-        let failure = match greet(&server, spec, last_spoken) {
+        // The scanners are built while the sandbox starts, since its report waits for them.
+        shapes::prepare();
+        let scanner = witness.scanner().map_err(Stuck::Because);
+        let failure = match scanner.and_then(|_| greet(&server, spec, last_spoken)) {
             Ok(greeting) => return Ok((server, greeting)),
             Err(failure) => failure,
         };

@@ -112,8 +112,6 @@ impl Server {
             }
         });
         server.read_stream(move |server| {
-            // The report of the sandbox is scanned, and the first list waits for that report.
-            server.witness.known.prepare();
             let lines = BufReader::new(events).lines().map_while(Result::ok);
             lines
                 .filter_map(|line| serde_json::from_str(&line).ok())
