@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use super::Guard;
 use super::offer::Offer;
 use super::state::{Phase, Task};
@@ -55,11 +57,8 @@ impl Observer for &'static Guard {
             }
             Some(Topic::Resources) => self.client.list_changed(Topic::Resources),
             None => {
-                let Ok(clean) = self.clean_text(params.unwrap_or("{}")) else { return };
-                if let Ok(params) = Object::parse(&clean) {
-                    self.client.pass_notice(method, &params, &self.origin(), |ticket| {
-                        server.peer.is_waiting_for(ticket)
-                    });
+                if let Err(error) = self.pass_notice(&server, method, params.unwrap_or("{}")) {
+                    self.witness.tell_once(format_args!("a notice was withheld: {error:#}"));
                 }
             }
         }
@@ -77,6 +76,13 @@ impl Observer for &'static Guard {
 }
 
 impl Guard {
+    fn pass_notice(&self, server: &Server, method: &str, params: &str) -> Result<()> {
+        let clean = self.clean_text(params)?;
+        let owns = |ticket| server.peer.is_waiting_for(ticket);
+        self.client.pass_notice(method, &Object::parse(&clean)?, &self.origin(), owns);
+        Ok(())
+    }
+
     /// A modern server announces changes only to a client that listens.
     pub(super) fn listen_for_changes(&'static self, server: &Arc<Server>, topics: &[Topic]) {
         if server.is_modern() && !topics.is_empty() {

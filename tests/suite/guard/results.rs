@@ -191,3 +191,13 @@ fn a_server_cannot_use_up_the_room_for_other_warnings() {
     client.wait_for_stderr("not protocol");
     assert_has(&client.stderr(), "more messages of this kind are left out");
 }
+
+#[test]
+fn a_notice_that_cannot_be_passed_on_is_reported() {
+    let twice = json!({"level": "info", "data": 1, "da\u{1b}ta": 2});
+    let (mut client, _mock, _world) =
+        echoing(json!([{"notify": ["notifications/message", twice]}]), "");
+    client.call("echo", json!({}));
+    client.wait_for_stderr("a notice was withheld: the key `data` stands twice");
+    assert!(client.unclaimed.is_empty());
+}
