@@ -1,8 +1,9 @@
 //! Two texts compared word by word, as `old [-words-]{+replaced+} here`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::{DiffOp, TextDiff};
+use similar::algorithms::{Capture, Compact, Replace, myers};
+use similar::{DiffOp, DiffableStr};
 
 use crate::limits::KIB;
 use crate::text::one_line;
@@ -34,11 +35,9 @@ fn shared_bytes(pairs: impl Iterator<Item = (char, char)>) -> usize {
 }
 
 fn by_words(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_words(old, new);
-    let old_words: Vec<&str> = diff.iter_old_slices().collect();
-    let new_words: Vec<&str> = diff.iter_new_slices().collect();
+    let (old_words, new_words) = (old.tokenize_words(), new.tokenize_words());
     let (mut shown, mut removed, mut added) = (String::new(), String::new(), String::new());
-    let operations = diff.ops();
+    let operations = operations(&old_words, &new_words);
     for (index, operation) in operations.iter().enumerate() {
         let (was, is) = (&old_words[operation.old_range()], &new_words[operation.new_range()]);
         let (is_first, is_last) = (index == 0, index + 1 == operations.len());
@@ -60,6 +59,14 @@ fn by_words(old: &str, new: &str) -> String {
     }
     shown += &mark(&mut removed, &mut added);
     one_line(&shown).into_owned()
+}
+
+/// `TextDiff` picks its algorithm at run time, and so would link all of them into the guard.
+fn operations(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    let mut found = Compact::new(Replace::new(Capture::new()), old, new);
+    let deadline = Some(Instant::now() + Duration::from_millis(200));
+    let Ok(()) = myers::diff_deadline(&mut found, old, 0..old.len(), new, 0..new.len(), deadline);
+    found.into_inner().into_inner().into_ops()
 }
 
 fn mark(removed: &mut String, added: &mut String) -> String {
