@@ -197,15 +197,19 @@ impl Peer {
                     }
                     Err(_) => unasked(Unasked::Noise(&line)),
                 },
-                Frame::Refused { reason, outline } => match Message::parse(&outline) {
-                    Ok(Message::Response { id, .. }) if let Some(id) = own_id(id) => {
-                        self.finish(
+                Frame::Refused { reason, outline } => {
+                    let answered = match Message::parse(&outline) {
+                        Ok(Message::Response { id, .. }) => own_id(id),
+                        _ => None,
+                    };
+                    match answered {
+                        Some(id) => self.finish(
                             id,
                             Err(Failure::Lost(format!("sent a reply that is {reason}"))),
-                        );
+                        ),
+                        None => unasked(Unasked::Noise(&format!("[a line that is {reason}]"))),
                     }
-                    _ => unasked(Unasked::Noise(&format!("[a line that is {reason}]"))),
-                },
+                }
             }
         }
     }
