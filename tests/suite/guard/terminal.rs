@@ -61,7 +61,9 @@ impl Drop for OnTerminal {
 
 #[test]
 fn mcp_confirm_answers_the_calls_of_a_session_in_another_terminal() {
-    let (world, mock) = world_with("");
+    let (mut world, mock) = world_with("");
+    // Longer than a socket's path may be.
+    world.run_folder.push("r".repeat(130));
     let mut terminal = OnTerminal::start(&world, "exec mcp-confirm");
     terminal.wait_for("Waiting for calls");
     let mut client = world.session(&["s"]);
