@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use mcp_confine::cli;
 use mcp_confine::commands::import::{FileArgs, ImportArgs};
-use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, ToolArgs, Trust};
+use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, Role, ToolArgs, Trust};
 use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
 /// Add, review and approve MCP servers
@@ -104,6 +104,16 @@ enum Command {
     /// Try each runtime, check the files, the servers and the clients, and give each fix
     Doctor,
 
+    /// Print the names of the servers that a session would have, in the config's order
+    Names {
+        /// Servers of the config [default: all that this workspace offers]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        /// The caller's role, which each server's `min_role` is compared with
+        #[arg(long, default_value = "user")]
+        role: Role,
+    },
+
     /// Print servers' specs, one JSON line each when piped
     Show {
         /// Servers of the config
@@ -135,6 +145,7 @@ fn main() -> ExitCode {
         Command::Allow { name, hosts, from_log, yes } => trust.allow(&name, &hosts, from_log, yes),
         Command::List => trust.list(),
         Command::Doctor => trust.doctor(),
+        Command::Names { names, role } => trust.names(&names, role),
         Command::Show { names } => trust.show(&names),
         Command::Remove { name, purge } => trust.remove(&name, purge),
     }))

@@ -8,7 +8,6 @@ use std::thread;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::cli::{Exit, Refusal, output};
-use crate::config::Config;
 use crate::confirm::{self, Terminal};
 use crate::flags::{CallerArgs, PlaceArgs};
 use crate::json::{self, Object, ObjectWriter};
@@ -17,13 +16,10 @@ use crate::session::{Chain, Link};
 use crate::{files, text};
 
 pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> Result<Exit> {
-    let places = places.find()?;
-    let config = Config::load(&places.config)?;
-    let entry = config.server(name).with_context(|| places.config.display().to_string())?;
-    let arguments = read_arguments(config.settings.max_message())?;
-
-    let chain = Chain::new(places, &CallerArgs { quiet: true, ..caller.clone() })?;
-    let link = Link::spawn(chain.guard(entry, &chain.specs(&[entry])?.concat())?)?;
+    let chain = Chain::new(places.find()?, &CallerArgs { quiet: true, ..caller.clone() })?;
+    let spec = chain.spec(name)?;
+    let arguments = read_arguments(spec.settings.max_message())?;
+    let link = Link::spawn(chain.guard(&spec)?)?;
     let can_ask = Terminal::open().is_some();
     thread::scope(|scope| {
         scope.spawn(|| link.run(|unasked| answer_confirm(&link.peer, &unasked)));

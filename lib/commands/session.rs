@@ -1,12 +1,10 @@
 //! `mcp-session`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cli::{Exit, output};
-use crate::config::{Config, Entry};
 use crate::flags::{CallerArgs, PlaceArgs};
 use crate::session::{self, Chain};
-use crate::workspaces;
 
 pub fn serve(
     names: &[String],
@@ -15,36 +13,22 @@ pub fn serve(
     places: &PlaceArgs,
 ) -> Result<Exit> {
     let places = places.find()?;
-    let config = Config::load(&places.config)?;
-    for name in names {
-        config.server(name).with_context(|| places.config.display().to_string())?;
+    let chain = Chain::new(places.clone(), caller)?;
+    if let ([name], false) = (names, explain) {
+        return session::serve_one(&chain, name);
     }
-    // Guards enforce all of this. Leaving such servers out here only keeps them unmentioned.
-    let is_wanted = |entry: &&Entry| match names {
-        [] => {
-            !entry.disabled
-                && caller.role >= entry.min_role()
-                && workspaces::is_offered(entry, &places)
-        }
-        names => names.iter().any(|name| name == entry.name.as_str()),
-    };
-    let entries: Vec<_> = config.servers.iter().filter(is_wanted).collect();
-    if entries.is_empty() {
+    let servers = chain.servers(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let servers: Vec<_> = servers.iter().map(String::as_str).collect();
+    if servers.is_empty() {
         output::say(format_args!(
             "{} offers no server here; `mcp-trust add` adds one",
             places.config.display()
         ));
     }
-
-    let chain = Chain::new(places, caller)?;
-    if explain {
-        let scripts =
-            entries.iter().map(|entry| chain.explain(entry)).collect::<Result<Vec<_>>>()?;
-        output::print_text(scripts.join("\n"))?;
-        return Ok(Exit::Yes);
+    if !explain {
+        return session::serve_many(&chain, &servers);
     }
-    match (names, &entries[..]) {
-        ([_], [entry]) => session::serve_one(&chain, entry),
-        _ => session::serve_many(&chain, &entries),
-    }
+    let specs = chain.specs(&servers)?;
+    let scripts = specs.iter().map(|spec| chain.explain(spec)).collect::<Result<Vec<_>>>()?;
+    output::print_text(scripts.join("\n")).map(|()| Exit::Yes)
 }

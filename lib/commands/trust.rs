@@ -2,16 +2,17 @@
 
 use std::fmt::Display;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+pub use crate::config::Role;
 pub use crate::trust::add::AddArgs;
 pub use crate::trust::proposal::ApprovalArgs;
 pub use crate::trust::tools::ToolArgs;
 
-use crate::approval;
 use crate::cli::{Exit, Format, Refusal, output};
 use crate::code::{self, Depth, Pull, State};
+use crate::config::{Config, Entry};
 use crate::doctor::Findings;
 use crate::flags::{FormatArgs, PlaceArgs};
 use crate::lock::Approval;
@@ -23,6 +24,7 @@ use crate::trust::proposal::{self, Outcome, Proposal};
 use crate::trust::review::{self, Detail, Review};
 use crate::trust::reviewed::Reviewed;
 use crate::trust::{add, amend, dialog, remove, update};
+use crate::{approval, workspaces};
 
 /// The flags that every subcommand takes, resolved.
 pub struct Trust {
@@ -157,6 +159,29 @@ impl Trust {
         let findings = Findings::gather(&self.places);
         output::report(self.format, &findings)?;
         Ok(Exit::yes_if(!findings.has_problem()))
+    }
+
+    /// Guards enforce all of this. Leaving a server out of a session only keeps it unmentioned.
+    pub fn names(&self, names: &[String], role: Role) -> Result<Exit> {
+        let config = Config::load(&self.places.config)?;
+        for name in names {
+            config.server(name).with_context(|| self.places.config.display().to_string())?;
+        }
+        let is_offered = |entry: &Entry| {
+            !entry.disabled
+                && role >= entry.min_role()
+                && workspaces::is_offered(entry, &self.places)
+        };
+        let wanted = config.servers.iter().filter(|entry| match names {
+            [] => is_offered(entry),
+            names => names.iter().any(|name| name == entry.name.as_str()),
+        });
+        let wanted: Vec<_> = wanted.map(|entry| entry.name.as_str()).collect();
+        match self.format {
+            Format::Text => wanted.iter().try_for_each(output::print_text)?,
+            Format::Json => output::print_json(&wanted)?,
+        }
+        Ok(Exit::Yes)
     }
 
     pub fn show(&self, names: &[String]) -> Result<Exit> {

@@ -2,6 +2,7 @@
 
 mod chain;
 mod link;
+mod resolved;
 mod router;
 
 use std::process::{Command, ExitStatus, Stdio};
@@ -13,9 +14,9 @@ use anyhow::Result;
 
 pub use chain::Chain;
 pub use link::Link;
+use resolved::Resolved;
 
 use crate::cli::{Exit, output};
-use crate::config::Entry;
 use crate::places;
 use crate::sys::process::{self, Watched};
 
@@ -23,16 +24,15 @@ use crate::sys::process::{self, Watched};
 const BEFORE_SWEEP: Duration = Duration::from_secs(1);
 
 /// One server keeps its tool names, and its guard gets our stdio: no byte passes through here.
-pub fn serve_one(chain: &Chain, entry: &Entry) -> Result<Exit> {
-    let spec = chain.specs(&[entry])?.concat();
-    let guard = Arc::new(Watched::new(chain.guard(entry, &spec)?.spawn()?));
+pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
+    let guard = Arc::new(Watched::new(chain.guard(&chain.spec(name)?)?.spawn()?));
     let stopped = Arc::clone(&guard);
     process::on_termination(move || stopped.stop(Duration::ZERO))?;
     Ok(with_sweep(|| exit_of(guard.reap())))
 }
 
-pub fn serve_many(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
-    with_sweep(|| router::serve(chain, entries))
+pub fn serve_many(chain: &Chain, servers: &[&str]) -> Result<Exit> {
+    with_sweep(|| router::serve(chain, servers))
 }
 
 fn exit_of(guard: ExitStatus) -> Exit {

@@ -37,6 +37,9 @@ _mcp__trust() {
             mcp__trust,list)
                 cmd="mcp__trust__subcmd__list"
                 ;;
+            mcp__trust,names)
+                cmd="mcp__trust__subcmd__names"
+                ;;
             mcp__trust,pull)
                 cmd="mcp__trust__subcmd__pull"
                 ;;
@@ -79,6 +82,9 @@ _mcp__trust() {
             mcp__trust__subcmd__help,list)
                 cmd="mcp__trust__subcmd__help__subcmd__list"
                 ;;
+            mcp__trust__subcmd__help,names)
+                cmd="mcp__trust__subcmd__help__subcmd__names"
+                ;;
             mcp__trust__subcmd__help,pull)
                 cmd="mcp__trust__subcmd__help__subcmd__pull"
                 ;;
@@ -107,7 +113,7 @@ _mcp__trust() {
 
     case "${cmd}" in
         mcp__trust)
-            opts="-h -V --config --workspace --format --help --version add import unwrap pull review approve update tool allow list doctor show remove help"
+            opts="-h -V --config --workspace --format --help --version add import unwrap pull review approve update tool allow list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -381,7 +387,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help)
-            opts="add import unwrap pull review approve update tool allow list doctor show remove help"
+            opts="add import unwrap pull review approve update tool allow list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -479,6 +485,20 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help__subcmd__list)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__help__subcmd__names)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -639,6 +659,36 @@ _mcp__trust() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__names)
+            opts="-h --role --config --workspace --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --role)
+                    COMPREPLY=($(compgen -W "guest user admin" -- "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

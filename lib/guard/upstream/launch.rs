@@ -8,7 +8,6 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::config::{Entry, Transport};
 use crate::events::Events;
 use crate::spec::Spec;
 use crate::{places, sys};
@@ -31,8 +30,8 @@ impl ServerCommand {
         }
     }
 
-    pub fn step_for(entry: &Entry) -> &'static str {
-        STEPS[usize::from(entry.transport() == Transport::Http)]
+    pub fn step_for(is_remote: bool) -> &'static str {
+        STEPS[usize::from(is_remote)]
     }
 
     /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
@@ -45,7 +44,8 @@ impl ServerCommand {
     pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
         let mut command = match self {
             Self::Step => {
-                let mut command = Command::new(places::sibling(Self::step_for(&spec.entry))?);
+                let mut command =
+                    Command::new(places::sibling(Self::step_for(spec.entry.url.is_some()))?);
                 let file = sys::fd::anonymous_file(&serde_json::to_vec(spec)?)?;
                 let number = sys::fd::pass_to(&mut command, file);
                 command.arg("--spec").arg(format!("/dev/fd/{number}"));

@@ -12,17 +12,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Chain, Link};
+use super::{Chain, Link, Resolved};
 use crate::cli::{Exit, output};
-use crate::config::Entry;
 use crate::guard::RESULTS_ARE_DATA;
 use crate::json::{Object, ObjectWriter};
 use crate::limits;
-use crate::manifest::{Kind, Manifest};
+use crate::manifest::Kind;
 use crate::protocol::{
     Answer, Downstream, Features, Incoming, Request, Topic, Unasked, code, next_id, own_id,
 };
-use crate::spec::Spec;
 use crate::sys::{self, Locked};
 use owners::Owners;
 
@@ -61,32 +59,25 @@ struct State {
     confirms: HashMap<(usize, u64), u64>,
 }
 
-pub fn serve(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
+pub fn serve(chain: &Chain, servers: &[&str]) -> Result<Exit> {
     let (mut members, mut state) = (Vec::new(), State::default());
     let mut limit = limits::MESSAGE_BYTES;
-    let prefixes =
-        names::prefixes(&entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>());
-    for ((entry, spec), prefix) in entries.iter().zip(specs_of(chain, entries)).zip(prefixes) {
-        let started = spec
-            .and_then(|text| Ok((Link::spawn(chain.guard(entry, &text)?)?, Spec::parse(&text)?)));
-        match started {
+    let prefixes = names::prefixes(servers);
+    for ((name, spec), prefix) in servers.iter().zip(specs_of(chain, servers)).zip(prefixes) {
+        match spec.and_then(|spec| Ok((Link::spawn(chain.guard(&spec)?)?, spec))) {
             Ok((link, spec)) => {
                 limit = spec.settings.max_message();
-                let features =
-                    spec.approval.as_ref().map(|approval| approval.features).unwrap_or_default();
+                let features = spec.features();
                 // Pinned templates get their claims in before any server can name a URI.
-                let pinned = spec
-                    .approval
-                    .filter(|_| features.resources)
-                    .and_then(|approval| Manifest::from_pin(&approval.manifest).ok());
+                let pinned = features.resources.then(|| spec.manifest()).flatten();
                 for (template, _) in
                     pinned.iter().flat_map(|manifest| manifest.items(Kind::Template))
                 {
                     state.owners.claim_template(members.len(), template);
                 }
-                members.push(Member { name: entry.name.to_string(), prefix, features, link });
+                members.push(Member { name: name.to_string(), prefix, features, link });
             }
-            Err(error) => output::say_or_drop(format_args!("{}: withheld: {error:#}", entry.name)),
+            Err(error) => output::say_or_drop(format_args!("{name}: withheld: {error:#}")),
         }
     }
     let client = Downstream::on_stdio()?;
@@ -121,10 +112,10 @@ pub fn serve(chain: &Chain, entries: &[&Entry]) -> Result<Exit> {
 }
 
 /// All at once, or else one by one, so that a server with a damaged lock entry fails alone.
-fn specs_of(chain: &Chain, entries: &[&Entry]) -> Vec<Result<String>> {
-    match chain.specs(entries) {
+fn specs_of(chain: &Chain, servers: &[&str]) -> Vec<Result<Resolved>> {
+    match chain.specs(servers) {
         Ok(specs) => specs.into_iter().map(Ok).collect(),
-        Err(_) => entries.iter().map(|entry| Ok(chain.specs(&[entry])?.concat())).collect(),
+        Err(_) => servers.iter().map(|name| chain.spec(name)).collect(),
     }
 }
 

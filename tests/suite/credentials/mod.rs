@@ -3,7 +3,6 @@
 mod bindings;
 mod commands;
 mod keychain;
-mod linking;
 mod sources;
 mod unreadable;
 

@@ -69,3 +69,24 @@ fn mcp_call_tells_yes_no_and_could_not_tell_apart() {
     call("echo", "[1]").exits(2).says("must be a JSON object");
     world.run(&["mcp-call", "ss", "echo"]).exits(2).says("did you mean `s`?");
 }
+
+#[test]
+fn a_sessions_servers_are_named_in_the_order_of_the_config() {
+    let world = World::new();
+    let keys = [
+        ("z", ""),
+        ("off", "disabled = true"),
+        ("boss", "min_role = 'admin'"),
+        ("away", "workspaces = ['/usr']"),
+        ("a", ""),
+    ];
+    keys.iter().for_each(|(name, keys)| drop(world.add_mock(name, json!({}), keys)));
+    let names = |words: &[&str]| world.run(&[&["mcp-trust", "names"], words].concat());
+    assert_eq!(names(&[]).ok().json(), json!(["z", "a"]));
+    assert_eq!(names(&["--role", "admin", "--format", "text"]).ok().stdout, "z\nboss\na\n");
+    assert_eq!(names(&["a", "off"]).ok().json(), json!(["off", "a"]));
+    for words in [&["boos"][..], &["a", "boos"], &["--explain", "boos"]] {
+        let ran = world.run(&[&["mcp-session"], words].concat()).exits(2).says("mean `boss`?");
+        assert!(ran.stderr.starts_with("mcp-session: /"), "{}", ran.stderr);
+    }
+}

@@ -1,4 +1,4 @@
-//! The commands that stay for a whole session read logins without carrying the code to make one.
+//! The commands that stay for a whole session carry no code that they do not need.
 
 use memchr::memmem;
 
@@ -24,4 +24,11 @@ fn only_the_commands_that_speak_http_link_tls() {
     for command in ["mcp-session", "mcp-guard", "mcp-run", "mcp-init"] {
         assert_eq!(links(command, &heavy), [""; 0], "{command}");
     }
+}
+
+#[test]
+fn the_driver_does_not_read_the_config() {
+    let readers = ["toml", "url", "aho-corasick"];
+    assert_eq!(links("mcp-trust", &readers), readers);
+    assert_eq!(links("mcp-session", &readers), [""; 0]);
 }
