@@ -24,6 +24,8 @@ use crate::{files, limits};
 pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
+const LIST: &str = "requirements.txt";
+
 /// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
 pub fn uv(host: &HostPrograms) -> Result<Command> {
     let mut command = finder::on_host(host, "uv")
@@ -52,10 +54,10 @@ pub fn resolve(
     };
     let input = scratch.join("requirements.in");
     fs::write(&input, request)?;
-    let mut compile = uv(host)?;
-    compile.args(["pip", "compile", "--universal", "--generate-hashes", "--only-binary=:all:"]);
-    compile.args(["--no-sources", "--no-header", "--no-annotate", "--python-version"]);
-    let compiled = tool::run(compile.arg(&python.version).arg(input)).with_context(|| {
+    check_nothing_is_built(host, python, scratch)?;
+    let mut compile = compile(host, python, scratch)?;
+    compile.args(["--universal", "--generate-hashes", "--only-binary=:all:", "--no-sources"]);
+    let compiled = tool::run(compile.arg(input)).with_context(|| {
         format!("for Python {} (UV_PYTHON picks another), from wheels only", python.version)
     })?;
 
@@ -67,6 +69,28 @@ pub fn resolve(
     let package = format!("pypi:{name}=={version}").parse()?;
     requirements(&package, &tree)?;
     Ok(Code::Pypi { package, python: python.version.clone(), tree })
+}
+
+/// The output file is named, since the person's settings may name one of theirs.
+fn compile(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<Command> {
+    let mut command = uv(host)?;
+    command.args(["pip", "compile", "--no-header", "--no-annotate", "--python-version"]);
+    command.arg(&python.version).arg("--output-file").arg(scratch.join(LIST));
+    Ok(command)
+}
+
+/// A `no-binary` in the person's settings wins over `--only-binary`, and no flag clears it.
+fn check_nothing_is_built(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<()> {
+    let asking = ["--emit-build-options", "--offline", "/dev/null"];
+    let options = tool::run(compile(host, python, scratch)?.args(asking))?;
+    match options.lines().find_map(|line| line.strip_prefix("--no-binary ")) {
+        Some(name) => bail!(
+            "your uv.toml has `no-binary` for {}, and building that would run its code on this \
+             machine; name other settings in UV_CONFIG_FILE",
+            excerpt(name)
+        ),
+        None => Ok(()),
+    }
 }
 
 fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
@@ -126,7 +150,9 @@ pub fn install(
     in_image: bool,
     folder: &Path,
 ) -> Result<()> {
-    let list = folder.with_file_name("requirements.txt");
+    let scratch = files::folder_of(folder);
+    check_nothing_is_built(host, python, scratch)?;
+    let list = scratch.join(LIST);
     fs::write(&list, requirements(package, tree).context("the lock's entry is damaged")?)?;
     let mut install = uv(host)?;
     install.args(["pip", "install", "--quiet", "--require-hashes", "--no-deps"]);

@@ -55,3 +55,29 @@ fn a_package_without_a_wheel_is_not_built() {
         .says("no usable wheels");
     assert_eq!(world.read(&world.config), "");
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_persons_settings_cannot_make_uv_build_or_write_elsewhere() {
+    if !need_program("uv") {
+        return;
+    }
+    let (world, registry) = (World::new(), Registry::start());
+    registry.publish_wheel("kiln", "py3-none-any", &[], &[("kiln.py", &python_server("1"))]);
+    let with_setting = |world: &World, line: &str| {
+        registry.use_in(world);
+        let file = world.home.join(".config/uv/uv.toml");
+        world.write(&file, format!("{}[pip]\n{line}\n", world.read(&file)));
+    };
+    with_setting(&world, "no-binary = ['kiln']");
+    add(&world, "kiln", "pypi:kiln").exits(2).says("`no-binary` for kiln");
+
+    let theirs = world.write("requirements.txt", "clay==1.0\n");
+    with_setting(&world, &format!("output-file = {theirs:?}"));
+    add(&world, "kiln", "pypi:kiln").ok();
+    assert_eq!(world.read(&theirs), "clay==1.0\n");
+
+    let other = colleague_of(&world);
+    with_setting(&other, "no-binary = ['kiln']");
+    trust(&other, &["pull"]).exits(2).says("`no-binary` for kiln");
+}
