@@ -36,7 +36,6 @@ mod guard;
 mod remote;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/without_linux.rs")]
 mod sandbox;
-mod sweep;
 
 // Types that the steps share.
 mod config;
@@ -57,6 +56,7 @@ mod limits;
 mod net;
 mod places;
 mod secrets;
+mod sweep;
 mod sys;
 #[cfg(test)]
 mod testing;

@@ -9,6 +9,7 @@ mod credentials;
 mod egress;
 mod front_door;
 mod guard;
+mod layers;
 mod linking;
 mod manifests;
 mod manual;
