@@ -44,7 +44,8 @@ impl Listener {
         let is_socket = path.symlink_metadata().is_ok_and(|status| status.file_type().is_socket());
         let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
         let listen = || -> io::Result<_> {
-            if is_socket && UnixStream::connect(path).is_err_and(is_refused) {
+            let connect = || socket::by_short_path(path, |short| UnixStream::connect(short));
+            if is_socket && connect().is_err_and(is_refused) {
                 fs::remove_file(path)?;
             }
             let listener = socket::by_short_path(path, |short| UnixListener::bind(short))?;

@@ -57,3 +57,15 @@ fn the_proxy_ends_when_mcp_run_is_killed() {
     signal(server.pid(), Signal::SIGKILL);
     eventually("the proxy has ended", || !is_running(proxy));
 }
+
+#[test]
+fn a_dead_socket_is_replaced_however_long_its_path() {
+    let world = World::new();
+    let (short, long) = (world.root.join("d"), world.root.join("d".repeat(120)));
+    std::fs::create_dir(&short).unwrap();
+    drop(std::os::unix::net::UnixListener::bind(short.join("proxy")).unwrap());
+    std::fs::rename(&short, &long).unwrap();
+    let mut proxy =
+        world.command(&["mcp-egress", "--socket", long.join("proxy").to_str().unwrap()]);
+    proxy.run_with("{\"server\": \"s\", \"allow\": []}\n").ok().prints("ready");
+}
