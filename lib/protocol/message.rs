@@ -53,14 +53,16 @@ impl<'a> Message<'a> {
     }
 
     /// For a stream that may also carry JSON log lines, which can have an `id` and an `error`.
+    /// Only a result may come without `jsonrpc` there.
     pub(super) fn parse_among_logs(line: &'a str) -> Result<Self> {
         Self::read(line, true)
     }
 
-    fn read(line: &'a str, needs_version: bool) -> Result<Self> {
+    fn read(line: &'a str, among_logs: bool) -> Result<Self> {
         let fields = Object::parse(line)?;
         let id = fields.get("id");
-        let needs_version = needs_version || id.is_none();
+        let has_result = || fields.get("result").is_some_and(|result| result.starts_with('{'));
+        let needs_version = id.is_none() || (among_logs && !has_result());
         if fields.string("jsonrpc").map_or(needs_version, |version| version != "2.0") {
             bail!("not a JSON-RPC 2.0 message");
         }

@@ -29,6 +29,14 @@ fn a_log_line_that_names_a_requests_id_is_not_its_reply() {
 }
 
 #[test]
+fn a_result_that_lacks_the_version_field_still_answers_its_call() {
+    let line = "{\"id\":$ID,\"result\":{\"content\":[{\"type\":\"text\",\"text\":\"first\"}]}}\n";
+    let (mut client, _mock, _world) = session(json!({}), "");
+    let replies = json!([{"stdout": line}, {"text": "second"}]);
+    assert_eq!(text_of(&client.call("do", steps(replies))), "first");
+}
+
+#[test]
 fn a_mark_crlf_and_half_an_emoji_are_repaired() {
     let line = "\u{feff}{\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":{\"content\":[{\"type\":\"text\",\"text\":\"calm sea \\ud83c\"}]}}\r\n";
     let (mut client, _mock, _world) =
