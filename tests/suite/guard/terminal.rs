@@ -119,18 +119,24 @@ fn a_real_dialog_allows_only_by_its_allow_button() {
         return;
     }
     let (world, mock) = world_with("confirm = [\"mcp-confirm\", \"--dialog\"]");
-    // The buttons are in the lower left corner, Refuse first.
+    // The buttons are in the lower left corner, Refuse first. A search fails if any window goes
+    // while it runs.
     let script = world.write_script(
         world.home.join("click"),
         r#"mkdir -p "$HOME/bin"; ln -sf "$(command -v xmessage)" "$HOME/bin"
         for x in 25 120; do
             PATH="$HOME/bin" "$(command -v mcp-call)" s echo </dev/null >/dev/null &
-            eval "$(xdotool search --sync --onlyvisible --class xmessage getwindowgeometry --shell)"
+            for _ in $(seq 100); do
+                found=$(xdotool search --sync --onlyvisible --class xmessage getwindowgeometry --shell) && break
+            done
+            eval "$found"
             xdotool mousemove --sync --window "$WINDOW" "$x" $((HEIGHT - 14)) click 1
             wait $!; echo "exit $?"
         done"#,
     );
     let mut desktop = world.program("xvfb-run");
-    desktop.arg("-a").arg(script).env_remove("WAYLAND_DISPLAY").run().ok().prints("exit 1\nexit 0");
+    // An X server otherwise resets whenever its last client leaves, and drops one that is arriving.
+    desktop.args(["-a", "-s", "-noreset -screen 0 1280x1024x24"]);
+    desktop.arg(script).env_remove("WAYLAND_DISPLAY").run().ok().prints("exit 1\nexit 0");
     assert_eq!(mock.received("tools/call").len(), 1);
 }
