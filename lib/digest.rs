@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 /// `sha256:` and 64 hex digits.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    format!("sha256:{}", hex(&Sha256::digest(bytes)))
+    ["sha256:", &hex(&Sha256::digest(bytes))].concat()
 }
 
 /// 32 hex digits that name a file or folder after `bytes`.
@@ -14,11 +14,12 @@ pub fn file_name_for(bytes: impl AsRef<[u8]>) -> String {
 
 pub fn hex(bytes: &[u8]) -> String {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .map(|nibble| char::from(DIGITS[usize::from(nibble)]))
-        .collect()
+    let mut digits = vec![0; 2 * bytes.len()];
+    for (at, byte) in bytes.iter().enumerate() {
+        digits[2 * at] = DIGITS[usize::from(byte >> 4)];
+        digits[2 * at + 1] = DIGITS[usize::from(byte & 15)];
+    }
+    String::from_utf8(digits).expect("hex digits are ASCII")
 }
 
 /// `2 * N` hex digits from the system's random source.

@@ -15,7 +15,7 @@ impl Chain {
     /// Closes `open_object`, which lacks its final brace, into a line.
     pub fn seal(&self, open_object: &str) -> (String, Self) {
         let hash = self.hash_of(open_object);
-        (format!("{open_object}{FIELD}{hash}\"}}\n"), Self(hash))
+        ([open_object, FIELD, &hash, "\"}\n"].concat(), Self(hash))
     }
 
     /// The chain after `line`, if the line belongs here.

@@ -1,5 +1,6 @@
 //! Writing one server's log.
 
+use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -101,10 +102,13 @@ impl Log {
         let time = humantime::format_rfc3339_micros(SystemTime::now());
         let (number, fields) = (end.lines + 1, &fields[1..fields.len() - 1]);
         let comma = if fields.is_empty() { "" } else { "," };
-        let (line, chain) = end.chain.seal(&format!(
+        let mut open_object = String::with_capacity(fields.len() + 256);
+        write!(
+            open_object,
             "{{\"time\":\"{time}\",\"event\":\"{event}\",\"server\":\"{server}\",\
              \"session\":\"{session}\",\"line\":{number}{comma}{fields}"
-        ));
+        )?;
+        let (line, chain) = end.chain.seal(&open_object);
         let mut file = end.file.as_ref().context("the session has ended")?;
         if let Err(error) = file.write_all(line.as_bytes()) {
             // Half a line would break the chain for good, even once the disk has room again.

@@ -9,7 +9,7 @@ mod tree;
 
 pub use extent::Extent;
 pub use fields::Fields;
-pub use object::{Object, ObjectWriter, join, quote, string};
+pub use object::{Object, ObjectWriter, join, push_quoted, quote, string};
 pub use scan::{
     check_depth, each_string, escape_invisible, repair_surrogates, rewrite_strings, tokens,
 };

@@ -20,12 +20,21 @@ impl<'a> Object<'a> {
         // The parser's own error would quote the whole of a string.
         ensure!(!json.trim_start().starts_with('"'), "a string stands in place of an object");
         let object: Self = serde_json::from_str(json)?;
-        let mut seen = HashSet::with_capacity(object.0.len());
-        if let Some((key, _)) = object.fields().find(|(key, _)| !seen.insert(*key)) {
+        if let Some(key) = object.repeated_key() {
             bail!("the key `{}` stands twice in one object", excerpt(key));
         }
-        drop(seen);
         Ok(object)
+    }
+
+    fn repeated_key(&self) -> Option<&str> {
+        let mut keys = self.fields().map(|(key, _)| key);
+        // An envelope's few keys are compared sooner than they are hashed.
+        if self.0.len() <= 8 {
+            let is_repeated = |at, key| self.0[..at].iter().any(|(other, _)| other == key);
+            return keys.enumerate().find_map(|(at, key)| is_repeated(at, key).then_some(key));
+        }
+        let mut seen = HashSet::with_capacity(self.0.len());
+        keys.find(|key| !seen.insert(*key))
     }
 
     /// A field's JSON text. A null counts as absent.
@@ -64,7 +73,15 @@ impl<'a> Object<'a> {
 
 /// The text that a JSON string stands for; `None` for any other value.
 pub fn string(json: &str) -> Option<Cow<'_, str>> {
-    serde_json::from_str::<Text>(json).ok().map(|text| text.0)
+    match json.as_bytes() {
+        [b'"', inner @ .., b'"'] if is_plain_word(inner) => Some(json[1..json.len() - 1].into()),
+        _ => serde_json::from_str::<Text>(json).ok().map(|text| text.0),
+    }
+}
+
+/// Short, and the same between quotes as it is bare. Nearly every key and name of a call is.
+fn is_plain_word(text: &[u8]) -> bool {
+    text.len() <= 64 && !text.iter().any(|byte| matches!(byte, 0..b' ' | b'"' | b'\\'))
 }
 
 /// A list of items that are already JSON text.
@@ -79,6 +96,16 @@ pub fn join(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::to_string(text).expect("a string can always be written")
+}
+
+/// Adds `text` as a JSON string.
+pub fn push_quoted(json: &mut String, text: &str) {
+    if !is_plain_word(text.as_bytes()) {
+        return json.push_str(&quote(text));
+    }
+    json.push('"');
+    json.push_str(text);
+    json.push('"');
 }
 
 #[derive(serde::Deserialize)]
@@ -118,15 +145,22 @@ pub struct ObjectWriter(String);
 
 impl ObjectWriter {
     pub fn new() -> Self {
-        Self(String::from("{"))
+        Self(String::new())
     }
 
     pub fn json(&mut self, key: &str, value: &str) -> &mut Self {
-        if self.0.len() > 1 {
-            self.0.push(',');
-        }
-        self.0.extend([&quote(key), ":", value]);
+        self.begin_field(key, value.len()).push_str(value);
         self
+    }
+
+    fn begin_field(&mut self, key: &str, value_length: usize) -> &mut String {
+        let opening = if self.is_empty() { '{' } else { ',' };
+        // With room for a few small fields more, most objects are allocated once.
+        self.0.reserve(key.len() + value_length + 64);
+        self.0.push(opening);
+        push_quoted(&mut self.0, key);
+        self.0.push(':');
+        &mut self.0
     }
 
     pub fn optional(&mut self, key: &str, value: Option<&str>) -> &mut Self {
@@ -137,22 +171,24 @@ impl ObjectWriter {
     }
 
     pub fn string(&mut self, key: &str, text: &str) -> &mut Self {
-        self.json(key, &quote(text))
+        push_quoted(self.begin_field(key, text.len()), text);
+        self
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.len() == 1
+        self.0.is_empty()
     }
 
     pub fn finish(&mut self) -> String {
-        let mut json = std::mem::replace(&mut self.0, String::from("{"));
-        json.push('}');
-        json
+        let ending = if self.is_empty() { "{}" } else { "}" };
+        std::mem::take(&mut self.0) + ending
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -173,7 +209,24 @@ mod tests {
 
     #[test]
     fn a_key_spelled_two_ways_is_a_duplicate() {
-        let error = Object::parse(r#"{"name": 1, "n\u0061me": 2}"#).err().unwrap();
-        assert_eq!(error.to_string(), "the key `name` stands twice in one object");
+        for others in 0..12 {
+            let between: String = (0..others).map(|key| format!(r#""{key}": 0, "#)).collect();
+            let json = format!(r#"{{"name": 1, {between}"n\u0061me": 2}}"#);
+            let error = Object::parse(&json).err().unwrap();
+            assert_eq!(error.to_string(), "the key `name` stands twice in one object");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn short_strings_are_read_and_written_as_serde_json_does(text in r#"[a"\\\x00\x1f \x7fé]{0,5}"#) {
+            let written = ObjectWriter::new().string(&text, &text).finish();
+            prop_assert_eq!(written, serde_json::json!({&text: text}).to_string());
+            for json in [format!("\"{text}\""), quote(&text), text] {
+                prop_assert_eq!(string(&json).map(String::from), serde_json::from_str(&json).ok());
+            }
+        }
     }
 }

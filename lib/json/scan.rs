@@ -105,8 +105,10 @@ fn literals(json: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
 
 /// Every string of valid JSON, keys included, decoded.
 pub fn each_string(json: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    literals(json)
-        .map(|(place, _)| string(&json[place.clone()]).unwrap_or(Cow::Borrowed(&json[place])))
+    literals(json).map(|(place, escaped)| match (&json[place], escaped) {
+        (literal, true) => string(literal).unwrap_or(literal.into()),
+        (literal, false) => literal[1..literal.len() - 1].into(),
+    })
 }
 
 /// Replaces the strings, keys included, for which `change` gives new text. All else stays as it is.

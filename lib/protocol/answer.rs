@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{IDENTITY, Revision, meta};
-use crate::json::{ObjectWriter, quote};
+use crate::json::{ObjectWriter, push_quoted};
 
 /// Its fields may borrow from the server's message, so a large result is not copied.
 pub struct Answer<'a> {
@@ -51,10 +51,13 @@ impl<'a> Answer<'a> {
             let meta = self.meta.finish();
             self = self.with("_meta", meta);
         }
-        let mut parts = vec![Cow::Borrowed("{")];
+        let mut parts = Vec::with_capacity(2 * self.fields.len() + 2);
+        parts.push("{".into());
         for (index, (key, value)) in self.fields.into_iter().enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            parts.extend([format!("{comma}{}:", quote(&key)).into(), value]);
+            let mut label = String::with_capacity(key.len() + 4);
+            label.push_str(if index == 0 { "" } else { "," });
+            push_quoted(&mut label, &key);
+            parts.extend([(label + ":").into(), value]);
         }
         parts.push("}".into());
         parts
