@@ -1,6 +1,6 @@
 //! Files of variables. Editors and container engines read the same line differently.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::import::foreign::Variables;
 
@@ -14,6 +14,11 @@ pub enum Reader<'a> {
 
 /// An error names the line and does not show it, since it may hold a key.
 pub fn parse(text: &str, reader: Reader) -> Result<Variables> {
+    // All of such a file would be one value, or one comment.
+    ensure!(
+        !text.lines().any(|line| line.trim().contains('\r')),
+        "its lines end in a carriage return alone; save it with LF or CRLF"
+    );
     let variable = |(index, line): (usize, &str)| {
         let pair = match (reader, line.split_once('=')) {
             (Reader::Editor, pair) => pair.and_then(|(name, value)| {
@@ -61,6 +66,12 @@ mod tests {
         assert_eq!(values(text, Reader::Editor), ["x # y", "a\\nb", "a\nb", "calm"]);
         let error = parse("\nA=\"open", Reader::Editor).unwrap_err();
         assert_eq!(error.to_string(), "line 2 is not NAME=VALUE");
+    }
+
+    #[test]
+    fn lone_carriage_returns_are_named() {
+        let error = parse("# settings\rA=1\r", Reader::Editor).unwrap_err();
+        assert!(error.to_string().contains("carriage return alone"));
     }
 
     #[test]
