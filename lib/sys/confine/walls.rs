@@ -41,6 +41,8 @@ impl Walls {
         // SAFETY: with one thread, no lock can be held at the moment of the fork.
         unsafe { command.process_group(0).pre_exec(move || self.raise(&theirs)) };
         let pid = command.spawn()?.id();
+        // It holds the child's end, which must close if the child is killed before it has sent.
+        drop(command);
         let mut received = descriptors::receive(&ours)?.into_iter();
         let own_proc = if show_own_proc { received.next() } else { None };
         Ok(Walled { pid, own_proc, questions: received.next() })
@@ -75,4 +77,29 @@ fn lower(resource: Resource, limit: Option<u64>) -> io::Result<()> {
     let Some(limit) = limit else { return Ok(()) };
     let limit = limit.min(getrlimit(resource)?.1);
     Ok(setrlimit(resource, limit, limit)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+    use std::time::Duration;
+
+    use nix::sys::signal::raise;
+    use nix::sys::wait::{WaitStatus, waitpid};
+    use nix::unistd::Pid;
+
+    use super::*;
+
+    #[test]
+    fn a_child_that_is_killed_before_its_walls_are_up_is_not_waited_for() {
+        let mut command = Command::new("true");
+        // SAFETY: `raise` is async-signal-safe, and the child gets no further.
+        unsafe { command.pre_exec(|| Ok(raise(Signal::SIGKILL)?)) };
+        let (sender, spawned) = mpsc::channel();
+        thread::spawn(move || sender.send(Walls::default().spawn(command)));
+        let walled = spawned.recv_timeout(Duration::from_secs(30)).expect("it hangs").unwrap();
+        let pid = Pid::from_raw(walled.pid.cast_signed());
+        assert_eq!(waitpid(pid, None), Ok(WaitStatus::Signaled(pid, Signal::SIGKILL, false)));
+    }
 }
