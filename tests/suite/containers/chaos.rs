@@ -8,7 +8,9 @@ use nix::sys::signal::{SIGKILL, SIGTERM};
 use serde_json::json;
 
 use crate::sandbox::harness::{Runtime, Stage, run_folders, text};
-use crate::support::{Client, PATIENCE, descendants, eventually, is_running, signal};
+use crate::support::{
+    Client, PATIENCE, descendants, eventually, is_running, running_since, signal,
+};
 
 /// `MCP_CONFINE_ROUNDS` sets the number of rounds for every runtime.
 fn rounds(usual: usize) -> usize {
@@ -34,13 +36,16 @@ fn survive(stage: &Stage, rounds: usize) {
     let start_up = began.elapsed();
 
     let mut random = fastrand::Rng::with_seed(5);
-    let mut seen = BTreeSet::new();
+    let (mut seen, mut inits) = (BTreeSet::new(), Vec::new());
     for _ in 0..rounds {
         mock.set_script(json!({"stubborn": random.u8(..4) == 0}));
         let mut client = Client::spawn(world.command(&["mcp-session", &name]));
         client.start("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}));
         thread::sleep(start_up.mul_f64(random.f64()));
-        let chain: Vec<_> = descendants(client.pid()).into_iter().map(|(pid, _)| pid).collect();
+        let chain = descendants(client.pid());
+        // Its command line does not say which test it belongs to.
+        let init = chain.iter().filter(|(_, name)| name == "mcp-init");
+        inits.extend(init.filter_map(|(pid, _)| Some((*pid, running_since(*pid)?))));
         // What an engine starts for itself is not part of the chain.
         let own = descendants(client.pid()).into_iter().filter(|(_, name)| {
             ["mcp-", "bwrap", "init", "mock-", "podman", "docker"]
@@ -53,7 +58,7 @@ fn survive(stage: &Stage, rounds: usize) {
         {
             signal(*random.choice(&victims).unwrap(), how);
         }
-        seen.extend(chain);
+        seen.extend(chain.into_iter().map(|(pid, _)| pid));
         thread::spawn(move || client.close());
     }
 
@@ -72,6 +77,9 @@ fn survive(stage: &Stage, rounds: usize) {
         processes_of(stage).is_empty() || Instant::now() > deadline
     });
     assert_eq!(processes_of(stage), [""; 0]);
+    eventually("no mcp-init is left", || {
+        inits.iter().all(|(pid, since)| running_since(*pid) != Some(*since))
+    });
     assert_eq!(stage.containers(&name), [""; 0]);
     assert!(seen.len() >= rounds, "the rounds were over before anything had started");
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, is_error, text_of};
 pub use mock::{Mock, tool};
-pub use processes::{descendants, is_running, signal};
+pub use processes::{descendants, is_running, running_since, signal};
 pub use world::{Ran, Run, World};
 
 /// How long a test waits for something that should happen. Only a failing test waits it out.

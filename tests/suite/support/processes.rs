@@ -11,7 +11,7 @@ pub fn descendants(pid: u32) -> Vec<(u32, String)> {
         .unwrap()
         .filter_map(|entry| {
             let pid = entry.ok()?.file_name().to_str()?.parse().ok()?;
-            let (name, _, parent) = status(pid)?;
+            let Status { name, parent, .. } = status(pid)?;
             Some((pid, parent, name))
         })
         .collect();
@@ -26,16 +26,33 @@ pub fn descendants(pid: u32) -> Vec<(u32, String)> {
 
 /// A zombie does not count.
 pub fn is_running(pid: u32) -> bool {
-    status(pid).is_some_and(|(_, state, _)| state != "Z")
+    running_since(pid).is_some()
+}
+
+/// The clock tick of its start, which tells it from a later process with the same pid.
+pub fn running_since(pid: u32) -> Option<u64> {
+    status(pid).filter(|status| !status.is_zombie).map(|status| status.started)
 }
 
 pub fn signal(pid: u32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid as i32), signal);
 }
 
-fn status(pid: u32) -> Option<(String, String, u32)> {
+struct Status {
+    name: String,
+    is_zombie: bool,
+    parent: u32,
+    started: u64,
+}
+
+fn status(pid: u32) -> Option<Status> {
     let line = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let (name, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    Some((name.to_owned(), fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+    let fields: Vec<_> = rest.split(' ').collect();
+    Some(Status {
+        name: name.to_owned(),
+        is_zombie: *fields.first()? == "Z",
+        parent: fields.get(1)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+    })
 }
