@@ -4,32 +4,27 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 
 use super::{Answer, Question, Terminal, Wait};
 use crate::limits::MESSAGE_BYTES;
-use crate::sys::socket::by_short_path;
+use crate::sys::socket::{bind_unix, connect_unix};
 use crate::{places, sys};
 
 fn socket_path() -> Result<PathBuf> {
     Ok(places::run_folder()?.join("confirm.sock"))
 }
 
-fn connect(path: &Path) -> io::Result<UnixStream> {
-    by_short_path(path, |path| UnixStream::connect(path))
-}
-
 pub fn is_terminal_waiting() -> bool {
-    socket_path().is_ok_and(|path| connect(&path).is_ok())
+    socket_path().is_ok_and(|path| connect_unix(&path).is_ok())
 }
 
 /// `None` if no `mcp-confirm` is running.
 pub fn ask_terminal(question: &Question, wait: &Wait) -> Result<Option<Answer>> {
-    let mut stream = match connect(&socket_path()?) {
+    let mut stream = match connect_unix(&socket_path()?) {
         Err(error)
             if matches!(
                 error.kind(),
@@ -59,8 +54,8 @@ pub fn answer_in_terminal(mut terminal: Terminal) -> Result<()> {
     let claim = File::create(path.with_extension("lock"))?;
     claim.try_lock().ok().context("another mcp-confirm is already running")?;
     let _ = fs::remove_file(&path);
-    let listener = by_short_path(&path, |path| UnixListener::bind(path))
-        .with_context(|| format!("cannot listen at {}", path.display()))?;
+    let listener =
+        bind_unix(&path).with_context(|| format!("cannot listen at {}", path.display()))?;
     terminal.show("Waiting for calls to confirm. Ctrl-D or Ctrl-C ends this.")?;
     while terminal.idle_until(listener.as_fd())? {
         let (mut stream, _) = listener.accept()?;

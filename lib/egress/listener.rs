@@ -5,7 +5,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -44,11 +44,10 @@ impl Listener {
         let is_socket = path.symlink_metadata().is_ok_and(|status| status.file_type().is_socket());
         let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
         let listen = || -> io::Result<_> {
-            let connect = || socket::by_short_path(path, |short| UnixStream::connect(short));
-            if is_socket && connect().is_err_and(is_refused) {
+            if is_socket && socket::connect_unix(path).is_err_and(is_refused) {
                 fs::remove_file(path)?;
             }
-            let listener = socket::by_short_path(path, |short| UnixListener::bind(short))?;
+            let listener = socket::bind_unix(path)?;
             fs::set_permissions(path, Permissions::from_mode(0o666))?;
             Ok(Self::Unix(listener))
         };

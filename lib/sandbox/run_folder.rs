@@ -15,7 +15,7 @@ use super::runtime::Kind;
 use super::waiting;
 use crate::files;
 use crate::sys::confine::{cgroup, processes};
-use crate::sys::socket::by_short_path;
+use crate::sys::socket::bind_unix;
 use crate::{digest, places};
 
 /// The variable, holding a run's label, by which a sweep knows a bubblewrap that was left waiting.
@@ -109,7 +109,7 @@ pub fn write(file: &Path, content: &[u8], mode: u32) -> Result<()> {
 pub fn listen(socket: &Path) -> Result<UnixListener> {
     let bind = || -> io::Result<UnixListener> {
         let _ = fs::remove_file(socket);
-        let listener = by_short_path(socket, |short| UnixListener::bind(short))?;
+        let listener = bind_unix(socket)?;
         fs::set_permissions(socket, Permissions::from_mode(0o666))?;
         Ok(listener)
     };

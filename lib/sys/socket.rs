@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -38,8 +39,18 @@ pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
     Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(wanted as _).min(hard), hard)?)
 }
 
+/// The path may be of any length.
+pub fn connect_unix(socket: &Path) -> io::Result<UnixStream> {
+    by_short_path(socket, |short| UnixStream::connect(short))
+}
+
+/// The path may be of any length.
+pub fn bind_unix(socket: &Path) -> io::Result<UnixListener> {
+    by_short_path(socket, |short| UnixListener::bind(short))
+}
+
 /// A socket's path may be about 100 bytes long. Its folder's descriptor gives a shorter one.
-pub fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (socket.parent(), socket.file_name()) {
         #[cfg(target_os = "linux")]
         (Some(folder), Some(name)) if socket.as_os_str().len() > 100 => {

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::cli::output;
 use crate::sandbox::view::Identity;
 use crate::sys::confine::{descriptors, privileges, processes};
-use crate::sys::socket::by_short_path;
+use crate::sys::socket::connect_unix;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -111,7 +110,7 @@ impl Attempt {
                 socket.set_read_timeout(Some(PATIENCE))?;
                 socket.recv(&mut [0; 8]).map(drop)
             }
-            Self::Unix(path) => by_short_path(path, |short| UnixStream::connect(short)).map(drop),
+            Self::Unix(path) => connect_unix(path).map(drop),
             Self::Tunnel { proxy, target } => {
                 let mut stream = TcpStream::connect_timeout(proxy, PATIENCE)?;
                 stream.set_read_timeout(Some(PATIENCE))?;
