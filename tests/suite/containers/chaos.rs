@@ -47,12 +47,12 @@ fn survive(stage: &Stage, rounds: usize) {
         let init = chain.iter().filter(|(_, name)| name == "mcp-init");
         inits.extend(init.filter_map(|(pid, _)| Some((*pid, running_since(*pid)?))));
         // What an engine starts for itself is not part of the chain.
-        let own = descendants(client.pid()).into_iter().filter(|(_, name)| {
+        let own = chain.iter().filter(|(_, name)| {
             ["mcp-", "bwrap", "init", "mock-", "podman", "docker"]
                 .iter()
                 .any(|it| name.starts_with(it))
         });
-        let victims: Vec<_> = own.map(|(pid, _)| pid).chain([client.pid()]).collect();
+        let victims: Vec<_> = own.map(|(pid, _)| *pid).chain([client.pid()]).collect();
         if let Some(how) =
             random.choice([None, Some(SIGTERM), Some(SIGKILL), Some(SIGKILL)]).unwrap()
         {
