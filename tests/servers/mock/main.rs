@@ -69,12 +69,14 @@ fn main() {
             (Some(id), Some(method)) => {
                 capable |= params.capabilities.as_object().is_some_and(|all| !all.is_empty());
                 let script = read_script();
-                thread::spawn(move || {
+                let is_serial = script.serial;
+                let respond = move || {
                     if let Some(member) = answer(&script, id.get(), &method, &params, capable) {
                         // The id comes last, as the TypeScript SDK writes it.
                         write_stdout(&format!("{{{member},\"jsonrpc\":\"2.0\",\"id\":{id}}}\n"));
                     }
-                });
+                };
+                if is_serial { respond() } else { drop(thread::spawn(respond)) }
             }
             (_, None) => {
                 steps::ANSWERS.0.lock().unwrap().push(line);

@@ -29,6 +29,9 @@ pub struct Script {
     pub start: Vec<Step>,
     /// Run for a tool of this name, or else for a method of this name.
     pub on: BTreeMap<String, Vec<Step>>,
+    /// Finish each request before reading the next. Otherwise each gets a thread, and a burst of
+    /// them can outgrow a memory cap.
+    pub serial: bool,
     /// Ignore the end of stdin and SIGTERM.
     pub stubborn: bool,
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::remote::server::stateless;
 use crate::remote::site::{Out, Request, Site};
-use crate::support::{Client, Ran, Run, World, assert_has, is_error, text_of};
+use crate::support::{Client, Ran, Run, World, assert_has, eventually, is_error, text_of};
 
 const MIB: usize = 1 << 20;
 
@@ -196,13 +196,16 @@ fn a_manifest_is_read_up_to_its_depth() {
 #[test]
 fn ten_times_the_calls_in_flight_are_refused_one_by_one() {
     let world = World::new();
-    world.approved_mock("s", json!({"on": {"echo": ["no_reply"]}}), "");
+    let mock = world.approved_mock("s", json!({"serial": true, "on": {"echo": ["no_reply"]}}), "");
     let mut client = Client::spawn(capped(&world, 128, &["mcp-session", "s"]));
     client.initialize();
     let ids: Vec<_> = (0..10_240).map(|_| client.start_call("echo", json!({}))).collect();
-    for _ in &ids[1024..] {
-        assert_has(&client.next_line(), "limit of 1024 calls");
+    for id in &ids[1024..] {
+        let reply = client.wait_for(|_| true);
+        assert_eq!(reply["id"], *id, "{reply}\n{}", client.stderr());
+        assert_has(&reply["error"].to_string(), "limit of 1024 calls");
     }
+    eventually("the others reach the server", || mock.received("tools/call").len() == 1024);
     crate::support::signal(client.pid(), nix::sys::signal::Signal::SIGTERM);
 }
 
