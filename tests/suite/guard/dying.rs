@@ -46,11 +46,12 @@ fn a_stalled_start_names_its_phase_and_the_key_that_extends_it() {
     let world = World::new();
     let mock = world.approved_mock("s", json!({}), "");
     mock.set_script(json!({"start": [{"sleep": 70}]}));
-    world.edit_config("mounts", "start_timeout = 0.3\nmounts");
+    // The sandbox must be up by then even on a busy machine, or that is the phase named.
+    world.edit_config("mounts", "start_timeout = 3\nmounts");
     world
         .call("s", "echo", json!({}))
         .exits(2)
-        .says("did not answer its greeting within 300ms; `start_timeout`");
+        .says("did not answer its greeting within 3s; `start_timeout`");
 }
 
 #[test]

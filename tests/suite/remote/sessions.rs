@@ -134,9 +134,8 @@ fn a_change_made_while_the_notice_stream_was_down_is_found_in_both_eras() {
                     out.json(200, &reply);
                 }
                 "GET" | "subscriptions/listen" => {
-                    let is_second = has_changed();
                     out.begin_events();
-                    while has_changed() == is_second && out.raw(":\n") {
+                    while !has_changed() && out.raw(":\n") {
                         std::thread::sleep(Duration::from_millis(20));
                     }
                 }
