@@ -40,14 +40,17 @@ fn the_512th_connection_works_and_thousands_more_are_turned_away_at_no_cost() {
 
     // A request under way costs the most: two threads, and their buffers.
     let upload = format!("PUT http://{authority}/ HTTP/1.1\r\nContent-Length: 999\r\n\r\n");
-    let mut open: Vec<_> = (0..512).map(|_| proxy.wire()).collect();
-    for (number, wire) in open.iter_mut().enumerate() {
+    let mut open = Vec::new();
+    for number in 0..512 {
+        // Each speaks at once, since the proxy does not wait long for a head.
+        let mut wire = proxy.wire();
         if number % 8 == 0 {
             assert_eq!(wire.ask(&format!("CONNECT {authority} HTTP/1.1\r\n\r\n")).subject(), "200");
             assert_eq!(wire.ask("\0\r\n\r\n").subject(), "200");
         } else {
             assert_eq!(wire.ask(&upload).subject(), "200");
         }
+        open.push(wire);
     }
 
     let (threads, resident) = (status_of(&proxy, "Threads:"), status_of(&proxy, "VmRSS:"));

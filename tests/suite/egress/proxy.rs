@@ -98,7 +98,9 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("the proxy's events: {:#?}", self.events());
+            let events = self.events();
+            eprintln!("the last of the proxy's {} events:", events.len());
+            events[events.len().saturating_sub(20)..].iter().for_each(|event| eprintln!("{event}"));
         }
         // Waiting closes its input.
         let _ = self.process.wait();
