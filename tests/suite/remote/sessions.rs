@@ -123,7 +123,9 @@ fn a_server_that_forgets_every_session_is_sent_a_call_at_most_twice() {
 fn a_change_made_while_the_notice_stream_was_down_is_found_in_both_eras() {
     for is_modern in [true, false] {
         let has_changed = Arc::new(AtomicBool::new(false));
-        let shared = Arc::clone(&has_changed);
+        let stream = if is_modern { "subscriptions/listen" } else { "GET" };
+        let is_listening = Arc::new(AtomicBool::new(false));
+        let (shared, listening) = (Arc::clone(&has_changed), Arc::clone(&is_listening));
         let site = Site::start(move |request, out| {
             let has_changed = || shared.load(Ordering::SeqCst);
             match request.method() {
@@ -134,8 +136,13 @@ fn a_change_made_while_the_notice_stream_was_down_is_found_in_both_eras() {
                     out.json(200, &reply);
                 }
                 "GET" | "subscriptions/listen" => {
+                    let is_second = has_changed();
+                    // Only now may the change come, or this stream would take itself for the second.
+                    if request.method() == stream {
+                        listening.store(true, Ordering::SeqCst);
+                    }
                     out.begin_events();
-                    while !has_changed() && out.raw(":\n") {
+                    while has_changed() == is_second && out.raw(":\n") {
                         std::thread::sleep(Duration::from_millis(20));
                     }
                 }
@@ -145,11 +152,10 @@ fn a_change_made_while_the_notice_stream_was_down_is_found_in_both_eras() {
         });
         let world = World::with_remote(&site, "");
         world.approve("tides");
-        site.forget();
+        is_listening.store(false, Ordering::SeqCst);
         let mut client = world.session(&["tides"]);
         assert_eq!(client.tool_names(), ["echo"]);
-        let stream = if is_modern { "subscriptions/listen" } else { "GET" };
-        eventually("the stream opens", || !site.seen(stream).is_empty());
+        eventually("the stream opens", || is_listening.load(Ordering::SeqCst));
         has_changed.store(true, Ordering::SeqCst);
         eventually("the server is withheld", || !world.logged("server.withheld").is_empty());
     }
