@@ -7,15 +7,15 @@ use std::sync::LazyLock;
 
 use serde::de::IgnoredAny;
 
-use crate::egress::hello::Opening;
-use crate::egress::http::{Body, Destination, Framing, Request, Target};
-use crate::import::clients::Location;
-use crate::import::file::ClientFile;
-use crate::json::{self, Json};
-use crate::manifest::{Diff, Manifest};
-use crate::protocol::{Frame, FrameReader, Message};
-use crate::remote::sse::{Bookmark, EventReader};
-use crate::secrets::Scanner;
+use crate::base::json::{self, Json};
+use crate::base::secrets::Scanner;
+use crate::enforce::egress::hello::Opening;
+use crate::enforce::egress::http::{Body, Destination, Framing, Request, Target};
+use crate::enforce::remote::sse::{Bookmark, EventReader};
+use crate::mcp::manifest::{Diff, Manifest};
+use crate::mcp::protocol::{Frame, FrameReader, Message};
+use crate::tools::import::clients::Location;
+use crate::tools::import::file::ClientFile;
 
 /// Small, so that short inputs reach it.
 const LIMIT: usize = 512;

@@ -1,0 +1,84 @@
+//! The only ways that commands print. None panics on a closed pipe or lets text steer a terminal.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::Format;
+use crate::base::{json, text};
+use crate::os;
+
+/// A diagnostic on stderr, after the command's name.
+pub fn say(message: impl Display) {
+    tell(signed(message));
+}
+
+/// As `say`, but what does not fit is dropped. A session must go on when its client never reads
+/// stderr.
+pub fn say_or_drop(message: impl Display) {
+    static STALLED: AtomicBool = AtomicBool::new(false);
+    let line = signed(message) + "\n";
+    let mut stderr = io::stderr().lock();
+    // A pipe that is ready takes this much without blocking.
+    for piece in text::visible(&line).as_bytes().chunks(512) {
+        let patience = Duration::from_millis(if STALLED.load(Relaxed) { 0 } else { 500 });
+        let is_ready = os::fd::wait_writable(stderr.as_fd(), Some(patience));
+        STALLED.store(!is_ready, Relaxed);
+        if !is_ready || stderr.write_all(piece).is_err() {
+            return;
+        }
+    }
+}
+
+fn signed(message: impl Display) -> String {
+    let program = env::args_os().next().unwrap_or_default();
+    format!("{}: {message}", Path::new(&program).file_name().unwrap_or_default().display())
+}
+
+/// Text for the person on stderr.
+pub fn tell(message: impl Display) {
+    let line = format!("{message}\n");
+    // With stderr gone there is nobody left to tell.
+    let _ = io::stderr().write_all(text::visible(&line).as_bytes());
+}
+
+/// Text on stdout, ended with a line feed.
+pub fn print_text(report: impl Display) -> Result<()> {
+    let report = report.to_string();
+    write_line(text::visible(report.trim_end_matches('\n')).into_owned())
+}
+
+/// One JSON line on stdout.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_json_text(serde_json::to_string(value)?)
+}
+
+/// JSON that is already text. A terminal gets its invisible characters as `\u` escapes.
+pub fn print_json_text(json: String) -> Result<()> {
+    write_line(if io::stdout().is_terminal() { json::escape_invisible(&json) } else { json })
+}
+
+/// A report in the chosen format.
+pub fn report(format: Format, report: &(impl Serialize + Display)) -> Result<()> {
+    match format {
+        Format::Text => print_text(report),
+        Format::Json => print_json(report),
+    }
+}
+
+fn write_line(mut line: String) -> Result<()> {
+    line.push('\n');
+    match io::stdout().write_all(line.as_bytes()) {
+        // A gate keeps its verdict when its reader has left.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}

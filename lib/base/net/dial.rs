@@ -1,0 +1,162 @@
+//! Opening a connection to a host: at an address that was checked, or through the person's proxy.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+use std::{env, fmt};
+
+use anyhow::{Context, Result};
+
+use super::Host;
+use super::address::{self, Consent, Kind};
+use super::chain::open_tunnel;
+use super::upstream::{Proxy, Upstream};
+use crate::os::socket;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Debug)]
+pub enum DialError {
+    /// The address rules forbid it. The text says why, and the fix if there is one.
+    Refused(String),
+    Unreachable(anyhow::Error),
+}
+
+impl fmt::Display for DialError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Refused(reason) => f.write_str(reason),
+            Self::Unreachable(error) => write!(f, "{error:#}"),
+        }
+    }
+}
+
+impl std::error::Error for DialError {}
+
+impl From<anyhow::Error> for DialError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Unreachable(error)
+    }
+}
+
+pub struct Dialer {
+    upstream: Upstream,
+}
+
+impl Dialer {
+    pub fn from_environment() -> Self {
+        // A value that is not UTF-8 still says that there is a proxy, which must not be gone round.
+        let variable = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
+        Self { upstream: Upstream::read(variable) }
+    }
+
+    /// A byte stream to the host itself, with no time-outs set.
+    pub fn connect(
+        &self,
+        host: &Host,
+        port: u16,
+        consent: Consent,
+    ) -> Result<TcpStream, DialError> {
+        Ok(self.open(host, port, consent, false)?.0)
+    }
+
+    /// A stream for plain HTTP. If it ends at a proxy, requests must carry whole URLs: many
+    /// proxies open tunnels to port 443 only.
+    pub fn connect_for_http(
+        &self,
+        host: &Host,
+        port: u16,
+        consent: Consent,
+    ) -> Result<(TcpStream, Option<&Proxy>), DialError> {
+        self.open(host, port, consent, true)
+    }
+
+    fn open(
+        &self,
+        host: &Host,
+        port: u16,
+        consent: Consent,
+        plain_http: bool,
+    ) -> Result<(TcpStream, Option<&Proxy>), DialError> {
+        let Some(proxy) = self.upstream.proxy_for(host, port, plain_http)? else {
+            let addresses = permitted(host, look_up(host, port)?, consent)?;
+            return Ok((connect_to_any(&addresses)?, None));
+        };
+        // The proxy looks names up, and may be the only one that can. What is known here of a
+        // host that the person did not name still counts against it.
+        if (consent == Consent::Unlisted || matches!(host, Host::Address(_)))
+            && let Ok(addresses) = look_up(host, port)
+        {
+            for address in addresses {
+                permitted(host, vec![address], consent)?;
+            }
+        }
+        let stream = look_up(&proxy.host, proxy.port).and_then(|found| connect_to_any(&found));
+        let takes_urls = plain_http && !proxy.is_socks;
+        let chained = stream.and_then(|stream| {
+            if !takes_urls {
+                open_tunnel(&stream, proxy, host, port)?;
+            }
+            Ok((stream, takes_urls.then_some(proxy)))
+        });
+        Ok(chained.with_context(|| format!("your proxy {}:{}", proxy.host, proxy.port))?)
+    }
+}
+
+fn look_up(host: &Host, port: u16) -> Result<Vec<SocketAddr>> {
+    Ok(match host {
+        Host::Address(address) => vec![(*address, port).into()],
+        Host::Name(_) if host.is_this_machine() => {
+            vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
+        }
+        Host::Name(name) => (name.as_str(), port).to_socket_addrs()?.collect(),
+    })
+}
+
+/// Those of `addresses` that may be dialled, or the reason against the first if none may.
+fn permitted(
+    host: &Host,
+    mut addresses: Vec<SocketAddr>,
+    consent: Consent,
+) -> Result<Vec<SocketAddr>, DialError> {
+    let own_matter = match consent {
+        Consent::Unlisted => true,
+        Consent::Listed => matches!(host, Host::Name(_)) && !host.is_this_machine(),
+        Consent::ListedPrivate => false,
+    };
+    let own = if own_matter { socket::own_addresses()? } else { Vec::new() };
+    let mut first_refusal = None;
+    addresses.retain(|address| {
+        address::verdict(host, address.ip(), consent, &own)
+            .map_err(|kind| first_refusal.get_or_insert((address.ip(), kind)))
+            .is_ok()
+    });
+    match first_refusal {
+        Some((address, kind)) if addresses.is_empty() => {
+            Err(DialError::Refused(explain(host, address, kind, consent)))
+        }
+        _ => Ok(addresses),
+    }
+}
+
+fn explain(host: &Host, address: IpAddr, kind: Kind, consent: Consent) -> String {
+    let cause = match host {
+        // A server must not be able to map the person's network by asking for names.
+        Host::Name(_) if consent == Consent::Unlisted => format!("{host} resolves to {kind}"),
+        Host::Name(_) => format!("{host} resolves to {address}, {kind}"),
+        Host::Address(_) => format!("{host} is {kind}"),
+    };
+    match consent {
+        Consent::Unlisted => format!("{cause}, and only public hosts are allowed"),
+        _ if kind.is_private() => {
+            format!("{cause}; to allow that, write private_network = [\"{host}\"] in the entry")
+        }
+        _ if kind == Kind::Loopback => {
+            format!("{cause}; a service of this machine is listed as localhost:PORT")
+        }
+        _ => format!("{cause}, which is never allowed"),
+    }
+}
+
+fn connect_to_any(addresses: &[SocketAddr]) -> Result<TcpStream> {
+    Ok(socket::connect_to_any(addresses, CONNECT_TIMEOUT)?)
+}

@@ -1,0 +1,140 @@
+//! Where the config, the lock, the data and the commands themselves are.
+
+use std::env;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::geteuid;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{digest, files, text};
+
+/// Absolute paths, fixed once so that every step of a session uses the same ones.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Places {
+    pub config: PathBuf,
+    pub data: PathBuf,
+    /// Has no links in it.
+    pub workspace: PathBuf,
+}
+
+impl Places {
+    /// The current folder is never searched for a config: a cloned repository must not get to
+    /// name programs.
+    pub fn find(config: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
+        let config = match config.map(Path::to_owned).or_else(|| variable("MCP_CONFINE_CONFIG")) {
+            Some(config) => config,
+            None => base_folder("XDG_CONFIG_HOME", ".config")?.join("mcp-confine/mcp.toml"),
+        };
+        let data = match variable("MCP_CONFINE_DATA") {
+            Some(data) => data,
+            None => base_folder("XDG_DATA_HOME", ".local/share")?.join("mcp-confine"),
+        };
+        let workspace = workspace.unwrap_or(Path::new("."));
+        let workspace = workspace
+            .canonicalize()
+            .with_context(|| format!("workspace {}", workspace.display()))?;
+        if !workspace.is_dir() {
+            bail!("workspace {} is not a folder", workspace.display());
+        }
+        Ok(Self { config: path::absolute(config)?, data: path::absolute(data)?, workspace })
+    }
+
+    pub fn config_folder(&self) -> &Path {
+        files::folder_of(&self.config)
+    }
+
+    /// Tells apart, in the names of files, two configs that use the same name for a server.
+    pub fn config_id(&self) -> String {
+        digest::file_name_for(files::resolved(&self.config).as_os_str().as_encoded_bytes())
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.config_folder().join("mcp.lock")
+    }
+
+    /// The folder of the credential store.
+    pub fn secrets(&self) -> PathBuf {
+        self.data.join("secrets")
+    }
+
+    /// A folder inside the data folder, created if need be.
+    pub fn data_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        files::private_folder(self.data.join(name))
+    }
+
+    /// A path as the config spells it: `~/` is the home, and a relative one starts at the config.
+    pub fn configured_path(&self, written: &str) -> Result<PathBuf> {
+        Ok(match written.strip_prefix("~/").or((written == "~").then_some("")) {
+            Some(rest) => home()?.join(rest),
+            None => self.config_folder().join(written),
+        })
+    }
+}
+
+pub fn home() -> Result<PathBuf> {
+    env::home_dir().filter(|home| home.is_absolute()).context("HOME is not an absolute path")
+}
+
+/// A path as it was typed, made absolute and spelled with `~` where it is inside the home.
+pub fn from_home(typed: &str) -> Result<String> {
+    if typed.starts_with('~') {
+        return Ok(typed.to_owned());
+    }
+    let mut path = path::absolute(typed)?;
+    if path.components().any(|part| part == path::Component::ParentDir) {
+        path = path.canonicalize().with_context(|| text::excerpt(typed))?;
+    }
+    Ok(match path.strip_prefix(home()?) {
+        Ok(inside) if inside.as_os_str().is_empty() => "~".to_owned(),
+        Ok(inside) => format!("~/{}", inside.display()),
+        Err(_) => path.display().to_string(),
+    })
+}
+
+/// This user's folder for sockets and other things that end with a session.
+///
+/// Clients differ in the variables they pass on, and their sessions must still meet here, so
+/// neither `TMPDIR` nor `XDG_RUNTIME_DIR` decides. The path is also short enough for a socket.
+pub fn run_folder() -> Result<PathBuf> {
+    let user = geteuid().as_raw();
+    let login_folder = PathBuf::from(format!("/run/user/{user}"));
+    let folder = files::private_folder(match variable("MCP_CONFINE_RUN") {
+        Some(folder) => path::absolute(folder)?,
+        None if login_folder.is_dir() => login_folder.join("mcp-confine"),
+        None => PathBuf::from(format!("/tmp/mcp-confine-{user}")),
+    })?;
+    let status = folder.symlink_metadata()?;
+    if !status.is_dir() || status.uid() != user || status.mode() & 0o077 != 0 {
+        bail!(
+            "the run folder {} is not a folder of this user with mode 0700; \
+             remove it, or name another in MCP_CONFINE_RUN",
+            folder.display()
+        );
+    }
+    Ok(folder)
+}
+
+/// Another command of this toolkit. It is taken from beside this one, never from `PATH`.
+pub fn sibling(command: &str) -> Result<PathBuf> {
+    let this = env::current_exe().context("cannot find this program's own path")?;
+    let sibling = this.with_file_name(command);
+    if !sibling.is_file() {
+        bail!("{} is missing; install all of mcp-confine into one folder", sibling.display());
+    }
+    Ok(sibling)
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn base_folder(name: &str, under_home: &str) -> Result<PathBuf> {
+    // The XDG rules ignore a relative path, which here would also mean the current folder.
+    match variable(name).filter(|folder| folder.is_absolute()) {
+        Some(folder) => Ok(folder),
+        None => Ok(home()?.join(under_home)),
+    }
+}

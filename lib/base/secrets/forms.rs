@@ -1,0 +1,61 @@
+//! The spellings that a secret takes on its way through programs.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use crate::base::{digest, json};
+
+/// What the common encoders leave unescaped beside letters and digits: RFC 3986, JavaScript's
+/// two functions, Python's `quote`, and HTML forms.
+const LEFT_BY_PERCENT_ENCODERS: &[&str] =
+    &["", "-_.~", "-_.!~*'()", "-_.!~*'();/?:@&=+$,#", "-_.~/", "-_.*"];
+
+pub fn all(value: &str) -> BTreeSet<String> {
+    let mut forms = BTreeSet::from([value.to_owned()]);
+
+    let quoted = json::quote(value);
+    let escaped = &quoted[1..quoted.len() - 1];
+    forms.extend([escaped.to_owned(), escaped.replace('/', "\\/")]);
+
+    let hex = digest::hex(value.as_bytes());
+    forms.extend([hex.to_uppercase(), hex]);
+
+    for upper in [true, false] {
+        forms.insert(percent(value, upper, |_| false));
+        for left in LEFT_BY_PERCENT_ENCODERS {
+            let encoded = percent(value, upper, |b| {
+                b.is_ascii_alphanumeric() || left.as_bytes().contains(&b)
+            });
+            forms.extend([encoded.replace("%20", "+"), encoded]);
+        }
+    }
+
+    for offset in 0..3 {
+        let (whole, inner) = base64_at(value, offset);
+        for encoded in [whole, inner] {
+            forms.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
+        }
+    }
+    forms
+}
+
+fn percent(value: &str, upper: bool, is_left: impl Fn(u8) -> bool) -> String {
+    value
+        .bytes()
+        .map(|byte| match byte {
+            _ if is_left(byte) => char::from(byte).to_string(),
+            _ if upper => format!("%{byte:02X}"),
+            _ => format!("%{byte:02x}"),
+        })
+        .collect()
+}
+
+/// The base64 of a value that starts `offset` bytes into a group, less the characters that depend
+/// on what stands before it: as it is at the end of the data, and as it is with more to follow.
+fn base64_at(value: &str, offset: usize) -> (String, String) {
+    let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+    let (first, last) = ((offset * 8).div_ceil(6), (offset + value.len()) * 8 / 6);
+    (encoded[first..].to_owned(), encoded[first..last].to_owned())
+}

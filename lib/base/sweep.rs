@@ -1,0 +1,63 @@
+//! A sweep's removals, made or only listed, and how each went.
+
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::base::files;
+use crate::base::text::{excerpt, one_line};
+
+#[derive(Serialize)]
+pub struct Removal {
+    kind: &'static str,
+    name: String,
+    /// The server or package that it belonged to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    of: Option<String>,
+    /// False in a dry run.
+    removed: bool,
+}
+
+impl fmt::Display for Removal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verb = if self.removed { "removed" } else { "would remove" };
+        write!(f, "{verb} {} {}", self.kind, one_line(&self.name))?;
+        self.of.iter().try_for_each(|of| write!(f, ", of {}", excerpt(of)))
+    }
+}
+
+/// One failure does not stop the rest.
+pub struct Sweep {
+    is_dry: bool,
+    pub outcomes: Vec<Result<Removal>>,
+}
+
+impl Sweep {
+    pub fn new(is_dry: bool) -> Self {
+        Self { is_dry, outcomes: Vec::new() }
+    }
+
+    pub fn path(&mut self, kind: &'static str, path: &Path, of: Option<&str>) {
+        self.remove(kind, path.display(), of, || {
+            Ok(if path.is_file() { fs::remove_file(path) } else { files::remove_tree(path) }?)
+        });
+    }
+
+    /// Tells whether it has worked.
+    pub fn remove(
+        &mut self,
+        kind: &'static str,
+        name: impl fmt::Display,
+        of: Option<&str>,
+        remove: impl FnOnce() -> Result<()>,
+    ) -> bool {
+        let (name, of, removed) = (name.to_string(), of.map(str::to_owned), !self.is_dry);
+        let outcome = if removed { remove() } else { Ok(()) };
+        let outcome = outcome.with_context(|| format!("cannot remove {kind} {name}"));
+        let has_worked = outcome.is_ok();
+        self.outcomes.push(outcome.map(|()| Removal { kind, name, of, removed }));
+        has_worked
+    }
+}

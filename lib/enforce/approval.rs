@@ -1,0 +1,81 @@
+//! Whether a server is, before it is started, the one that was approved.
+//!
+//! A session, a review and the gate all ask here.
+
+use std::fmt;
+
+use anyhow::Result;
+
+use crate::enforce::code::{self, Depth};
+use crate::mcp::manifest::Diff;
+use crate::policy::config::Name;
+use crate::policy::spec::Spec;
+
+#[must_use]
+pub enum Standing {
+    Approved,
+    Unapproved,
+    Changed(Drift),
+    /// The code is not on this machine. The text says how to get it.
+    Missing(String),
+}
+
+/// What differs from the lock.
+#[derive(Clone, Default, serde::Serialize)]
+pub struct Drift {
+    pub code: Vec<String>,
+    pub grants: Diff,
+    pub manifest: Diff,
+}
+
+/// Compares the grants, and the code if a `depth` is given. It starts nothing.
+pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
+    let Some(approval) = &spec.approval else { return Ok(Standing::Unapproved) };
+    let mut drift = Drift { grants: spec.grants().beyond(&approval.grants)?, ..Drift::default() };
+    match depth.map(|depth| code::check(spec, &approval.code, depth)).transpose() {
+        Ok(Some(code::State::Differs(lines))) => drift.code = lines,
+        // Changed grants are a certain "no", whatever else could not be told.
+        _ if !drift.grants.is_empty() => {}
+        Ok(Some(code::State::Missing(advice))) => return Ok(Standing::Missing(advice)),
+        Ok(Some(code::State::Same) | None) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(if drift.is_empty() { Standing::Approved } else { Standing::Changed(drift) })
+}
+
+/// The command that leads from unapproved or changed to approved.
+pub fn advice(name: &Name) -> String {
+    format!("run `mcp-trust review {name}`, then `mcp-trust approve {name}`")
+}
+
+impl Drift {
+    pub fn is_empty(&self) -> bool {
+        self.parts().is_empty()
+    }
+
+    /// Which of `code`, `grants` and `manifest` changed.
+    pub fn parts(&self) -> Vec<&'static str> {
+        [
+            ("code", self.code.is_empty()),
+            ("grants", self.grants.is_empty()),
+            ("manifest", self.manifest.is_empty()),
+        ]
+        .into_iter()
+        .filter_map(|(part, is_same)| (!is_same).then_some(part))
+        .collect()
+    }
+
+    /// In words that hold no text of the server's.
+    pub fn summary(&self) -> String {
+        format!("its {} changed since approval", self.parts().join(" and "))
+    }
+}
+
+impl fmt::Display for Drift {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for line in &self.code {
+            writeln!(f, "  code: {}", crate::base::text::one_line(line))?;
+        }
+        write!(f, "{}{}", self.grants, self.manifest)
+    }
+}

@@ -1,0 +1,153 @@
+//! Finding programs by name, and remembering where they were.
+//!
+//! A desktop client starts its servers with a bare `PATH`, on which nvm, pyenv and uv do not
+//! appear. So `mcp-trust` records what the person's shell finds, and a session uses the record.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use super::records;
+use crate::base::host_programs::HostPrograms;
+use crate::base::text::excerpt;
+use crate::base::{digest, files};
+use crate::policy::spec::Spec;
+
+pub struct Finder {
+    file: PathBuf,
+    server: String,
+    recorded: BTreeMap<String, PathBuf>,
+    /// Set in order to search afresh, and ask version managers what their shims stand for.
+    searching: Option<HostPrograms>,
+}
+
+impl Finder {
+    /// Uses the record where there is one, and starts no process.
+    pub fn recalling(spec: &Spec) -> Result<Self> {
+        let key = format!("{}\0{}", spec.places.config.display(), spec.name());
+        let file = spec.places.data.join("code/programs").join(digest::file_name_for(key));
+        let recorded = records::load(&file)?.unwrap_or_default();
+        Ok(Self { file, server: spec.name().to_string(), recorded, searching: None })
+    }
+
+    /// Prefers what is on `PATH` now. [`Self::save`] records what it found.
+    pub fn searching(spec: &Spec) -> Result<Self> {
+        Ok(Self { searching: Some(HostPrograms::of(&spec.places)), ..Self::recalling(spec)? })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        if self.recorded.is_empty() { Ok(()) } else { records::save(&self.file, &self.recorded) }
+    }
+
+    /// The program with this name or absolute path. `beside` is searched before `PATH`.
+    pub fn find(&mut self, name: &str, beside: Option<&Path>) -> Result<PathBuf> {
+        let recorded = self.recorded.get(name).filter(|path| path.is_file()).cloned();
+        let found = match (search(name, beside), recorded) {
+            (Ok(found), _) if self.searching.is_some() => self.see_through_shim(found)?,
+            (_, Some(recorded)) => recorded,
+            (Ok(found), None) if version_manager(&found).is_some() => bail!(
+                "{} is a version manager's shim; `mcp-trust pull {}` records what it stands for",
+                found.display(),
+                self.server
+            ),
+            (Err(error), None) if self.searching.is_none() && !name.contains('/') => bail!(
+                "{error}; run `mcp-trust pull {}` in a shell that finds it, which records its place",
+                self.server
+            ),
+            (found, None) => found?,
+        };
+        if Path::new(name) != found {
+            self.recorded.insert(name.to_owned(), found.clone());
+        }
+        Ok(found)
+    }
+
+    pub fn see_through_shim(&self, program: PathBuf) -> Result<PathBuf> {
+        match &self.searching {
+            Some(host) => see_through_shim(program, host),
+            None => Ok(program),
+        }
+    }
+}
+
+/// A program of the person's, to run unconfined. Neither it nor any that it finds on its `PATH`
+/// comes from a folder that a server could write.
+pub fn on_host(host: &HostPrograms, name: &str) -> Result<Command> {
+    let program = match (host.find(name), search(name, None)) {
+        (Some(program), _) => program,
+        (None, found) => bail!("{} is in a folder that a server could write", found?.display()),
+    };
+    with_safe_path(host, &program)
+}
+
+fn with_safe_path(host: &HostPrograms, program: &Path) -> Result<Command> {
+    let mut command = Command::new(program);
+    command.env("PATH", env::join_paths(host.path())?);
+    Ok(command)
+}
+
+/// Relative folders of `PATH` are passed over, so that the current folder cannot supply a program.
+pub fn search(name: &str, beside: Option<&Path>) -> Result<PathBuf> {
+    if name.contains('/') {
+        let path = Path::new(name);
+        return match which::which(path) {
+            Ok(_) => Ok(path.to_owned()),
+            Err(_) if path.is_file() => bail!("{} is not executable", excerpt(name)),
+            Err(_) => bail!("there is no program {}", excerpt(name)),
+        };
+    }
+    let path = env::var_os("PATH").unwrap_or_else(|| OsString::from("/usr/bin:/bin"));
+    let folders = beside.map(Path::to_owned).into_iter().chain(env::split_paths(&path));
+    folders
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|candidate| which::which(candidate).is_ok())
+        .with_context(|| format!("`{}` is not on PATH ({})", excerpt(name), path.display()))
+}
+
+/// The name and folder of the version manager whose shim this is. A shim is run on the host, so
+/// its folder must be on the person's own `PATH`: anyone can name a folder `shims`.
+fn version_manager(program: &Path) -> Option<(&str, &Path)> {
+    let folder = program.parent()?;
+    let root = folder.parent()?;
+    let manager = root.file_name()?.to_str()?.trim_start_matches('.');
+    let holds_shims = folder.ends_with("shims") || (manager == "volta" && folder.ends_with("bin"));
+    let is_on_path = env::split_paths(&env::var_os("PATH")?).any(|listed| listed == folder);
+    (holds_shims && is_on_path).then_some((manager, root))
+}
+
+/// A shim picks a version by reading the home and the current folder, which a sandbox hides.
+fn see_through_shim(program: PathBuf, host: &HostPrograms) -> Result<PathBuf> {
+    let is_safe = |_: &_| host.path().any(|folder| program.parent() == Some(&folder));
+    let Some((manager, root)) = version_manager(&program).filter(is_safe) else {
+        return Ok(program);
+    };
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let mut question = with_safe_path(host, &program)?;
+    if name == "node" {
+        question.args(["-p", "process.execPath"]);
+    } else if name.starts_with("python") {
+        question.args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
+    } else {
+        let own = root.join("bin").join(manager);
+        question = if own.is_file() { with_safe_path(host, &own) } else { on_host(host, manager) }?;
+        question.args(["which", &name]);
+    }
+    let answer = question.current_dir("/").stdin(Stdio::null()).output();
+    answer
+        .ok()
+        .and_then(|answer| files::decode(answer.stdout).ok())
+        .map(|answer| PathBuf::from(answer.trim_end()))
+        .filter(|real| real.is_absolute() && real.is_file())
+        .with_context(|| {
+            format!(
+                "{} is a shim, and {manager} did not say what it stands for; \
+                 select a version that has it, or name the real program",
+                program.display()
+            )
+        })
+}

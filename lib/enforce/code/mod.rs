@@ -1,0 +1,120 @@
+//! A server's code: fetching it, pinning it, and saying how it starts.
+
+mod finder;
+mod local;
+mod packages;
+pub mod records;
+mod toolchain;
+mod tree;
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::policy::config::Source;
+use crate::policy::lock::Code;
+use crate::policy::spec::Spec;
+use finder::Finder;
+use local::Local;
+pub use local::is_interpreter;
+pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
+
+/// How many changed files are named before the rest are counted.
+const MOST_LINES: usize = 12;
+
+/// How a server's code starts, in whichever sandbox.
+#[derive(Debug, Default)]
+pub struct Launch {
+    /// The program and the words before the entry's `args`.
+    pub argv: Vec<String>,
+    /// Defaults, which the entry's `env` overrides. A value may hold `${home}`.
+    pub env: Vec<(String, String)>,
+    /// Folders and files of the code and its interpreter, each to be seen at this very path.
+    pub read_only: Vec<PathBuf>,
+    /// Folders to put first on `PATH`.
+    pub path: Vec<PathBuf>,
+    /// While this is open, neither a sweep nor a pull deletes the package's install.
+    _in_use: Option<File>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Reads only the files whose status has changed since they were last read.
+    Cached,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum State {
+    Same,
+    /// The differences, in words.
+    Differs(Vec<String>),
+    /// It is not on this machine. The text says what is missing and how to get it.
+    Missing(String),
+}
+
+/// How much of a package's install is made anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pull {
+    /// Only what is missing or was changed.
+    IfNeeded,
+    /// Also an install that was made for another interpreter than this shell finds.
+    ForThisShell,
+    /// The tree is resolved again, and becomes the candidate.
+    Newest,
+}
+
+/// A program by its path, or by its name on `PATH`.
+pub fn find_program(name: &str) -> Result<PathBuf> {
+    finder::search(name, None)
+}
+
+/// Starts no process.
+pub fn launch(spec: &Spec) -> Result<Launch> {
+    match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            Ok(Local::of(spec, &mut Finder::recalling(spec)?)?.launch)
+        }
+        Source::Image(_) => Ok(Launch { argv: spec.entry.command.clone(), ..Launch::default() }),
+        Source::Package(package) => packages::launch(spec, package),
+        Source::Remote(_) => bail!("`{}` is remote, so there is nothing to start", spec.name()),
+    }
+}
+
+/// Whether the code on this machine is the approved code. Starts no process, so an image's
+/// presence is left to the engine that runs it.
+pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
+    let current = match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            return match Local::of(spec, &mut Finder::recalling(spec)?) {
+                Ok(local) => local.check(&spec.places, approved, depth),
+                Err(error) => Ok(State::Missing(format!("{error:#}"))),
+            };
+        }
+        Source::Package(package) => return packages::check(spec, package, approved, depth),
+        Source::Image(image) => Code::Image { image: image.clone() },
+        Source::Remote(_) => Code::Remote,
+    };
+    Ok(if current == *approved {
+        State::Same
+    } else {
+        State::Differs(vec!["its source is not the approved one".to_owned()])
+    })
+}
+
+/// Makes the entry's code ready to start, and gives what approval would pin.
+pub fn pull(spec: &Spec, how: Pull, jobs: Jobs) -> Result<Code> {
+    match spec.entry.source() {
+        Source::Folder(_) | Source::Program(_) => {
+            let mut finder = Finder::searching(spec)?;
+            let code = Local::of(spec, &mut finder)?.pin(&spec.places)?;
+            finder.save()?;
+            Ok(code)
+        }
+        Source::Package(package) => packages::pull(spec, package, how, jobs),
+        Source::Image(image) => Ok(Code::Image { image: image.clone() }),
+        Source::Remote(_) => Ok(Code::Remote),
+    }
+}

@@ -1,0 +1,219 @@
+//! Resolving and installing. An install is drafted beside its place, and moved there when whole.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::install::Install;
+use super::interpreter::{Interpreter, name_in_image};
+use super::{Jobs, candidate_file, known_code, note_config, npm, pypi, tool};
+use crate::base::cli::output;
+use crate::base::host_programs::HostPrograms;
+use crate::base::places::Places;
+use crate::base::{files, text};
+use crate::enforce::code::finder::{self, Finder};
+use crate::enforce::code::toolchain::utf8;
+use crate::enforce::code::{Depth, Launch, Pull, records};
+use crate::policy::config::{Package, Registry};
+use crate::policy::lock::Code;
+use crate::policy::spec::Spec;
+
+const DRAFT: &str = ".draft-";
+
+/// The release that `written` means today, where its version is missing, a range or a tag.
+pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
+    if let Ok(exact) = written.parse() {
+        return Ok(exact);
+    }
+    let (registry, name, wanted) = Package::split(written)?;
+    let packages = places.data_folder("packages")?;
+    let _others_wait = files::lock_folder(&packages)?;
+    let host = &HostPrograms::of(places);
+    let interpreter = Interpreter::on_host(host, registry, None)?;
+    let code = resolve(host, &packages, name, wanted, registry, &interpreter)?;
+    let package = code.package().context("no package was resolved")?;
+    records::save(&candidate_file(places, package, None), &code)?;
+    Ok(package.clone())
+}
+
+pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Code> {
+    ensure!(
+        !spec.entry.build || package.registry == Registry::Npm,
+        "`build` runs npm's install scripts; a PyPI package is installed from wheels only"
+    );
+    let packages = spec.places.data_folder("packages")?;
+    let _others_wait = files::lock_folder(&packages)?;
+    remove_drafts(&packages)?;
+    note_config(&spec.places)?;
+
+    let (host, in_image) = (&HostPrograms::of(&spec.places), spec.entry.base_image.is_some());
+    let find_interpreter = |oldest: Option<&str>| match in_image {
+        true => Interpreter::in_image(package.registry, jobs),
+        false => Interpreter::on_host(host, package.registry, oldest),
+    };
+    let mut interpreter = None;
+    let code = match known_code(spec, package)?.filter(|_| how != Pull::Newest) {
+        Some(code) => code,
+        None => {
+            let Package { registry, name, version } = package;
+            let found = interpreter.insert(find_interpreter(None)?);
+            let code = resolve(host, &packages, name, Some(version), *registry, found)?;
+            let file = candidate_file(&spec.places, package, spec.entry.base_image.as_ref());
+            records::save(&file, &code)?;
+            code
+        }
+    };
+
+    let install = Install::of(&spec.places, &spec.entry, &code)?;
+    let mut intact = install.receipt()?.filter(|receipt| !receipt.has_lost_its_interpreter());
+    if let Some(receipt) = &intact
+        && install.changes(receipt, Depth::Full)?.is_some()
+    {
+        output::say(format_args!("the installed files of {package} were changed"));
+        intact = None;
+    }
+    if intact.is_some() && (how != Pull::ForThisShell || in_image) {
+        return Ok(code);
+    }
+    let oldest = match &code {
+        Code::Pypi { python, .. } => Some(python.as_str()),
+        _ => None,
+    };
+    let interpreter = match interpreter.map_or_else(|| find_interpreter(oldest), Ok) {
+        // This shell has none to offer, and the recorded one still works.
+        Err(_) if intact.is_some() => return Ok(code),
+        found => found?,
+    };
+    if intact.is_none_or(|receipt| receipt.interpreter != interpreter) {
+        let draft = draft_in(&packages)?;
+        fill(&Install { folder: draft.path().canonicalize()? }, spec, &code, interpreter, jobs)
+            .with_context(|| format!("cannot install {package}"))?;
+        if install.folder.exists() {
+            fs::rename(&install.folder, draft_in(&packages)?.keep())?;
+        }
+        fs::rename(draft.path(), &install.folder)?;
+        remove_drafts(&packages)?;
+    }
+    Ok(code)
+}
+
+fn resolve(
+    host: &HostPrograms,
+    packages: &Path,
+    name: &str,
+    wanted: Option<&str>,
+    registry: Registry,
+    interpreter: &Interpreter,
+) -> Result<Code> {
+    let scratch = draft_in(packages)?;
+    let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
+    tool::step(&format!("resolving {shown}"), || match registry {
+        Registry::Npm => npm::resolve(host, name, wanted.unwrap_or("latest"), scratch.path()),
+        Registry::Pypi => pypi::resolve(host, name, wanted, interpreter, scratch.path()),
+    })
+    .with_context(|| format!("cannot resolve {shown}"))
+}
+
+fn fill(
+    draft: &Install,
+    spec: &Spec,
+    code: &Code,
+    interpreter: Interpreter,
+    jobs: Jobs,
+) -> Result<()> {
+    let (folder, in_image) = (draft.tree(), spec.entry.base_image.is_some());
+    let host = &HostPrograms::of(&spec.places);
+    fs::create_dir(&folder)?;
+    let count = text::count(code.releases().len(), "package");
+    let (package, programs) = match code {
+        Code::Npm { package, tree } => {
+            let doing = format!("installing {count} for Node {}", interpreter.version);
+            tool::step(&doing, || npm::install(host, package, tree, &interpreter, &folder))?;
+            if spec.entry.build {
+                let doing = "running install scripts in a sandbox";
+                tool::step(doing, || build(spec, &interpreter, &folder, jobs))?;
+            }
+            (package, npm::programs(package, &folder)?)
+        }
+        Code::Pypi { package, python, tree } => {
+            ensure!(
+                numbers(&interpreter.version) >= numbers(python),
+                "its tree was resolved for Python {} or later, and this is {}",
+                text::excerpt(python),
+                interpreter.version
+            );
+            let doing = format!("installing {count} for Python {}", interpreter.version);
+            tool::step(&doing, || {
+                pypi::install(host, package, tree, &interpreter, in_image, &folder)
+            })?;
+            tool::step("compiling bytecode", || compile(&interpreter, in_image, &folder, jobs))?;
+            (package, pypi::programs(package, &folder)?)
+        }
+        _ => bail!("the lock's entry is not a package's"),
+    };
+    draft.seal(package, interpreter, in_image, programs)
+}
+
+/// Compiling runs none of the code. Its status is not checked, since wheels hold files that are
+/// not meant to compile, and a file without bytecode only starts slower.
+fn compile(python: &Interpreter, in_image: bool, folder: &Path, jobs: Jobs) -> Result<()> {
+    if in_image {
+        let words = [name_in_image(Registry::Pypi)].into_iter().chain(pypi::COMPILE).chain(["."]);
+        jobs(
+            Launch { argv: words.map(String::from).collect(), ..Launch::default() },
+            Some(folder),
+        )?;
+    } else {
+        Command::new(&python.path).args(pypi::COMPILE).arg(folder).current_dir("/").output()?;
+    }
+    Ok(())
+}
+
+fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<()> {
+    let mut launch = Launch::default();
+    if spec.entry.base_image.is_some() {
+        launch.argv.push("npm".to_owned());
+    } else {
+        let npm = finder::search("npm", node.path.parent())?;
+        let mut finder = Finder::searching(spec)?;
+        launch.run(&finder.see_through_shim(npm)?, &mut finder)?;
+        // With Node's headers at hand, node-gyp needs no network.
+        let prefix = files::folder_of(files::folder_of(&node.path));
+        if prefix.join("include/node").is_dir() {
+            launch.show(&prefix.join("include/node"));
+            launch.env.push(("npm_config_nodedir".into(), utf8(prefix)?));
+        }
+    }
+    let words = ["rebuild", "--no-ignore-scripts", "--no-update-notifier", "--loglevel=error"];
+    launch.argv.extend(words.map(String::from));
+    launch.env.push(("npm_config_dangerously_allow_all_scripts".into(), "true".into()));
+    let built = tool::succeeded("npm rebuild", &jobs(launch, Some(folder))?);
+    built.map(drop).context("an install script failed; it can reach only the entry's `network`")
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split('.').map(|part| part.parse().unwrap_or(u32::MAX)).collect()
+}
+
+fn draft_in(packages: &Path) -> Result<TempDir> {
+    let draft = tempfile::Builder::new().prefix(DRAFT).tempdir_in(packages);
+    draft.with_context(|| format!("cannot write in {}", packages.display()))
+}
+
+/// With the folder locked, any draft is what an interrupted pull left, or an install that was
+/// replaced. A server may still run from the latter.
+fn remove_drafts(packages: &Path) -> Result<()> {
+    for child in fs::read_dir(packages)? {
+        let child = child?;
+        if child.file_name().to_string_lossy().starts_with(DRAFT)
+            && let Ok(Some(_claim)) = (Install { folder: child.path() }).claim()
+        {
+            // Its npm may still be writing there, and then the next pull removes it.
+            let _ = fs::remove_dir_all(child.path());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! The Node or Python that a package is installed for: the person's own, or a base image's.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Jobs, pypi, tool};
+use crate::base::host_programs::HostPrograms;
+use crate::enforce::code::{Launch, finder};
+use crate::policy::config::Registry;
+
+const ASK_NODE: &str = "JSON.stringify({path: process.execPath, cpu: process.arch, \
+    os: process.platform, version: process.versions.node, \
+    glibc: process.report.getReport().header.glibcVersionRuntime || ''})";
+const ASK_PYTHON: &str = "import json, os, platform, sys; libc, version = platform.libc_ver(); \
+    print(json.dumps(dict(path=os.path.realpath(sys.executable), cpu=platform.machine(), \
+    os=sys.platform, version='%d.%d' % sys.version_info[:2], \
+    glibc=version if libc == 'glibc' else '')))";
+
+/// What an interpreter says of itself, in its own ecosystem's words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interpreter {
+    /// The real program, behind any link or version manager's shim.
+    pub path: PathBuf,
+    pub version: String,
+    pub os: String,
+    pub cpu: String,
+    /// Empty where the C library is another.
+    pub glibc: String,
+}
+
+impl Interpreter {
+    /// `oldest_python` is what a locked tree was resolved for.
+    pub fn on_host(
+        host: &HostPrograms,
+        registry: Registry,
+        oldest_python: Option<&str>,
+    ) -> Result<Self> {
+        let mut command = match registry {
+            Registry::Npm => finder::on_host(host, "node").context("an npm package needs Node")?,
+            Registry::Pypi => Command::new(find_python(host, oldest_python)?),
+        };
+        let program = PathBuf::from(command.get_program());
+        command.args(question(registry)).current_dir("/").env_remove("NODE_OPTIONS");
+        Self::from_answer(&tool::run(&mut command)?, &program)
+    }
+
+    pub fn in_image(registry: Registry, jobs: Jobs) -> Result<Self> {
+        let name = name_in_image(registry);
+        let argv = [name].into_iter().chain(question(registry).iter().copied()).map(String::from);
+        let ran = jobs(Launch { argv: argv.collect(), ..Launch::default() }, None)?;
+        let answer = tool::succeeded(name, &ran)
+            .with_context(|| format!("the `base_image` must have `{name}` on its PATH"))?;
+        Self::from_answer(&answer, Path::new(name))
+    }
+
+    fn from_answer(answer: &str, program: &Path) -> Result<Self> {
+        serde_json::from_str(answer.lines().last().unwrap_or_default())
+            .with_context(|| format!("{} did not say which version it is", program.display()))
+    }
+}
+
+pub fn name_in_image(registry: Registry) -> &'static str {
+    match registry {
+        Registry::Npm => "node",
+        Registry::Pypi => "python3",
+    }
+}
+
+fn question(registry: Registry) -> &'static [&'static str] {
+    match registry {
+        Registry::Npm => &["-p", ASK_NODE],
+        Registry::Pypi => &["-I", "-S", "-c", ASK_PYTHON],
+    }
+}
+
+/// uv knows its own Pythons, pyenv's and the system's.
+fn find_python(host: &HostPrograms, oldest: Option<&str>) -> Result<PathBuf> {
+    let chosen = env::var("UV_PYTHON").ok().filter(|request| !request.is_empty());
+    // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.
+    let request = chosen.unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
+    let found = tool::run(pypi::uv(host)?.args([
+        "python",
+        "find",
+        "--system",
+        "--no-project",
+        "--",
+        &request,
+    ]));
+    let found = found.with_context(|| {
+        format!("no Python {request} was found; `uv python install` installs one")
+    })?;
+    Ok(PathBuf::from(found.trim_end()))
+}

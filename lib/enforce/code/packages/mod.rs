@@ -1,0 +1,148 @@
+//! npm and PyPI packages. None of their code runs on the host, and a session installs nothing.
+//!
+//! Only approval writes the lock. Until then a resolved tree is a candidate in the data folder.
+
+mod fetch;
+mod install;
+mod interpreter;
+mod npm;
+mod pypi;
+mod tool;
+mod variables;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use anyhow::{Result, bail};
+
+pub use fetch::{exact_package, pull};
+use install::{Install, Receipt};
+pub use variables::documented_variables;
+
+use super::{Depth, Launch, State, records};
+use crate::base::places::Places;
+use crate::base::{digest, files};
+use crate::policy::config::{ImageRef, Package};
+use crate::policy::lock::Code;
+use crate::policy::spec::{Catalog, Spec};
+
+/// Runs one program in the entry's sandbox, with no mounts and no credentials. The folder, if
+/// there is one, is writable and is where the program starts.
+pub type Jobs<'a> = &'a dyn Fn(Launch, Option<&Path>) -> Result<Output>;
+
+/// The tree that the lock holds for the entry's package, or else the candidate for it.
+fn known_code(spec: &Spec, package: &Package) -> Result<Option<Code>> {
+    match spec.approval.as_ref().map(|approval| &approval.code) {
+        Some(locked) if locked.package() == Some(package) => Ok(Some(locked.clone())),
+        _ => records::load(&candidate_file(&spec.places, package, spec.entry.base_image.as_ref())),
+    }
+}
+
+fn candidate_file(places: &Places, package: &Package, base_image: Option<&ImageRef>) -> PathBuf {
+    let image = base_image.map(ImageRef::to_string).unwrap_or_default();
+    places.data.join("code/candidates").join(digest::file_name_for(format!("{package} {image}")))
+}
+
+/// The install, its receipt and a hold on it, or in words what is missing.
+fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt, File), String>> {
+    let fix = format!("run `mcp-trust pull {}`", spec.name());
+    if let Some(code) = known_code(spec, package)? {
+        let install = Install::of(&spec.places, &spec.entry, &code)?;
+        match install.hold()?.zip(install.receipt()?) {
+            Some((_, receipt)) if receipt.has_lost_its_interpreter() => {
+                let path = receipt.interpreter.path.display();
+                return Ok(Err(format!(
+                    "{package} was installed for {path}, which is gone; {fix}"
+                )));
+            }
+            Some((held, receipt)) => return Ok(Ok((install, receipt, held))),
+            None => {}
+        }
+    }
+    Ok(Err(format!("{package} is not installed; {fix}")))
+}
+
+pub fn launch(spec: &Spec, package: &Package) -> Result<Launch> {
+    match installed(spec, package)? {
+        Ok((install, receipt, held)) => {
+            Ok(Launch { _in_use: Some(held), ..install.launch(&receipt, &spec.entry.command)? })
+        }
+        Err(missing) => bail!(missing),
+    }
+}
+
+pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> Result<State> {
+    if approved.package() != Some(package) {
+        let before = approved.package().map_or("another source".to_owned(), Package::to_string);
+        return Ok(State::Differs(vec![format!("{package} is not approved; {before} was")]));
+    }
+    let (install, receipt, _held) = match installed(spec, package)? {
+        Ok(found) => found,
+        Err(missing) => return Ok(State::Missing(missing)),
+    };
+    Ok(install.changes(&receipt, depth)?.map_or(State::Same, |mut lines| {
+        let name = spec.name();
+        let what = format!("the installed files of {package} were changed");
+        lines.insert(0, format!("{what}; `mcp-trust pull {name}` installs them again"));
+        State::Differs(lines)
+    }))
+}
+
+/// An installed package that no config's entry needs.
+pub struct Unreferenced {
+    pub folder: PathBuf,
+    /// `None` for what an interrupted install left.
+    pub package: Option<Package>,
+    /// Keeps servers from starting on it. `None` if one still runs from it, so that it must stay.
+    pub claim: Option<File>,
+}
+
+/// Pulls wait while the returned lock is held, so that none is removed half way.
+pub fn unreferenced(catalog: &Catalog) -> Result<(files::FolderLock, Vec<Unreferenced>)> {
+    let packages = catalog.places.data_folder("packages")?;
+    let pulls_wait = files::lock_folder(&packages)?;
+    let mut needed = needed_by(catalog)?;
+    for config in known_configs(&catalog.places)? {
+        needed.extend(needed_by(&Catalog::open(Places { config, ..catalog.places.clone() })?)?);
+    }
+    let mut found = Vec::new();
+    for child in fs::read_dir(packages)? {
+        let install = Install { folder: child?.path() };
+        if !needed.contains(&install.folder) {
+            let package = install.receipt()?.map(|receipt| receipt.package);
+            found.push(Unreferenced { claim: install.claim()?, folder: install.folder, package });
+        }
+    }
+    Ok((pulls_wait, found))
+}
+
+fn needed_by(catalog: &Catalog) -> Result<Vec<PathBuf>> {
+    let mut needed = Vec::new();
+    for entry in &catalog.config.servers {
+        let spec = catalog.spec_of(entry.clone())?;
+        if let Some(approval) = &spec.approval {
+            needed.push(Install::of(&spec.places, &approval.grants.entry, &approval.code)?.folder);
+        }
+        if let Some(package) = &entry.package
+            && let Some(code) = known_code(&spec, package)?
+        {
+            needed.push(Install::of(&spec.places, entry, &code)?.folder);
+        }
+    }
+    Ok(needed)
+}
+
+/// Every config that has pulled into this data folder, since they share its installs.
+fn known_configs(places: &Places) -> Result<BTreeSet<PathBuf>> {
+    Ok(records::load(&places.data.join("code/configs"))?.unwrap_or_default())
+}
+
+fn note_config(places: &Places) -> Result<()> {
+    let mut configs = known_configs(places)?;
+    if configs.insert(places.config.clone()) {
+        records::save(&places.data.join("code/configs"), &configs)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Running the person's npm, uv or interpreter, and telling them how it goes.
+
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use crate::base::cli::output;
+use crate::base::secrets::shapes;
+use crate::base::text;
+use crate::os::process::describe_exit;
+
+const REMIND_EVERY: Duration = Duration::from_secs(10);
+const ERROR_LINES: usize = 20;
+
+/// Says what is being done, and says so again while it lasts.
+pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    output::say(format_args!("{doing}…"));
+    let (done, waiting) = channel::<()>();
+    let started = Instant::now();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while waiting.recv_timeout(REMIND_EVERY) == Err(RecvTimeoutError::Timeout) {
+                output::say(format_args!("still {doing} ({} s)", started.elapsed().as_secs()));
+            }
+        });
+        let _done = done;
+        work()
+    })
+}
+
+/// The standard output of a command that must succeed.
+pub fn run(command: &mut Command) -> Result<String> {
+    let program = std::path::Path::new(command.get_program()).to_owned();
+    let ran = command.stdin(Stdio::null()).env("NO_COLOR", "1").output();
+    let ran = ran.with_context(|| format!("cannot start {}", program.display()))?;
+    succeeded(&program.file_name().unwrap_or_default().to_string_lossy(), &ran)
+}
+
+/// The standard output, or an error that ends with what the program said.
+pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
+    if !ran.status.success() {
+        let said = String::from_utf8_lossy(&ran.stderr);
+        let said = shapes::hide(&said);
+        let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+        let tail = lines[lines.len().saturating_sub(ERROR_LINES)..].iter();
+        let tail: String = tail.map(|line| format!("\n  | {}", text::clip(line, 500))).collect();
+        bail!("{program} {}{tail}", describe_exit(ran.status));
+    }
+    Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
+}

@@ -1,0 +1,168 @@
+//! What a program needs beside itself in order to start: its interpreter and their libraries.
+//!
+//! These often live in the home, so only a toolchain's own folders are made visible.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::Launch;
+use super::finder::Finder;
+use crate::base::{files, places};
+
+/// Every sandbox shows these.
+const SYSTEM: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
+/// The parts of a prefix such as `~/.nvm/versions/node/v22.1.0` that its programs read.
+const PARTS: [&str; 7] =
+    ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cacert.pem"];
+const MOST_LINKS: usize = 40;
+const MOST_INTERPRETERS: usize = 4;
+
+impl Launch {
+    /// Appends the words that run `program`. A script's interpreter is named outright, since
+    /// `#!/usr/bin/env` would search another `PATH` inside the sandbox.
+    pub(super) fn run(&mut self, program: &Path, finder: &mut Finder) -> Result<()> {
+        let mut words = Vec::new();
+        let mut program = program.to_owned();
+        for _ in 0..MOST_INTERPRETERS {
+            words.insert(0, self.show_program(&program)?);
+            let Some((interpreter, options)) = shebang(&program)? else {
+                self.argv.append(&mut words);
+                return Ok(());
+            };
+            words.splice(..0, options);
+            program = finder
+                .find(&interpreter, program.parent())
+                .with_context(|| format!("the interpreter of {}", program.display()))?;
+        }
+        bail!("{} is a script whose interpreters are scripts without end", program.display())
+    }
+
+    /// Makes a program and its toolchain visible, and gives the path to start it by.
+    pub(super) fn show_program(&mut self, program: &Path) -> Result<String> {
+        let real = program.canonicalize().with_context(|| program.display().to_string())?;
+        let folder = files::folder_of(program).canonicalize()?;
+        let named = folder.join(program.file_name().unwrap_or_default());
+        // Python finds its environment, and a multi-call program its job, by the name it is run by.
+        let in_venv = folder.with_file_name("pyvenv.cfg").is_file();
+        let keeps_name = in_venv || (real.parent() == Some(&folder) && self.show_toolchain(&real));
+        if in_venv {
+            let leads_there = |step: &&PathBuf| step.canonicalize().is_ok_and(|end| end == real);
+            links_from(&named).iter().filter(leads_there).for_each(|step| self.show_file(step));
+        } else if folder.parent().is_some_and(|prefix| real.starts_with(prefix)) {
+            self.show_toolchain(&named);
+        }
+        self.show_file(&real);
+        let packages = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+        if let Some(packages) = packages {
+            self.show(packages);
+        }
+        utf8(if keeps_name { &named } else { &real })
+    }
+
+    fn show_file(&mut self, file: &Path) {
+        self.show_toolchain(file);
+        self.show(file);
+    }
+
+    /// Whether `program` is in the `bin` of a toolchain, which is now visible.
+    fn show_toolchain(&mut self, program: &Path) -> bool {
+        if is_system(program) {
+            return true;
+        }
+        let Some(prefix) = prefix_of(program) else { return false };
+        let parts = PARTS.iter().map(|part| prefix.join(part));
+        // A part that is a link could lead anywhere, such as to the home.
+        let Ok(real_prefix) = prefix.canonicalize() else { return false };
+        let is_inside = |real: PathBuf| real.starts_with(&real_prefix) && real != real_prefix;
+        let parts = parts.filter(|part| part.canonicalize().is_ok_and(is_inside));
+        parts.for_each(|part| self.show(&part));
+        if !self.path.contains(&prefix.join("bin")) {
+            self.path.push(prefix.join("bin"));
+        }
+        true
+    }
+
+    pub(super) fn show(&mut self, path: &Path) {
+        if !is_system(path) && !self.read_only.iter().any(|shown| path.starts_with(shown)) {
+            self.read_only.retain(|shown| !shown.starts_with(path));
+            self.read_only.push(path.to_owned());
+        }
+    }
+}
+
+fn is_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|folder| path.starts_with(folder))
+}
+
+/// `~/bin` and `~/.local/bin` belong to the person and not to one toolchain.
+fn prefix_of(program: &Path) -> Option<&Path> {
+    let prefix = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+    let (real, home) = (prefix.canonicalize().ok()?, places::home().unwrap_or_default());
+    let home = home.canonicalize().unwrap_or(home);
+    (prefix.join("lib").is_dir() && !home.join(".local").starts_with(real)).then_some(prefix)
+}
+
+/// `link`, what it points to, and so on.
+fn links_from(link: &Path) -> Vec<PathBuf> {
+    let follow = |link: &PathBuf| {
+        let mut target = PathBuf::new();
+        for part in files::folder_of(link).join(fs::read_link(link).ok()?).components() {
+            match part {
+                Component::ParentDir => drop(target.pop()),
+                part => target.push(part),
+            }
+        }
+        Some(target)
+    };
+    std::iter::successors(Some(link.to_owned()), follow).take(MOST_LINKS).collect()
+}
+
+/// The interpreter that a script's first line names, with its options.
+pub fn shebang(file: &Path) -> Result<Option<(String, Vec<String>)>> {
+    let mut start = Vec::with_capacity(512);
+    File::open(file)
+        .and_then(|opened| opened.take(512).read_to_end(&mut start))
+        .with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(parse_shebang(&String::from_utf8_lossy(&start)))
+}
+
+fn parse_shebang(start: &str) -> Option<(String, Vec<String>)> {
+    let line = start.trim_start_matches('\u{feff}').lines().next()?.strip_prefix("#!")?.trim();
+    let (program, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+    let rest = rest.trim();
+    if program.ends_with("/env") {
+        let words = shlex::split(rest.strip_prefix("-S").unwrap_or(rest))?;
+        if let Some((name, options)) = words.split_first()
+            && !name.starts_with('-')
+            && !name.contains('=')
+        {
+            return Some((name.clone(), options.to_vec()));
+        }
+    }
+    // The kernel passes the rest of the line as one word.
+    let option = (!rest.is_empty()).then(|| rest.to_owned());
+    program.starts_with('/').then(|| (program.to_owned(), option.into_iter().collect()))
+}
+
+pub fn utf8(path: &Path) -> Result<String> {
+    let text = path.to_str().with_context(|| format!("the path {} is not UTF-8", path.display()));
+    text.map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_first_line_gives_the_interpreter_and_its_options() {
+        let words = |line| parse_shebang(line).map(|(name, rest)| [vec![name], rest].concat());
+        assert_eq!(words("#!/usr/bin/env node\r\n").unwrap(), ["node"]);
+        assert_eq!(words("#!/usr/bin/env -S node -a 'b c'\n").unwrap(), ["node", "-a", "b c"]);
+        assert_eq!(words("#! /bin/sh -e -u\n").unwrap(), ["/bin/sh", "-e -u"]);
+        assert_eq!(words("#!/usr/bin/env -S A=1 sh").unwrap(), ["/usr/bin/env", "-S A=1 sh"]);
+        assert_eq!(words("\x7fELF"), None);
+    }
+}

@@ -1,0 +1,140 @@
+//! Whether a credential may go somewhere. Nothing here reads a file or a value.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::net::Host;
+use crate::base::text::excerpt;
+use crate::policy::config::{Binding, CredentialUse, Name, Position, Transport};
+use crate::policy::events::Event;
+use crate::policy::spec::Spec;
+
+/// May a credential of this class go to this host, in a request with this method, at this place?
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub class: Name,
+    pub host: Host,
+    /// `*` asks for every method at once.
+    pub method: String,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[must_use]
+pub struct Verdict {
+    pub allowed: bool,
+    /// A refusal names the command that lifts it.
+    pub reason: String,
+}
+
+impl Question {
+    pub fn answer(&self, bindings: &[Binding]) -> Verdict {
+        let Self { class, host, method, position } = self;
+        let to_host = || bindings.iter().filter(|b| b.class == *class && b.host == *host);
+        let at_position = || to_host().filter(|binding| binding.positions.contains(position));
+        if at_position().any(|binding| binding.allows_method(method)) {
+            return Verdict { allowed: true, reason: "bound".to_owned() };
+        }
+        let mut fix = format!("mcp-bind grant {class} {host} --position {position}");
+        let lack = if to_host().next().is_none() {
+            String::new()
+        } else if at_position().next().is_none() {
+            format!(" at {position}")
+        } else if method == "*" {
+            " for every method".to_owned()
+        } else {
+            fix += &format!(" --method {}", excerpt(method));
+            format!(" for {}", excerpt(method))
+        };
+        let reason = format!("`{class}` is not bound to {host}{lack}; `{fix}` binds it");
+        Verdict { allowed: false, reason }
+    }
+
+    /// The `egress.check` event of this look-up.
+    pub fn event(&self, server: &str, verdict: Verdict) -> Event {
+        Event::BindingChecked {
+            server: server.to_owned(),
+            class: self.class.to_string(),
+            host: self.host.to_string(),
+            method: self.method.clone(),
+            position: self.position.to_string(),
+            allowed: verdict.allowed,
+            reason: verdict.reason,
+        }
+    }
+}
+
+/// Where in a request this binding lets a stand-in be swapped for the key: at the places that it
+/// names, or in `Authorization` if it names only the variable that holds the stand-in.
+pub fn stand_in_positions(binding: &Binding, variable: &Position) -> Vec<Position> {
+    let mut positions = binding.positions.clone();
+    positions.retain(|position| !matches!(position, Position::Env(_) | Position::Argument));
+    if positions.is_empty() && binding.positions.contains(variable) {
+        positions.push(Position::Bearer);
+    }
+    positions
+}
+
+/// The look-ups that decide whether a server may have its credentials. One refusal stops it.
+pub fn verdicts(spec: &Spec, bindings: &[Binding]) -> Vec<Event> {
+    spec.entry.credential_uses().iter().flat_map(|used| verdicts_on(spec, used, bindings)).collect()
+}
+
+/// The reason of the first look-up that was refused.
+pub fn first_refusal(verdicts: &[Event]) -> Option<&str> {
+    verdicts.iter().find_map(|event| match event {
+        Event::BindingChecked { allowed: false, reason, .. } => Some(reason.as_str()),
+        _ => None,
+    })
+}
+
+fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<Event> {
+    let server = spec.name().as_str();
+    let class = spec.credential(&used.name).map_or(&used.name, |credential| credential.class());
+    let hosts = spec.entry.hosts();
+    let transport = spec.entry.transport();
+
+    if hosts.is_empty() {
+        let allowed = transport == Transport::HostProcess;
+        let reason = match allowed {
+            true => "a host process is unconfined, so no binding can hold it".to_owned(),
+            false => format!(
+                "`{class}` has nowhere to go, since the server has no network; \
+                 `mcp-trust allow {server} HOST` lists a host"
+            ),
+        };
+        return vec![Event::BindingChecked {
+            server: server.to_owned(),
+            class: class.to_string(),
+            host: if allowed { "*" } else { "" }.to_owned(),
+            method: "*".to_owned(),
+            position: used.position.to_string(),
+            allowed,
+            reason,
+        }];
+    }
+
+    let question = |host: &Host, method: &str, position: &Position| Question {
+        class: class.clone(),
+        host: host.clone(),
+        method: method.to_owned(),
+        position: position.clone(),
+    };
+    if used.stand_in {
+        let mut swaps = Vec::new();
+        for binding in bindings.iter().filter(|b| b.class == *class && hosts.contains(&b.host)) {
+            for position in stand_in_positions(binding, &used.position) {
+                let verdict = Verdict { allowed: true, reason: "bound, by a stand-in".to_owned() };
+                let swap = question(&binding.host, &binding.methods.join(","), &position);
+                swaps.push(swap.event(server, verdict));
+            }
+        }
+        if !swaps.is_empty() {
+            return swaps;
+        }
+    }
+    // A server that holds the key can send it with any method, inside TLS that nobody reads.
+    let method = if transport == Transport::Http { "POST" } else { "*" };
+    let questions = hosts.iter().map(|host| question(host, method, &used.position));
+    questions.map(|question| question.event(server, question.answer(bindings))).collect()
+}

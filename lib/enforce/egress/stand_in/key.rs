@@ -1,0 +1,102 @@
+//! One key, which is read again as it is used, so that a new value takes effect at once.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, bail};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Swaps, shape};
+use crate::base::places::Places;
+use crate::enforce::credentials;
+use crate::enforce::egress::policy::KeyUse;
+use crate::os::Locked;
+use crate::policy::config::{Credential, CredentialSource, Position};
+
+/// How long a value is kept when reading it starts a program, which may ask the person.
+const PROGRAM_INTERVAL: Duration = Duration::from_secs(60);
+/// The same after a 401, which a server can provoke as often as it likes.
+const DOUBTED_INTERVAL: Duration = Duration::from_secs(1);
+const PAST_VALUES: usize = 16;
+
+pub struct Key {
+    pub credential: Credential,
+    pub position: Position,
+    /// The stand-in in the server's environment.
+    pub given: String,
+    history: Mutex<History>,
+}
+
+struct History {
+    /// The newest is last. Each has a stand-in of its own length, to take its place in replies.
+    values: Vec<(SecretString, String)>,
+    read_at: Instant,
+    keep_for: Duration,
+    /// Kept like a value, or a server could raise prompt after prompt.
+    failure: Option<Error>,
+}
+
+impl Key {
+    pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
+        let value = credentials::fetch(places, &credential)?;
+        let given = stand_in_for(&credential, &value)?;
+        let values = vec![(value, given.clone())];
+        let history =
+            History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
+        Ok(Self { credential, position, given, history: Mutex::new(history) })
+    }
+
+    /// Every text that stands for this key.
+    pub fn stand_ins(&self) -> Vec<String> {
+        let history = self.history.locked();
+        let later =
+            history.values.iter().map(|(_, stand_in)| stand_in).filter(|s| **s != self.given);
+        [&self.given].into_iter().chain(later).cloned().collect()
+    }
+
+    pub fn value(&self, places: &Places) -> Result<SecretString> {
+        let credential = &self.credential;
+        let starts_program =
+            !credential.command.is_empty() || credential.source == Some(CredentialSource::Keychain);
+        let mut history = self.history.locked();
+        if !starts_program || history.read_at.elapsed() >= history.keep_for {
+            history.failure = self.read_again(places, &mut history.values).err();
+            (history.read_at, history.keep_for) = (Instant::now(), PROGRAM_INTERVAL);
+        }
+        match &history.failure {
+            Some(error) => bail!("{error:#}"),
+            None => history.values.last().map(|(value, _)| value.clone()).context("no value"),
+        }
+    }
+
+    fn read_again(&self, places: &Places, values: &mut Vec<(SecretString, String)>) -> Result<()> {
+        let credential = &self.credential;
+        let value = credentials::fetch(places, credential)?;
+        let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
+        let stand_in = match known {
+            Some(index) => values.remove(index).1,
+            None => stand_in_for(credential, &value)?,
+        };
+        values.drain(..values.len().saturating_sub(PAST_VALUES));
+        values.push((value, stand_in));
+        Ok(())
+    }
+
+    pub fn doubt(&self) {
+        let mut history = self.history.locked();
+        if history.failure.is_none() {
+            history.keep_for = DOUBTED_INTERVAL;
+        }
+    }
+
+    pub fn add_to(&self, swaps: &mut Swaps) {
+        for (value, stand_in) in &self.history.locked().values {
+            swaps.add_in_all_forms(value.expose_secret(), stand_in);
+        }
+    }
+}
+
+fn stand_in_for(credential: &Credential, value: &SecretString) -> Result<String> {
+    shape::imitate(value.expose_secret())
+        .with_context(|| format!("credential `{}`", credential.name))
+}

@@ -1,0 +1,168 @@
+//! Keys that the server never holds. It has a stand-in, which is swapped on the way to a bound host.
+
+mod authority;
+mod key;
+mod place;
+mod shape;
+mod swaps;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use anyhow::Result;
+use secrecy::ExposeSecret;
+
+use self::authority::Authority;
+use self::key::Key;
+pub use self::swaps::Swaps;
+use self::swaps::Watched;
+use super::http::{Rejection, Request, Target};
+use super::policy::StandIns;
+use super::report::Report;
+use crate::base::net::Host;
+use crate::base::places::Places;
+use crate::enforce::credentials::{LiveBindings, Question, Verdict, stand_in_positions};
+use crate::os::process::forbid_tracing;
+use crate::policy::config::{Binding, Network, Position};
+
+pub struct Keys {
+    keys: Vec<Key>,
+    places: Places,
+    /// Only those of these keys to listed hosts.
+    approved: Vec<Binding>,
+    live: LiveBindings,
+    pub authority: Authority,
+}
+
+impl Keys {
+    pub fn load(
+        StandIns { places, mut bindings, keys }: StandIns,
+        allow: &Network,
+    ) -> Result<Self> {
+        forbid_tracing()?;
+        let keys = keys.into_iter().map(|used| Key::load(&places, used));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        bindings.retain(|binding| {
+            allow.listed().iter().any(|rule| rule.host == binding.host)
+                && keys.iter().any(|key| !positions_for(key, binding).is_empty())
+        });
+        let live = LiveBindings::new(places.config.clone(), bindings.clone());
+        Ok(Self { keys, places, approved: bindings, live, authority: Authority::new()? })
+    }
+
+    /// What the server is given, by position.
+    pub fn given(&self) -> BTreeMap<Position, String> {
+        self.keys.iter().map(|key| (key.position.clone(), key.given.clone())).collect()
+    }
+
+    pub fn go_to(&self, host: &Host) -> bool {
+        self.approved.iter().any(|binding| binding.host == *host)
+    }
+
+    /// A host has turned a request down, perhaps because a key was rotated.
+    pub fn doubt(&self) {
+        self.keys.iter().for_each(Key::doubt);
+    }
+
+    /// Puts keys in place of stand-ins where they are bound. If the host is one that gets keys,
+    /// the result takes them out of its reply again.
+    pub fn swap_in(
+        &self,
+        request: &mut Request,
+        target: &Target,
+        report: &Report,
+    ) -> Result<Option<Swaps>, Rejection> {
+        let mut swaps = Swaps::default();
+        for key in &self.keys {
+            let stand_ins = key.stand_ins();
+            // What is left of this after the swaps is out of place.
+            let mut elsewhere = request.clone();
+            for position in positions_at(key, &target.host, None, &self.approved) {
+                if place::replace(&mut elsewhere, &position, &stand_ins, "").is_none()
+                    || !self.may_send(key, &request.method, target, position.clone(), report)
+                {
+                    continue;
+                }
+                let value = key.value(&self.places).map_err(|error| {
+                    // The cause may name the person's files and commands.
+                    report.notice(format!("{error:#}"));
+                    Rejection::new(502, "the key cannot be read")
+                })?;
+                let basic = place::replace(request, &position, &stand_ins, value.expose_secret());
+                basic.into_iter().flatten().for_each(|(sent, given)| swaps.add(&sent, &given));
+            }
+            if place::is_anywhere(&elsewhere, &stand_ins) {
+                report.notice(stray(key, target, "a request's URL or headers"));
+            }
+        }
+        if !self.go_to(&target.host) {
+            return Ok(None);
+        }
+        self.keys.iter().for_each(|key| key.add_to(&mut swaps));
+        Ok(Some(swaps))
+    }
+
+    /// A request's body, unchanged. A stand-in in it is reported.
+    pub fn watch(&self, body: impl Read, target: &Target, report: &Report) -> impl Read {
+        let stand_ins = self.keys.iter().map(|key| key.given.as_bytes()).collect();
+        Watched::new(body, stand_ins, |index| {
+            report.notice(stray(&self.keys[index], target, "a request's body"));
+        })
+    }
+
+    fn may_send(
+        &self,
+        key: &Key,
+        method: &str,
+        target: &Target,
+        position: Position,
+        report: &Report,
+    ) -> bool {
+        let (class, host) = (key.credential.class().clone(), target.host.clone());
+        let is_bound = |bindings: &[Binding]| {
+            positions_at(key, &host, Some(method), bindings).contains(&position)
+        };
+        let refusal = match self.live.current() {
+            Err(error) => Some(format!("{error:#}")),
+            _ if !target.is_secure && !host.is_this_machine() => {
+                Some("plain http carries a key only to this machine".to_owned())
+            }
+            _ if !is_bound(&self.approved) => Some(format!("it is not bound for {method}")),
+            Ok(current) => (!is_bound(&current)).then(|| "its binding was revoked".to_owned()),
+        };
+        if let Some(reason) = &refusal {
+            report.notice(format!("{host} got the stand-in for `{class}`, not the key: {reason}"));
+        }
+        let allowed = refusal.is_none();
+        let verdict = Verdict { allowed, reason: refusal.unwrap_or("bound".to_owned()) };
+        let question = Question { class, host, method: method.to_owned(), position };
+        report.send(&question.event(&report.server, verdict));
+        allowed
+    }
+}
+
+/// Where `bindings` let a key go in requests to a host: with one method, or with any.
+fn positions_at(
+    key: &Key,
+    host: &Host,
+    method: Option<&str>,
+    bindings: &[Binding],
+) -> Vec<Position> {
+    let applies = |b: &&Binding| b.host == *host && method.is_none_or(|m| b.allows_method(m));
+    bindings.iter().filter(applies).flat_map(|binding| positions_for(key, binding)).collect()
+}
+
+fn positions_for(key: &Key, binding: &Binding) -> Vec<Position> {
+    match binding.class == *key.credential.class() {
+        true => stand_in_positions(binding, &key.position),
+        false => Vec::new(),
+    }
+}
+
+fn stray(key: &Key, target: &Target, place: &str) -> String {
+    format!(
+        "it put the stand-in for `{}` in {place} to {}, where it is not swapped for the key; if \
+         the host needs it there, bind that header or query position, or write stand_in = false",
+        key.credential.name, target.host
+    )
+}

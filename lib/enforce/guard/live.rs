@@ -1,0 +1,50 @@
+//! Starting a server only to read its manifest.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::json;
+
+use super::admission::admit_credentials;
+use super::upstream::{self, Observer, ServerCommand};
+use super::witness::Witness;
+use crate::enforce::log;
+use crate::mcp::manifest::Manifest;
+use crate::mcp::protocol::{Features, Revision};
+use crate::policy::spec::Spec;
+
+pub struct Live {
+    pub manifest: Manifest,
+    pub protocol: Revision,
+    pub features: Features,
+}
+
+/// Reads the manifest through the server's own sandbox or transport, approved or not.
+/// The log records the `purpose`, such as `review`, and the manifest's hash.
+pub fn read_live(spec: &Spec, purpose: &str) -> Result<Live> {
+    let start = json!({"purpose": purpose, "workspace": spec.places.workspace});
+    let witness = Arc::new(Witness::begin(spec, &log::new_session_id()?, &start)?);
+    let live = read(spec, &witness);
+    witness.end(
+        &live.as_ref().map_or("failed".to_owned(), |live| format!("read {}", live.manifest.hash())),
+    );
+    live.map_err(|error| anyhow!("{}: {}", spec.name(), witness.known.hide(&format!("{error:#}"))))
+}
+
+fn read(spec: &Spec, witness: &Arc<Witness>) -> Result<Live> {
+    admit_credentials(spec, &spec.bindings, witness)?;
+    let nobody: Arc<dyn Observer> = Arc::new(());
+    let (server, greeting) =
+        upstream::connect(spec, &ServerCommand::Step, witness, &nobody, |_| {})?;
+    let manifest = upstream::read_manifest(&server, &greeting, false, spec.entry.start_timeout());
+    let ending = server.stop();
+    let manifest = manifest.map_err(|error| anyhow!("{error:#}{}", ending.quoted_stderr()))?;
+    // A manifest goes into the lock, to the model and into CI's output, all as it is.
+    if let Some(hit) = witness.known.scanner()?.find(&manifest.to_string(), false).first() {
+        bail!(
+            "its manifest holds the value of a credential of class {}, so it is not pinned or shown",
+            hit.class
+        );
+    }
+    Ok(Live { manifest, protocol: greeting.revision, features: greeting.features })
+}

@@ -1,0 +1,101 @@
+//! The command that stands between the guard and a server.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, PipeReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::base::places;
+use crate::os;
+use crate::policy::events::Events;
+use crate::policy::spec::Spec;
+
+const STEPS: [&str; 2] = ["mcp-run", "mcp-http"];
+
+pub enum ServerCommand {
+    /// `mcp-run` or `mcp-http`, handed the very spec that the guard checked.
+    Step,
+    /// As given after `--`.
+    Given { words: Vec<OsString>, names_a_step: bool },
+}
+
+impl ServerCommand {
+    /// From the words after `--`, of which there may be none.
+    pub fn of(words: Vec<OsString>) -> Self {
+        match words.is_empty() {
+            true => Self::Step,
+            false => Self::Given { names_a_step: holds_a_step(&words), words },
+        }
+    }
+
+    pub fn step_for(is_remote: bool) -> &'static str {
+        STEPS[usize::from(is_remote)]
+    }
+
+    /// Whether a report of a sandbox or a remote transport can be expected. If not, the command is
+    /// a host process, and can be refused before it runs.
+    pub fn names_a_step(&self) -> bool {
+        !matches!(self, Self::Given { names_a_step: false, .. })
+    }
+
+    /// Starts it with piped stdio, and gives the stream of its events.
+    pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
+        let mut command = match self {
+            Self::Step => {
+                let mut command =
+                    Command::new(places::sibling(Self::step_for(spec.entry.url.is_some()))?);
+                let file = os::fd::anonymous_file(&serde_json::to_vec(spec)?)?;
+                let number = os::fd::pass_to(&mut command, file);
+                command.arg("--spec").arg(format!("/dev/fd/{number}"));
+                command
+            }
+            Self::Given { words, .. } => {
+                let (program, args) = words.split_first().context("no command follows --")?;
+                let mut command = match program.to_str().filter(|name| STEPS.contains(name)) {
+                    Some(step) => Command::new(places::sibling(step)?),
+                    None => Command::new(program),
+                };
+                command.args(args);
+                command
+            }
+        };
+        let (events, sender) = io::pipe()?;
+        if self.names_a_step() {
+            let number = os::fd::pass_to(&mut command, sender);
+            command.env(Events::VARIABLE, number.to_string());
+            // So that a step given a bare name finds the entry that the guard did.
+            command
+                .env("MCP_CONFINE_CONFIG", &spec.places.config)
+                .env("MCP_CONFINE_DATA", &spec.places.data);
+        } else {
+            let kept = ["HOME", "LANG", "PATH"]
+                .into_iter()
+                .filter_map(|name| Some((name, env::var_os(name)?)));
+            command.env_clear().envs(kept).env("TZ", "UTC").envs(&spec.entry.env);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        Ok((child, events))
+    }
+}
+
+/// Past the first word only our own step's path counts: `uvx mcp-run` is someone else's program.
+fn holds_a_step(words: &[OsString]) -> bool {
+    let ours: Vec<_> = STEPS.iter().filter_map(|step| places::sibling(step).ok()).collect();
+    let is_known = |path: &Path| ours.iter().any(|step| step == path);
+    let is_ours = |word: &str| {
+        let path = Path::new(word);
+        word.contains('/')
+            && (is_known(path) || path.canonicalize().is_ok_and(|real| is_known(&real)))
+    };
+    let in_shell_line =
+        |word: &str| shlex::split(word).unwrap_or_default().iter().any(|word| is_ours(word));
+    let mut texts = words.iter().filter_map(|word| word.to_str());
+    words.first().is_some_and(|program| STEPS.iter().any(|step| program == step))
+        || texts.any(|word| is_ours(word) || in_shell_line(word))
+}

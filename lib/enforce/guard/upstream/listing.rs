@@ -1,0 +1,126 @@
+//! Reading a server's whole manifest.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+
+use super::opening::read_modern;
+use super::{Greeting, Server};
+use crate::base::input_limits::MANIFEST_PAGES;
+use crate::base::json::{Extent, Json, Object, ObjectWriter};
+use crate::mcp::manifest::{Kind, Manifest};
+use crate::mcp::protocol::{Failure, code};
+
+/// The cause of an error that a new session would mend.
+#[derive(Debug)]
+pub struct SessionExpired;
+
+impl fmt::Display for SessionExpired {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("it has forgotten the session")
+    }
+}
+
+impl std::error::Error for SessionExpired {}
+
+/// Every page of every list, or an error: a part is never returned.
+///
+/// `greet_again` reads a modern server's instructions anew. A legacy one states them only once.
+pub fn read_manifest(
+    server: &Server,
+    greeting: &Greeting,
+    greet_again: bool,
+    timeout: Duration,
+) -> Result<Manifest> {
+    let mut reader = Reader {
+        server,
+        deadline: Instant::now() + timeout,
+        bytes: 0,
+        extent: Extent::default(),
+        manifest: Manifest::default(),
+    };
+    let mut greeting = greeting.clone();
+    if greet_again && greeting.revision.is_modern() {
+        let result = reader
+            .ask("server/discover", ObjectWriter::new())
+            .map_err(|failure| error_of(server, "server/discover", &failure))?;
+        greeting =
+            read_modern(&result).context("it no longer speaks the protocol version that it did")?;
+    }
+    let instructions = greeting.instructions.unwrap_or_default();
+    reader.count(&instructions)?;
+    reader.manifest.set_instructions(&instructions);
+
+    let features = greeting.features;
+    for (kind, is_offered) in
+        Kind::ALL.into_iter().zip([features.tools, features.prompts, features.resources])
+    {
+        if is_offered {
+            reader.read_list(kind)?;
+        }
+    }
+    Ok(reader.manifest)
+}
+
+struct Reader<'a> {
+    server: &'a Server,
+    deadline: Instant,
+    bytes: usize,
+    extent: Extent,
+    manifest: Manifest,
+}
+
+impl Reader<'_> {
+    fn read_list(&mut self, kind: Kind) -> Result<()> {
+        let (method, mut followed, mut cursor) =
+            (kind.list_method(), HashSet::new(), None::<String>);
+        for _ in 0..MANIFEST_PAGES {
+            let mut params = ObjectWriter::new();
+            params.optional("cursor", cursor.as_deref());
+            let page = match self.ask(method, params) {
+                // Many servers with resources have no handler for templates.
+                Err(failure)
+                    if cursor.is_none() && failure.code() == Some(code::METHOD_NOT_FOUND) =>
+                {
+                    return Ok(());
+                }
+                page => page.map_err(|failure| error_of(self.server, method, &failure))?,
+            };
+            self.count(&page)?;
+            let page = Object::parse(&page).with_context(|| format!("its answer to {method}"))?;
+            let items = page
+                .list(kind.key())
+                .with_context(|| format!("its answer to {method} has no `{}` list", kind.key()))?;
+            for item in items {
+                self.extent.add(item).context("its manifest")?;
+                Json::parse(item)
+                    .and_then(|item| self.manifest.add(kind, item))
+                    .with_context(|| format!("its answer to {method}"))?;
+            }
+            cursor = page.get("nextCursor").map(str::to_owned);
+            if !cursor.as_ref().is_some_and(|next| followed.insert(next.clone())) {
+                return Ok(());
+            }
+        }
+        bail!("its answer to {method} has more than the limit of {MANIFEST_PAGES} pages")
+    }
+
+    fn ask(&self, method: &str, params: ObjectWriter) -> Result<String, Failure> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        self.server.peer.ask(method, &self.server.params(params, ObjectWriter::new()), Some(left))
+    }
+
+    fn count(&mut self, text: &str) -> Result<()> {
+        self.bytes += text.len();
+        Manifest::check_size(self.bytes)
+    }
+}
+
+fn error_of(server: &Server, method: &str, failure: &Failure) -> Error {
+    match server.transport_code(failure) {
+        Some(code::SESSION_EXPIRED) => SessionExpired.into(),
+        _ => anyhow!(server.explain(method, failure)),
+    }
+}

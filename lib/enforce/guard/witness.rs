@@ -1,0 +1,176 @@
+//! Where all that is not for the model goes: the person's stderr and the server's log.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::known::Known;
+use crate::base::cli::output;
+use crate::base::secrets::Scanner;
+use crate::enforce::log::Log;
+use crate::os::Locked;
+use crate::policy::config::Name;
+use crate::policy::events::Event;
+use crate::policy::spec::Spec;
+
+/// After so many attempts of one kind the log only counts, so that a server cannot fill the disk.
+const LOGGED_ATTEMPTS: u64 = 1_000;
+const MESSAGES_OF_A_KIND: usize = 30;
+/// Above what the steps together allow themselves.
+const NOTICES: usize = 1_000;
+
+pub struct Witness {
+    pub name: Name,
+    pub log: Log,
+    pub known: Known,
+    connections: Attempts,
+    binding_checks: Attempts,
+    said: Mutex<HashMap<&'static Location<'static>, HashSet<String>>>,
+}
+
+/// Allowed and refused ones are counted apart, so that a busy server's refusal is still logged.
+#[derive(Default)]
+struct Attempts {
+    allowed: AtomicU64,
+    refused: AtomicU64,
+}
+
+impl Attempts {
+    /// Counts one, and tells whether it is still to be logged.
+    fn count(&self, allowed: bool) -> bool {
+        let counter = if allowed { &self.allowed } else { &self.refused };
+        counter.fetch_add(1, Ordering::Relaxed) < LOGGED_ATTEMPTS
+    }
+
+    fn unlogged(&self) -> Option<Value> {
+        let [allowed, refused] = [&self.allowed, &self.refused]
+            .map(|counter| counter.load(Ordering::Relaxed).saturating_sub(LOGGED_ATTEMPTS));
+        (allowed + refused > 0)
+            .then(|| json!({"unlogged_allowed": allowed, "unlogged_refused": refused}))
+    }
+}
+
+impl Witness {
+    pub fn begin(spec: &Spec, session: &Name, start: &impl Serialize) -> Result<Self> {
+        Ok(Self {
+            name: spec.name().clone(),
+            log: Log::begin(&spec.places, spec.name(), session, start)?,
+            known: Known::new(spec),
+            connections: Attempts::default(),
+            binding_checks: Attempts::default(),
+            said: Mutex::default(),
+        })
+    }
+
+    /// The known secrets. The person and the log are told of any that cannot be read.
+    pub fn scanner(&self) -> Result<Arc<Scanner>> {
+        let scanner = self.known.scanner()?;
+        for text in self.known.gaps() {
+            self.observe(&Event::Notice { server: self.name.to_string(), text });
+        }
+        Ok(scanner)
+    }
+
+    pub fn tell(&self, message: impl Display) {
+        self.say(&format!("{}: {message}", self.name));
+    }
+
+    /// Each place in the code that calls this has its own room, so a server that provokes one
+    /// message without end silences no other.
+    #[track_caller]
+    pub fn tell_once(&self, message: impl Display) {
+        self.say_once(format!("{}: {message}", self.name), MESSAGES_OF_A_KIND);
+    }
+
+    fn say(&self, line: &str) {
+        output::say_or_drop(self.known.hide(line.trim_end()));
+    }
+
+    /// Tells whether it was said.
+    #[track_caller]
+    fn say_once(&self, line: String, room: usize) -> bool {
+        let mut all = self.said.locked();
+        let said = all.entry(Location::caller()).or_default();
+        if said.len() > room || !said.insert(line.clone()) {
+            return false;
+        }
+        let left_out =
+            if said.len() > room { " (more messages of this kind are left out)" } else { "" };
+        self.say(&format!("{line}{left_out}"));
+        true
+    }
+
+    /// Logs something that has happened already, so a failure can only be reported.
+    pub fn note(&self, event: &str, fields: &impl Serialize) {
+        self.report_failure(self.log.record(event, fields));
+    }
+
+    fn report_failure(&self, logged: Result<()>) {
+        if let Err(error) = logged {
+            self.tell_once(format_args!("{error:#}"));
+        }
+    }
+
+    /// Takes in an event of a step.
+    pub fn observe(&self, event: &Event) {
+        match event {
+            Event::RuntimeStarted { runtime, confined, unenforced, .. } => {
+                self.note(
+                    "server.start",
+                    &json!({"runtime": runtime, "confined": confined, "unenforced": unenforced}),
+                );
+            }
+            Event::RemoteStarted { host, .. } => {
+                self.note("server.start", &json!({"runtime": "http", "host": host}))
+            }
+            Event::Egress { allowed, .. } if self.connections.count(*allowed) => {
+                self.log_connection(event)
+            }
+            Event::BindingChecked { allowed, .. } if self.binding_checks.count(*allowed) => {
+                self.report_failure(self.log.record_event(event))
+            }
+            _ => {}
+        }
+        let Some(line) = event.for_person() else { return };
+        match event {
+            // It is told with the end of the server, which follows it.
+            Event::Failed { .. } => {}
+            Event::Egress { .. } => _ = self.say_once(line, MESSAGES_OF_A_KIND),
+            Event::Notice { text, .. } => {
+                if self.say_once(line, NOTICES) {
+                    self.note("notice", &json!({"text": self.known.hide(text)}));
+                }
+            }
+            _ => _ = self.say_once(line, MESSAGES_OF_A_KIND),
+        }
+    }
+
+    fn log_connection(&self, event: &Event) {
+        let mut event = event.clone();
+        if let Event::Egress { host, reason, .. } = &mut event {
+            // The server chooses the name that it asks for, and could put a key in it.
+            (*host, *reason) = (self.known.hide(host), self.known.hide(reason));
+        }
+        self.report_failure(self.log.record_event(&event));
+    }
+
+    pub fn refused_connections(&self) -> u64 {
+        self.connections.refused.load(Ordering::Relaxed)
+    }
+
+    pub fn end(&self, outcome: &str) {
+        let mut fields = json!({"outcome": outcome});
+        for (key, attempts) in [("egress", &self.connections), ("checks", &self.binding_checks)] {
+            if let Some(counts) = attempts.unlogged() {
+                fields[key] = counts;
+            }
+        }
+        self.report_failure(self.log.end(&fields));
+    }
+}

@@ -1,0 +1,125 @@
+//! Writing one server's log.
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::chain::Chain;
+use crate::base::digest;
+use crate::base::places::Places;
+use crate::os::Locked;
+use crate::policy::config::Name;
+use crate::policy::events::Event;
+
+/// A file has this ending until its last line is written, which is how a log that was cut short is
+/// told from one whose session was killed.
+pub const OPEN: &str = ".open.jsonl";
+pub const CLOSED: &str = ".jsonl";
+
+pub struct Log {
+    /// The file's path without its ending.
+    stem: String,
+    session: Name,
+    server: Name,
+    end: Mutex<End>,
+}
+
+struct End {
+    file: Option<File>,
+    length: u64,
+    lines: u64,
+    chain: Chain,
+}
+
+pub fn new_session_id() -> Result<Name> {
+    digest::random_hex::<6>()?.parse()
+}
+
+impl Log {
+    /// Creates the file, with its `session.start`. `start` says at least what the `purpose` is.
+    pub fn begin(
+        places: &Places,
+        server: &Name,
+        session: &Name,
+        start: &impl Serialize,
+    ) -> Result<Self> {
+        let now =
+            humantime::format_rfc3339_micros(SystemTime::now()).to_string().replace(['-', ':'], "");
+        let stem = places.data_folder("log")?.join(format!("{now}+{session}+{server}"));
+        let stem = stem.to_str().context("the data folder's path is not UTF-8")?.to_owned();
+        let file = File::options()
+            .append(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(format!("{stem}{OPEN}"))
+            .with_context(|| format!("cannot create the log {stem}{OPEN}"))?;
+        let end =
+            Mutex::new(End { file: Some(file), length: 0, lines: 0, chain: Chain::default() });
+        let log = Self { stem, session: session.clone(), server: server.clone(), end };
+        let mut start = serde_json::to_value(start)?;
+        start["format"] = 1.into();
+        log.record("session.start", &start)?;
+        Ok(log)
+    }
+
+    /// `fields` must serialise to an object.
+    pub fn record(&self, event: &str, fields: &impl Serialize) -> Result<()> {
+        self.append(&mut self.end.locked(), event, &serde_json::to_string(fields)?)
+    }
+
+    /// A step's event, under its own name.
+    pub fn record_event(&self, event: &Event) -> Result<()> {
+        let mut fields: serde_json::Map<_, _> =
+            serde_json::from_value(serde_json::to_value(event)?)?;
+        fields.remove("server");
+        let name = fields.remove("event").unwrap_or_default();
+        self.record(name.as_str().unwrap_or_default(), &fields)
+    }
+
+    /// Writes `session.end`. Nothing can be recorded after it.
+    pub fn end(&self, fields: &impl Serialize) -> Result<()> {
+        let mut end = self.end.locked();
+        self.append(&mut end, "session.end", &serde_json::to_string(fields)?)?;
+        end.file = None;
+        Ok(fs::rename(format!("{}{OPEN}", self.stem), format!("{}{CLOSED}", self.stem))?)
+    }
+
+    /// Where the end of the server's stderr is kept.
+    pub fn stderr_file(&self) -> PathBuf {
+        format!("{}.stderr", self.stem).into()
+    }
+
+    fn append(&self, end: &mut End, event: &str, fields: &str) -> Result<()> {
+        let Self { session, server, stem, .. } = self;
+        ensure!(fields.starts_with('{'), "a log's fields are an object");
+        let time = humantime::format_rfc3339_micros(SystemTime::now());
+        let (number, fields) = (end.lines + 1, &fields[1..fields.len() - 1]);
+        let comma = if fields.is_empty() { "" } else { "," };
+        let mut open_object = String::with_capacity(fields.len() + 256);
+        write!(
+            open_object,
+            "{{\"time\":\"{time}\",\"event\":\"{event}\",\"server\":\"{server}\",\
+             \"session\":\"{session}\",\"line\":{number}{comma}{fields}"
+        )?;
+        let (line, chain) = end.chain.seal(&open_object);
+        let mut file = end.file.as_ref().context("the session has ended")?;
+        if let Err(error) = file.write_all(line.as_bytes()) {
+            // Half a line would break the chain for good, even once the disk has room again.
+            if file.set_len(end.length).is_err() {
+                end.file = None;
+            }
+            return Err(error).with_context(|| format!("cannot write the log {stem}{OPEN}"));
+        }
+        end.length += line.len() as u64;
+        end.lines = number;
+        end.chain = chain;
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The code that keeps the promises of the threat model while a server runs.
+
+pub mod approval;
+pub mod code;
+pub mod confirm;
+pub mod credentials;
+pub mod egress;
+pub mod guard;
+pub mod log;
+pub mod remote;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/without_linux.rs")]
+pub mod sandbox;

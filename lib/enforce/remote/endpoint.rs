@@ -1,0 +1,146 @@
+//! Requests to the server itself. Each gets the entry's headers and credentials, and none leaves
+//! the server's origin.
+
+use anyhow::{Context, Result, ensure};
+use ureq::http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use url::Url;
+
+use super::failure::Failure;
+use super::keys::Keys;
+use super::line::Line;
+use super::reply::Reply;
+use crate::base::net::{Host, Reach, shown};
+use crate::policy::config::Entry;
+
+const REDIRECTS: usize = 5;
+
+pub struct Endpoint {
+    pub url: Url,
+    pub keys: Keys,
+    headers: HeaderMap,
+}
+
+impl Endpoint {
+    pub fn new(entry: &Entry, keys: Keys) -> Result<Self> {
+        let url = url_of(entry)?.clone();
+        let mut headers = HeaderMap::new();
+        for (name, value) in &entry.headers {
+            let name = own_header(name)?;
+            ensure!(!keys.fills(&name), "{name} is both in `headers` and a credential's position");
+            let value = HeaderValue::try_from(value).with_context(|| format!("header {name}"))?;
+            headers.append(name, value);
+        }
+        Ok(Self { url, keys, headers })
+    }
+
+    /// The first reply that is neither a redirect nor a 401 that a refreshed token could mend.
+    pub fn exchange(
+        &self,
+        line: &Line,
+        method: &Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: &str,
+    ) -> Result<Reply, Failure> {
+        let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
+        if method == Method::GET {
+            set(ACCEPT, "text/event-stream");
+        } else {
+            set(ACCEPT, "application/json, text/event-stream");
+        }
+        if method == Method::POST {
+            set(CONTENT_TYPE, "application/json");
+        }
+        headers.extend(self.headers.clone());
+
+        let (mut url, mut redirects, mut refreshed) = (url.clone(), 0, false);
+        loop {
+            let (mut keyed_url, mut keyed_headers) = (url.clone(), headers.clone());
+            let tokens = (self.keys.attach(method, &mut keyed_url, &mut keyed_headers))
+                .map_err(Failure::Stopped)?;
+            let mut reply = line.send(method, &keyed_url, keyed_headers, body)?;
+            if reply.status.is_redirection() {
+                url = (self.redirected(&url, &reply, redirects))
+                    .context("its redirect was not followed")
+                    .map_err(Failure::Stopped)?;
+                redirects += 1;
+            } else if reply.status == StatusCode::UNAUTHORIZED && !refreshed && !tokens.is_empty() {
+                self.keys.refresh(&tokens).map_err(Failure::Stopped)?;
+                refreshed = true;
+            } else {
+                return Ok(reply);
+            }
+            reply.leftover();
+        }
+    }
+
+    /// As `exchange`, but a demand for other credentials is a failure that says what to do.
+    pub fn send(
+        &self,
+        line: &Line,
+        method: &Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: &str,
+    ) -> Result<Reply, Failure> {
+        let reply = self.exchange(line, method, url, headers, body)?;
+        self.keys.explain_refusal(&reply).map_or(Ok(reply), |cause| Err(Failure::Refused(cause)))
+    }
+
+    fn redirected(&self, from: &Url, reply: &Reply, earlier: usize) -> Result<Url> {
+        let to = reply.header(LOCATION).and_then(|location| from.join(location).ok());
+        let to = to.with_context(|| format!("{}, with no usable Location", reply.describe()))?;
+        let keeps_request = matches!(reply.status.as_u16(), 307 | 308);
+        ensure!(
+            keeps_request && self.is_own(&to),
+            "{} with the Location {}, and only a 307 or 308 to the same origin is followed; \
+             if you trust that address, make it the server's `url`",
+            reply.describe(),
+            shown(&to)
+        );
+        ensure!(earlier < REDIRECTS, "it redirected more than {REDIRECTS} times");
+        Ok(to)
+    }
+
+    /// Whether a URL that the server named may be sent what the server is sent.
+    pub fn is_own(&self, url: &Url) -> bool {
+        // A `blob:` URL has the origin of the URL inside it.
+        url.scheme() == self.url.scheme()
+            && url.origin() == self.url.origin()
+            && url.authority() == self.url.authority()
+    }
+}
+
+fn url_of(entry: &Entry) -> Result<&Url> {
+    entry.url.as_ref().context("it is not a remote server; `mcp-run` runs it")
+}
+
+pub fn reach_of(entry: &Entry) -> Result<Reach> {
+    let host = Host::of_url(url_of(entry)?)?;
+    Ok(Reach { private_network: entry.private_network.covers(&host), host })
+}
+
+/// A header that the person may set, which is any that the transport does not depend on.
+pub fn own_header(name: &str) -> Result<HeaderName> {
+    let name = HeaderName::try_from(name).with_context(|| format!("header {name}"))?;
+    let ours = [
+        "accept-encoding",
+        "connection",
+        "content-length",
+        "expect",
+        "host",
+        "mcp-method",
+        "mcp-name",
+        "transfer-encoding",
+        "upgrade",
+        super::header::LAST_EVENT,
+        super::header::SESSION,
+        super::header::VERSION,
+    ];
+    ensure!(
+        !ours.contains(&name.as_str()) && !name.as_str().starts_with("mcp-param-"),
+        "the header {name} is set by the transport; remove it from the server's entry"
+    );
+    Ok(name)
+}

@@ -1,0 +1,158 @@
+//! How a server says that it wants a login: `WWW-Authenticate` (RFC 9110 and RFC 6750).
+
+use std::mem;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use ureq::http::header::WWW_AUTHENTICATE;
+use ureq::http::{HeaderMap, Method, StatusCode};
+
+use crate::base::json::Object;
+use crate::enforce::credentials::login::Account;
+use crate::enforce::remote::endpoint::{Endpoint, reach_of};
+use crate::enforce::remote::keys::Keys;
+use crate::enforce::remote::line::{Line, Patience};
+use crate::enforce::remote::mirror::Mirrors;
+use crate::enforce::remote::reply::Reply;
+use crate::mcp::protocol::{self, Revision, meta};
+use crate::policy::config::Entry;
+
+const SCOPES: usize = 256;
+
+/// The parameters of a `Bearer` challenge.
+#[derive(Debug, Default, PartialEq)]
+pub struct Challenge {
+    pub resource_metadata: Option<String>,
+    pub scopes: Vec<String>,
+    error: Option<String>,
+}
+
+impl Challenge {
+    pub fn of(reply: &Reply) -> Option<Self> {
+        let values = reply.headers.get_all(WWW_AUTHENTICATE).into_iter();
+        values.filter_map(|value| Self::parse(&String::from_utf8_lossy(value.as_bytes()))).next()
+    }
+
+    pub fn wants_more_scope(&self) -> bool {
+        self.error.as_deref() == Some("insufficient_scope")
+    }
+
+    fn parse(header: &str) -> Option<Self> {
+        let mut words = words_of(header).into_iter();
+        words.find(|(word, value)| value.is_none() && word.eq_ignore_ascii_case("bearer"))?;
+        let mut challenge = Self::default();
+        // A word with no value is the scheme of the next challenge.
+        for (name, value) in words.map_while(|(name, value)| Some((name, value?))) {
+            match name.to_ascii_lowercase().as_str() {
+                "resource_metadata" => challenge.resource_metadata = Some(value),
+                "scope" => add_scopes(&mut challenge.scopes, [&value]),
+                "error" => challenge.error = Some(value),
+                _ => {}
+            }
+        }
+        Some(challenge)
+    }
+}
+
+/// The header as `word` and `name=value` items, with quotes undone.
+fn words_of(header: &str) -> Vec<(String, Option<String>)> {
+    let mut words = Vec::new();
+    let (mut word, mut value) = (String::new(), None::<String>);
+    let (mut is_quoted, mut after_gap) = (false, false);
+    let mut characters = header.chars();
+    while let Some(mut c) = characters.next() {
+        match c {
+            '"' => is_quoted = !is_quoted,
+            ' ' | '\t' if !is_quoted => after_gap = true,
+            ',' if !is_quoted => words.push((mem::take(&mut word), value.take())),
+            '=' if value.is_none() => value = Some(String::new()),
+            _ => {
+                if c == '\\' && is_quoted {
+                    c = characters.next().unwrap_or(c);
+                }
+                if mem::take(&mut after_gap) && value.as_ref().is_none_or(|text| !text.is_empty()) {
+                    words.push((mem::take(&mut word), value.take()));
+                }
+                value.as_mut().unwrap_or(&mut word).push(c);
+            }
+        }
+    }
+    words.push((word, value));
+    words.retain(|(word, _)| !word.is_empty());
+    words
+}
+
+/// Adds each well-formed scope that is new. An item may hold several, with spaces between.
+pub fn add_scopes<'a>(scopes: &mut Vec<String>, more: impl IntoIterator<Item = &'a String>) {
+    for scope in more.into_iter().flat_map(|item| item.split_ascii_whitespace()) {
+        let is_sound = scope.len() <= 512 && scope.bytes().all(|byte| byte.is_ascii_graphic());
+        if is_sound && scopes.len() < SCOPES && !scopes.iter().any(|known| known == scope) {
+            scopes.push(scope.to_owned());
+        }
+    }
+}
+
+/// Remembers scopes that the server asks for. Tells whether a new login could help.
+pub fn note_wanted(account: &Account, scopes: &[String]) -> Result<bool> {
+    let writer = account.lock()?;
+    let mut login = account.load()?;
+    let grant = &mut login.grant;
+    let lacking: Vec<_> = scopes.iter().filter(|scope| !grant.scopes.contains(scope)).collect();
+    if lacking.is_empty() {
+        return Ok(scopes.is_empty());
+    }
+    add_scopes(&mut grant.wanted_scopes, lacking);
+    writer.write(&login).map(|()| true)
+}
+
+/// Whether the server refuses a client that has no credential.
+pub fn needs_login(entry: &Entry) -> Result<bool> {
+    Ok(probe(entry)?.is_some())
+}
+
+/// Asks for the tools with no credential. `None` if the server does not object to that.
+pub fn probe(entry: &Entry) -> Result<Option<Challenge>> {
+    let endpoint = Endpoint::new(entry, Keys::none(&entry.name))?;
+    let (url, line) = (&endpoint.url, Line::new(&reach_of(entry)?));
+    line.wait_for(Patience::of(entry.start_timeout()));
+    let send = |method, headers, body: &str| {
+        (endpoint.exchange(&line, &method, url, headers, body))
+            .with_context(|| format!("{} at {}", entry.name, url.authority()))
+    };
+
+    // A modern request opens no session, and servers of any age look for the token first.
+    let (version, method) = (Revision::MODERN.name(), "tools/list");
+    let params = json!({"_meta": {
+        meta::VERSION: version,
+        meta::CLIENT_CAPABILITIES: {},
+        meta::CLIENT_INFO: {"name": "mcp-confine", "version": env!("CARGO_PKG_VERSION")},
+    }});
+    let headers = Mirrors::default().headers(version, method, &Object::default())?;
+    let request = protocol::request("0", method, Some(&params.to_string()));
+    let mut reply = send(Method::POST, headers, &request)?;
+    if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+        reply = send(Method::GET, HeaderMap::new(), "")?;
+    }
+    Ok((reply.status == StatusCode::UNAUTHORIZED)
+        .then(|| Challenge::of(&reply).unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bearer_challenge_is_found_among_others() {
+        let header = r#"Basic realm="a, Bearer scope=no", bearer  Scope = "r w r",error=insufficient_scope, error_description="say \"scope=x\"", resource_metadata="https://a.test/m?v=1", DPoP scope="z""#;
+        let challenge = Challenge::parse(header).unwrap();
+        assert_eq!(challenge.scopes, ["r", "w"]);
+        assert_eq!(challenge.resource_metadata.as_deref(), Some("https://a.test/m?v=1"));
+        assert!(challenge.wants_more_scope());
+    }
+
+    #[test]
+    fn a_bare_scheme_is_a_challenge_and_another_scheme_is_not() {
+        assert_eq!(Challenge::parse("Bearer"), Some(Challenge::default()));
+        assert_eq!(Challenge::parse(r#"Basic realm="Bearer""#), None);
+    }
+}

@@ -1,0 +1,30 @@
+//! Ending a login, here and at its provider.
+
+use anyhow::{Context, Result, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::client;
+use super::web::Web;
+use crate::base::net::shown;
+use crate::enforce::credentials::login::{Account, Login};
+
+/// Deletes the login, and then asks its provider to revoke it. `None` if there was none, or else
+/// whether the provider did.
+pub fn logout(account: &Account) -> Result<Option<Result<()>>> {
+    Ok(account.forget()?.map(|login| revoke(&login?)))
+}
+
+/// RFC 7009. Revoking a refresh token need not revoke its access token, so both are sent.
+fn revoke(Login { grant, access_token, refresh_token }: &Login) -> Result<()> {
+    let endpoint = grant.revocation_endpoint.as_ref().context("it offers no way to")?;
+    let web = Web::new(&grant.reach);
+    let send = |kind, token: &SecretString| {
+        let fields = [("token", token.expose_secret()), ("token_type_hint", kind)];
+        let status = client::post(&grant.client, &web, endpoint, &fields)?.status;
+        ensure!(status.is_success(), "{} answered {status}", shown(endpoint));
+        Ok(())
+    };
+    let lasting = refresh_token.as_ref().map(|token| send("refresh_token", token));
+    let passing = send("access_token", access_token);
+    lasting.unwrap_or(passing)
+}

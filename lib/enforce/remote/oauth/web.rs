@@ -1,0 +1,120 @@
+//! Requests to the URLs that a server names for its login. None carries the server's own
+//! credentials or headers.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use ureq::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use ureq::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use url::Url;
+
+use crate::base::input_limits::MIB;
+use crate::base::net::{Reach, shown};
+use crate::base::text::excerpt;
+use crate::enforce::remote::line::{Line, Patience};
+use crate::enforce::remote::reply::Reply;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const DOCUMENT_BYTES: usize = MIB;
+const REDIRECTS: usize = 3;
+
+pub struct Web {
+    reach: Reach,
+    line: Line,
+}
+
+/// An answer to a POST.
+pub struct Answer {
+    pub status: StatusCode,
+    body: Vec<u8>,
+}
+
+/// How OAuth says no (RFC 6749, section 5.2).
+#[derive(Deserialize)]
+pub struct Complaint {
+    pub error: String,
+    pub error_description: Option<String>,
+}
+
+impl Web {
+    pub fn new(reach: &Reach) -> Self {
+        Self { reach: reach.clone(), line: Line::new(reach) }
+    }
+
+    /// A URL that the server wrote, if it passes the checks that need no look-up.
+    pub fn accept(&self, what: &str, written: &str) -> Result<Url> {
+        let url = Url::parse(written)
+            .map_err(|_| anyhow!("its {what} `{}` is not a URL", excerpt(written)))?;
+        self.reach.check(&url).with_context(|| format!("its {what} {} is refused", shown(&url)))?;
+        Ok(url)
+    }
+
+    /// The JSON document at a URL, or `None` if something else is there. No secret is sent, so a
+    /// redirect may lead anywhere that the server could have named outright.
+    pub fn document<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
+        let mut url = url.clone();
+        for _ in 0..=REDIRECTS {
+            let mut reply = self.send(&Method::GET, &url, HeaderMap::new(), "")?;
+            if let Some(to) = reply.header(LOCATION).filter(|_| reply.status.is_redirection()) {
+                url = self.accept("redirect", url.join(to)?.as_str())?;
+            } else if reply.status.is_server_error() || reply.status == 429 {
+                bail!("{}: {}", shown(&url), reply.describe());
+            } else if !reply.status.is_success() || reply.is_web_page() {
+                return Ok(None);
+            } else {
+                let body = reply.bytes(DOCUMENT_BYTES).with_context(|| shown(&url))?;
+                return Ok(serde_json::from_slice(&body).ok());
+            }
+        }
+        Ok(None)
+    }
+
+    /// A redirect is not followed, since the body holds secrets.
+    pub fn post(
+        &self,
+        url: &Url,
+        content_type: &'static str,
+        authorization: Option<String>,
+        body: &str,
+    ) -> Result<Answer> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        if let Some(authorization) = authorization {
+            headers.insert(AUTHORIZATION, authorization.try_into()?);
+        }
+        let mut reply = self.send(&Method::POST, url, headers, body)?;
+        let body = reply.bytes(DOCUMENT_BYTES).with_context(|| shown(url))?;
+        Ok(Answer { status: reply.status, body })
+    }
+
+    fn send(&self, method: &Method, url: &Url, mut with: HeaderMap, body: &str) -> Result<Reply> {
+        with.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        self.line.wait_for(Patience::of(PATIENCE));
+        self.line.send(method, url, with, body).with_context(|| shown(url))
+    }
+}
+
+impl Answer {
+    /// Some servers complain with a status of 200.
+    pub fn complaint(&self) -> Option<Complaint> {
+        serde_json::from_slice(&self.body).ok()
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        match self.complaint() {
+            Some(complaint) => bail!("it answered {}: {complaint}", self.status),
+            None if !self.status.is_success() => bail!("it answered {}", self.status),
+            // The parser's own message could quote a token.
+            None => serde_json::from_slice(&self.body).ok().context("its answer is malformed"),
+        }
+    }
+}
+
+impl std::fmt::Display for Complaint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&excerpt(&self.error))?;
+        self.error_description.as_ref().map_or(Ok(()), |more| write!(f, " ({})", excerpt(more)))
+    }
+}

@@ -1,0 +1,96 @@
+//! An HTTP response, whose body is only ever read up to a limit.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::time::Duration;
+
+use ureq::http::header::{AsHeaderName, CONTENT_TYPE};
+use ureq::http::{HeaderMap, Response, StatusCode};
+use ureq::{Body, BodyReader};
+
+use super::line::{Line, Patience};
+use super::room::{Room, too_large};
+use super::sse::{Bookmark, EventReader};
+use crate::base::input_limits::KIB;
+
+/// How much of a body that nobody needs is still read, to keep its connection.
+const LEFTOVER_BYTES: u64 = 64 * KIB as u64;
+const LEFTOVER_TIME: Duration = Duration::from_secs(1);
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    length: Option<u64>,
+    body: BufReader<BodyReader<'static>>,
+    room: Room,
+    line: Line,
+}
+
+impl Reply {
+    pub fn new(response: Response<Body>, line: Line) -> Self {
+        let (head, body) = response.into_parts();
+        Self {
+            status: head.status,
+            headers: head.headers,
+            length: body.content_length(),
+            body: BufReader::with_capacity(16 * KIB, body.into_reader()),
+            room: Room::default(),
+            line,
+        }
+    }
+
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn has_type(&self, wanted: &str) -> bool {
+        let declared = self.header(CONTENT_TYPE).and_then(|value| value.split(';').next());
+        declared.is_some_and(|declared| declared.trim().eq_ignore_ascii_case(wanted))
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.status.is_success() && self.has_type("text/event-stream")
+    }
+
+    pub fn is_web_page(&self) -> bool {
+        self.has_type("text/html")
+    }
+
+    /// `it answered 404 Not Found`, with nothing in it that the server wrote.
+    pub fn describe(&self) -> String {
+        let page = if self.is_web_page() { ", with a web page" } else { "" };
+        format!("it answered {}{page}", self.status)
+    }
+
+    pub fn events<'a>(
+        &'a mut self,
+        limit: usize,
+        bookmark: &'a mut Bookmark,
+    ) -> EventReader<'a, impl BufRead> {
+        EventReader::new(&mut self.body, limit, bookmark)
+    }
+
+    pub fn bytes(&mut self, limit: usize) -> io::Result<Vec<u8>> {
+        if self.length.is_some_and(|length| length > limit as u64) {
+            return Err(too_large(limit));
+        }
+        let mut bytes = Vec::new();
+        while let piece @ [_, ..] = self.body.fill_buf()? {
+            let length = piece.len();
+            self.room.hold(bytes.len() + length, limit)?;
+            bytes.extend_from_slice(piece);
+            self.body.consume(length);
+        }
+        Ok(bytes)
+    }
+
+    /// The start of the body, or as much of it as comes soon. A body that ends within that
+    /// leaves the connection fit for the next request.
+    pub fn leftover(&mut self) -> Vec<u8> {
+        let before = self.line.wait_for(Patience::of(LEFTOVER_TIME));
+        let mut bytes = Vec::new();
+        // On an error the connection is closed, and what was read still counts.
+        let _ = (&mut self.body).take(LEFTOVER_BYTES).read_to_end(&mut bytes);
+        self.line.wait_for(before);
+        bytes
+    }
+}

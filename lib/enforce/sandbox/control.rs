@@ -1,0 +1,117 @@
+//! The one connection between `mcp-run` and `mcp-init`.
+//!
+//! It carries the server's standard streams, environment and secrets, so that no runtime sees
+//! them. It is also the lifeline: when it ends or fails, `mcp-init` ends everything inside.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::SocketAddr;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::view::Identity;
+use crate::base::input_limits::MIB;
+use crate::os::linux::landlock::Right;
+
+const MESSAGE_BYTES: usize = 16 * MIB;
+
+/// What `mcp-run` sends, after the three standard streams.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Order {
+    Prepare(Setting),
+    /// No code of the server runs before this.
+    Start(Program),
+    Terminate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Enclosure {
+    /// The runtime has made namespaces. Landlock is added if the kernel has it.
+    Namespaces,
+    /// Landlock and the filter are all there is.
+    Landlock,
+    None,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setting {
+    pub enclosure: Enclosure,
+    pub highest_landlock_level: u32,
+    pub grants: Vec<Grant>,
+    /// Whether changes of mode and time are checked against `grants`.
+    pub brokered: bool,
+    /// The user and group to become, once the listeners are open.
+    pub user: Option<(u32, u32)>,
+    /// A file of the person's. An engine maps users rightly only if its owner is the server's user.
+    pub persons_file: Option<PathBuf>,
+    pub proxy_socket: PathBuf,
+    pub forwards: Vec<Forward>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub path: PathBuf,
+    pub right: Right,
+    /// What must be at the path. Without it, a missing path is passed over.
+    pub identity: Option<Identity>,
+}
+
+/// A listener inside, whose connections go to the proxy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forward {
+    pub listen: SocketAddr,
+    /// The `host:port` to ask a tunnel to. Without it, the client speaks to the proxy itself.
+    pub tunnel: Option<String>,
+}
+
+/// It has no `Debug`, because `env` holds secrets.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: Option<PathBuf>,
+    pub data_bytes: Option<u64>,
+    pub processes: Option<u64>,
+}
+
+/// What `mcp-init` answers.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Report {
+    Ready {
+        landlock_level: u32,
+    },
+    Failed(String),
+    /// What else is inside lives on until the connection ends, so that it can still be measured.
+    Exited {
+        wait_status: i32,
+        peak_bytes: u64,
+    },
+}
+
+pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    socket.write_all(&[&(body.len() as u32).to_le_bytes()[..], &body].concat())
+}
+
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MESSAGE_BYTES {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut body = vec![0; length];
+    socket.read_exact(&mut body)?;
+    // The parser's own message could quote a secret.
+    serde_json::from_slice(&body)
+        .map_err(|_| io::Error::other("mcp-run and mcp-init are of different releases"))
+}

@@ -1,0 +1,183 @@
+//! `mcp-init`: the first process inside a sandbox.
+//!
+//! It is linked statically and runs in strangers' images, so nothing here may look up a user or a
+//! host by name: the C library would load the image's modules to do it.
+
+mod forward;
+
+use std::fs::File;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{io, thread};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, geteuid, setsid};
+
+use super::control::{self, Enclosure, Forward, Grant, Order, Program, Report, Setting};
+use super::plan::NOBODY;
+use super::view::Identity;
+use super::waiting;
+use crate::base::text::excerpt;
+use crate::os::linux::landlock::{self, Right, Rules};
+use crate::os::linux::seccomp::Filter;
+use crate::os::linux::wakeups::Wakeup;
+use crate::os::linux::walls::Walls;
+use crate::os::linux::{broker, descriptors, privileges, processes};
+use crate::os::process;
+
+/// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
+pub fn serve(owner: &UnixStream) {
+    if let Err(error) = follow_orders(owner) {
+        let _ = control::send(owner, &Report::Failed(format!("{error:#}")));
+    }
+    // When the first process of a pid namespace ends, the kernel kills the rest.
+    if std::process::id() != 1 {
+        processes::end_all_children();
+    }
+}
+
+fn follow_orders(owner: &UnixStream) -> Result<()> {
+    // A signal to the owner's group must not end this process before it has ended the others.
+    let _ = setsid();
+    processes::adopt_orphans()?;
+    let streams = descriptors::receive(owner)?;
+    let streams = <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("no standard streams"))?;
+    let Order::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
+    let prepared = Prepared::new(setting)?;
+    control::send(owner, &Report::Ready { landlock_level: prepared.landlock_level })?;
+
+    let Order::Start(program) = control::receive(owner)? else { return Ok(()) };
+    let ending = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
+    let signals = Wakeup::on_signals(&ending)?;
+    let (server, _own_proc) = prepared.start(program, streams)?;
+    hold_lifeline(owner, &signals, server)
+}
+
+fn hold_lifeline(owner: &UnixStream, signals: &Wakeup, server: u32) -> Result<()> {
+    let mut is_running = true;
+    loop {
+        let [ordered, _] = waiting::readable([Some(owner.as_fd()), Some(signals.as_fd())], None);
+        if signals.drain().iter().any(|signal| *signal != Signal::SIGCHLD as u8) {
+            return Ok(());
+        }
+        while let Some(child) = processes::reap() {
+            if child.pid == server && std::mem::take(&mut is_running) {
+                let (wait_status, peak_bytes) = (child.status, child.peak_bytes);
+                control::send(owner, &Report::Exited { wait_status, peak_bytes })?;
+            }
+        }
+        if ordered {
+            // Anything else, and any error, counts as the owner's death.
+            let Ok(Order::Terminate) = control::receive(owner) else { return Ok(()) };
+            if is_running {
+                let _ = killpg(Pid::from_raw(server as i32), Signal::SIGTERM);
+            }
+        }
+    }
+}
+
+/// Everything that can fail before the server starts has been done.
+struct Prepared {
+    walls: Walls,
+    landlock_level: u32,
+    writable: Vec<PathBuf>,
+    listeners: Vec<(TcpListener, Forward)>,
+    proxy_socket: PathBuf,
+}
+
+impl Prepared {
+    fn new(setting: Setting) -> Result<Self> {
+        let Setting { enclosure, grants, proxy_socket, .. } = setting;
+        setting.persons_file.as_deref().map(check_user).transpose()?;
+        let listeners = forward::listen(setting.forwards)?;
+        if let Some((user, group)) = setting.user {
+            privileges::change_user(user, group).context("cannot leave uid 0")?;
+        }
+        process::forbid_tracing()?;
+
+        let mut walls = Walls::default();
+        let mut landlock_level = 0;
+        if enclosure != Enclosure::None {
+            let in_namespaces = enclosure == Enclosure::Namespaces;
+            let level = landlock::kernel_level().min(setting.highest_landlock_level);
+            ensure!(in_namespaces || level >= landlock::SCOPES, "Landlock is at level {level}");
+            if level >= landlock::USABLE {
+                walls.rules = Some(Rules::new(level, in_namespaces).context("Landlock")?);
+                landlock_level = level;
+            }
+            for grant in &grants {
+                if let (Some(held), Some(rules)) = (verify(grant)?, &mut walls.rules) {
+                    rules.allow(&held, grant.right).context("Landlock")?;
+                }
+            }
+            walls.show_own_proc = !in_namespaces;
+            walls.filter = Some(Filter::new(in_namespaces, setting.brokered)?);
+            privileges::drop_all().context("cannot drop capabilities")?;
+        }
+        let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
+        let writable = writable.filter_map(|grant| grant.path.canonicalize().ok()).collect();
+        Ok(Self { walls, landlock_level, writable, listeners, proxy_socket })
+    }
+
+    /// Gives the server's pid, and a descriptor to keep for as long as it runs.
+    fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
+        let Self { walls, writable, listeners, proxy_socket, .. } = self;
+        let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
+        let [input, output, errors] = streams;
+        let mut command = Command::new(name);
+        command.args(arguments).env_clear().envs(&program.env);
+        command.stdin(input).stdout(output).stderr(errors);
+        if let Some(folder) = &program.folder {
+            std::env::set_current_dir(folder)
+                .with_context(|| format!("cannot enter {}", folder.display()))?;
+        }
+        let walls = Walls { data_bytes: program.data_bytes, processes: program.processes, ..walls };
+        let server = walls.spawn(command).with_context(|| {
+            let path = program.env.get("PATH").filter(|_| !name.contains('/'));
+            let searched = path.map(|path| format!(" (its PATH is {path})")).unwrap_or_default();
+            format!("cannot start `{}` in the sandbox{searched}", excerpt(name))
+        })?;
+
+        // Threads come last: `spawn` needs to be alone.
+        if let Some(questions) = server.questions {
+            thread::Builder::new().spawn(move || broker::serve(&questions, &writable))?;
+        }
+        if !listeners.is_empty() {
+            thread::Builder::new().spawn(move || forward::serve(&listeners, &proxy_socket))?;
+        }
+        Ok((server.pid, server.own_proc))
+    }
+}
+
+/// Whether an engine is rootless is a guess from outside. A wrong one could make the server root.
+fn check_user(persons_file: &Path) -> Result<()> {
+    let (own, persons) = (geteuid().as_raw(), persons_file.metadata()?.uid());
+    // The kernel shows an owner that the namespace has no number for as nobody.
+    ensure!(persons != NOBODY || own == NOBODY, "its container has no uid that stands for you");
+    ensure!(
+        own == persons,
+        "uid {own} in its container is not you, whose files would be closed to it; \
+         set `uid = {persons}`"
+    );
+    Ok(())
+}
+
+/// What is mounted must be what was checked, though a link was swapped in between.
+fn verify(grant: &Grant) -> Result<Option<File>> {
+    let shown = grant.path.display();
+    let held = match (descriptors::grip(&grant.path), grant.identity) {
+        (Err(error), None) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        (held, _) => held.with_context(|| format!("{shown} cannot be reached from inside"))?,
+    };
+    let found = Identity::of(&held.metadata()?);
+    ensure!(
+        grant.identity.is_none_or(|checked| checked == found),
+        "{shown} is not what was checked a moment ago; start again"
+    );
+    Ok(Some(held))
+}

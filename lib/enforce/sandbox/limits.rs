@@ -1,0 +1,208 @@
+//! Limits on memory, processes and processor time: setting them, learning which really hold, and
+//! noticing when one is met.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::plan::Plan;
+use super::runtime::Kind;
+use crate::os::linux::cgroup::{Controller, Group, Membership};
+use crate::os::linux::processes;
+use crate::policy::config::{Entry, Size};
+
+const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub memory: Size,
+    pub pids: u32,
+    /// `None` if the machine has no more processors than that.
+    pub cpus: Option<f64>,
+    pub tmp: Size,
+}
+
+impl Limits {
+    pub fn of(entry: &Entry) -> Self {
+        Self {
+            memory: entry.memory.unwrap_or(DEFAULT_MEMORY),
+            pids: entry.pids.map_or(256, u32::from),
+            cpus: Some(entry.cpus.unwrap_or(2.0)).filter(|cpus| *cpus < processes::processors()),
+            tmp: entry.tmp.unwrap_or(Size::mebibytes(64)),
+        }
+    }
+
+    fn by_controller(&self) -> impl Iterator<Item = (Controller, u64)> {
+        let cpus = self.cpus.map(|cpus| (Controller::Cpu, (cpus * 1000.0).ceil() as u64));
+        [(Controller::Memory, self.memory.bytes()), (Controller::Pids, self.pids.into())]
+            .into_iter()
+            .chain(cpus)
+    }
+}
+
+/// Control groups of this run's own. They go with its run folder.
+#[derive(Default)]
+pub struct OwnGroups(Vec<(Group, u64)>);
+
+impl OwnGroups {
+    /// Those that this user may make. An engine makes its own.
+    pub fn for_plan(plan: &Plan) -> Self {
+        if !matches!(plan.runner.kind, Kind::Bwrap | Kind::Landlock) {
+            return Self::default();
+        }
+        let own = Membership::of(std::process::id());
+        let place = |of| own.as_ref()?.group(of)?.place_for(&plan.facts.run.label());
+        Self(
+            plan.limits
+                .by_controller()
+                .filter_map(|(of, limit)| Some((place(of)?, limit)))
+                .collect(),
+        )
+    }
+
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.0.iter().map(|(group, _)| group.folder.clone()).collect()
+    }
+
+    /// Gives the files by which a process joins them.
+    pub fn create(&self) -> Vec<File> {
+        let mut made: Vec<_> = self
+            .0
+            .iter()
+            .filter_map(|(group, limit)| Some((&group.folder, group.create(*limit)?)))
+            .collect();
+        made.dedup_by_key(|(folder, _)| *folder);
+        made.into_iter().map(|(_, door)| door).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hold {
+    /// For the server as a whole.
+    InForce,
+    /// For each of its processes, which guards against accidents.
+    PerProcess,
+    NotInForce,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Limit {
+    /// Its key in an entry.
+    pub name: &'static str,
+    pub value: String,
+    pub hold: Hold,
+}
+
+/// What holds for a sandbox that is ready. It is read from the kernel, because an engine may
+/// accept a limit and ignore it.
+pub struct Meter {
+    limits: Limits,
+    init: Option<u32>,
+    memory: Option<Group>,
+    pids: Option<Group>,
+    pub data_bytes: Option<u64>,
+    pub processes: Option<u64>,
+    pub report: Vec<Limit>,
+}
+
+impl Meter {
+    pub fn read(plan: &Plan, init: Option<u32>) -> Self {
+        let (limits, membership) = (plan.limits, init.and_then(Membership::of));
+        let holder = |controller| {
+            let (_, wanted) = limits.by_controller().find(|(of, _)| *of == controller)?;
+            let own = membership.as_ref()?.group(controller)?;
+            // An engine may put the container one group below the one with its limits.
+            let above = own.parent().filter(|_| plan.runner.kind.is_engine());
+            [Some(own), above]
+                .into_iter()
+                .flatten()
+                .find(|g| g.limit().is_some_and(|l| l <= wanted))
+        };
+        let (memory, pids) = (holder(Controller::Memory), holder(Controller::Pids));
+        // The kernel counts processes by user and user namespace, and never counts root's.
+        let counts = plan.facts.person.0 != 0 && plan.has_own_user_namespace();
+        let processes = (pids.is_none() && counts).then_some(limits.pids.into());
+
+        let hold_if = |holds| if holds { Hold::InForce } else { Hold::NotInForce };
+        let limit =
+            |name, value: &dyn ToString, hold| Limit { name, value: value.to_string(), hold };
+        let cpus = limits.cpus.unwrap_or_else(processes::processors);
+        let report = vec![
+            limit(
+                "memory",
+                &limits.memory,
+                memory.as_ref().map_or(Hold::PerProcess, |_| Hold::InForce),
+            ),
+            limit("pids", &limits.pids, hold_if(pids.is_some() || counts)),
+            limit(
+                "cpus",
+                &cpus,
+                hold_if(limits.cpus.is_none() || holder(Controller::Cpu).is_some()),
+            ),
+            limit("tmp", &limits.tmp, hold_if(plan.in_namespaces() && !plan.runner.lacks.tmp_size)),
+        ];
+        let data_bytes = memory.is_none().then_some(limits.memory.bytes());
+        Self { limits, init, memory, pids, data_bytes, processes, report }
+    }
+
+    /// The default limits that do not hold, in words. One that the person set is an error.
+    pub fn shortfalls(&self, entry: &Entry) -> Result<Vec<String>> {
+        let mut shortfalls = Vec::new();
+        for Limit { name, value, hold } in self.report.iter().filter(|l| l.hold != Hold::InForce) {
+            let is_demanded = match *name {
+                // More than the default asks for room, and must not make a start fail.
+                "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
+                "pids" => entry.pids.is_some(),
+                "cpus" => entry.cpus.is_some(),
+                _ => entry.tmp.is_some(),
+            };
+            if is_demanded {
+                let needs = match *name {
+                    "tmp" => "bubblewrap 0.7 or later that is not set-uid, or an engine",
+                    _ => {
+                        "a delegated control group, as `systemd-run --user --scope -p Delegate=yes` gives"
+                    }
+                };
+                bail!(
+                    "it cannot enforce `{name}` = {value} here, which needs {needs}; or remove the key"
+                );
+            }
+            shortfalls.push(match hold {
+                Hold::PerProcess => format!("total {name} limit (each process is held to {value})"),
+                _ => format!("{name} limit"),
+            });
+        }
+        Ok(shortfalls)
+    }
+
+    /// The limits that have been met. `crash_bytes` is the peak memory of a server that failed.
+    pub fn met(&self, crash_bytes: Option<u64>) -> impl Iterator<Item = &Limit> {
+        // Nothing counts refusals under a resource limit, so being close to it has to do.
+        let needs_counting = self.data_bytes.is_some() || self.processes.is_some();
+        let inside =
+            self.init.filter(|_| needs_counting).map(processes::descendants).unwrap_or_default();
+        let is_near = |used: u64, limit: u64| used >= limit / 10 * 9;
+        let memory = self.memory.as_ref().map_or_else(
+            || {
+                let limit = self.limits.memory.bytes();
+                crash_bytes.is_some_and(|peak| peak >= limit / 10 * 7)
+                    || inside
+                        .iter()
+                        .filter_map(|pid| processes::data_bytes(*pid))
+                        .any(|b| is_near(b, limit))
+            },
+            Group::has_met_its_limit,
+        );
+        let tasks = || {
+            let all =
+                inside.iter().chain(&self.init).filter_map(|pid| processes::status(*pid).ok());
+            all.map(|status| status.threads).sum::<u64>()
+        };
+        let pids = self.pids.as_ref().is_some_and(Group::has_met_its_limit)
+            || self.processes.is_some_and(|limit| tasks() + 2 >= limit);
+        self.report.iter().zip([memory, pids]).filter_map(|(limit, is_met)| is_met.then_some(limit))
+    }
+}

@@ -1,0 +1,123 @@
+//! How a server with no network interface finds the proxy: by names, and by proxy variables.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use super::control::Forward;
+use crate::base::net::Host;
+use crate::policy::config::Entry;
+
+/// Listed names get the addresses after this one.
+const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
+const FIRST_PROXY_PORT: u16 = 43128;
+
+#[derive(Clone, Debug, Default)]
+pub struct Routes {
+    pub forwards: Vec<Forward>,
+    /// Lines for `/etc/hosts`.
+    pub hosts: String,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Routes {
+    pub fn of(entry: &Entry) -> Self {
+        let mut routes = Self::default();
+        if entry.network.is_none() {
+            return routes;
+        }
+        let mut direct = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
+        for (host, number) in entry.hosts().iter().zip(NAMED_ADDRESSES.to_bits() + 1..) {
+            let addresses: Vec<IpAddr> = match host {
+                Host::Name(_) if host.is_this_machine() => {
+                    vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+                }
+                Host::Address(address) if host.is_this_machine() => {
+                    direct.push(address.to_string());
+                    vec![*address]
+                }
+                Host::Name(name) if !entry.proxy_only => {
+                    let address = Ipv4Addr::from_bits(number);
+                    routes.hosts += &format!("{address} {name}\n");
+                    direct.push(name.clone());
+                    vec![address.into()]
+                }
+                _ => continue,
+            };
+            let rules = entry.network.listed().iter().filter(|rule| rule.host == *host);
+            for &port in rules.flat_map(|rule| rule.ports()) {
+                for &address in &addresses {
+                    routes.add(SocketAddr::new(address, port), Some(format!("{host}:{port}")));
+                }
+            }
+        }
+
+        let mut proxy = SocketAddr::from((Ipv4Addr::LOCALHOST, FIRST_PROXY_PORT));
+        while !routes.add(proxy, None) {
+            proxy.set_port(proxy.port() + 1);
+        }
+        let (url, direct) = (format!("http://{proxy}"), direct.join(","));
+        for (name, value) in [("HTTP", &url), ("HTTPS", &url), ("ALL", &url), ("NO", &direct)] {
+            let name = format!("{name}_PROXY");
+            routes.variables.extend([(name.to_lowercase(), value.clone()), (name, value.clone())]);
+        }
+        routes.variables.push(("NODE_USE_ENV_PROXY".into(), "1".into()));
+        routes
+    }
+
+    pub fn proxy(&self) -> Option<SocketAddr> {
+        self.forwards.iter().find(|forward| forward.tunnel.is_none()).map(|forward| forward.listen)
+    }
+
+    pub fn has_low_port(&self) -> bool {
+        self.forwards.iter().any(|forward| forward.listen.port() < 1024)
+    }
+
+    fn add(&mut self, listen: SocketAddr, tunnel: Option<String>) -> bool {
+        let is_free = self.forwards.iter().all(|forward| forward.listen != listen);
+        if is_free {
+            self.forwards.push(Forward { listen, tunnel });
+        }
+        is_free
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn routes(keys: &str) -> (Routes, Vec<String>) {
+        let routes = Routes::of(&toml::from_str(&format!("name = \"a\"\n{keys}")).unwrap());
+        let show = |to: &Forward| format!("{} {}", to.listen, to.tunnel.as_deref().unwrap_or("-"));
+        let shown = routes.forwards.iter().map(show).collect();
+        (routes, shown)
+    }
+
+    #[test]
+    fn names_get_an_address_each_and_the_proxy_a_free_port() {
+        let (routes, forwards) =
+            routes(r#"network = ["a.test", "a.test:443", "localhost:43128", "192.0.2.1:22"]"#);
+        assert_eq!(routes.hosts, "127.77.0.1 a.test\n");
+        let expected = [
+            "127.77.0.1:443 a.test:443",
+            "127.77.0.1:80 a.test:80",
+            "127.0.0.1:43128 localhost:43128",
+            "[::1]:43128 localhost:43128",
+            "127.0.0.1:43129 -",
+        ];
+        assert_eq!(forwards, expected);
+        assert!(
+            routes
+                .variables
+                .contains(&("no_proxy".into(), "localhost,127.0.0.1,::1,a.test".into()))
+        );
+    }
+
+    #[test]
+    fn proxy_only_leaves_names_out_of_both() {
+        let (routes, forwards) = routes("network = [\"a.test\"]\nproxy_only = true");
+        assert_eq!(
+            (routes.hosts.as_str(), &forwards[..]),
+            ("", &["127.0.0.1:43128 -".to_owned()][..])
+        );
+        assert!(routes.variables.iter().all(|(_, value)| !value.contains("a.test")));
+    }
+}

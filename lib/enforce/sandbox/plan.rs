@@ -1,0 +1,259 @@
+//! Everything about one sandbox, decided before any of it is made. Each runtime makes its argv
+//! from this.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::control::{Enclosure, Grant, Setting};
+use super::limits::Limits;
+use super::network::Routes;
+use super::run_folder::RunName;
+use super::runtime::{Kind, Runner};
+use super::view::system::{self, System};
+use super::view::{Bind, Exposure, Git, View};
+use crate::base::digest;
+use crate::base::places::Places;
+use crate::enforce::code::Launch;
+use crate::os::linux::landlock::Right;
+use crate::policy::config::Name;
+use crate::policy::spec::Spec;
+
+/// Where the sandbox's own parts are, in namespaces.
+pub const INIT: &str = "/.mcp-confine/init";
+pub const CONTROL_SOCKET: &str = "/.mcp-confine/control";
+pub const PROXY_SOCKET: &str = "/.mcp-confine/proxy";
+const OWN: &str = "/.mcp-confine";
+
+pub const HOST_NAME: &str = "mcp-confine";
+pub const NOBODY: u32 = 65534;
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+/// What a plan is made from, beside the runtime.
+pub struct Facts<'a> {
+    pub spec: &'a Spec,
+    pub launch: &'a Launch,
+    pub view: &'a View,
+    pub run: &'a RunName,
+    /// `mcp-init` on the host.
+    pub init: &'a Path,
+    /// The person's user and group.
+    pub person: (u32, u32),
+    pub highest_landlock_level: u32,
+    /// False for a one-off task, whose home goes when it ends.
+    pub keeps_home: bool,
+}
+
+pub struct Plan<'a> {
+    pub facts: &'a Facts<'a>,
+    pub runner: &'a Runner,
+    /// The server's user and group, as it sees them.
+    pub user: (u32, u32),
+    pub binds: Vec<Bind>,
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Generated files: where each is seen, and its content.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    pub home_on_host: PathBuf,
+    pub home: PathBuf,
+    pub tmp: PathBuf,
+    pub routes: Routes,
+    pub limits: Limits,
+    /// It holds no secret.
+    pub env: BTreeMap<String, String>,
+}
+
+/// A server has a home in here for each workspace. One of the same name in another config is
+/// another server.
+pub fn homes_of(places: &Places, server: &Name) -> PathBuf {
+    places.data.join("homes").join(server.as_str()).join(places.config_id())
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(facts: &'a Facts, runner: &'a Runner, system: System) -> Self {
+        let Facts { spec, view, run, .. } = facts;
+        let user = runner.user(facts);
+        let mut name = digest::file_name_for(spec.places.workspace.as_os_str().as_encoded_bytes());
+        if runner.runs_as_a_stranger(facts) {
+            name += "-nobody";
+        }
+        let home_on_host = if facts.keeps_home {
+            homes_of(&spec.places, spec.name()).join(name)
+        } else {
+            run.folder.join("home")
+        };
+        let (home, tmp) = match runner.kind.enclosure() {
+            Enclosure::Namespaces => (Path::new(OWN).join("home"), "/tmp".into()),
+            _ => (home_on_host.clone(), run.folder.join("tmp")),
+        };
+        let mut plan = Self {
+            facts,
+            runner,
+            user,
+            binds: view.binds(&system.read_only),
+            links: system.links,
+            files: system.copies,
+            home_on_host,
+            home,
+            tmp,
+            routes: Routes::of(&spec.entry),
+            limits: Limits::of(&spec.entry),
+            env: BTreeMap::new(),
+        };
+        if plan.in_namespaces() {
+            plan.add_settings();
+        }
+        plan.add_variables();
+        plan
+    }
+
+    pub fn in_namespaces(&self) -> bool {
+        self.runner.kind.enclosure() == Enclosure::Namespaces
+    }
+
+    /// Uid 0 of a rootless engine's shared namespace is the person already.
+    pub fn has_own_user_namespace(&self) -> bool {
+        match self.runner.kind {
+            Kind::Podman => self.runner.is_rootless && self.user.0 != 0,
+            kind => kind == Kind::Bwrap,
+        }
+    }
+
+    /// Adds a generated file, and gives the path at which the server sees it.
+    pub fn add_file(&mut self, name: &str, content: impl Into<Vec<u8>>) -> String {
+        let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.facts.run.folder };
+        self.files.push((folder.join(name), content.into()));
+        folder.join(name).display().to_string()
+    }
+
+    /// Where a generated file is written, for a runtime that takes it from the disk.
+    pub fn file_on_host(&self, seen_at: &Path) -> PathBuf {
+        self.facts.run.folder.join(seen_at.file_name().unwrap_or_default())
+    }
+
+    pub fn source_of(&self, bind: &Bind) -> PathBuf {
+        if bind.exposure == Exposure::Hidden { self.blank_file() } else { bind.found.path.clone() }
+    }
+
+    /// An empty file that nobody may open, which is mounted over hidden ones.
+    pub fn blank_file(&self) -> PathBuf {
+        self.facts.run.folder.join("blank")
+    }
+
+    pub fn expand(&self, word: &str) -> String {
+        let (workspace, home) = (&self.facts.spec.places.workspace, self.home.to_string_lossy());
+        // In one pass, so that a path which itself holds `${home}` stays as it is.
+        let parts: Vec<_> =
+            word.split("${workspace}").map(|p| p.replace("${home}", &home)).collect();
+        parts.join(&workspace.to_string_lossy())
+    }
+
+    /// Where the server starts. An image's own entrypoint starts where the image says.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let Facts { spec, view, .. } = self.facts;
+        let workspace = &spec.places.workspace;
+        let can_see_it = match self.runner.kind.enclosure() {
+            Enclosure::Namespaces => !spec.entry.mounts.is_empty(),
+            Enclosure::Landlock => view.mount_of(workspace).is_some(),
+            Enclosure::None => true,
+        };
+        spec.entry.image.is_none().then(|| if can_see_it { workspace } else { &self.home }.clone())
+    }
+
+    /// What `mcp-init` does before the server starts.
+    pub fn setting(&self) -> Setting {
+        let is_the_person = !self.runner.runs_as_a_stranger(self.facts);
+        let is_host_root = self.facts.person.0 == 0 && is_the_person;
+        let is_bwrap = self.runner.kind == Kind::Bwrap;
+        Setting {
+            enclosure: self.runner.kind.enclosure(),
+            highest_landlock_level: self.facts.highest_landlock_level,
+            grants: self.grants(),
+            // Root owns the host's devices, and could leave set-uid programs in a mount.
+            brokered: self.runner.kind == Kind::Landlock || is_host_root,
+            user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
+            persons_file: (self.runner.kind.is_engine() && is_the_person)
+                .then(|| CONTROL_SOCKET.into()),
+            proxy_socket: PROXY_SOCKET.into(),
+            forwards: self.routes.forwards.clone(),
+        }
+    }
+
+    fn grants(&self) -> Vec<Grant> {
+        let mut grants = Vec::new();
+        let mut allow =
+            |path: &Path, right| grants.push(Grant { path: path.into(), right, identity: None });
+        allow(&self.home, Right::Write);
+        allow(&self.tmp, Right::Write);
+        if self.in_namespaces() {
+            allow(Path::new("/"), Right::Read);
+            allow(Path::new("/dev"), Right::Device);
+            allow(Path::new("/dev/shm"), Right::Write);
+        } else {
+            DEVICES.iter().for_each(|device| allow(Path::new(device), Right::Device));
+            system::WITHOUT_NAMESPACES.iter().for_each(|file| allow(Path::new(file), Right::Read));
+            self.files.iter().for_each(|(file, _)| allow(file, Right::Read));
+            allow(self.facts.init, Right::Read);
+        }
+        for bind in self.binds.iter().filter(|bind| bind.exposure != Exposure::Hidden) {
+            let path = if self.in_namespaces() { &bind.target } else { &bind.found.path };
+            let right = if bind.exposure == Exposure::Write { Right::Write } else { Right::Read };
+            grants.push(Grant { path: path.clone(), right, identity: Some(bind.found.identity) });
+        }
+        grants
+    }
+
+    fn add_settings(&mut self) {
+        let ((user, group), home) = (self.user, self.home.display());
+        let hosts = &self.routes.hosts;
+        let settings = [
+            ("/etc/passwd", format!("mcp:x:{user}:{group}::{home}:/bin/sh\n")),
+            ("/etc/group", format!("mcp:x:{group}:\n")),
+            ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n{hosts}")),
+            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".to_owned()),
+        ];
+        self.files.extend(settings.map(|(path, content)| (path.into(), content.into_bytes())));
+    }
+
+    fn add_variables(&mut self) {
+        let Facts { spec, launch, view, .. } = self.facts;
+        let (home, tmp) = (self.home.display().to_string(), self.tmp.display().to_string());
+        self.set([("HOME", home), ("TMPDIR", tmp)]);
+        self.set([("TZ", "UTC"), ("LANG", "C.UTF-8"), ("USER", "mcp"), ("LOGNAME", "mcp")]);
+        if self.runner.kind == Kind::Landlock {
+            // Git gives up on a system config that it may not read.
+            self.set([("GIT_CONFIG_NOSYSTEM", "1")]);
+        }
+        if let Some(git) = &view.git {
+            self.add_git(git);
+        }
+        self.set(self.routes.variables.clone());
+        let written = launch.env.iter().map(|(name, value)| (name, value)).chain(&spec.entry.env);
+        let written: Vec<_> =
+            written.map(|(name, value)| (name.clone(), self.expand(value))).collect();
+        self.set(written);
+    }
+
+    fn add_git(&mut self, git: &Git) {
+        let mut settings =
+            vec![("core.excludesFile", self.add_file("gitignore", &*git.ignore_rules))];
+        for (key, part, value) in
+            [("user.name", "NAME", &git.name), ("user.email", "EMAIL", &git.email)]
+        {
+            if let Some(value) = value {
+                settings.push((key, value.clone()));
+                // Libraries such as GitPython read only these.
+                self.set(["AUTHOR", "COMMITTER"].map(|role| (format!("GIT_{role}_{part}"), value)));
+            }
+        }
+        self.set([("GIT_CONFIG_COUNT", settings.len().to_string())]);
+        for (index, (key, value)) in settings.into_iter().enumerate() {
+            self.set([
+                (format!("GIT_CONFIG_KEY_{index}"), key),
+                (format!("GIT_CONFIG_VALUE_{index}"), &value),
+            ]);
+        }
+    }
+
+    fn set(&mut self, pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+}

@@ -1,0 +1,95 @@
+//! `mcp-prove`: a server's exact sandbox, with probes in the server's place.
+
+mod attempts;
+mod evidence;
+mod probes;
+mod secret_files;
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::job::{Job, Task};
+use super::one_off::{Captured, end_of};
+use super::runtime::Kind;
+use super::runtime::engine::last_words;
+use super::supervise::Run;
+use super::view::Found;
+use crate::base::places;
+use crate::os::fd;
+use crate::policy::events::Events;
+use crate::policy::spec::Spec;
+use attempts::Answers;
+pub use attempts::answer_attempts;
+use evidence::{Evidence, Finding, Grants, Verdict};
+use probes::{Probe, Probes};
+
+pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
+    let find =
+        |path: &PathBuf| Found::at(path).with_context(|| format!("--path {}", path.display()));
+    let named = paths.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let job = Job::new(spec, Task::Probes)?;
+    // The evidence says all that the events would.
+    let events = Events::open(Some(File::create("/dev/null")?.as_raw_fd()))?;
+    let captured = Captured::new()?;
+    let run = Run::prepare(&job, captured.streams(), &events, None)?;
+
+    let ready = &run.ready;
+    let probes = Probes::plant(&job, ready, &named)?;
+    let list =
+        |of: fn(&Probe) -> &_| serde_json::to_vec(&probes.list.iter().map(of).collect::<Vec<_>>());
+    captured.input.write_all_at(&list(|probe| &probe.inside)?, 0)?;
+    let mut evidence = Evidence {
+        server: spec.name().to_string(),
+        runtime: ready.kind,
+        holds: false,
+        argv: ready.argv.clone(),
+        uid: 0,
+        landlock_level: ready.sandbox.landlock_level,
+        grants: Grants::of(&job, ready),
+        limits: if ready.kind == Kind::HostProcess {
+            Vec::new()
+        } else {
+            ready.meter.report.clone()
+        },
+        attempts: Vec::new(),
+        secret_files: secret_files::find(&job.view),
+        differences: ready.kind.differences(),
+        repeat: repeat(spec, &named),
+    };
+    run.finish()?;
+    let inside = answers(&end_of(&captured.output)?, &end_of(&captured.errors)?, &probes)?;
+
+    let mut control = Command::new(places::sibling("mcp-init")?);
+    let control = control
+        .arg("--probe")
+        .stdin(fd::anonymous_file(&list(|probe| &probe.control)?)?)
+        .output()?;
+    let outside = answers(&control.stdout, &control.stderr, &probes)?;
+
+    let results = inside.refusals.into_iter().zip(outside.refusals);
+    evidence.attempts = probes.list.iter().zip(results).map(Finding::of).collect();
+    evidence.holds = evidence.attempts.iter().all(|finding| finding.verdict != Verdict::Reached);
+    evidence.uid = inside.user;
+    Ok(evidence)
+}
+
+fn answers(stdout: &[u8], stderr: &[u8], probes: &Probes) -> Result<Answers> {
+    let answers: Answers = serde_json::from_slice(stdout)
+        .with_context(|| format!("the probe gave no answer: {}", last_words(stderr)))?;
+    ensure!(answers.refusals.len() == probes.list.len(), "the probe left out some attempts");
+    Ok(answers)
+}
+
+fn repeat(spec: &Spec, named: &[Found]) -> String {
+    let places = [("--config", &spec.places.config), ("--workspace", &spec.places.workspace)];
+    let flags = places.into_iter().chain(named.iter().map(|found| ("--path", &found.path)));
+    let flags = flags.flat_map(|(flag, path)| [flag.to_owned(), path.display().to_string()]);
+    crate::base::text::shell_line(
+        ["mcp-prove".to_owned(), spec.name().to_string()].into_iter().chain(flags),
+    )
+}

@@ -1,0 +1,131 @@
+//! The arguments of `podman run` and `docker run`.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::engine::{self, LABEL};
+use super::{Kind, Words};
+use crate::enforce::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKET, Plan};
+use crate::enforce::sandbox::view::Exposure;
+use crate::os::linux::processes;
+
+pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
+    let (entry, run) = (&plan.facts.spec.entry, plan.facts.run);
+    words.add(["run", "--rm", "-i", "--pull=never", "--log-driver=none", "--read-only"]);
+    words.add(["--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=none"]);
+    words.add(["--ipc=private", "--no-healthcheck", "--sig-proxy=false", "--init=false"]);
+    words.add([
+        format!("--hostname={HOST_NAME}"),
+        format!("--user={}:{}", plan.user.0, plan.user.1),
+        format!("--name={}", engine::container_name(entry.name.as_str(), &run.session)),
+        format!("--label={LABEL}.server={}", entry.name),
+        format!("--label={LABEL}.session={}", run.session),
+        format!("--label={LABEL}.owner={}", run.owner),
+    ]);
+    if plan.runner.kind == Kind::Podman {
+        words.add(["--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore"]);
+        words.add(["--systemd=false", "--no-hosts"]);
+        // Podman's `mounts.conf` can copy the host's subscription keys there, unless it is taken.
+        words.add(["--tmpfs=/run/secrets:ro,size=4k"]);
+    }
+    words.add([format!("--userns={}", user_mapping(plan))]);
+    // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.
+    words.add((!entry.relabel).then_some("--security-opt=label=disable"));
+    if plan.routes.has_low_port() {
+        words.add(["--sysctl=net.ipv4.ip_unprivileged_port_start=0"]);
+    }
+    add_limits(plan, words);
+    add_mounts(plan, words)?;
+    let image = engine::image_of(entry).context("it has no image")?;
+    words.add([format!("--entrypoint={INIT}"), image.to_string()]);
+    words.add(["--control", CONTROL_SOCKET]);
+    Ok(())
+}
+
+/// It is always named, since an engine that remaps users by default would close every mount.
+fn user_mapping(plan: &Plan) -> String {
+    match plan.user {
+        _ if !plan.has_own_user_namespace() => "host".to_owned(),
+        user if user == plan.facts.person => "keep-id".to_owned(),
+        (uid, gid) => format!("keep-id:uid={uid},gid={gid}"),
+    }
+}
+
+fn add_limits(plan: &Plan, words: &mut Words) {
+    let (limits, lacks) = (plan.limits, plan.runner.lacks);
+    let (memory, tmp) = (limits.memory.bytes(), limits.tmp.bytes());
+    words.add([format!("--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size={tmp}")]);
+    words.add([format!("--shm-size={tmp}")]);
+    if !lacks.any_controller {
+        words.add([format!("--memory={memory}"), format!("--memory-swap={memory}")]);
+        words.add([format!("--pids-limit={}", limits.pids)]);
+        // Docker refuses more processors than there are.
+        let cpus = limits.cpus.unwrap_or_else(processes::processors);
+        words.add((!lacks.cpu_controller).then(|| format!("--cpus={cpus}")));
+    }
+}
+
+fn add_mounts(plan: &Plan, words: &mut Words) -> Result<()> {
+    let (run, relabel) = (plan.facts.run, plan.facts.spec.entry.relabel);
+    let mut mount = |source: &Path, target: &Path, is_writable: bool| {
+        let (source, target) = (source.display().to_string(), target.display().to_string());
+        if relabel {
+            // Only this older form can ask Docker for a label, and it has no quoting.
+            let has_colon = source.contains(':') || target.contains(':');
+            ensure!(!has_colon, "with `relabel`, an engine cannot mount {source}: it has a colon");
+            let access = if is_writable { "rw" } else { "ro" };
+            words.add([format!("--volume={source}:{target}:{access},z")]);
+        } else {
+            let (source, target) = (field("source", &source), field("target", &target));
+            let access = if is_writable { "" } else { ",readonly" };
+            words.add([format!("--mount=type=bind,{source},{target}{access}")]);
+        }
+        Ok(())
+    };
+    mount(plan.facts.init, Path::new(INIT), false)?;
+    mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
+    if plan.routes.proxy().is_some() {
+        mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;
+    }
+    mount(&plan.home_on_host, &plan.home, true)?;
+    for (target, _) in &plan.files {
+        mount(&plan.file_on_host(target), target, false)?;
+    }
+    for bind in &plan.binds {
+        mount(&plan.source_of(bind), &bind.target, bind.exposure == Exposure::Write)?;
+    }
+    Ok(())
+}
+
+/// `--mount` is a line of CSV.
+fn field(key: &str, value: &str) -> String {
+    if value.contains([',', '"', '\n', '\r']) {
+        format!("\"{key}={}\"", value.replace('"', "\"\""))
+    } else {
+        format!("{key}={value}")
+    }
+}
+
+/// A dynamic `mcp-init` would be started by the image's loader, with the image's libraries.
+pub fn check_init(init: &Path) -> Result<()> {
+    const PT_INTERP: u64 = 3;
+    let file = File::open(init)?;
+    let number = |at: u64, length: usize| {
+        let mut bytes = [0; 8];
+        file.read_exact_at(&mut bytes[..length], at).map(|()| u64::from_le_bytes(bytes))
+    };
+    // The program headers of a 64-bit ELF file.
+    let (table, size, count) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
+    for index in 0..count {
+        ensure!(
+            number(table + index * size, 4)? != PT_INTERP,
+            "{} is not static, so it cannot run in an image; install the static C library \
+             (libc6-dev or glibc-static) and build mcp-confine again",
+            init.display()
+        );
+    }
+    Ok(())
+}

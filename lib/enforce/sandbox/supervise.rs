@@ -1,0 +1,236 @@
+//! Runs a job to its end: starts it, tells what happens, and stops it when told to.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::Signal;
+use secrecy::ExposeSecret;
+
+use super::control::{self, Enclosure, Order, Report};
+use super::enclosure::CalledOff;
+use super::job::{Job, Ready, Task};
+use super::run_folder::RunFolder;
+use super::runtime::Kind;
+use super::waiting;
+use super::watch::Watch;
+use crate::enforce::egress::{self, Supply};
+use crate::os::fd;
+use crate::os::linux::wakeups::Wakeup;
+use crate::os::linux::{descriptors, processes};
+use crate::policy::events::{Event, Events};
+
+/// How long a server has between TERM and the end of its sandbox.
+const GRACE: Duration = Duration::from_secs(1);
+/// How often limits and protected names are looked at.
+const TICK: Duration = Duration::from_secs(1);
+
+/// What ends a run from outside. It is for a process that does nothing but this one run.
+pub struct Interrupts {
+    signals: Wakeup,
+    parent: Option<Wakeup>,
+}
+
+impl Interrupts {
+    pub fn install() -> Result<Self> {
+        let signals = Wakeup::on_signals(&[Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP])?;
+        // A parent outside this pid namespace shows as 0.
+        let pid = parent_id();
+        let parent = (pid != 0).then(|| Wakeup::on_exit_of(pid)).transpose();
+        if parent_id() != pid {
+            bail!(CalledOff::Interrupted);
+        }
+        Ok(Self { signals, parent: parent.context("Linux 5.3 or later is needed")? })
+    }
+
+    fn sources(this: Option<&Self>) -> [Option<BorrowedFd<'_>>; 2] {
+        [this.map(|it| it.signals.as_fd()), this.and_then(|it| Some(it.parent.as_ref()?.as_fd()))]
+    }
+}
+
+/// A job whose sandbox is ready. Its fields are in the order in which they must end.
+pub struct Run<'a> {
+    pub ready: Ready,
+    supply: Supply,
+    _strays: Option<Strays>,
+    _folder: RunFolder,
+    job: &'a Job<'a>,
+    output: BorrowedFd<'a>,
+    events: &'a Events,
+    interrupts: Option<&'a Interrupts>,
+}
+
+/// Without a pid namespace, a killed `mcp-init` leaves its processes to this one.
+struct Strays;
+
+impl Drop for Strays {
+    fn drop(&mut self) {
+        processes::end_all_children();
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn prepare(
+        job: &'a Job,
+        streams: [BorrowedFd<'a>; 3],
+        events: &'a Events,
+        interrupts: Option<&'a Interrupts>,
+    ) -> Result<Self> {
+        descriptors::make_room(streams[0]);
+        let folder = RunFolder::create(job.run.clone())?;
+        let socket = job.run.proxy_socket();
+        let supply = match job.task {
+            Task::Server => egress::supply(job.spec, Some(&socket), events)?,
+            _ => egress::supply_without_credentials(job.spec, Some(&socket), events)?,
+        };
+        let ready = job.open(
+            &folder,
+            supply.ca_bundle.as_deref(),
+            streams,
+            Interrupts::sources(interrupts),
+        )?;
+        let mut strays = None;
+        if interrupts.is_some() && ready.kind.enclosure() != Enclosure::Namespaces {
+            processes::adopt_orphans()?;
+            strays = Some(Strays);
+        }
+        let output = streams[1];
+        Ok(Self {
+            ready,
+            supply,
+            _strays: strays,
+            _folder: folder,
+            job,
+            output,
+            events,
+            interrupts,
+        })
+    }
+
+    pub fn finish(self) -> Result<ExitStatus> {
+        let (job, events, server) = (self.job, self.events, self.server());
+        job.view.host_programs.record(&job.spec.places)?;
+        let mut watch = Watch::new(&job.view);
+        let outcome = self.watch_over(&mut watch);
+        // Only now is nothing left inside that could make another name.
+        for text in watch.disarm().into_iter().chain(watch.news()) {
+            events.send(&Event::Notice { server: server.clone(), text });
+        }
+        outcome
+    }
+
+    fn watch_over(mut self, watch: &mut Watch) -> Result<ExitStatus> {
+        watch.check_covers()?;
+        self.start()?;
+        let mut told = HashSet::new();
+        let mut deadline: Option<Instant> = None;
+        let mut next_look = Instant::now() + TICK;
+        loop {
+            let sandbox = &self.ready.sandbox;
+            let control = sandbox.control()?;
+            let [signal, parent] =
+                Interrupts::sources(self.interrupts.filter(|_| deadline.is_none()));
+            let sources = [
+                Some(control.as_fd()),
+                Some(sandbox.runtime_exit()),
+                signal,
+                parent,
+                watch.wakeup(),
+            ];
+            let left = deadline.unwrap_or(next_look).saturating_duration_since(Instant::now());
+            let [reported, lost, signalled, orphaned, _] = waiting::readable(sources, Some(left));
+
+            if reported || lost {
+                let report = if reported {
+                    control::receive(control)
+                } else {
+                    Err(io::ErrorKind::UnexpectedEof.into())
+                };
+                return self.conclude(report.ok(), &mut told);
+            }
+            watch.check_covers()?;
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                self.look_at_limits(&mut told, None);
+                return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
+            }
+            let mut is_unheard = false;
+            if next_look <= Instant::now() {
+                next_look = Instant::now() + TICK;
+                self.look_at_limits(&mut told, None);
+                watch.news().into_iter().for_each(|text| self.notice(text));
+                // This also catches a parent that died before it could be watched.
+                is_unheard = matches!(self.job.task, Task::Server) && fd::is_hung_up(self.output);
+            }
+            if deadline.is_none() && (signalled || orphaned || is_unheard) {
+                let _ = control::send(control, &Order::Terminate);
+                deadline = Some(Instant::now() + GRACE);
+            }
+        }
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let Ready { kind, shortfalls, passed_over, .. } = &self.ready;
+        self.events.send(&Event::RuntimeStarted {
+            server: self.server(),
+            runtime: kind.to_string(),
+            confined: *kind != Kind::HostProcess,
+            unenforced: shortfalls.clone(),
+        });
+        let unusual = passed_over.iter().filter(|reason| !reason.contains("is not installed"));
+        unusual.chain(&self.job.view.notices).for_each(|text| self.notice(text.clone()));
+
+        let mut program = self.ready.program.clone();
+        let secrets = self.supply.variables.iter();
+        program
+            .env
+            .extend(secrets.map(|(name, value)| (name.clone(), value.expose_secret().to_owned())));
+        let sent = control::send(self.ready.sandbox.control()?, &Order::Start(program));
+        sent.map_err(|_| self.lost())
+    }
+
+    fn conclude(
+        mut self,
+        report: Option<Report>,
+        told: &mut HashSet<&'static str>,
+    ) -> Result<ExitStatus> {
+        let crash_bytes = match report {
+            Some(Report::Exited { wait_status, peak_bytes }) if wait_status != 0 => {
+                Some(peak_bytes)
+            }
+            _ => None,
+        };
+        self.look_at_limits(told, crash_bytes);
+        match report {
+            Some(Report::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
+            Some(Report::Failed(reason)) => bail!(reason),
+            _ => Err(self.lost()),
+        }
+    }
+
+    fn look_at_limits(&self, told: &mut HashSet<&'static str>, crash_bytes: Option<u64>) {
+        if self.ready.kind == Kind::HostProcess {
+            return;
+        }
+        for met in self.ready.meter.met(crash_bytes).filter(|limit| told.insert(limit.name)) {
+            let (limit, value) = (met.name.to_owned(), met.value.clone());
+            self.events.send(&Event::LimitReached { server: self.server(), limit, value });
+        }
+    }
+
+    fn lost(&mut self) -> anyhow::Error {
+        let kind = self.ready.kind;
+        self.ready.sandbox.failure().context(format!("its sandbox ended under it; {kind}"))
+    }
+
+    fn notice(&self, text: String) {
+        self.events.send(&Event::Notice { server: self.server(), text });
+    }
+
+    fn server(&self) -> String {
+        self.job.spec.name().to_string()
+    }
+}

@@ -1,0 +1,121 @@
+//! What git needs of the person's settings, for a server whose mounts hold a repository.
+
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{View, resolved};
+use crate::base::input_limits::MIB;
+use crate::base::{files, places};
+use crate::os::fd;
+use crate::os::linux::descriptors;
+use crate::os::linux::wakeups::Wakeup;
+
+/// A server may have made the repository, with a FIFO for its config.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct Git {
+    pub name: Option<String>,
+    pub email: Option<String>,
+    /// Without these, the server would commit files that the person's git leaves out.
+    pub ignore_rules: Vec<u8>,
+    /// What the repositories' configs name as a folder of hooks, or include.
+    pub executed: Vec<PathBuf>,
+    /// The main repositories of worktrees, where they are outside the mounts.
+    pub out_of_reach: Vec<PathBuf>,
+}
+
+impl Git {
+    pub fn of(view: &View) -> Result<Option<Self>> {
+        let folders = || view.mounts.iter().map(|mount| mount.found.path.as_path());
+        let holds_one = |folder: &Path| {
+            let mut children = fs::read_dir(folder).into_iter().flatten().flatten().take(64);
+            children.find(|child| child.path().join(".git").exists()).map(|child| child.path())
+        };
+        let mut repositories: Vec<_> =
+            folders().filter(|folder| folder.join(".git").exists()).map(Path::to_owned).collect();
+        if repositories.is_empty() {
+            repositories.extend(folders().find_map(holds_one));
+        }
+        if repositories.is_empty() {
+            return Ok(None);
+        }
+
+        let mut git = Self::default();
+        let settings =
+            env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
+        let settings = settings.unwrap_or(places::home()?.join(".config"));
+        let mut ignore_file = settings.join("git/ignore");
+        let program = view.host_programs.find("git");
+        // The first repository is read last, so that its identity is the one that stays.
+        for repository in repositories.iter().rev() {
+            let answer =
+                program.as_ref().map(|git| ask(git, repository)).transpose()?.unwrap_or_default();
+            let words: Vec<_> = answer.split('\0').collect();
+            for [scope, origin, setting] in words.as_chunks().0 {
+                match setting.split_once('\n') {
+                    Some(("user.name", name)) => git.name = Some(name.to_owned()),
+                    Some(("user.email", email)) => git.email = Some(email.to_owned()),
+                    Some(("core.hookspath", path)) => git.executed.push(repository.join(path)),
+                    Some((key, path)) if key.starts_with("include") => {
+                        let includer = repository.join(origin.trim_start_matches("file:"));
+                        let included = files::folder_of(&includer).join(path);
+                        git.executed.push(without_parent_steps(&included));
+                    }
+                    // A repository's own config could name any file of the person's.
+                    Some(("core.excludesfile", path)) if matches!(*scope, "global" | "system") => {
+                        ignore_file = path.into();
+                    }
+                    _ => {}
+                }
+            }
+            git.out_of_reach
+                .extend(main_repository(repository).filter(|m| view.mount_of(m).is_none()));
+        }
+        git.ignore_rules = files::read_bytes(&ignore_file, MIB).ok().flatten().unwrap_or_default();
+        Ok(Some(git))
+    }
+}
+
+/// Git itself is asked, since an identity often comes from a conditional include.
+fn ask(git: &Path, repository: &Path) -> Result<String> {
+    let wanted = r"^(user\.(name|email)|core\.(excludesfile|hookspath)|include(if\..*)?\.path)$";
+    let answer = fd::anonymous_file(b"")?;
+    let mut command = Command::new(git);
+    command.args(["config", "-z", "--show-scope", "--show-origin", "--type=path"]);
+    command.args(["--get-regexp", wanted]).current_dir(repository);
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(answer.try_clone()?)
+        .stderr(Stdio::null())
+        .spawn()
+        .with_context(|| format!("cannot run git in {}", repository.display()))?;
+    let has_ended = fd::wait_readable(Wakeup::on_exit_of(child.id())?.as_fd(), Some(PATIENCE));
+    child.kill().and_then(|()| child.wait())?;
+    ensure!(
+        has_ended,
+        "git hangs on the config of {}; look at what is in its .git",
+        repository.display()
+    );
+    Ok(String::from_utf8_lossy(&fs::read(descriptors::alias_of(&answer))?).into_owned())
+}
+
+/// An include is usually written `../NAME`.
+fn without_parent_steps(path: &Path) -> PathBuf {
+    path.iter().fold(PathBuf::new(), |so_far, part| match part == ".." {
+        true => files::folder_of(&resolved(&so_far)).to_owned(),
+        false => so_far.join(part),
+    })
+}
+
+fn main_repository(checkout: &Path) -> Option<PathBuf> {
+    let pointer = Some(checkout.join(".git")).filter(|pointer| pointer.is_file())?;
+    let text = files::read_text(&pointer, MIB).ok()??;
+    let own = checkout.join(text.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    own.ancestors().find(|up| up.ends_with(".git")).map(Path::to_owned)
+}

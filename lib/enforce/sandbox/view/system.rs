@@ -1,0 +1,75 @@
+//! The system's programs, libraries and public settings, which every server outside an image sees.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Found;
+use crate::base::files;
+use crate::base::input_limits::KIB;
+
+/// Up to this size, a copy costs less than a mount.
+const COPY_BYTES: usize = 128 * KIB;
+
+const PROGRAMS: &[&str] =
+    &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
+
+/// None of these holds a secret. Node gives up if it finds `openssl.cnf` and may not read it.
+#[rustfmt::skip]
+const SETTINGS: &[&str] = &[
+    "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/cert.pem",
+    "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
+    "/etc/pki/ca-trust", "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/etc/fonts",
+    "/etc/os-release",
+];
+
+/// Namespaces have files of their own in these places, or none. Without namespaces a program finds
+/// the host's, and often takes a refusal worse than it would a missing file.
+#[rustfmt::skip]
+pub const WITHOUT_NAMESPACES: &[&str] = &[
+    "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/localtime", "/etc/timezone",
+    "/etc/debian_version", "/etc/gitattributes", "/etc/mime.types", "/etc/python3",
+    "/etc/apache2/mime.types", "/etc/httpd/conf/mime.types",
+];
+
+#[derive(Default)]
+pub struct System {
+    /// Each with the path at which it is seen.
+    pub read_only: Vec<(Found, PathBuf)>,
+    /// Links into those, such as `/bin` on most systems: where each is, and what it says.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Files that are copied in, each with its content.
+    pub copies: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl System {
+    /// `may_copy` is for bubblewrap, which reads the whole table of mounts again for each new one.
+    pub fn survey(may_copy: bool) -> Self {
+        let mut system = Self::default();
+        let usual = PROGRAMS.iter().chain(SETTINGS).map(PathBuf::from);
+        for path in usual.chain(java_settings()) {
+            let Ok(found) = Found::at(&path) else { continue };
+            if found.path != path && found.path.starts_with("/usr") {
+                system.links.push((path, found.path));
+            } else if may_copy
+                && !found.is_folder
+                && let Ok(Some(content)) = files::read_bytes(&found.path, COPY_BYTES)
+            {
+                system.copies.push((path, content));
+            } else {
+                system.read_only.push((found, path));
+            }
+        }
+        system
+    }
+}
+
+/// Debian's Java keeps files that it cannot start without in a folder named for its version.
+fn java_settings() -> impl Iterator<Item = PathBuf> {
+    let versions = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten();
+    let names = versions.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter_map(|name| Some(format!("/etc/{}-openjdk", name.split_once("-openjdk")?.0).into()))
+}
+
+pub fn shows(path: &Path) -> bool {
+    PROGRAMS.iter().chain(SETTINGS).any(|folder| path.starts_with(folder))
+}

@@ -1,0 +1,90 @@
+//! Notices when a protected name appears, and when a cover stops covering.
+
+use std::fs;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::view::{Exposure, Identity, View};
+use crate::base::digest::random_hex;
+use crate::os::linux::wakeups::Wakeup;
+
+pub struct Watch<'a> {
+    view: &'a View,
+    unguarded: Vec<(&'a PathBuf, Option<Identity>)>,
+    changes: Option<Wakeup>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(view: &'a View) -> Self {
+        let names = view.covers.iter().map(|cover| &cover.found.path).chain(&view.tripwires);
+        let folders: Vec<&Path> = names.filter_map(|name| name.parent()).collect();
+        // Where the kernel has no watch to spare, the regular check has to do.
+        let changes = (!folders.is_empty()).then(|| Wakeup::on_names_in(folders).ok()).flatten();
+        let unguarded = view.unguarded.iter().map(|name| (name, Identity::at(name))).collect();
+        Self { view, unguarded, changes }
+    }
+
+    pub fn wakeup(&self) -> Option<BorrowedFd<'_>> {
+        self.changes.as_ref().map(AsFd::as_fd)
+    }
+
+    /// The kernel drops a mount when the host replaces the file under it, which would leave the new
+    /// file open to the server.
+    pub fn check_covers(&self) -> Result<()> {
+        self.changes.as_ref().map(Wakeup::drain);
+        if let Some(name) = self.sprung().next() {
+            bail!("stopped, because {} appeared", name.display());
+        }
+        for cover in &self.view.covers {
+            if Identity::at(&cover.found.path) != Some(cover.found.identity) {
+                let was =
+                    if cover.exposure == Exposure::Hidden { "hidden from" } else { "safe from" };
+                bail!(
+                    "stopped, because {} was replaced on the host and is no longer {was} it; \
+                     check that it is as you left it, and start the server again",
+                    cover.found.path.display()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn sprung(&self) -> impl Iterator<Item = &PathBuf> {
+        self.view.tripwires.iter().filter(|name| Identity::at(name).is_some())
+    }
+
+    /// For when nothing inside is left to put them back.
+    pub fn disarm(&self) -> Vec<String> {
+        let disarm = |name: &PathBuf| {
+            let aside =
+                name.with_extension(format!("disabled-{}", random_hex::<4>().unwrap_or_default()));
+            let outcome = match fs::rename(name, &aside) {
+                Ok(()) => format!("it is now {}", aside.display()),
+                Err(error) => {
+                    format!("it could not be moved ({error}): REMOVE IT before you run git")
+                }
+            };
+            format!(
+                "{} would make git run the server's hooks; {outcome}. Do not trust this server",
+                name.display()
+            )
+        };
+        self.sprung().map(disarm).collect()
+    }
+
+    /// Each name is reported once.
+    pub fn news(&mut self) -> Vec<String> {
+        let changed = self.unguarded.extract_if(.., |(name, was)| Identity::at(name) != *was);
+        let describe = |(name, was): (&PathBuf, Option<_>)| {
+            let happened = if was.is_some() { "was replaced" } else { "appeared" };
+            format!(
+                "{} {happened} during the session, and programs on this machine run what it says; \
+                 if that was not you, look at it before you open the project",
+                name.display()
+            )
+        };
+        changed.map(describe).collect()
+    }
+}

@@ -1,0 +1,73 @@
+//! What a client is given of an approved item.
+
+use super::Kind;
+use crate::base::json::Json;
+
+/// Keys of `_meta` that never pass from a server to a client: our own, the protocol's, and those
+/// that make a client load a page outside the sandbox.
+pub fn is_private_meta(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    key == "ui"
+        || [
+            "ui/",
+            "mcp-confine",
+            "io.modelcontextprotocol/",
+            "openai/outputtemplate",
+            "openai/widget",
+        ]
+        .iter()
+        .any(|prefix| key.starts_with(prefix))
+}
+
+/// A client runs such a resource itself, outside the sandbox.
+pub fn is_app_page(uri: &str) -> bool {
+    uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
+}
+
+/// Why a client would reject this item, and with it the whole list.
+pub fn why_unusable(kind: Kind, item: &Json) -> Option<&'static str> {
+    let is_text = |key| matches!(item.get(key), None | Some(Json::Null | Json::String(_)));
+    let input_type = item.get("inputSchema").and_then(|schema| schema.get("type"));
+    if !is_text("description") || !is_text("title") {
+        Some("its description or title is not text")
+    } else if kind == Kind::Tool && input_type.and_then(Json::as_str) != Some("object") {
+        Some("its inputSchema is not of type object")
+    } else if kind == Kind::Template && item.get("name").and_then(Json::as_str).is_none() {
+        Some("it has no name")
+    } else {
+        None
+    }
+}
+
+/// The item less what a client would fetch by itself, with `suffix` after its description.
+pub fn served(item: &Json, suffix: &str) -> Json {
+    let Json::Object(mut fields) = item.clone() else { return item.clone() };
+    // Tasks are not passed on, so a tool must not advertise them.
+    fields.retain(|key, value| *value != Json::Null && key != "execution");
+    if let Some(Json::List(mut icons)) = fields.remove("icons") {
+        icons.retain(is_inline_bitmap);
+        if !icons.is_empty() {
+            fields.insert("icons".into(), Json::List(icons));
+        }
+    }
+    if let Some(Json::Object(mut meta)) = fields.remove("_meta") {
+        meta.retain(|key, _| !is_private_meta(key));
+        if !meta.is_empty() {
+            fields.insert("_meta".into(), Json::Object(meta));
+        }
+    }
+    let description = match item.get("description").and_then(Json::as_str) {
+        Some(description) => format!("{description} {suffix}"),
+        None => suffix.to_owned(),
+    };
+    fields.insert("description".into(), Json::String(description));
+    Json::Object(fields)
+}
+
+/// An SVG is left out even when inline, since it can hold script and links.
+fn is_inline_bitmap(icon: &Json) -> bool {
+    let source = icon.get("src").and_then(Json::as_str).unwrap_or_default();
+    ["png", "jpeg", "gif", "webp"]
+        .iter()
+        .any(|format| source.starts_with(&format!("data:image/{format};")))
+}

@@ -1,0 +1,117 @@
+//! The end that faces an MCP client of either era, on this process's stdio.
+//!
+//! It keeps the client's ids, progress tokens and subscriptions, and lets each request be answered
+//! only once. A guard and the driver both stand behind one.
+
+mod reading;
+mod writing;
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::notices::Interest;
+use super::request::ClientTerms;
+use super::{LineWriter, Outcome, Request};
+use crate::os::{self, Locked};
+
+pub enum Incoming {
+    Request(Request),
+    /// The request with this ticket is no longer wanted.
+    Cancelled(u64),
+}
+
+pub struct Downstream {
+    output: LineWriter,
+    state: Mutex<State>,
+    all_answered: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// From `initialize`.
+    legacy: Option<ClientTerms>,
+    legacy_interest: Interest,
+    /// Each `subscriptions/listen`, by its id.
+    listens: HashMap<String, Interest>,
+    open: HashMap<u64, Open>,
+    /// The ticket of each open request, by the client's id.
+    tickets: HashMap<String, u64>,
+    /// Our own requests to a legacy client.
+    asked: HashMap<u64, Asker>,
+    /// Until then nobody waits for the last answer, and a wake-up would cost each call a system call.
+    is_draining: bool,
+}
+
+type Asker = Box<dyn FnOnce(Outcome) + Send>;
+
+struct Open {
+    /// `None` for a request that we made up on the client's behalf, whose answer nobody reads.
+    id: Option<String>,
+    client: ClientTerms,
+    progress_token: Option<String>,
+    cacheable: bool,
+}
+
+impl Downstream {
+    pub fn on_stdio() -> io::Result<Self> {
+        Ok(Self {
+            output: LineWriter::stdout()?,
+            state: Mutex::default(),
+            all_answered: Condvar::new(),
+        })
+    }
+
+    pub fn is_open(&self, ticket: u64) -> bool {
+        self.state.locked().open.contains_key(&ticket)
+    }
+
+    /// Waits until every request is answered, so that a pipeline gets its replies after its input
+    /// has ended. The grace does not run down while `is_starting`.
+    pub fn drain(&self, is_starting: impl Fn() -> bool) {
+        const GRACE: Duration = Duration::from_secs(5);
+        let mut deadline = Instant::now() + GRACE;
+        self.state.locked().is_draining = true;
+        while Instant::now() < deadline && !os::fd::is_hung_up(io::stdout().as_fd()) {
+            let (state, _) = self
+                .all_answered
+                .wait_timeout_while(self.state.locked(), Duration::from_millis(100), |state| {
+                    !state.open.is_empty()
+                })
+                .unwrap_or_else(PoisonError::into_inner);
+            if state.open.is_empty() {
+                return;
+            }
+            drop(state);
+            if is_starting() {
+                deadline = Instant::now() + GRACE;
+            }
+        }
+    }
+
+    /// Ends a request: its id is free again, and nothing else can answer it.
+    fn close(&self, ticket: u64, then: impl FnOnce(&str, &Open)) {
+        let mut state = self.state.locked();
+        let Some(open) = state.open.get_mut(&ticket) else { return };
+        let taken =
+            Open { id: open.id.take(), progress_token: open.progress_token.take(), ..*open };
+        if let Some(id) = &taken.id {
+            state.tickets.remove(id);
+            // It counts as open until its reply is written, or `drain` could end too soon.
+            drop(state);
+            then(id, &taken);
+            state = self.state.locked();
+        }
+        state.open.remove(&ticket);
+        if state.is_draining && state.open.is_empty() {
+            self.all_answered.notify_all();
+        }
+    }
+
+    /// A client that has stopped reading is noticed when its input ends.
+    fn send(&self, line: &str) {
+        let _ = self.output.send(line);
+    }
+}

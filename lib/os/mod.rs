@@ -1,0 +1,21 @@
+//! The operating system. All `unsafe` code and all Linux-only calls are in this folder.
+#![allow(unsafe_code)]
+
+pub mod fd;
+#[cfg(target_os = "linux")]
+pub mod linux;
+pub mod process;
+pub mod socket;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locking without a result to unwrap: a release build aborts on a panic, so nothing is poisoned.
+pub trait Locked<T> {
+    fn locked(&self) -> MutexGuard<'_, T>;
+}
+
+impl<T> Locked<T> for Mutex<T> {
+    fn locked(&self) -> MutexGuard<'_, T> {
+        self.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,164 @@
+//! References to credentials, and where each class of them may go. No value is ever here.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Error, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+use super::entry::is_default;
+use super::names::{is_http_token, is_variable_name};
+use crate::base::net::Host;
+use crate::base::text::serde_as_text;
+
+/// A `[[credential]]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub class: Option<Name>,
+    /// With neither this nor `command`, the value is in the store.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<CredentialSource>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command: Vec<String>,
+}
+
+impl Credential {
+    pub fn class(&self) -> &Name {
+        self.class.as_ref().unwrap_or(&self.name)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.source.is_some() && !self.command.is_empty() {
+            bail!("it has both `source` and `command`; keep one");
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CredentialSource {
+    Store,
+    Keychain,
+    Env(String),
+    /// As the config spells the path.
+    File(String),
+    OAuth,
+}
+
+impl FromStr for CredentialSource {
+    type Err = Error;
+
+    fn from_str(written: &str) -> Result<Self> {
+        Ok(match written.split_once(':') {
+            None if written == "store" => Self::Store,
+            None if written == "keychain" => Self::Keychain,
+            None if written == "oauth" => Self::OAuth,
+            Some(("env", name)) if is_variable_name(name) => Self::Env(name.to_owned()),
+            Some(("file", path)) if !path.is_empty() => Self::File(path.to_owned()),
+            // What was written is not repeated: it may be the key itself.
+            _ => bail!("a credential's source is store, keychain, env:VAR, file:PATH or oauth"),
+        })
+    }
+}
+
+impl fmt::Display for CredentialSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Store => f.write_str("store"),
+            Self::Keychain => f.write_str("keychain"),
+            Self::OAuth => f.write_str("oauth"),
+            Self::Env(name) => write!(f, "env:{name}"),
+            Self::File(path) => write!(f, "file:{path}"),
+        }
+    }
+}
+
+/// Where a credential is put.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Position {
+    Env(String),
+    /// In lower case.
+    Header(String),
+    Bearer,
+    Query(String),
+    /// In the arguments of a call.
+    Argument,
+}
+
+impl FromStr for Position {
+    type Err = Error;
+
+    fn from_str(written: &str) -> Result<Self> {
+        Ok(match written.split_once(':') {
+            None if written == "bearer" => Self::Bearer,
+            None if written == "argument" => Self::Argument,
+            Some(("env", name)) if is_variable_name(name) => Self::Env(name.to_owned()),
+            Some(("header", name)) if is_http_token(name) => Self::Header(name.to_lowercase()),
+            Some(("query", name)) if is_http_token(name) => Self::Query(name.to_owned()),
+            _ => bail!("a position is env:NAME, header:NAME, bearer, query:NAME or argument"),
+        })
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Env(name) => write!(f, "env:{name}"),
+            Self::Header(name) => write!(f, "header:{name}"),
+            Self::Bearer => f.write_str("bearer"),
+            Self::Query(name) => write!(f, "query:{name}"),
+            Self::Argument => f.write_str("argument"),
+        }
+    }
+}
+
+serde_as_text!(CredentialSource, Position);
+
+/// A `[[binding]]` table: one class of credential may go to one host.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    pub class: Name,
+    pub host: Host,
+    pub positions: Vec<Position>,
+    /// HTTP methods, in any case, or `*`.
+    #[serde(default = "any_method")]
+    pub methods: Vec<String>,
+}
+
+fn any_method() -> Vec<String> {
+    vec!["*".to_owned()]
+}
+
+impl Binding {
+    pub fn allows_method(&self, method: &str) -> bool {
+        self.methods.iter().any(|bound| bound == "*" || bound.eq_ignore_ascii_case(method))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let Self { class, host, .. } = self;
+        if self.positions.is_empty() || self.methods.is_empty() {
+            bail!("the binding of `{class}` to {host} needs a position and a method");
+        }
+        let is_method =
+            |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphabetic());
+        if !self.methods.iter().all(|method| method == "*" || is_method(method)) {
+            bail!("the binding of `{class}` to {host}: a method is a word like \"POST\", or \"*\"");
+        }
+        Ok(())
+    }
+}
+
+/// One credential that a server is given.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialUse {
+    pub name: Name,
+    pub position: Position,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stand_in: bool,
+}

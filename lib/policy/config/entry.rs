@@ -1,0 +1,177 @@
+//! A `[[server]]` table. The same type is the entry of a spec and the grants of a lock.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use url::Url;
+
+use super::loose::Loose;
+use super::{
+    CredentialUse, Effect, Engine, ImageRef, Mount, Name, Network, OnDrift, Package, Position,
+    PrivateNetwork, Role, Runtime, Seconds, Size, Source, Start, Transport,
+};
+use crate::base::net::Host;
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Every key but `name` is optional, and is left out when it has its default. That keeps a lock
+/// valid when a release adds a key.
+macro_rules! entry {
+    ($($(#[$about:meta])* $key:ident: $kind:ty,)+) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Entry {
+            pub name: Name,
+            $($(#[$about])*
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub $key: $kind,)+
+        }
+
+        impl Entry {
+            /// An entry with no source yet.
+            pub fn named(name: Name) -> Self {
+                Self { name, $($key: Default::default(),)+ }
+            }
+        }
+    };
+}
+
+entry! {
+    disabled: bool,
+    transport: Option<Transport>,
+
+    image: Option<ImageRef>,
+    package: Option<Package>,
+    path: Option<String>,
+    url: Option<Url>,
+    /// With a package, the first word picks one of its programs.
+    #[serde(deserialize_with = "word_or_list")]
+    command: Vec<String>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    /// Plain headers for a remote server.
+    headers: BTreeMap<String, String>,
+    base_image: Option<ImageRef>,
+    build: bool,
+
+    mounts: Vec<Mount>,
+    host_mounts: Vec<Mount>,
+    /// Lets an engine give the mounts an SELinux label.
+    relabel: bool,
+    /// The uid that stands for the person inside a container.
+    uid: Option<u32>,
+    network: Network,
+    private_network: PrivateNetwork,
+    proxy_only: bool,
+
+    credential: Option<Name>,
+    position: Option<Position>,
+    stand_in: bool,
+    credentials: Vec<CredentialUse>,
+
+    runtime: Option<Runtime>,
+    engine: Option<Engine>,
+    memory: Option<Size>,
+    pids: Option<NonZeroU32>,
+    cpus: Option<f64>,
+    tmp: Option<Size>,
+
+    /// Absent means every workspace.
+    workspaces: Option<Vec<String>>,
+    min_role: Option<Role>,
+    private: bool,
+    /// False redacts only configured credentials from results, not well-known key shapes.
+    redact_shapes: Option<bool>,
+    on_drift: Option<OnDrift>,
+    start: Option<Start>,
+    start_timeout: Option<Seconds>,
+    call_timeout: Option<Seconds>,
+    tools: BTreeMap<String, ToolPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ToolPolicy {
+    pub on: bool,
+    pub effect: Effect,
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_role: Option<Role>,
+}
+
+impl Entry {
+    /// The destination of a host process.
+    pub const UNCONFINED: &str = "UNCONFINED, network: any";
+
+    pub fn source(&self) -> Source<'_> {
+        match self {
+            Self { url: Some(url), .. } => Source::Remote(url),
+            Self { image: Some(image), .. } => Source::Image(image),
+            Self { package: Some(package), .. } => Source::Package(package),
+            Self { path: Some(path), .. } => Source::Folder(path),
+            _ => Source::Program(self.command.first().map_or("", String::as_str)),
+        }
+    }
+
+    /// As written, or else as the source implies. A host process is never implied.
+    pub fn transport(&self) -> Transport {
+        self.transport.unwrap_or(match self.source() {
+            Source::Remote(_) => Transport::Http,
+            Source::Image(_) => Transport::Container,
+            _ => Transport::Sandbox,
+        })
+    }
+
+    /// The credentials that the server is given, from either way of writing them.
+    pub fn credential_uses(&self) -> Vec<CredentialUse> {
+        let single = self.credential.clone().map(|name| CredentialUse {
+            name,
+            position: self.position.clone().unwrap_or(Position::Bearer),
+            stand_in: self.stand_in,
+        });
+        single.into_iter().chain(self.credentials.iter().cloned()).collect()
+    }
+
+    /// The hosts that the server can send to by name: its own if it is remote, or else its list.
+    pub fn hosts(&self) -> Vec<Host> {
+        let remote = self.url.iter().filter_map(|url| Host::of_url(url).ok());
+        let listed = self.network.listed().iter().map(|rule| rule.host.clone());
+        let mut hosts: Vec<_> = remote.chain(listed).collect();
+        hosts.sort();
+        hosts.dedup();
+        hosts
+    }
+
+    /// Where what is handed to the server can go, in a few words.
+    pub fn destination(&self) -> String {
+        match (self.transport(), self.url.as_ref().and_then(Url::host_str)) {
+            (Transport::HostProcess, _) => Self::UNCONFINED.to_owned(),
+            (_, Some(host)) => host.to_owned(),
+            (_, None) => format!("contained, network: {}", self.network),
+        }
+    }
+
+    pub fn min_role(&self) -> Role {
+        self.min_role.unwrap_or(Role::Guest)
+    }
+
+    pub fn start_timeout(&self) -> Duration {
+        let usual = Duration::from_secs(if self.url.is_some() { 10 } else { 60 });
+        self.start_timeout.map_or(usual, Seconds::duration)
+    }
+
+    pub fn call_timeout(&self) -> Duration {
+        self.call_timeout.map_or(Duration::from_secs(600), Seconds::duration)
+    }
+}
+
+fn word_or_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    match Loose::read(from)? {
+        Loose::Word(program) => Ok(vec![program]),
+        Loose::List(words) => Ok(words),
+        _ => Err(de::Error::custom("`command` is a list of words, as in [\"node\", \"main.js\"]")),
+    }
+}

@@ -1,0 +1,253 @@
+//! Rules that span several keys of an entry. A key that would have no effect is an error.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail, ensure};
+use url::Url;
+
+use super::names::{is_http_token, is_variable_name};
+use super::{Credential, Entry, Network, Position, PrivateNetwork, Runtime, Source, Transport};
+use crate::base::net::Host;
+use crate::base::secrets::{looks_like_key, with_option_names};
+use crate::base::text::excerpt;
+
+pub fn check(entry: &Entry, credentials: &[Credential]) -> Result<()> {
+    check_source(entry)?;
+    check_keys_apply(entry)?;
+    check_mounts(entry)?;
+    check_network(entry)?;
+    check_plain_values(entry)?;
+    check_credentials(entry, credentials)
+}
+
+fn check_source(entry: &Entry) -> Result<()> {
+    let sources = present(&[
+        ("image", entry.image.is_some()),
+        ("package", entry.package.is_some()),
+        ("path", entry.path.is_some()),
+        ("url", entry.url.is_some()),
+    ]);
+    if let [first, second, ..] = sources[..] {
+        bail!("it has both `{first}` and `{second}`; a server has one source");
+    }
+    match entry.source() {
+        Source::Program("") => {
+            bail!("it needs one of `package`, `image`, `path`, `command` or `url`")
+        }
+        Source::Folder(_) if entry.command.is_empty() => bail!("`path` needs a `command` to run"),
+        Source::Remote(url) => check_url(url)?,
+        _ => {}
+    }
+    if let Some(program) = entry.command.first()
+        && program.split_once(' ').is_some_and(|(first_word, _)| !first_word.contains('/'))
+    {
+        bail!("`command` is a list of words, never a shell line: write [\"node\", \"main.js\"]");
+    }
+    let fits = match (entry.transport(), entry.source()) {
+        (Transport::Http, source) => matches!(source, Source::Remote(_)),
+        (_, Source::Remote(_)) => false,
+        (transport, Source::Image(_)) => transport == Transport::Container,
+        (Transport::Container, _) => entry.base_image.is_some(),
+        _ => true,
+    };
+    ensure!(fits, "transport = \"{}\" does not fit its source; leave it out", entry.transport());
+    if let Some(engine @ (Runtime::Podman | Runtime::Docker)) = entry.runtime {
+        ensure!(entry.base_image.is_some(), "runtime = \"{engine}\" needs a `base_image`");
+    }
+    Ok(())
+}
+
+fn check_url(url: &Url) -> Result<()> {
+    match url.scheme() {
+        "https" => drop(Host::of_url(url)?),
+        "http" if Host::of_url(url)?.is_this_machine() => {}
+        "http" => bail!("plain http is only for this machine; use https"),
+        _ => bail!("`url` must start with https://"),
+    }
+    let holds_key = url.password().is_some()
+        || !url.username().is_empty()
+        || url.query_pairs().any(|(name, value)| looks_like_key(&name, &value));
+    ensure!(!holds_key, "`url` seems to hold a key; store it with `mcp-bind set NAME` instead");
+    Ok(())
+}
+
+fn check_keys_apply(entry: &Entry) -> Result<()> {
+    let of_a_sandbox = [
+        ("mounts", !entry.mounts.is_empty()),
+        ("host_mounts", !entry.host_mounts.is_empty()),
+        ("relabel", entry.relabel),
+        ("network", !entry.network.is_none()),
+        ("proxy_only", entry.proxy_only),
+        ("base_image", entry.base_image.is_some()),
+        ("stand_in", entry.credential_uses().iter().any(|used| used.stand_in)),
+        ("runtime", entry.runtime.is_some()),
+        ("engine", entry.engine.is_some()),
+        ("memory", entry.memory.is_some()),
+        ("pids", entry.pids.is_some()),
+        ("cpus", entry.cpus.is_some()),
+        ("tmp", entry.tmp.is_some()),
+    ];
+    let of_a_process = [
+        ("command", !entry.command.is_empty()),
+        ("args", !entry.args.is_empty()),
+        ("env", !entry.env.is_empty()),
+    ];
+    let of_an_image =
+        [("runtime", entry.runtime.is_some()), ("base_image", entry.base_image.is_some())];
+    let (idle, kind) = match entry.transport() {
+        Transport::Http => {
+            (present(&[&of_a_sandbox[..], &of_a_process].concat()), "a remote server")
+        }
+        Transport::HostProcess => {
+            (present(&of_a_sandbox), "a host process, which nothing confines")
+        }
+        _ if entry.image.is_some() => {
+            (present(&of_an_image), "an image; `engine` picks its runtime")
+        }
+        _ => (Vec::new(), ""),
+    };
+    if let Some(key) = idle.first() {
+        bail!("`{key}` has no effect on {kind}");
+    }
+    ensure!(entry.headers.is_empty() || entry.url.is_some(), "`headers` needs a `url`");
+    ensure!(
+        entry.engine.is_none() || entry.image.is_some() || entry.base_image.is_some(),
+        "`engine` needs an `image` or a `base_image`"
+    );
+    ensure!(
+        entry.uid.is_none() || entry.image.is_some() || entry.base_image.is_some(),
+        "`uid` needs an `image` or a `base_image`"
+    );
+    ensure!(!entry.build || entry.package.is_some(), "`build` needs a `package`");
+    ensure!(
+        entry.cpus.is_none_or(|cpus| (0.01..=4096.0).contains(&cpus)),
+        "`cpus` is a number from 0.01 to 4096"
+    );
+    Ok(())
+}
+
+fn check_mounts(entry: &Entry) -> Result<()> {
+    let is_rooted = |path: &str| path.starts_with('/') || path.starts_with("~/") || path == "~";
+    for mount in &entry.mounts {
+        ensure!(
+            !is_rooted(&mount.path) && mount.path.split('/').all(|part| part != ".."),
+            "the mount `{}` is not inside the workspace; list it in `host_mounts`",
+            excerpt(&mount.path)
+        );
+    }
+    for mount in &entry.host_mounts {
+        ensure!(
+            is_rooted(&mount.path),
+            "the host mount `{}` must start with / or ~/; list it in `mounts`",
+            excerpt(&mount.path)
+        );
+    }
+    let mut seen = HashSet::new();
+    if let Some(twice) =
+        entry.mounts.iter().chain(&entry.host_mounts).find(|m| !seen.insert(&m.path))
+    {
+        bail!("the mount `{}` is listed twice", excerpt(&twice.path));
+    }
+    Ok(())
+}
+
+fn check_network(entry: &Entry) -> Result<()> {
+    for rule in entry.network.listed() {
+        ensure!(
+            !rule.host.is_this_machine() || rule.port.is_some(),
+            "`{rule}` needs the one port to grant, as in \"{rule}:5432\""
+        );
+        ensure!(
+            rule.to_string() != "public",
+            "for any public host write network = \"public\", without brackets"
+        );
+    }
+    let hosts = entry.hosts();
+    match &entry.private_network {
+        PrivateNetwork::All(true) if hosts.is_empty() => {
+            bail!("`private_network` applies to listed hosts, and `network` lists none")
+        }
+        PrivateNetwork::Hosts(private) => {
+            if let Some(host) = private.iter().find(|host| !hosts.contains(host)) {
+                bail!("`private_network` names {host}, which `network` does not list");
+            }
+        }
+        PrivateNetwork::All(_) => {}
+    }
+    ensure!(!entry.proxy_only || !entry.network.is_none(), "`proxy_only` needs a `network`");
+    Ok(())
+}
+
+fn check_plain_values(entry: &Entry) -> Result<()> {
+    for name in entry.env.keys() {
+        ensure!(is_variable_name(name), "`{}` in `env` is not a variable's name", excerpt(name));
+    }
+    for (name, value) in &entry.headers {
+        ensure!(
+            is_http_token(name) && !value.contains(char::is_control),
+            "`{}` in `headers` is not a header's name with a one-line value",
+            excerpt(name)
+        );
+    }
+    for (position, values) in [("env", &entry.env), ("header", &entry.headers)] {
+        if let Some((name, _)) = values.iter().find(|(name, value)| looks_like_key(name, value)) {
+            bail!(
+                "the value of {name} looks like a key, which must not be in the config; store it \
+                 with `mcp-bind set {0}-key`, then write credential = \"{0}-key\" and \
+                 position = \"{position}:{name}\"",
+                entry.name
+            );
+        }
+    }
+    for word in entry.command.iter().chain(&entry.args).chain(entry.env.values()) {
+        ensure!(!word.contains('\0'), "an argument or variable holds a NUL character");
+    }
+    let words = entry.command.iter().chain(&entry.args).map(|word| ("", word.as_str()));
+    let mut arguments =
+        words.chain(with_option_names(&entry.command)).chain(with_option_names(&entry.args));
+    ensure!(
+        !arguments.any(|(option, value)| looks_like_key(option, value)),
+        "an argument looks like a key, which every process could read; store it with \
+         `mcp-bind set {}-key`, and pass it in a variable",
+        entry.name
+    );
+    Ok(())
+}
+
+fn check_credentials(entry: &Entry, credentials: &[Credential]) -> Result<()> {
+    ensure!(
+        entry.credential.is_some() || (entry.position.is_none() && !entry.stand_in),
+        "`position` and `stand_in` need a `credential`"
+    );
+    let mut positions = HashSet::new();
+    for used in entry.credential_uses() {
+        let (name, position) = (&used.name, &used.position);
+        ensure!(
+            credentials.iter().any(|credential| credential.name == *name),
+            "no [[credential]] is named `{name}`; `mcp-bind set {name}` adds it"
+        );
+        ensure!(positions.insert(position.to_string()), "two credentials are at {position}");
+        ensure!(
+            entry.network != Network::Public,
+            "network = \"public\" cannot be combined with a credential; list the hosts"
+        );
+        match (position, entry.url.is_some()) {
+            (Position::Env(variable), false) => ensure!(
+                !entry.env.contains_key(variable),
+                "{variable} is both in `env` and the position of `{name}`"
+            ),
+            (_, false) => {
+                bail!("`{name}` needs position = \"env:VARIABLE\" to reach a local server")
+            }
+            (Position::Env(_) | Position::Argument, true) => {
+                bail!("`{name}` reaches a remote server at bearer, header:NAME or query:NAME")
+            }
+            (_, true) => {}
+        }
+    }
+    Ok(())
+}
+
+fn present(keys: &[(&'static str, bool)]) -> Vec<&'static str> {
+    keys.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key).collect()
+}

@@ -1,0 +1,129 @@
+//! What a step reports beside its main stream: JSON lines on `--events-fd`.
+//!
+//! Readers ignore events and fields that they do not know. No event holds a credential, an
+//! argument, a URL's path or a header.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::base::cli::output;
+use crate::os::{self, Locked};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event")]
+pub enum Event {
+    /// The server is about to run. It is sent before the server can write anything.
+    #[serde(rename = "runtime.started")]
+    RuntimeStarted {
+        server: String,
+        runtime: String,
+        confined: bool,
+        /// Default limits that this runtime cannot enforce here, in words.
+        #[serde(default)]
+        unenforced: Vec<String>,
+    },
+    /// The transport to a remote server is about to read its first message.
+    #[serde(rename = "remote.started")]
+    RemoteStarted { server: String, host: String },
+    /// The server met a limit: `memory`, `pids` or `cpus`, with its value in words.
+    #[serde(rename = "limit.reached")]
+    LimitReached { server: String, limit: String, value: String },
+    /// The step itself failed, as opposed to the server. The reason is for the person.
+    #[serde(rename = "step.failed")]
+    Failed { server: String, reason: String },
+    /// Something that the person should know. It never reaches the model.
+    #[serde(rename = "notice")]
+    Notice { server: String, text: String },
+    /// The proxy accepts connections.
+    #[serde(rename = "ready")]
+    Ready { listen: String },
+    /// One attempt to reach a host.
+    #[serde(rename = "mcp.egress")]
+    Egress {
+        server: String,
+        method: String,
+        host: String,
+        port: u16,
+        allowed: bool,
+        reason: String,
+    },
+    /// One look-up of a credential's binding.
+    #[serde(rename = "egress.check")]
+    BindingChecked {
+        server: String,
+        class: String,
+        host: String,
+        method: String,
+        position: String,
+        allowed: bool,
+        reason: String,
+    },
+    /// A remote server has forgotten the session.
+    #[serde(rename = "session.expired")]
+    SessionExpired { server: String },
+    #[serde(other)]
+    Unknown,
+}
+
+impl Event {
+    /// What the person is told of this event, if anything.
+    pub fn for_person(&self) -> Option<String> {
+        Some(match self {
+            Self::RuntimeStarted { server, confined: false, .. } => {
+                format!("{server}: UNCONFINED: it runs as a host process, with all your access")
+            }
+            Self::RuntimeStarted { server, runtime, unenforced, .. } if unenforced.is_empty() => {
+                format!("{server}: confined by {runtime}")
+            }
+            Self::RuntimeStarted { server, runtime, unenforced, .. } => {
+                format!("{server}: confined by {runtime}; not in force: {}", unenforced.join(", "))
+            }
+            Self::LimitReached { server, limit, value } => {
+                format!(
+                    "{server}: met its {limit} limit of {value}; `{limit}` in its entry sets it"
+                )
+            }
+            Self::Failed { server, reason } => format!("{server}: {reason}"),
+            Self::Notice { server, text } => format!("{server}: {text}"),
+            // The proxy could not read which host was meant.
+            Self::Egress { server, port: 0, allowed: false, reason, .. } => {
+                format!("{server}: refused a request: {reason}")
+            }
+            Self::Egress { server, host, port, allowed: false, reason, .. } => {
+                format!("{server}: refused a connection to {host} port {port}: {reason}")
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// Where a step sends its events. With no descriptor, those meant for the person go to stderr.
+#[derive(Clone, Default)]
+pub struct Events(Option<Arc<Mutex<File>>>);
+
+impl Events {
+    /// The default of `--events-fd`, by which a guard reaches a command line that it did not write.
+    pub const VARIABLE: &str = "MCP_CONFINE_EVENTS_FD";
+
+    /// No child inherits the descriptor, so a server cannot report for itself.
+    pub fn open(descriptor: Option<i32>) -> Result<Self> {
+        let Some(descriptor) = descriptor else { return Ok(Self(None)) };
+        let file = os::fd::adopt(descriptor)
+            .with_context(|| format!("--events-fd {descriptor} is not an open descriptor"))?;
+        Ok(Self(Some(Arc::new(Mutex::new(file.into())))))
+    }
+
+    pub fn send(&self, event: &Event) {
+        let delivered = self.0.as_ref().is_some_and(|file| {
+            serde_json::to_string(event)
+                .is_ok_and(|line| file.locked().write_all((line + "\n").as_bytes()).is_ok())
+        });
+        if !delivered && let Some(message) = event.for_person() {
+            output::say(message);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What the lock says of a server's code. It holds no path of this machine and no registry address.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::policy::config::{ImageRef, Package};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Code {
+    Image {
+        image: ImageRef,
+    },
+    Npm {
+        package: Package,
+        /// By folder, as in `node_modules/a/node_modules/b`.
+        tree: BTreeMap<String, NpmPackage>,
+    },
+    Pypi {
+        package: Package,
+        /// The oldest Python that the tree was resolved for, as in `3.11`.
+        python: String,
+        tree: Vec<PypiPackage>,
+    },
+    Folder {
+        hash: String,
+    },
+    Program {
+        hash: String,
+    },
+    /// Someone else runs the code, so there is none to pin.
+    Remote,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NpmPackage {
+    pub name: String,
+    pub version: String,
+    pub integrity: String,
+    /// Whether it asks to run something when it is installed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub install_script: bool,
+    /// The platforms that it is for, in npm's words. An empty list means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub os: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libc: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PypiPackage {
+    pub name: String,
+    pub version: String,
+    /// The platforms and Pythons that it is for, as an environment marker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marker: Option<String>,
+    /// Of every platform's files.
+    pub hashes: Vec<String>,
+}
+
+impl Code {
+    /// The package whose tree this is.
+    pub fn package(&self) -> Option<&Package> {
+        match self {
+            Self::Npm { package, .. } | Self::Pypi { package, .. } => Some(package),
+            _ => None,
+        }
+    }
+
+    /// The registry's hashes of every package in the tree, by name and version.
+    pub fn releases(&self) -> BTreeMap<&str, BTreeMap<&str, &[String]>> {
+        let mut releases = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut add = |name, version, hashes| {
+            releases
+                .entry(String::as_str(name))
+                .or_default()
+                .insert(String::as_str(version), hashes)
+        };
+        match self {
+            Self::Npm { tree, .. } => {
+                for NpmPackage { name, version, integrity, .. } in tree.values() {
+                    add(name, version, std::slice::from_ref(integrity));
+                }
+            }
+            Self::Pypi { tree, .. } => {
+                for PypiPackage { name, version, hashes, .. } in tree {
+                    add(name, version, hashes);
+                }
+            }
+            _ => {}
+        }
+        releases
+    }
+
+    /// The packages that ask to run something when they are installed.
+    pub fn install_scripts(&self) -> Vec<&str> {
+        let Self::Npm { tree, .. } = self else { return Vec::new() };
+        let asking = tree.values().filter(|package| package.install_script);
+        let mut names: Vec<_> = asking.map(|package| package.name.as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}

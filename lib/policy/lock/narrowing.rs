@@ -1,0 +1,115 @@
+//! The changes to a server's grants that need no new approval.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Grants;
+use crate::base::json::Json;
+use crate::mcp::manifest::Diff;
+use crate::policy::config::{Access, Binding, Entry, Mount, Network, PrivateNetwork, Role};
+
+impl Grants {
+    /// How these grants differ from the approved ones, leaving out every narrowing.
+    ///
+    /// Each narrowing is copied into the approved grants, and what still differs is the answer. So
+    /// a key that this file does not know always needs approval.
+    pub fn beyond(&self, approved: &Self) -> Result<Diff> {
+        let mut excused = approved.clone();
+        excuse_mounts(&mut excused.entry, &self.entry);
+        excuse_network(&mut excused.entry, &self.entry);
+        excuse_tools(&mut excused.entry, &self.entry);
+        if self.entry.min_role() >= approved.entry.min_role() {
+            excused.entry.min_role = self.entry.min_role;
+        }
+        excused
+            .entry
+            .credentials
+            .retain(|used| self.entry.credentials.iter().any(|now| now.name == used.name));
+        if self.entry.credentials.iter().all(|used| approved.entry.credentials.contains(used)) {
+            excused.entry.credentials.clone_from(&self.entry.credentials);
+        }
+        excused.credentials.retain(|old| self.credentials.iter().any(|now| now.name == old.name));
+        if self.bindings.iter().all(|now| approved.bindings.iter().any(|old| is_within(now, old))) {
+            excused.bindings.clone_from(&self.bindings);
+        }
+        if excused == *self {
+            return Ok(Diff::default());
+        }
+        Ok(Diff::of_values("grants", &excused.flattened()?, &self.flattened()?))
+    }
+
+    /// With paths as a person knows them from the config: `mounts`, not `entry.mounts`.
+    fn flattened(&self) -> Result<Json> {
+        let mut flat = Json::of(&self.entry)?;
+        if let Json::Object(fields) = &mut flat {
+            fields.insert("credential".into(), Json::of(&self.credentials)?);
+            fields.insert("binding".into(), Json::of(&self.bindings)?);
+        }
+        Ok(flat)
+    }
+}
+
+fn excuse_mounts(approved: &mut Entry, now: &Entry) {
+    let is_writable = |mount: &&Mount| mount.access == Access::Write;
+    // Without its read-only mount, a folder inside a writable one would become writable. A host
+    // mount may hold any workspace, and a workspace may hold any host mount.
+    let uncovers = |removed: &Mount, same_kind: &[Mount], other_kind: &[Mount]| {
+        let holds =
+            |outer: &Mount| outer.path == "." || Path::new(&removed.path).starts_with(&outer.path);
+        removed.access == Access::Read
+            && (same_kind.iter().filter(is_writable).any(holds)
+                || other_kind.iter().any(|m| is_writable(&m)))
+    };
+    for (old, new, other_kind) in [
+        (&mut approved.mounts, &now.mounts, &now.host_mounts),
+        (&mut approved.host_mounts, &now.host_mounts, &now.mounts),
+    ] {
+        let mut removed = old.iter().filter(|old| new.iter().all(|kept| kept.path != old.path));
+        if new.iter().all(|mount| mount.is_within(old))
+            && !removed.any(|gone| uncovers(gone, new, other_kind))
+        {
+            old.clone_from(new);
+        }
+    }
+}
+
+fn excuse_network(approved: &mut Entry, now: &Entry) {
+    let is_narrower = match &now.network {
+        Network::Hosts(rules) => rules.iter().all(|rule| approved.network.listed().contains(rule)),
+        Network::Public => false,
+    };
+    if is_narrower {
+        approved.network = now.network.clone();
+    }
+    // These two keys must be edited when the hosts that they speak of are removed.
+    let private_is_narrower = match &now.private_network {
+        PrivateNetwork::Hosts(hosts) => {
+            hosts.iter().all(|host| approved.private_network.covers(host))
+        }
+        PrivateNetwork::All(all) => !all,
+    };
+    if private_is_narrower {
+        approved.private_network = now.private_network.clone();
+    }
+    if now.network.is_none() {
+        approved.proxy_only = now.proxy_only;
+    }
+}
+
+fn excuse_tools(approved: &mut Entry, now: &Entry) {
+    approved.tools.retain(|name, old| {
+        let Some(new) = now.tools.get(name) else { return false };
+        let role = |least: Option<Role>| least.unwrap_or(Role::Guest);
+        if new.effect >= old.effect && role(new.min_role) >= role(old.min_role) {
+            *old = *new;
+        }
+        true
+    });
+}
+
+fn is_within(now: &Binding, old: &Binding) -> bool {
+    (&now.class, &now.host) == (&old.class, &old.host)
+        && now.positions.iter().all(|position| old.positions.contains(position))
+        && now.methods.iter().all(|method| old.allows_method(method))
+}

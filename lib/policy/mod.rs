@@ -1,0 +1,8 @@
+//! What a server is allowed, as data: the config, the lock, the spec and the events of a step.
+
+pub mod config;
+pub mod events;
+pub mod flags;
+pub mod lock;
+pub mod spec;
+pub mod workspaces;

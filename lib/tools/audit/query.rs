@@ -1,0 +1,137 @@
+//! Selecting events from all logs, in the order in which they happened.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::LogFile;
+use crate::base::text::one_line;
+
+pub const EVENTS: [&str; 11] = [
+    "session.start",
+    "server.start",
+    "server.withheld",
+    "server.stop",
+    "egress.check",
+    "mcp.egress",
+    "mcp.call",
+    "mcp.result",
+    "confirm",
+    "notice",
+    "session.end",
+];
+
+/// An empty list selects all.
+#[derive(Default)]
+pub struct Filter {
+    pub servers: Vec<String>,
+    pub events: Vec<String>,
+    pub session: Option<String>,
+    /// As the log writes a time, so that text order is time order.
+    pub since: Option<String>,
+    pub denied: bool,
+}
+
+impl Filter {
+    /// `90m`, `7d`, a date, or a date and time in UTC.
+    pub fn parse_since(written: &str) -> Result<String> {
+        let time = humantime::parse_duration(written)
+            .ok()
+            .map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::UNIX_EPOCH))
+            .or_else(|| ["", ":00", " 00:00:00"].iter().find_map(|rest| humantime::parse_rfc3339_weak(&format!("{written}{rest}")).ok()))
+            .with_context(|| format!("--since `{}` is not an age such as 2h or 7d, nor a UTC date such as 2026-12-01", one_line(written)))?;
+        Ok(humantime::format_rfc3339_micros(time).to_string())
+    }
+
+    fn selects(&self, line: &Line) -> bool {
+        (self.events.is_empty() || self.events.iter().any(|event| event == line.text("event")))
+            && self.session.as_ref().is_none_or(|session| session == line.text("session"))
+            && self.since.as_ref().is_none_or(|since| line.text("time") >= since.as_str())
+            && (!self.denied || line.is_denial())
+    }
+}
+
+pub struct Line {
+    /// As the file has it.
+    pub json: String,
+    pub fields: Value,
+}
+
+impl Line {
+    pub fn text(&self, key: &str) -> &str {
+        self.fields[key].as_str().unwrap_or_default()
+    }
+
+    pub fn is_denial(&self) -> bool {
+        self.fields["allowed"] == false || self.text("event") == "server.withheld"
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let time = self.text("time").split('.').next().unwrap_or_default();
+        let verdict = if self.is_denial() { " DENIED" } else { "" };
+        let mut line = format!("{time}Z {} {}{verdict}", self.text("server"), self.text("event"));
+        let shown = |key: &str| {
+            !["time", "server", "event", "session", "line", "hash", "format", "allowed"]
+                .contains(&key)
+        };
+        for (key, value) in self
+            .fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| shown(key) && !value.is_null())
+        {
+            match value.as_str().filter(|text| !text.is_empty() && !text.contains([' ', '"'])) {
+                Some(word) => line += &format!(" {key}={word}"),
+                None => line += &format!(" {key}={value}"),
+            }
+        }
+        f.write_str(&one_line(&line))
+    }
+}
+
+/// Calls `each` with the selected lines. Only the files of sessions that overlap are open at once.
+pub fn select(
+    files: &[LogFile],
+    filter: &Filter,
+    mut each: impl FnMut(&Line) -> Result<()>,
+) -> Result<()> {
+    let wanted = files
+        .iter()
+        .filter(|file| filter.servers.is_empty() || filter.servers.contains(&file.server));
+    let mut readers = Vec::new();
+    let mut next_lines = BinaryHeap::<Reverse<(String, usize)>>::new();
+    for file in wanted.map(Some).chain([None]) {
+        let mut opened =
+            file.map(|file| Ok::<_, anyhow::Error>(file.parsed_lines()?.peekable())).transpose()?;
+        let starts = opened
+            .as_mut()
+            .map(|lines| lines.peek().map(|line| line.text("time").to_owned()).unwrap_or_default());
+        while let Some(Reverse((time, index))) = next_lines.peek().cloned()
+            && starts.as_ref().is_none_or(|starts| time <= *starts)
+        {
+            next_lines.pop();
+            let reader: &mut Option<std::iter::Peekable<_>> = &mut readers[index];
+            if let Some(line) =
+                reader.as_mut().and_then(Iterator::next).filter(|line| filter.selects(line))
+            {
+                each(&line)?;
+            }
+            match reader.as_mut().and_then(|lines| lines.peek()) {
+                Some(line) => {
+                    next_lines.push(Reverse((Line::text(line, "time").to_owned(), index)))
+                }
+                None => *reader = None,
+            }
+        }
+        next_lines.extend(starts.map(|starts| Reverse((starts, readers.len()))));
+        readers.push(opened);
+    }
+    Ok(())
+}

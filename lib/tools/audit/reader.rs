@@ -1,0 +1,84 @@
+//! Finding and reading log files, a line at a time.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::Line;
+use crate::base::input_limits::MIB;
+use crate::base::places::Places;
+use crate::enforce::log::{CLOSED, OPEN};
+
+pub struct LogFile {
+    pub path: PathBuf,
+    pub server: String,
+    /// Its session is still running, or was killed.
+    pub is_open: bool,
+}
+
+/// Oldest first.
+pub fn log_files(places: &Places) -> Result<Vec<LogFile>> {
+    let folder = places.data.join("log");
+    let entries = match fs::read_dir(&folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| folder.display().to_string())?,
+    };
+    let mut files = Vec::new();
+    for entry in entries {
+        files.extend(LogFile::at(entry?.path()));
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(files)
+}
+
+impl LogFile {
+    /// `None` if the name is not a log's.
+    pub fn at(path: PathBuf) -> Option<Self> {
+        let name = path.file_name()?.to_str()?;
+        let stem = name.strip_suffix(OPEN).or(name.strip_suffix(CLOSED))?;
+        let server = stem.rsplit('+').next()?.to_owned();
+        Some(Self { server, is_open: name.ends_with(OPEN), path })
+    }
+
+    /// The end of the server's stderr, which may not exist.
+    pub fn stderr_file(&self) -> PathBuf {
+        self.with_ending(".stderr")
+    }
+
+    fn with_ending(&self, ending: &str) -> PathBuf {
+        let path = self.path.to_string_lossy();
+        let old_ending = if self.is_open { OPEN } else { CLOSED };
+        format!("{}{ending}", &path[..path.len() - old_ending.len()]).into()
+    }
+
+    /// Each line with its line feed, which only a line that was cut short lacks.
+    pub fn lines(&self) -> Result<impl Iterator<Item = io::Result<String>> + use<>> {
+        // The session may have ended since the folder was listed.
+        let file = File::open(&self.path)
+            .or_else(|error| File::open(self.with_ending(CLOSED)).or(Err(error)))
+            .with_context(|| self.path.display().to_string())?;
+        let mut reader = BufReader::new(file);
+        Ok(std::iter::from_fn(move || {
+            let mut line = Vec::new();
+            match reader.by_ref().take(MIB as u64).read_until(b'\n', &mut line) {
+                Ok(0) => None,
+                read => Some(read.map(|_| String::from_utf8_lossy(&line).into_owned())),
+            }
+        }))
+    }
+
+    /// The lines that can be read as events. `mcp-audit verify` reports the others.
+    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Line> + use<>> {
+        Ok(self.lines()?.map_while(Result::ok).filter_map(|json| {
+            let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
+            Some(Line { json, fields })
+        }))
+    }
+
+    pub fn events(&self) -> Result<impl Iterator<Item = Value> + use<>> {
+        Ok(self.parsed_lines()?.map(|line| line.fields))
+    }
+}

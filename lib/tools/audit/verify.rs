@@ -1,0 +1,95 @@
+//! Checking that no line of a log was changed, moved or removed.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::LogFile;
+use crate::base::json::Object;
+use crate::base::text::count;
+use crate::enforce::log::Chain;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub intact: bool,
+    files: usize,
+    lines: usize,
+    /// Logs of sessions that are running or were killed. Lines lost from their end cannot be told.
+    unfinished: usize,
+    damage: Vec<Damage>,
+}
+
+#[derive(Serialize)]
+struct Damage {
+    file: PathBuf,
+    line: usize,
+    problem: &'static str,
+}
+
+pub fn verify(files: &[LogFile]) -> Result<Report> {
+    let mut report = Report { files: files.len(), ..Report::default() };
+    for file in files {
+        let (good_lines, problem) = follow(file)?;
+        report.lines += good_lines;
+        report.unfinished += usize::from(file.is_open);
+        report.damage.extend(problem.map(|problem| Damage {
+            file: file.path.clone(),
+            line: good_lines + 1,
+            problem,
+        }));
+    }
+    report.intact = report.damage.is_empty();
+    Ok(report)
+}
+
+/// How many lines are good, and what is wrong with the next.
+fn follow(file: &LogFile) -> Result<(usize, Option<&'static str>)> {
+    let (mut chain, mut good, mut last) = (Chain::default(), 0, String::new());
+    let mut lines = file.lines()?.peekable();
+    while let Some(line) = lines.next() {
+        let line = line?;
+        match chain.follow(line.trim_end_matches(['\r', '\n'])) {
+            Some(longer) => (chain, good, last) = (longer, good + 1, line),
+            // The session was killed, or is writing, in the middle of this line.
+            None if file.is_open && !line.ends_with('\n') && lines.peek().is_none() => break,
+            None => {
+                let number = Object::parse(&line)
+                    .ok()
+                    .and_then(|fields| fields.get("line")?.parse::<usize>().ok());
+                let is_misplaced = number.is_some_and(|number| number != good + 1);
+                return Ok((
+                    good,
+                    Some(if is_misplaced {
+                        "a line was removed or moved"
+                    } else {
+                        "the line was changed"
+                    }),
+                ));
+            }
+        }
+    }
+    let has_ended = Object::parse(&last)
+        .is_ok_and(|fields| fields.string("event").as_deref() == Some("session.end"));
+    Ok((good, (!file.is_open && !has_ended).then_some("lines were removed from the end")))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for Damage { file, line, problem } in &self.damage {
+            writeln!(f, "{}:{line}: {problem}", file.display())?;
+        }
+        let verdict = if self.intact { "intact" } else { "DAMAGED" };
+        write!(
+            f,
+            "{verdict}: {} in {}",
+            count(self.lines, "good line"),
+            count(self.files, "file")
+        )?;
+        if self.unfinished > 0 {
+            write!(f, ", {} still running or killed", self.unfinished)?;
+        }
+        Ok(())
+    }
+}

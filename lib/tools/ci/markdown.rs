@@ -1,0 +1,18 @@
+//! The gate's report for a pull request or a job summary.
+
+use super::{Report, Verdict};
+use crate::base::text::code_block;
+
+/// A server's text stands only inside code blocks. Names and verdicts are ours, and plain.
+pub fn markdown(report: &Report) -> String {
+    let mut text =
+        format!("## MCP servers: {}\n\n| Server | Verdict |\n|---|---|\n", report.verdict);
+    for finding in &report.servers {
+        text += &format!("| `{}` | {} |\n", finding.server, finding.verdict);
+    }
+    for finding in report.servers.iter().filter(|finding| finding.verdict != Verdict::Approved) {
+        let detail = code_block(&format!("{}\n{}", finding.reason, finding.drift));
+        text += &format!("\n### `{}`: {}\n\n{detail}", finding.server, finding.verdict);
+    }
+    text
+}

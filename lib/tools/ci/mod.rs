@@ -1,0 +1,161 @@
+//! The CI gate: is each server still what the lock approved?
+
+mod markdown;
+mod sarif;
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+pub use markdown::markdown;
+pub use sarif::sarif;
+
+use crate::base::cli::Exit;
+use crate::base::text::one_line;
+use crate::enforce::approval::{self, Drift, Standing};
+use crate::enforce::code::Depth;
+use crate::enforce::guard;
+use crate::enforce::log::{self, Log};
+use crate::mcp::manifest::{Diff, Manifest};
+use crate::policy::config::Name;
+use crate::policy::spec::Spec;
+
+/// Where the manifest to compare comes from.
+#[derive(Clone, Copy)]
+pub enum Against<'a> {
+    Live,
+    Given(&'a Manifest),
+    /// Nothing is started and no credential is read.
+    Nothing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Approved,
+    Drift,
+    Unapproved,
+    CouldNotTell,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub server: Name,
+    pub verdict: Verdict,
+    pub reason: String,
+    #[serde(flatten)]
+    pub drift: Drift,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub servers: Vec<Finding>,
+}
+
+pub fn check(spec: &Spec, against: Against) -> Finding {
+    let finding = compare(spec, against).unwrap_or_else(|error| {
+        Finding::plain(spec.name(), Verdict::CouldNotTell, format!("{error:#}"))
+    });
+    let start = json!({"purpose": "gate", "workspace": spec.places.workspace});
+    let logged = log::new_session_id()
+        .and_then(|session| Log::begin(&spec.places, spec.name(), &session, &start))
+        .and_then(|log| {
+            log.end(&json!({"outcome": finding.verdict, "changed": finding.drift.parts()}))
+        });
+    // The verdict stands where the log cannot be written, as on a read-only runner.
+    if let Err(error) = logged {
+        crate::base::cli::output::say(format_args!("{error:#}"));
+    }
+    finding
+}
+
+fn compare(spec: &Spec, against: Against) -> Result<Finding> {
+    let plain = |verdict, reason: &str| Ok(Finding::plain(spec.name(), verdict, reason.to_owned()));
+    let Some(approval) = &spec.approval else {
+        return plain(
+            Verdict::Unapproved,
+            &format!("it is not approved; {}", approval::advice(spec.name())),
+        );
+    };
+    let mut compared = "code and grants are as approved";
+    match approval::standing(spec, Some(Depth::Full))? {
+        Standing::Changed(drift) => return Ok(Finding::drifted(spec.name(), drift)),
+        // Without an install, the lock's package list is all the code there is to compare.
+        Standing::Missing(_)
+            if spec.entry.package.is_some() && !matches!(against, Against::Live) =>
+        {
+            compared = "grants are as approved, and the package is not installed here";
+        }
+        Standing::Missing(advice) => return plain(Verdict::CouldNotTell, &advice),
+        Standing::Approved | Standing::Unapproved => {}
+    }
+    let approved = Manifest::from_pin(&approval.manifest)?;
+    let manifest = match against {
+        Against::Nothing => {
+            return plain(Verdict::Approved, &format!("{compared}; the manifest was not read"));
+        }
+        Against::Given(manifest) => Diff::of_manifests(&approved, manifest),
+        Against::Live => Diff::of_manifests(&approved, &guard::read_live(spec, "gate")?.manifest),
+    };
+    if manifest.is_empty() {
+        return plain(Verdict::Approved, &format!("manifest, {compared}"));
+    }
+    Ok(Finding::drifted(spec.name(), Drift { manifest, ..Drift::default() }))
+}
+
+impl Finding {
+    pub fn plain(server: &Name, verdict: Verdict, reason: String) -> Self {
+        let reason =
+            reason.strip_prefix(&format!("{server}: ")).map_or(reason.clone(), str::to_owned);
+        Self { server: server.clone(), verdict, reason, drift: Drift::default() }
+    }
+
+    fn drifted(server: &Name, drift: Drift) -> Self {
+        let reason = format!("{}; {}", drift.summary(), approval::advice(server));
+        Self { server: server.clone(), verdict: Verdict::Drift, reason, drift }
+    }
+}
+
+impl Report {
+    /// A certain "no" wins over "could not tell".
+    pub fn of(servers: Vec<Finding>) -> Self {
+        let worst = [Verdict::Drift, Verdict::Unapproved, Verdict::CouldNotTell]
+            .into_iter()
+            .find(|verdict| servers.iter().any(|finding| finding.verdict == *verdict));
+        Self { verdict: worst.unwrap_or(Verdict::Approved), servers }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.verdict {
+            Verdict::Approved => Exit::Yes,
+            Verdict::Drift | Verdict::Unapproved => Exit::No,
+            Verdict::CouldNotTell => Exit::CouldNotTell,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Approved => "ok",
+            Self::Drift => "DRIFT",
+            Self::Unapproved => "UNAPPROVED",
+            Self::CouldNotTell => "COULD NOT TELL",
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = String::new();
+        for Finding { server, verdict, reason, drift } in &self.servers {
+            let reason: Vec<_> = reason.lines().map(one_line).collect();
+            text += &format!("{server}: {verdict}: {}\n{drift}", reason.join("\n  "));
+        }
+        // GitHub Actions obeys `##[command]` wherever it stands in a job's output.
+        f.write_str(&text.replace("##[", "##\\["))
+    }
+}

@@ -1,0 +1,113 @@
+//! `mcp-call`.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::base::cli::{Exit, Refusal, output};
+use crate::base::json::{self, Object, ObjectWriter};
+use crate::base::{files, text};
+use crate::enforce::confirm::{self, Terminal};
+use crate::mcp::protocol::{self, Failure, Peer, Revision, Unasked, meta};
+use crate::policy::flags::{CallerArgs, PlaceArgs};
+use crate::tools::session::{Chain, Link};
+
+pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> Result<Exit> {
+    let chain = Chain::new(places.find()?, &CallerArgs { quiet: true, ..caller.clone() })?;
+    let spec = chain.spec(name)?;
+    let arguments = read_arguments(spec.settings.max_message())?;
+    let link = Link::spawn(chain.guard(&spec)?)?;
+    let can_ask = Terminal::open().is_some();
+    thread::scope(|scope| {
+        scope.spawn(|| link.run(|unasked| answer_confirm(&link.peer, &unasked)));
+        let params =
+            ObjectWriter::new().string("name", tool).json("arguments", &arguments).finish();
+        link.peer.send(
+            protocol::next_id(),
+            "initialize",
+            &Link::greeting(Revision::NEWEST_LEGACY, can_ask),
+            None,
+            |_| {},
+        );
+        let exit = report(link.peer.ask("tools/call", &params, None), &link.peer, name, tool);
+        link.peer.close_input();
+        exit
+    })
+}
+
+/// A terminal, or empty input, means no arguments.
+fn read_arguments(limit: usize) -> Result<String> {
+    let text = if io::stdin().is_terminal() {
+        String::new()
+    } else {
+        files::read_input(Path::new("-"), limit)?
+    };
+    if text.trim().is_empty() {
+        return Ok("{}".to_owned());
+    }
+    serde_json::from_str::<serde::de::IgnoredAny>(&text)
+        .context("the arguments on standard input are not JSON")?;
+    ensure!(
+        text.trim_start().starts_with('{'),
+        "the arguments on standard input must be a JSON object"
+    );
+    json::check_depth(&format!("[[{text}]]")).context("the arguments")?;
+    Ok(protocol::repair(text.into_bytes()))
+}
+
+fn answer_confirm(guard: &Arc<Peer>, unasked: &Unasked) {
+    let Unasked::Request { id, params, .. } = unasked else { return };
+    let question =
+        Object::parse(params.unwrap_or("{}")).ok().and_then(|params| params.string("message"));
+    let (guard, id, question) =
+        (Arc::clone(guard), id.to_string(), question.unwrap_or_default().into_owned());
+    // On its own thread, so that the guard's time-out ends the wait.
+    thread::spawn(move || {
+        let allowed =
+            Terminal::open().and_then(|mut terminal| terminal.ask(&question, None).ok()?);
+        guard.respond(&id, Ok(&confirm::form_response(allowed == Some(true))));
+    });
+}
+
+fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) -> Result<Exit> {
+    let result = match reply {
+        Ok(result) => result,
+        Err(failure @ Failure::Error(_)) => {
+            return Err(anyhow!(Refusal(format!("{name} {failure}"))));
+        }
+        Err(failure) => bail!("{name} {failure}"),
+    };
+    let fields = Object::parse(&result)?;
+    let exit =
+        match fields.object("_meta").and_then(|envelope| envelope.string(meta::REFUSAL)).as_deref()
+        {
+            Some("failed" | "unchecked" | "log") => Exit::CouldNotTell,
+            Some("not-offered") => {
+                output::say(not_offered(guard, name, tool));
+                Exit::No
+            }
+            _ => Exit::yes_if(fields.get("isError") != Some("true")),
+        };
+    output::print_json_text(result)?;
+    Ok(exit)
+}
+
+fn not_offered(guard: &Peer, name: &str, tool: &str) -> String {
+    let listed = guard.ask("tools/list", "{}", None).unwrap_or_default();
+    let tools = Object::parse(&listed).ok().and_then(|result| result.list("tools"));
+    let names: Vec<_> = tools
+        .into_iter()
+        .flatten()
+        .filter_map(|tool| Object::parse(tool).ok()?.string("name"))
+        .collect();
+    let nearest = text::nearest(tool, names.iter().map(AsRef::as_ref));
+    let hint =
+        nearest.map(|nearest| format!(" (`{}` is)", text::excerpt(nearest))).unwrap_or_default();
+    format!(
+        "{name}: no tool `{}` is on{hint}; `mcp-trust tool {name}` lists them all",
+        text::excerpt(tool)
+    )
+}

@@ -1,0 +1,135 @@
+//! `mcp-hash`.
+
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use crate::base::cli::{Exit, Format, output};
+use crate::base::{files, input_limits};
+use crate::enforce::guard;
+use crate::mcp::manifest::{Diff, Manifest};
+use crate::policy::flags::{FormatArgs, PlaceArgs, SpecArgs};
+use crate::policy::spec::{Catalog, Spec};
+use crate::tools::ci::{self, Against, Finding, Report, Verdict};
+
+/// The gate starts this many servers at a time.
+const AT_ONCE: usize = 4;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GateFormat {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
+}
+
+pub struct Check<'a> {
+    pub names: &'a [String],
+    pub manifest: Option<&'a Path>,
+    pub offline: bool,
+    pub format: Option<GateFormat>,
+    pub places: &'a PlaceArgs,
+}
+
+pub fn hash(file: &Path) -> Result<Exit> {
+    output::print_json(&load(file)?.hashes())?;
+    Ok(Exit::Yes)
+}
+
+pub fn read(server: &SpecArgs) -> Result<Exit> {
+    output::print_json_text(guard::read_live(&server.load()?, "read")?.manifest.to_string())?;
+    Ok(Exit::Yes)
+}
+
+pub fn diff(old: &Path, new: &Path, format: &FormatArgs) -> Result<Exit> {
+    let (old, new) = (load(old)?, load(new)?);
+    let diff = Diff::of_manifests(&old, &new);
+    match format.choose() {
+        Format::Json => {
+            output::print_json(&Compared {
+                same: diff.is_empty(),
+                old: old.hash(),
+                new: new.hash(),
+                changes: &diff,
+            })?;
+        }
+        Format::Text if diff.is_empty() => output::print_text("the manifests are the same")?,
+        Format::Text => output::print_text(&diff)?,
+    }
+    Ok(Exit::yes_if(diff.is_empty()))
+}
+
+#[derive(serde::Serialize)]
+struct Compared<'a> {
+    same: bool,
+    old: String,
+    new: String,
+    changes: &'a Diff,
+}
+
+pub fn check(options: &Check) -> Result<Exit> {
+    let catalog = Catalog::open(options.places.find()?)?;
+    let config = catalog.places.config.display();
+    let entries = match options.names {
+        [] => catalog.config.servers.iter().filter(|entry| !entry.disabled).collect(),
+        names => {
+            names.iter().map(|name| catalog.config.server(name)).collect::<Result<Vec<_>>>()?
+        }
+    };
+    // A gate that was pointed at the wrong file must not pass.
+    ensure!(!entries.is_empty(), "{config} has no server to check; --config names another file");
+    let manifest = options.manifest.map(load).transpose()?;
+    ensure!(
+        manifest.is_none() || entries.len() == 1,
+        "--manifest is one server's; name that server"
+    );
+    let against = match &manifest {
+        Some(manifest) => Against::Given(manifest),
+        None if options.offline => Against::Nothing,
+        None => Against::Live,
+    };
+
+    let check = |spec: Result<Spec>, name| match spec {
+        Ok(spec) => ci::check(&spec, against),
+        Err(error) => Finding::plain(name, Verdict::CouldNotTell, format!("{error:#}")),
+    };
+    let mut findings = Vec::new();
+    for batch in entries.chunks(AT_ONCE) {
+        thread::scope(|scope| {
+            let started: Vec<_> = batch
+                .iter()
+                .map(|entry| scope.spawn(|| check(catalog.spec_of((*entry).clone()), &entry.name)))
+                .collect();
+            findings.extend(
+                started
+                    .into_iter()
+                    .map(|checking| checking.join().expect("a check does not panic")),
+            );
+        });
+    }
+
+    let report = Report::of(findings);
+    match options.format {
+        None => output::report(Format::for_stdout(), &report)?,
+        Some(GateFormat::Text) => output::print_text(&report)?,
+        Some(GateFormat::Json) => output::print_json(&report)?,
+        Some(GateFormat::Markdown) => output::print_text(ci::markdown(&report))?,
+        Some(GateFormat::Sarif) => output::print_json(&ci::sarif(&report, &catalog))?,
+    }
+    Ok(report.exit())
+}
+
+fn load(file: &Path) -> Result<Manifest> {
+    // Indenting can make a file several times the size of the manifest in it.
+    let text = files::read_input(file, 4 * input_limits::MANIFEST_BYTES)?;
+    let name = if file == Path::new("-") {
+        "standard input".to_owned()
+    } else {
+        file.display().to_string()
+    };
+    let manifest = Manifest::parse(&text).with_context(|| name.clone())?;
+    Manifest::check_size(manifest.to_string().len()).context(name)?;
+    Ok(manifest)
+}

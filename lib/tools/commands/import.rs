@@ -1,0 +1,38 @@
+//! `mcp-trust import` and `mcp-trust unwrap`.
+
+use anyhow::Result;
+
+pub use crate::tools::import::{FileArgs, ImportArgs};
+
+use super::trust::Trust;
+use crate::base::cli::{Exit, output};
+use crate::tools::import::{self, Row, State};
+
+impl Trust {
+    /// Ends with 1 if an enabled entry did not get as far as was asked.
+    pub fn import(&self, args: &ImportArgs) -> Result<Exit> {
+        let falls_short = |row: &Row| match row.state {
+            State::Off => false,
+            State::Wrapped => row.reason.is_some(),
+            State::Ready | State::Imported => args.wrap,
+            State::Unconfined => true,
+        };
+        let mut is_whole = true;
+        import::import(&self.places, args, |report| {
+            is_whole &= !report.servers.iter().any(falls_short);
+            output::report(self.format, &report)
+        })?;
+        Ok(Exit::yes_if(is_whole))
+    }
+
+    /// Ends with 1 if an entry stays wrapped.
+    pub fn unwrap(&self, args: &FileArgs) -> Result<Exit> {
+        let mut is_whole = true;
+        for location in args.locations(&self.places)? {
+            let report = import::unwrap(&self.places, &location)?;
+            is_whole &= report.servers.iter().all(|server| server.restored);
+            output::report(self.format, &report)?;
+        }
+        Ok(Exit::yes_if(is_whole))
+    }
+}

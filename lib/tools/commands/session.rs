@@ -1,0 +1,34 @@
+//! `mcp-session`.
+
+use anyhow::Result;
+
+use crate::base::cli::{Exit, output};
+use crate::policy::flags::{CallerArgs, PlaceArgs};
+use crate::tools::session::{self, Chain};
+
+pub fn serve(
+    names: &[String],
+    explain: bool,
+    caller: &CallerArgs,
+    places: &PlaceArgs,
+) -> Result<Exit> {
+    let places = places.find()?;
+    let chain = Chain::new(places.clone(), caller)?;
+    if let ([name], false) = (names, explain) {
+        return session::serve_one(&chain, name);
+    }
+    let servers = chain.servers(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let servers: Vec<_> = servers.iter().map(String::as_str).collect();
+    if servers.is_empty() {
+        output::say(format_args!(
+            "{} offers no server here; `mcp-trust add` adds one",
+            places.config.display()
+        ));
+    }
+    if !explain {
+        return session::serve_many(&chain, &servers);
+    }
+    let specs = chain.specs(&servers)?;
+    let scripts = specs.iter().map(|spec| chain.explain(spec)).collect::<Result<Vec<_>>>()?;
+    output::print_text(scripts.join("\n")).map(|()| Exit::Yes)
+}

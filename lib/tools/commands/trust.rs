@@ -1,0 +1,241 @@
+//! `mcp-trust`: the person's front door.
+
+use std::fmt::Display;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+pub use crate::policy::config::Role;
+pub use crate::tools::trust::add::AddArgs;
+pub use crate::tools::trust::proposal::ApprovalArgs;
+pub use crate::tools::trust::tools::ToolArgs;
+
+use crate::base::cli::{Exit, Format, Refusal, output};
+use crate::base::places::Places;
+use crate::enforce::approval;
+use crate::enforce::code::{self, Depth, Pull, State};
+use crate::mcp::manifest::Kind;
+use crate::policy::config::{Config, Entry};
+use crate::policy::flags::{FormatArgs, PlaceArgs};
+use crate::policy::lock::Approval;
+use crate::policy::spec::{Catalog, Spec};
+use crate::policy::workspaces;
+use crate::tools::doctor::Findings;
+use crate::tools::trust::list::Listing;
+use crate::tools::trust::proposal::{self, Outcome, Proposal};
+use crate::tools::trust::review::{self, Detail, Review};
+use crate::tools::trust::reviewed::Reviewed;
+use crate::tools::trust::{add, amend, dialog, remove, update};
+
+/// The flags that every subcommand takes, resolved.
+pub struct Trust {
+    pub(super) places: Places,
+    pub(super) format: Format,
+}
+
+impl Trust {
+    pub fn new(places: &PlaceArgs, format: &FormatArgs) -> Result<Self> {
+        Ok(Self { places: places.find()?, format: format.choose() })
+    }
+
+    pub fn add(&self, args: &AddArgs) -> Result<Exit> {
+        let outcome = add::add(&self.places, args)?;
+        self.conclude(
+            &outcome,
+            &format!("Its entry is written, and `mcp-trust approve {} --yes`", args.name()),
+        )
+    }
+
+    /// One server that fails does not keep the others from being pulled.
+    pub fn pull(&self, names: &[String]) -> Result<Exit> {
+        let catalog = self.catalog()?;
+        let enabled = catalog.config.servers.iter().filter(|entry| !entry.disabled);
+        let specs: Vec<Spec> = match names {
+            [] => enabled.map(|entry| catalog.spec_of(entry.clone())).collect::<Result<_>>()?,
+            names => names.iter().map(|name| catalog.spec(name)).collect::<Result<_>>()?,
+        };
+        let mut exit = Exit::Yes;
+        for spec in &specs {
+            if let Err(error) = self.pull_one(spec) {
+                output::say(format_args!("{}: {error:#}", spec.name()));
+                exit = Exit::CouldNotTell;
+            }
+        }
+        Ok(exit)
+    }
+
+    fn pull_one(&self, spec: &Spec) -> Result<()> {
+        let (name, source) = (spec.name(), spec.entry.source().to_string());
+        proposal::pull(spec, Pull::ForThisShell)?;
+        let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
+        let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
+        let standing = match is_locked {
+            true => "as the lock has it".to_owned(),
+            false => format!("and is not approved; {}", approval::advice(name)),
+        };
+        self.print(
+            format_args!("{name}: {source} is ready, {standing}"),
+            &json!({"server": name, "source": source, "locked": is_locked}),
+        )
+    }
+
+    pub fn review(&self, name: &str, items: Vec<String>, full: bool) -> Result<Exit> {
+        let proposal = self.propose(name, false)?;
+        let detail = match (full, items.is_empty()) {
+            (true, _) => Detail::Full,
+            (false, true) => Detail::Summary,
+            (false, false) => Detail::Of(items),
+        };
+        let review = Review::of(&proposal, &detail)?;
+        proposal.note_as_reviewed()?;
+        output::report(self.format, &review).map(|()| Exit::Yes)
+    }
+
+    pub fn approve(&self, name: &str, args: &ApprovalArgs) -> Result<Exit> {
+        if !args.yes && !dialog::is_possible() {
+            self.catalog()?.spec(name)?;
+            bail!(Refusal(format!(
+                "{name} is not approved, since there is no terminal to ask; \
+                 read `mcp-trust review {name}`, then add --yes"
+            )));
+        }
+        let outcome = self.propose(name, args.yes)?.decide(args)?;
+        self.conclude(&outcome, "--yes")
+    }
+
+    pub fn update(&self, name: &str, version: Option<&str>, args: &ApprovalArgs) -> Result<Exit> {
+        let mut spec = self.catalog()?.spec(name)?;
+        let written = spec.entry.clone();
+        let how = update::aim(&mut spec, version)?;
+        if args.yes {
+            Reviewed::of(&spec, Some(&written)).check_grants()?;
+        } else {
+            // Whatever the lock says, this is code that the person has not seen.
+            let mut unseen = spec.clone();
+            unseen.approval = None;
+            dialog::confirm_start(&unseen)?;
+        }
+        let mut proposal = Proposal::read(spec, Some(written), how)?;
+        if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
+            let source = proposal.spec.entry.source().to_string();
+            let review = Review::of(&proposal, &Detail::Summary)?;
+            self.print(
+                format_args!("{name} is up to date, at {source}."),
+                &json!({"approved": true, "review": review}),
+            )?;
+            return Ok(Exit::Yes);
+        }
+        self.conclude(&proposal.decide(args)?, "The old version is still in use, and --yes")
+    }
+
+    pub fn tool(&self, name: &str, args: &ToolArgs, yes: bool) -> Result<Exit> {
+        let spec = match args.is_empty() {
+            true => self.catalog()?.spec(name)?,
+            false => amend::set_tools(&self.places, name, args, yes)?,
+        };
+        let (manifest, tools) = (amend::approved_manifest(&spec)?, &spec.entry.tools);
+        let lines = review::lines_of(&manifest, Kind::Tool, tools);
+        self.print(review::tool_table(&manifest, tools), &json!(lines)).map(|()| Exit::Yes)
+    }
+
+    pub fn allow(&self, name: &str, hosts: &[String], from_log: bool, yes: bool) -> Result<Exit> {
+        let mut rules = hosts.iter().map(|host| host.parse()).collect::<Result<Vec<_>>>()?;
+        if from_log {
+            rules.extend(amend::refused_hosts(&self.places, name)?);
+        }
+        let added = amend::allow(&self.places, name, rules, yes)?;
+        let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
+        let text = match &hosts[..] {
+            [] => format!("There is no new host to allow for {name}."),
+            hosts => format!("From its next start, {name} may reach {}.", hosts.join(", ")),
+        };
+        self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
+    }
+
+    pub fn list(&self) -> Result<Exit> {
+        output::report(self.format, &Listing::of(&self.catalog()?)?).map(|()| Exit::Yes)
+    }
+
+    pub fn doctor(&self) -> Result<Exit> {
+        let findings = Findings::gather(&self.places);
+        output::report(self.format, &findings)?;
+        Ok(Exit::yes_if(!findings.has_problem()))
+    }
+
+    /// Guards enforce all of this. Leaving a server out of a session only keeps it unmentioned.
+    pub fn names(&self, names: &[String], role: Role) -> Result<Exit> {
+        let config = Config::load(&self.places.config)?;
+        for name in names {
+            config.server(name).with_context(|| self.places.config.display().to_string())?;
+        }
+        let is_offered = |entry: &Entry| {
+            !entry.disabled
+                && role >= entry.min_role()
+                && workspaces::is_offered(entry, &self.places)
+        };
+        let wanted = config.servers.iter().filter(|entry| match names {
+            [] => is_offered(entry),
+            names => names.iter().any(|name| name == entry.name.as_str()),
+        });
+        let wanted: Vec<_> = wanted.map(|entry| entry.name.as_str()).collect();
+        match self.format {
+            Format::Text => wanted.iter().try_for_each(output::print_text)?,
+            Format::Json => output::print_json(&wanted)?,
+        }
+        Ok(Exit::Yes)
+    }
+
+    pub fn show(&self, names: &[String]) -> Result<Exit> {
+        let catalog = self.catalog()?;
+        for name in names {
+            let spec = catalog.spec(name)?;
+            output::print_json_text(match self.format {
+                Format::Json => serde_json::to_string(&spec)?,
+                Format::Text => serde_json::to_string_pretty(&spec)?,
+            })?;
+        }
+        Ok(Exit::Yes)
+    }
+
+    pub fn remove(&self, name: &str, purge: bool) -> Result<Exit> {
+        remove::remove(&self.places, name, purge)?;
+        let kept = if purge { "Any credentials" } else { "Its private home and any credentials" };
+        self.print(
+            format_args!("Removed {name}. {kept} are kept; `mcp-sweep --packages` frees its code."),
+            &json!({"server": name, "removed": true, "purged": purge}),
+        )?;
+        Ok(Exit::Yes)
+    }
+
+    fn catalog(&self) -> Result<Catalog> {
+        Catalog::open(self.places.clone())
+    }
+
+    fn propose(&self, name: &str, yes: bool) -> Result<Proposal> {
+        let spec = self.catalog()?.spec(name)?;
+        if yes {
+            Reviewed::of(&spec, None).check_grants()?;
+        } else {
+            dialog::confirm_start(&spec)?;
+        }
+        let written = Some(spec.entry.clone());
+        Proposal::read(spec, written, Pull::IfNeeded)
+    }
+
+    fn conclude(&self, outcome: &Outcome, way_on: &str) -> Result<Exit> {
+        output::report(self.format, outcome)?;
+        if !outcome.approved {
+            output::say(format_args!(
+                "not approved, with no terminal to ask. {way_on} approves this."
+            ));
+        }
+        Ok(Exit::yes_if(outcome.approved))
+    }
+
+    fn print(&self, text: impl Display, json: &Value) -> Result<()> {
+        match self.format {
+            Format::Text => output::print_text(text),
+            Format::Json => output::print_json(json),
+        }
+    }
+}

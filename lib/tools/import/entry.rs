@@ -1,0 +1,206 @@
+//! One entry's way from a client's file into the config, and on to being wrapped.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::admit::{Admission, free_name};
+use super::args::ImportArgs;
+use super::clients::Client;
+use super::file::{ClientFile, Launch, Listed};
+use super::foreign::Foreign;
+use super::readiness::{self, Readiness};
+use super::records::Origins;
+use super::report::{Row, Server, State};
+use super::translate::{Scope, translate};
+use super::wrap;
+use crate::base::cli::output;
+use crate::base::places::{self, Places, from_home};
+use crate::base::secrets::shapes;
+use crate::base::text;
+use crate::policy::config::{Config, Name};
+use crate::policy::spec::Catalog;
+use crate::tools::trust::dialog;
+
+pub struct Move<'a> {
+    pub places: &'a Places,
+    pub args: &'a ImportArgs,
+    pub file: &'a ClientFile,
+    pub listed: &'a Listed,
+}
+
+impl Move<'_> {
+    /// Never fails, so that one entry cannot stop the others. Gives the launch keys that wrap the
+    /// entry if it is ready for that.
+    pub fn make(&self) -> (Row, Option<Launch>) {
+        let listed = self.listed;
+        let mut row = Row {
+            name: listed.name().to_owned(),
+            project: listed.project.clone(),
+            state: if listed.is_disabled() { State::Off } else { State::Unconfined },
+            server: None,
+            reason: None,
+            notes: Vec::new(),
+        };
+        if listed.is_wrapped() {
+            let reason = self.check_wrapped(&mut row.notes).err().map(|error| format!("{error:#}"));
+            return (Row { state: State::Wrapped, reason, ..row }, None);
+        }
+        let launch = self.advance(&mut row).unwrap_or_else(|error| {
+            let reason = shapes::hide(&format!("{error:#}")).into_owned();
+            let flag = format!("--network {}=", text::shell_line([listed.name()]));
+            row.reason = Some(reason.replace("--network NAME=", &flag));
+            None
+        });
+        (row, launch)
+    }
+
+    /// An entry stays wrapped when its server is removed, or the commands are moved.
+    fn check_wrapped(&self, notes: &mut Vec<String>) -> Result<()> {
+        let words = Foreign::read(&self.listed.value)?.words;
+        let Some((program, args)) = words.split_first() else { return Ok(()) };
+        let undo = "`mcp-trust unwrap` puts the old entry back";
+        ensure!(
+            !program.contains('/') || Path::new(program).is_file(),
+            "it cannot start, since {} is gone; {undo}",
+            text::excerpt(program)
+        );
+        let config = args.iter().skip_while(|word| *word != "--config").nth(1);
+        let config = config.map_or(self.places.config.clone(), PathBuf::from);
+        if config != self.places.config {
+            notes.push(format!("it is confined as another config says: {}", config.display()));
+        }
+        if let Some(name) = args.first().filter(|word| !word.starts_with('-')) {
+            ensure!(
+                Config::load(&config)?.server(name).is_ok(),
+                "it cannot start, since its server is not in {}; {undo}",
+                config.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn advance(&self, row: &mut Row) -> Result<Option<Launch>> {
+        let scope = self.scope()?;
+        let places = Places { workspace: scope.workspace.clone(), ..self.places.clone() };
+        let Some(name) = self.find_or_import(&Catalog::open(places.clone())?, &scope, row)? else {
+            return Ok(None);
+        };
+        let load = || Catalog::open(places.clone())?.spec(name.as_str());
+        let (mut spec, client) = (load()?, self.file.location.client);
+        row.server = Some(Server::of(&spec.entry));
+        if row.state == State::Off && spec.entry.disabled {
+            return Ok(None);
+        }
+        row.state = if row.state == State::Off { State::Off } else { State::Imported };
+
+        let mut readiness = readiness::of(&spec, client)?;
+        if matches!(readiness, Readiness::NeedsApproval) && self.args.wrap && dialog::is_possible()
+        {
+            readiness::offer_review(&spec);
+            spec = load()?;
+            readiness = readiness::of(&spec, client)?;
+        }
+        match readiness {
+            Readiness::Ready { notes } => {
+                row.notes.extend(notes);
+                if !spec.entry.mounts.is_empty() && self.follows_the_client() {
+                    row.notes
+                        .push(format!("in each other project, run `mcp-trust approve {name}`"));
+                }
+                row.state = State::Ready;
+                return wrap::launch_for(self.file, self.listed, &spec).map(Some);
+            }
+            Readiness::NeedsApproval => {
+                let mut words = vec!["mcp-trust".to_owned(), "approve".into(), name.to_string()];
+                if places.workspace != self.places.workspace {
+                    words.extend(["--workspace".into(), places.workspace.display().to_string()]);
+                }
+                row.reason = Some(format!("review and approve it: `{}`", text::shell_line(words)));
+            }
+            Readiness::Blocked(reason) => row.reason = Some(reason),
+        }
+        Ok(None)
+    }
+
+    /// The server of the config that stands for the entry. `None` is a new one in a dry run.
+    fn find_or_import(
+        &self,
+        catalog: &Catalog,
+        scope: &Scope,
+        row: &mut Row,
+    ) -> Result<Option<Name>> {
+        let (listed, config) = (self.listed, &catalog.config);
+        let mut origins = Origins::load(self.places)?;
+        let chosen = self.args.server_for(listed.name()).map(str::parse::<Name>).transpose()?;
+        let existing = match &chosen {
+            Some(name) => config.server(name.as_str()).is_ok().then(|| name.clone()),
+            None => origins.server_of(listed, config),
+        };
+        if let Some(name) = existing {
+            if chosen.is_some() && !self.args.dry_run {
+                origins.note(listed, &name, false)?;
+            }
+            if !self.args.hosts_for(listed.name()).is_empty() {
+                row.notes
+                    .push(format!("--network is for new entries; see `mcp-trust allow {name}`"));
+            }
+            return Ok(Some(name));
+        }
+
+        let admission = self.admit(chosen, catalog, scope)?;
+        let name = admission.entry.name.clone();
+        if !self.args.dry_run {
+            // In this order, a run that is killed between the two adds nothing twice.
+            origins.note(listed, &name, true)?;
+            admission.write(catalog)?;
+        }
+        row.server = Some(Server::of(&admission.entry));
+        row.state = if listed.is_disabled() { State::Off } else { State::Imported };
+        row.notes = admission.notes;
+        Ok((!self.args.dry_run).then_some(name))
+    }
+
+    fn admit(&self, chosen: Option<Name>, catalog: &Catalog, scope: &Scope) -> Result<Admission> {
+        let listed = self.listed;
+        let foreign = Foreign::read(&listed.value)?;
+        // A name that only the lock has would lend the new server an old approval.
+        let is_taken = |name: &Name| {
+            let servers = catalog.config.servers.iter().map(|entry| &entry.name);
+            let mut names = servers.chain(catalog.lock.names());
+            names.any(|other| other.as_str().eq_ignore_ascii_case(name.as_str()))
+        };
+        let name = chosen.map_or_else(|| free_name(listed.name(), is_taken), Ok)?;
+        let mut draft = translate(name, foreign, scope, &self.args.hosts_for(listed.name()))?;
+        if catalog.config.server(listed.name()).is_ok() {
+            let flag = text::shell_line([format!("{0}={0}", listed.name())]);
+            draft.notes.push(format!("another server has its name; to use that one: --as {flag}"));
+        }
+        draft.entry.disabled = listed.is_disabled();
+        if listed.project.is_some() {
+            draft.entry.workspaces = Some(vec![from_home(&scope.workspace.to_string_lossy())?]);
+        }
+        if let Some(source) = draft.package.as_ref().or(draft.image.as_ref()) {
+            output::say(format_args!("pinning {}", text::excerpt(source)));
+        }
+        Admission::of(draft, catalog)
+    }
+
+    fn follows_the_client(&self) -> bool {
+        self.listed.project.is_none() && self.listed.value["cwd"].is_null()
+    }
+
+    /// The workspace is the folder in which the client starts the server.
+    fn scope(&self) -> Result<Scope> {
+        let mut scope = Scope {
+            workspace: self.listed.project.as_ref().unwrap_or(&self.places.workspace).clone(),
+            home: places::home()?,
+            has_bare_variables: self.file.location.client == Some(Client::Gemini),
+        };
+        let cwd = self.listed.value["cwd"].as_str().unwrap_or(".");
+        let folder = scope.path(cwd, &mut Vec::new())?;
+        scope.workspace =
+            folder.canonicalize().with_context(|| format!("its folder {}", folder.display()))?;
+        Ok(scope)
+    }
+}

@@ -1,0 +1,265 @@
+//! A client's config file: the servers in it, and edits that leave the rest as it is.
+
+mod json;
+mod toml;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::clients::{Client, Location};
+use crate::base::{files, input_limits, places};
+
+/// Claude Code keeps its history beside its servers.
+const MOST_BYTES: usize = 64 * input_limits::MIB;
+
+const SERVER_MAPS: [&[&str]; 6] = [
+    &["mcpServers"],
+    &["servers"],
+    &["context_servers"],
+    &["mcp_servers"],
+    &["mcp", "servers"],
+    &["mcp"],
+];
+
+/// The keys that say how a server is reached. Wrapping replaces these and keeps all others, such
+/// as time-outs and tool filters.
+#[rustfmt::skip]
+const LAUNCH_KEYS: [&str; 26] = [
+    "type", "transport", "transportType", "command", "args", "env", "environment", "env_vars",
+    "envFile", "cwd", "url", "httpUrl", "serverUrl", "headers", "headersHelper", "http_headers",
+    "env_http_headers", "http_headers_helper", "bearer_token_env_var", "bearer_token", "oauth",
+    "auth", "authProviderType", "dev", "sandbox", "sandboxEnabled",
+];
+
+/// Launch keys with their values, in the order in which they are written.
+pub type Launch = Vec<(String, Value)>;
+
+pub struct ClientFile {
+    pub location: Location,
+    /// As they were read, whatever was edited since.
+    pub original: Vec<u8>,
+    text: String,
+    root: Value,
+}
+
+/// One entry of a file.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// The keys that lead to it. The last is its name.
+    pub keys: Vec<String>,
+    pub value: Value,
+    pub project: Option<PathBuf>,
+}
+
+impl ClientFile {
+    pub fn read(location: &Location) -> Result<Self> {
+        let shown = location.path.display();
+        let bytes = files::read_bytes(&location.path, MOST_BYTES)?;
+        let bytes = bytes.with_context(|| format!("{shown}: no such file"))?;
+        Self::parse(location, bytes).with_context(|| shown.to_string())
+    }
+
+    pub fn parse(location: &Location, original: Vec<u8>) -> Result<Self> {
+        let text = files::decode(original.clone())?;
+        let root = if is_toml(location) { toml::parse(&text)? } else { json::parse(&text)? };
+        ensure!(root.is_object(), "it is not a client's config, which is one JSON object");
+        for keys in &SERVER_MAPS[..4] {
+            let is_empty = |list: &Vec<Value>| list.is_empty();
+            match at(&root, keys) {
+                None | Some(Value::Null | Value::Object(_)) => {}
+                Some(other) if other.as_array().is_some_and(is_empty) => {}
+                Some(_) => bail!("`{}` must map each server's name to its entry", keys[0]),
+            }
+        }
+        Ok(Self { location: location.clone(), original, text, root })
+    }
+
+    pub fn servers(&self) -> Vec<Listed> {
+        let mut servers = Vec::new();
+        let mut add = |keys: &[&str], project: Option<&Path>| {
+            for (name, value) in
+                at(&self.root, keys).and_then(Value::as_object).into_iter().flatten()
+            {
+                // Under `mcp`, some clients keep settings and others servers.
+                if keys != ["mcp"] || value.get("command").or(value.get("url")).is_some() {
+                    let keys = keys.iter().copied().chain([name.as_str()]).map(str::to_owned);
+                    let project = project.map(files::resolved);
+                    servers.push(Listed { keys: keys.collect(), value: value.clone(), project });
+                }
+            }
+        };
+        for keys in SERVER_MAPS {
+            add(keys, self.location.project.as_deref());
+        }
+        for folder in self.root["projects"].as_object().into_iter().flat_map(Map::keys) {
+            add(&["projects", folder, "mcpServers"], Some(Path::new(folder)));
+        }
+        servers
+    }
+
+    pub fn entry(&self, keys: &[String]) -> Option<&Value> {
+        at(&self.root, keys)
+    }
+
+    pub fn is_toml(&self) -> bool {
+        is_toml(&self.location)
+    }
+
+    /// Replaces an entry's launch keys. Every comment stays.
+    pub fn set_launch(&mut self, keys: &[String], launch: &Launch) -> Result<()> {
+        let mut expected = self.root.clone();
+        let entry = keys.iter().try_fold(&mut expected, |value, key| value.get_mut(key));
+        let entry = entry.and_then(Value::as_object_mut).context("the entry is gone")?;
+        entry.retain(|key, _| !is_launch_key(key));
+        entry.extend(launch.iter().cloned());
+
+        let (text, root) = if self.is_toml() {
+            let text = toml::set_launch(&self.text, keys, launch)?;
+            (text.clone(), toml::parse(&text))
+        } else {
+            let text = json::set_launch(&self.text, keys, launch)?;
+            (text.clone(), json::parse(&text))
+        };
+        ensure!(root.is_ok_and(|root| root == expected), "its entry cannot be edited safely");
+        (self.text, self.root) = (text, expected);
+        Ok(())
+    }
+
+    /// The text as it is now, in the encoding that the file had.
+    pub fn bytes(&self) -> Vec<u8> {
+        let marked = format!("\u{feff}{}", self.text);
+        match self.original[..] {
+            [0xff, 0xfe, ..] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            [0xfe, 0xff, ..] => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            [0xef, 0xbb, 0xbf, ..] => marked.into_bytes(),
+            _ => self.text.clone().into_bytes(),
+        }
+    }
+
+    /// Clients write their files too, and take no lock.
+    pub fn replace_with(&self, bytes: &[u8]) -> Result<()> {
+        let path = &self.location.path;
+        ensure!(
+            files::read_bytes(path, MOST_BYTES)?.as_ref() == Some(&self.original),
+            "{} changed meanwhile, and is left as it is; close the client and try again",
+            path.display()
+        );
+        files::replace(path, bytes, 0o600)
+    }
+}
+
+impl Listed {
+    pub fn name(&self) -> &str {
+        self.keys.last().map_or("", String::as_str)
+    }
+
+    /// A project's own program is not ours, whatever it is called.
+    pub fn is_wrapped(&self) -> bool {
+        let is_installed = |program: &Path| {
+            let is_in = |project: &PathBuf| files::resolved(program).starts_with(project);
+            program.as_os_str() == "mcp-session"
+                || places::sibling("mcp-session").is_ok_and(|ours| ours == program)
+                || (program.is_absolute() && !self.project.as_ref().is_some_and(is_in))
+        };
+        starts_a_session(&self.value) && program_of(&self.value).is_some_and(is_installed)
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        let says = |key: &str, flag: bool| match &self.value[key] {
+            Value::String(word) => word.eq_ignore_ascii_case(&flag.to_string()),
+            other => *other == flag,
+        };
+        says("disabled", true) || says("enabled", false)
+    }
+}
+
+/// Whether an entry starts a program called `mcp-session`.
+pub fn starts_a_session(entry: &Value) -> bool {
+    program_of(entry).is_some_and(|program| program.ends_with("mcp-session"))
+}
+
+fn program_of(entry: &Value) -> Option<&Path> {
+    let command = &entry["command"];
+    command.as_str().or(command[0].as_str()).or(command["path"].as_str()).map(Path::new)
+}
+
+pub fn launch_of(entry: &Value) -> Launch {
+    let present = |key: &&str| Some((key.to_string(), entry.get(key)?.clone()));
+    LAUNCH_KEYS.iter().filter_map(present).collect()
+}
+
+fn is_launch_key(key: &str) -> bool {
+    LAUNCH_KEYS.contains(&key)
+}
+
+fn is_toml(location: &Location) -> bool {
+    location.client == Some(Client::Codex)
+        || location.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+}
+
+fn at<'a>(root: &'a Value, keys: &[impl AsRef<str>]) -> Option<&'a Value> {
+    keys.iter().try_fold(root, |value, key| value.get(key.as_ref()))
+}
+
+fn line_ending(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
+        "\r\n"
+    } else {
+        "\n"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn edited(name: &str, text: &str) -> String {
+        let location = Location { path: name.into(), client: None, project: None };
+        let mut file = ClientFile::parse(&location, text.into()).unwrap();
+        let launch = vec![("command".into(), json!("/bin/s")), ("args".into(), json!(["a\"b"]))];
+        let keys = file.servers().remove(0).keys;
+        file.set_launch(&keys, &launch).unwrap_or_else(|error| panic!("{error:#}:\n{text}"));
+        String::from_utf8(file.bytes()).unwrap()
+    }
+
+    /// `set_launch` itself checks that the result means what it should.
+    #[test]
+    fn any_layout_of_an_entry_is_edited_with_every_comment_kept() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let mut fields =
+                ["\"command\"~:~\"x\"", "\"args\":[~\"//\"~,~1]", "\"env\":{~}", "\"k\":~1"];
+            random.shuffle(&mut fields);
+            let trailing = if random.bool() { ",~" } else { "" };
+            let shape =
+                format!("{{\"servers\":{{\"a\":~{{~{}~{trailing}}}~}}}}", fields.join("~,~"));
+            let mut text = String::new();
+            for (index, piece) in shape.split('~').enumerate() {
+                let gaps = ["", " ", "\n  ", "\r\n\t", "/* c# */", " // c#\n"];
+                text += piece;
+                text += &random.choice(gaps).unwrap().replace('#', &format!("{index};"));
+            }
+            let new = edited("a.json", &text);
+            for comment in (0..30).map(|index| format!(" c{index};")) {
+                assert_eq!(new.contains(&comment), text.contains(&comment), "{text}\n{new}");
+            }
+        }
+    }
+
+    #[test]
+    fn toml_keeps_the_comments_of_what_is_replaced() {
+        let text = "# top\n[mcp_servers.a] # head\n# above\ncommand = 'x' # beside\n\
+            args = [ # open\n 'a#b', # item\n]\nenabled = true # kept\n\n\
+            # of env\n[mcp_servers.a.env]\nA = 'b' # inner\n\n[other]\n";
+        let new = edited("a.toml", text);
+        for word in ["top", "head", "above", "beside", "open", "item", "kept", "of env", "inner"] {
+            assert_eq!(new.matches(&format!("# {word}")).count(), 1, "{word}: {new}");
+        }
+        edited("a.toml", "mcp_servers = { a = { command = 'x', enabled = true } }\n");
+        edited("a.toml", "[mcp_servers]\na.command = 'x' # c\r\na.env.B = 'c'\r\n");
+    }
+}

@@ -1,0 +1,134 @@
+//! A client's entry, read from any dialect into one form.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use crate::base::text::excerpt;
+
+pub type Variables = BTreeMap<String, String>;
+
+/// Placeholders such as `${env:V}` are still in it.
+#[derive(Default)]
+pub struct Foreign {
+    pub url: Option<String>,
+    pub headers: Variables,
+    pub words: Vec<String>,
+    pub env: Variables,
+    pub env_file: Option<String>,
+}
+
+impl Foreign {
+    pub fn read(entry: &Value) -> Result<Self> {
+        ensure!(entry.is_object(), "its entry is not an object");
+        let kind = first(entry, &["type", "transport", "transportType"]).and_then(Value::as_str);
+        let kind = kind.unwrap_or_default().to_lowercase().replace(['-', '_', ' '], "");
+        let url = text_at(entry, &["httpUrl", "url", "serverUrl"])?;
+        let has_command = first(entry, &["command"]).is_some();
+        match (kind.as_str(), url) {
+            ("", Some(_)) if has_command => {
+                bail!("it has both a `command` and a URL, and no `type` that says which counts")
+            }
+            ("" | "http" | "sse" | "streamablehttp" | "streamable" | "remote", Some(url)) => {
+                Self::remote(entry, url)
+            }
+            ("" | "stdio" | "local", _) if has_command => Self::local(entry),
+            ("", None) if entry.get("settings").is_some() => {
+                bail!("an extension of the client starts it; use `mcp-trust add` for its package")
+            }
+            (_, None) if !has_command => bail!("it has neither a `command` nor a `url`"),
+            (other, _) => bail!("its transport `{}` is unknown or does not fit", excerpt(other)),
+        }
+    }
+
+    fn remote(entry: &Value, url: String) -> Result<Self> {
+        ensure!(
+            first(entry, &["headersHelper", "http_headers_helper"]).is_none(),
+            "a program makes its headers; write a [[credential]] with a `command` for it"
+        );
+        let mut headers = map_at(entry, &["headers", "http_headers"])?;
+        for (header, variable) in map_at(entry, &["env_http_headers"])? {
+            headers.insert(header, reference(&variable));
+        }
+        let variable = text_at(entry, &["bearer_token_env_var"])?;
+        let literal = text_at(entry, &["bearer_token"])?;
+        if let Some(token) = variable.as_deref().map(reference).or(literal) {
+            headers.insert("Authorization".to_owned(), format!("Bearer {token}"));
+        }
+        Ok(Self { url: Some(url), headers, ..Self::default() })
+    }
+
+    fn local(entry: &Value) -> Result<Self> {
+        let command = &entry["command"];
+        // Zed used to nest these three.
+        let (holder, key) =
+            if command.is_object() { (command, "path") } else { (entry, "command") };
+        let mut words = match &holder[key] {
+            Value::String(line) => split(line.trim())?,
+            _ => list_at(holder, key)?,
+        };
+        ensure!(words.first().is_some_and(|word| !word.is_empty()), "its `command` is empty");
+        words.extend(list_at(holder, "args")?);
+        let mut env = map_at(holder, &["env", "environment"])?;
+        for variable in list_at(entry, "env_vars")? {
+            env.entry(variable.clone()).or_insert(reference(&variable));
+        }
+        let env_file = text_at(entry, &["envFile"])?;
+        text_at(entry, &["cwd"])?;
+        Ok(Self { words, env, env_file, ..Self::default() })
+    }
+}
+
+/// The placeholder that every dialect is read as having.
+pub fn reference(variable: &str) -> String {
+    format!("${{env:{variable}}}")
+}
+
+/// A `command` is a whole line, unless it is a path with spaces in it.
+fn split(line: &str) -> Result<Vec<String>> {
+    let Some((first, _)) = line.split_once(char::is_whitespace) else {
+        return Ok(vec![line.to_owned()]);
+    };
+    let starts_with_program =
+        !first.contains('/') || first.starts_with(['"', '\'']) || Path::new(first).is_file();
+    if Path::new(line).is_file() || !starts_with_program {
+        return Ok(vec![line.to_owned()]);
+    }
+    shlex::split(line).context("its `command` has an unclosed quote")
+}
+
+/// Clients write `null` or `""` for what is not set.
+fn first<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    keys.iter().map(|key| &entry[key]).find(|value| !value.is_null() && *value != "")
+}
+
+fn plain(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn text_at(entry: &Value, keys: &[&str]) -> Result<Option<String>> {
+    let text = |value: &Value| Some(value.as_str()?.trim().to_owned());
+    let wrong = || format!("its `{}` is not a string", keys.join("` or `"));
+    first(entry, keys).map(|value| text(value).with_context(wrong)).transpose()
+}
+
+fn list_at(entry: &Value, key: &str) -> Result<Vec<String>> {
+    let Some(value) = first(entry, &[key]) else { return Ok(Vec::new()) };
+    let words = value.as_array().and_then(|items| items.iter().map(plain).collect());
+    words.with_context(|| format!("its `{key}` is not a list of strings"))
+}
+
+fn map_at(entry: &Value, keys: &[&str]) -> Result<Variables> {
+    let Some(value) = first(entry, keys) else { return Ok(Variables::new()) };
+    let pairs = value.as_object().and_then(|fields| {
+        let set = fields.iter().filter(|(_, value)| !value.is_null());
+        set.map(|(name, value)| Some((name.clone(), plain(value)?))).collect()
+    });
+    pairs.with_context(|| format!("its `{}` does not map names to strings", keys[0]))
+}

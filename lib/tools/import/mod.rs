@@ -1,0 +1,97 @@
+//! Moving servers out of a client's config and into ours.
+//!
+//! Import approves nothing, and wraps only what is approved and would work. So it can be run again
+//! at any time, and each run takes every entry as far as it can go.
+
+mod admit;
+mod args;
+pub(crate) mod clients;
+mod entry;
+pub(crate) mod file;
+mod foreign;
+mod placeholders;
+mod readiness;
+mod records;
+mod report;
+mod translate;
+mod wrap;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+pub use args::{FileArgs, ImportArgs};
+pub use report::{Importing, Row, State};
+pub use wrap::unwrap;
+
+use crate::base::places::Places;
+use crate::base::text;
+use crate::policy::spec::Catalog;
+use clients::{Client, Location};
+use entry::Move;
+use file::{ClientFile, Listed};
+
+/// Reads every file before anything is written, so that one that does not parse changes nothing.
+pub fn import(
+    places: &Places,
+    args: &ImportArgs,
+    mut report: impl FnMut(Importing) -> Result<()>,
+) -> Result<()> {
+    Catalog::open(places.clone())?;
+    let locations = args.files.locations(places)?;
+    let files: Vec<_> = locations.iter().map(ClientFile::read).collect::<Result<_>>()?;
+    let entries = files.iter().flat_map(ClientFile::servers);
+    args.check_names(&entries.map(|listed| listed.name().to_owned()).collect::<Vec<_>>())?;
+    files.iter().try_for_each(|file| report(import_file(places, args, file)?))
+}
+
+fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<Importing> {
+    let (mut servers, mut ready) = (Vec::new(), Vec::new());
+    let is_wanted = |it: &Listed| args.only.is_empty() || args.only.iter().any(|n| n == it.name());
+    for listed in file.servers().into_iter().filter(is_wanted) {
+        let (mut row, launch) = Move { places, args, file, listed: &listed }.make();
+        if let Some(launch) = launch.filter(|_| args.wrap) {
+            row.state = State::Wrapped;
+            ready.push((listed, launch));
+        }
+        servers.push(row);
+    }
+    let location = &file.location;
+    let backup = (!ready.is_empty()).then(|| wrap::wrap(places, location, &ready)).transpose();
+    Ok(Importing {
+        backup: backup.with_context(|| format!("{} is not wrapped", location.path.display()))?,
+        file: location.path.clone(),
+        dry_run: args.dry_run,
+        servers,
+        to_wrap: command_to_wrap(location),
+    })
+}
+
+fn command_to_wrap(location: &Location) -> String {
+    format!("mcp-trust import {} --wrap", text::shell_line([location.path.to_string_lossy()]))
+}
+
+/// A known client's file that starts servers by itself.
+pub struct Unwrapped {
+    pub file: PathBuf,
+    /// The enabled entries that are not wrapped, or why the file cannot be read.
+    pub servers: Result<Vec<String>>,
+    pub fix: String,
+}
+
+/// Looks at every known client's own config, and at its config in the workspace.
+pub fn unwrapped_servers(places: &Places) -> Vec<Unwrapped> {
+    let is_bare = |listed: &Listed| !listed.is_disabled() && !listed.is_wrapped();
+    let survey = |location: Location| Unwrapped {
+        servers: ClientFile::read(&location).map(|file| {
+            file.servers().into_iter().filter(is_bare).map(|it| it.name().to_owned()).collect()
+        }),
+        fix: command_to_wrap(&location),
+        file: location.path,
+    };
+    let clients = Client::value_variants().iter();
+    let locations = clients.flat_map(|it| it.locations(&places.workspace).unwrap_or_default());
+    let found = locations.filter(|location| location.path.is_file()).map(survey);
+    found.filter(|found| !found.servers.as_ref().is_ok_and(Vec::is_empty)).collect()
+}

@@ -1,0 +1,96 @@
+//! What import remembers in the data folder: which server an entry became, and each backup.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::file::{Listed, launch_of};
+use crate::base::places::Places;
+use crate::base::{digest, files};
+use crate::enforce::code::records::{load, save};
+use crate::policy::config::{Config, Name};
+
+/// Which server of the config each entry became. An entry is known by its name and what it starts,
+/// so the same one in two clients shares a server, and one that was edited does not.
+pub struct Origins {
+    file: PathBuf,
+    servers: Vec<(String, Name)>,
+}
+
+impl Origins {
+    pub fn load(places: &Places) -> Result<Self> {
+        let file = places.data.join("import").join(format!("{}.json", places.config_id()));
+        Ok(Self { servers: load(&file)?.unwrap_or_default(), file })
+    }
+
+    pub fn server_of(&self, listed: &Listed, config: &Config) -> Option<Name> {
+        let wanted = fingerprint(listed);
+        let (_, name) = self.servers.iter().find(|(known, _)| *known == wanted)?;
+        config.server(name.as_str()).is_ok().then(|| name.clone())
+    }
+
+    /// A server that `is_new` is not the one that had its name before.
+    pub fn note(&mut self, listed: &Listed, server: &Name, is_new: bool) -> Result<()> {
+        let entry = fingerprint(listed);
+        self.servers.retain(|(known, name)| *known != entry && !(is_new && name == server));
+        self.servers.push((entry, server.clone()));
+        save(&self.file, &self.servers)
+    }
+}
+
+fn fingerprint(listed: &Listed) -> String {
+    let mut launch = launch_of(&listed.value);
+    // Clients differ in whether they write these.
+    launch.retain(|(key, value)| key != "type" && !["{}", "[]"].contains(&&*value.to_string()));
+    let project = listed.project.as_deref().map(Path::to_string_lossy);
+    digest::sha256(serde_json::json!([listed.name(), project, launch]).to_string())
+}
+
+/// One rewrite of a client's file.
+#[derive(Serialize, Deserialize)]
+pub struct Rewrite {
+    /// A copy of the file from just before. It may hold keys, so it is not kept beside the file.
+    pub backup: PathBuf,
+    /// The hash of the file just after.
+    pub written: String,
+    pub entries: Vec<Vec<String>>,
+}
+
+/// The rewrites of one file, oldest first.
+pub struct History {
+    folder: PathBuf,
+    pub rewrites: Vec<Rewrite>,
+}
+
+impl History {
+    const FILE: &str = "history.json";
+
+    pub fn load(places: &Places, file: &Path) -> Result<Self> {
+        let id = digest::file_name_for(files::resolved(file).as_os_str().as_encoded_bytes());
+        let folder = places.data.join("import").join(id);
+        Ok(Self { rewrites: load(&folder.join(Self::FILE))?.unwrap_or_default(), folder })
+    }
+
+    /// To be called before the file is written. Gives the backup's path.
+    pub fn add(&mut self, old: &[u8], new: &[u8], entries: Vec<Vec<String>>) -> Result<PathBuf> {
+        let name = format!("{}.backup", digest::file_name_for(old));
+        let backup = files::private_folder(&self.folder)?.join(name);
+        files::replace(&backup, old, 0o600)?;
+        self.rewrites.push(Rewrite {
+            backup: backup.clone(),
+            written: digest::sha256(new),
+            entries,
+        });
+        save(&self.folder.join(Self::FILE), &self.rewrites).map(|()| backup)
+    }
+
+    pub fn forget(self, keeps_backups: bool) -> Result<()> {
+        match keeps_backups {
+            true => fs::remove_file(self.folder.join(Self::FILE)),
+            false => fs::remove_dir_all(&self.folder),
+        }
+        .with_context(|| format!("cannot clear {}", self.folder.display()))
+    }
+}

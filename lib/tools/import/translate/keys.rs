@@ -1,0 +1,90 @@
+//! Telling keys from plain values, and keeping them out of the config.
+
+use anyhow::{Result, ensure};
+use secrecy::SecretString;
+
+use super::known::Known;
+use super::{Draft, Scope};
+use crate::base::secrets::{looks_like_key, names_a_secret, with_option_names};
+use crate::policy::config::{CredentialSource, Position};
+use crate::tools::import::placeholders::{self, Piece};
+
+pub struct Key {
+    pub position: Position,
+    pub origin: Origin,
+    pub stand_in: bool,
+}
+
+pub enum Origin {
+    /// It was in the client's file, and goes into the store.
+    Literal(SecretString),
+    Reference(CredentialSource),
+}
+
+/// `text` is the value of the variable, header, parameter or option `name`.
+///
+/// This takes in short passwords too, which the config's own rule must let pass: a value that is
+/// stored needlessly does no harm.
+pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
+    let is_setting = ["", "true", "false", "none", "0", "1"].contains(&&*text.to_lowercase())
+        || (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
+        || matches!(scope.pieces(text)[..], [(Piece::Home | Piece::Workspace, _), ..]);
+    let ends_as_a_secret = |name: &str| name.rsplit(['_', '-']).next().is_some_and(names_a_secret);
+    let mut parameters = text.split(['?', '&', ';', ' ']).filter_map(|it| it.split_once('='));
+    (ends_as_a_secret(name) && !is_setting)
+        || parameters.any(|(name, _)| ends_as_a_secret(name))
+        || scope.refers_to_a_secret(text)
+        || looks_like_key(name, text)
+}
+
+impl Draft {
+    /// A placeholder that is the whole value stays a reference.
+    pub(super) fn add_key(&mut self, position: Position, text: &str, scope: &Scope) -> Result<()> {
+        let variable = |name: String| Origin::Reference(CredentialSource::Env(name));
+        let origin = match scope.pieces(text)[..] {
+            [(Piece::Variable { name, .. }, _)] => variable(name.to_owned()),
+            [(Piece::Input(id), _)] => variable(placeholders::variable_for_input(id)),
+            [(Piece::File(path), _)] => {
+                let path = scope.locate(path).display().to_string();
+                Origin::Reference(CredentialSource::File(path))
+            }
+            _ => Origin::Literal(scope.expand(text, &mut self.notes)?.into()),
+        };
+        self.keys.push(Key { position, origin, stand_in: false });
+        Ok(())
+    }
+
+    pub(super) fn fill_variable(
+        &mut self,
+        name: &str,
+        text: &str,
+        known: Known,
+        scope: &Scope,
+    ) -> Result<()> {
+        if is_key(name, text, scope) {
+            self.add_key(format!("env:{name}").parse()?, text, scope)?;
+            self.keys.last_mut().into_iter().for_each(|key| key.stand_in = known.stand_in == name);
+        } else if let [(Piece::Variable { name: unset, default: None }, _)] = scope.pieces(text)[..]
+            && std::env::var_os(unset).is_none()
+        {
+            self.notes.push(format!("{name} is left out, since {unset} is not set"));
+        } else {
+            let value = scope.expand_plain(text, &mut self.notes)?;
+            self.entry.env.insert(name.to_owned(), value);
+        }
+        Ok(())
+    }
+
+    pub(super) fn fill_args(&mut self, args: &[String], scope: &Scope) -> Result<()> {
+        for (word, (name, value)) in args.iter().zip(with_option_names(args)) {
+            let expanded = scope.expand_plain(word, &mut self.notes)?;
+            ensure!(
+                !is_key(name, value, scope),
+                "an argument holds a key or password, which every process could read; \
+                 pass it in a variable, if the server takes one"
+            );
+            self.entry.args.push(expanded);
+        }
+        Ok(())
+    }
+}

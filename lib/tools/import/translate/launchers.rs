@@ -1,0 +1,220 @@
+//! Seeing through `npx`, `uvx` and the like to the server that they start.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Scope;
+use super::words::Words;
+use crate::base::text::excerpt;
+use crate::policy::config::{Engine, Package, is_variable_name};
+use crate::tools::import::foreign::Variables;
+
+/// How many of `env`, `cmd /c` and `sh -c` may stand before the launcher.
+const MOST_PREFIXES: usize = 8;
+
+#[derive(Debug, PartialEq)]
+pub enum Launcher {
+    Package {
+        spec: String,
+        program: Option<String>,
+    },
+    /// `mcp-remote`, whose work `mcp-http` does.
+    Bridge,
+    Container(Engine),
+    Local(String),
+}
+
+/// Gives the words that are left for it too. What `env` sets on the way goes into `env`.
+pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launcher, Vec<String>)> {
+    for _ in 0..MOST_PREFIXES {
+        let (program, rest) = words.split_first().context("its `command` names no program")?;
+        let heads: Vec<_> = rest.iter().take(2).map(String::as_str).collect();
+        let after = |count: usize| rest[count..].to_vec();
+        let engine = |name| if name == "podman" { Engine::Podman } else { Engine::Docker };
+        words = match (base_name(program).as_str(), &heads[..]) {
+            _ if program.split_once('=').is_some_and(|(name, _)| is_variable_name(name)) => {
+                env.extend(program.split_once('=').map(|it| (it.0.to_owned(), it.1.to_owned())));
+                after(0)
+            }
+            ("env" | "exec", [next, ..]) if !next.starts_with('-') => after(0),
+            ("cmd", ["/c" | "/C", ..]) => after(1),
+            ("sh" | "bash" | "zsh", ["-c" | "-lc", line]) if rest.len() == 2 => simple(line)?,
+            ("npx" | "bunx" | "pnpx", _) => return npm(after(0)),
+            ("npm", ["exec" | "x", ..]) | ("pnpm" | "yarn", ["dlx", ..]) | ("bun", ["x", ..]) => {
+                let mut words = after(1);
+                // The first `--` is the launcher's own, even after the package.
+                words.iter().position(|word| word == "--").map(|at| words.remove(at));
+                return npm(words);
+            }
+            ("uvx", _) => return pypi(after(0)),
+            ("pipx", ["run", ..]) => return pypi(after(1)),
+            ("uv", ["tool", "run"]) => return pypi(after(2)),
+            ("mcp-remote", _) => return Ok((Launcher::Bridge, after(0))),
+            (name @ ("docker" | "podman"), ["run", ..]) => {
+                return Ok((Launcher::Container(engine(name)), after(1)));
+            }
+            (name @ ("docker" | "podman"), ["container", "run"]) => {
+                return Ok((Launcher::Container(engine(name)), after(2)));
+            }
+            (
+                name @ ("docker" | "podman" | "npm" | "pnpm" | "yarn" | "pipx" | "ssh" | "sudo"
+                | "wsl" | "env" | "cargo" | "go" | "nix"),
+                _,
+            ) => bail!(
+                "`{name}` starts it in a way that cannot be pinned; \
+                 name its package, image or folder to `mcp-trust add`"
+            ),
+            _ => return Ok((Launcher::Local(program.clone()), after(0))),
+        };
+    }
+    bail!("its `command` has too many programs in front of the server")
+}
+
+/// Packages come from the person's own registries. One of the same name there may be a stranger's.
+pub fn check_registry(spec: &str, env: &Variables, scope: &Scope) -> Result<()> {
+    let names_a_registry = |name: &&String| {
+        let name = name.to_lowercase();
+        ["npm_config_", "yarn_", "bun_", "uv_", "pip_"].iter().any(|tool| name.starts_with(tool))
+            && ["registry", "index", "find_links", "userconfig", "globalconfig", "config_file"]
+                .iter()
+                .any(|word| name.contains(word))
+    };
+    let own_settings = scope.workspace.join(".npmrc");
+    let has_own = spec.starts_with("npm:")
+        && scope.workspace != scope.home
+        && fs::read_to_string(&own_settings).is_ok_and(|text| text.contains("registry"));
+    let place = env.keys().find(names_a_registry).map(|name| excerpt(name));
+    match place.or(has_own.then(|| own_settings.display().to_string())) {
+        Some(place) => bail!(
+            "{place} picks its registry, and yours may have another package of that name; \
+             set the registry in your shell, and use `mcp-trust add --package`"
+        ),
+        None => Ok(()),
+    }
+}
+
+pub fn base_name(program: &str) -> String {
+    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    name.trim_end_matches(".exe").trim_end_matches(".cmd").to_owned()
+}
+
+/// The words of a shell line that needs no shell.
+fn simple(line: &str) -> Result<Vec<String>> {
+    let needs_a_shell = line.contains(|c| "|&;<>()`$*\n".contains(c));
+    shlex::split(line).filter(|_| !needs_a_shell).context(
+        "a shell line starts it, and what that runs cannot be pinned; \
+         name the server itself to `mcp-trust add`",
+    )
+}
+
+fn npm(words: Vec<String>) -> Result<(Launcher, Vec<String>)> {
+    let (mut words, mut package) = (Words::new(words), None);
+    while let Some(option) = words.option() {
+        match option.as_str() {
+            "-y" | "--yes" | "-q" | "--quiet" | "-s" | "--silent" | "--no-install" | "--bun"
+            | "--prefer-offline" | "--prefer-online" | "--offline" | "--ignore-scripts" => {}
+            "-p" | "--package" => {
+                let earlier = package.replace(words.value_of(&option)?);
+                ensure!(earlier.is_none(), "it installs several packages, and an entry has one");
+            }
+            other => bail!(unknown(other, "npx", "~/.npmrc")),
+        }
+    }
+    let (spec, program) = package_and_program(package, &mut words)?;
+    let spec = format!("npm:{}", spec.trim_end_matches("@latest"));
+    let launcher = match registry_name(&spec)? {
+        "mcp-remote" => Launcher::Bridge,
+        runner @ ("tsx" | "ts-node" | "@smithery/cli") => bail!(
+            "`{runner}` only runs other code, which would not be pinned; \
+             name that code to `mcp-trust add`"
+        ),
+        _ => Launcher::Package { spec, program },
+    };
+    Ok((launcher, words.into_rest()))
+}
+
+fn pypi(words: Vec<String>) -> Result<(Launcher, Vec<String>)> {
+    let (mut words, mut package) = (Words::new(words), None);
+    while let Some(option) = words.option() {
+        match option.as_str() {
+            "-q" | "--quiet" | "--isolated" | "--refresh" | "--no-cache" | "-n" | "--offline"
+            | "--native-tls" | "--no-progress" => {}
+            // The install picks a Python that the package accepts.
+            "-p" | "--python" => drop(words.value_of(&option)?),
+            "--from" | "--spec" => package = Some(words.value_of(&option)?),
+            other => bail!(unknown(other, "uvx", "uv.toml")),
+        }
+    }
+    let (spec, program) = package_and_program(package, &mut words)?;
+    let spec = format!("pypi:{}", spec.trim_end_matches("@latest").replacen('@', "==", 1));
+    registry_name(&spec)?;
+    Ok((Launcher::Package { spec, program }, words.into_rest()))
+}
+
+fn package_and_program(
+    package: Option<String>,
+    words: &mut Words,
+) -> Result<(String, Option<String>)> {
+    let operand = words.operand().context("its launcher is given no package")?;
+    Ok(match package {
+        Some(package) => (package, Some(operand)),
+        None => (operand, None),
+    })
+}
+
+/// What was written is not repeated, since a URL may hold a password.
+fn registry_name(spec: &str) -> Result<&str> {
+    Package::split(spec).ok().map(|(_, name, _)| name).context(
+        "its package is not a registry's NAME or NAME@VERSION; for code from git or a folder, \
+         install it yourself and use `mcp-trust add --path`",
+    )
+}
+
+fn unknown(option: &str, launcher: &str, settings: &str) -> String {
+    format!(
+        "{launcher}'s option {} has no counterpart here; \
+         if it names a registry, set that in {settings} and take the option out",
+        excerpt(option)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Result<(Launcher, Vec<String>)> {
+        recognise(shlex::split(line).unwrap(), &mut Variables::new())
+    }
+
+    #[test]
+    fn launchers_are_seen_through() {
+        for (line, spec, program) in [
+            ("/opt/node/bin/npx -y @a/b@latest -y", "npm:@a/b", None),
+            ("cmd /c npx.cmd --package=a@1.2.0 b -y", "npm:a@1.2.0", Some("b")),
+            ("npm exec --yes a -- -y", "npm:a", None),
+            ("env A=b sh -c 'C=d exec pnpm dlx a -y'", "npm:a", None),
+            ("uvx a@1.0 -y", "pypi:a==1.0", None),
+            ("uv tool run --python 3.12 --from 'a[cli]==2' b -y", "pypi:a[cli]==2", Some("b")),
+        ] {
+            let package = Launcher::Package { spec: spec.into(), program: program.map(Into::into) };
+            assert_eq!(read(line).unwrap(), (package, vec!["-y".to_owned()]), "{line}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_pinned_is_refused() {
+        for line in [
+            "npx github:a/b",
+            "npx tsx main.ts",
+            "npx -y",
+            "uvx --with b a",
+            "uvx --from git+https://code.test/a a",
+            "bash -c 'cd /srv && node a.js'",
+            "docker exec -i a b",
+        ] {
+            assert!(read(line).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Programs and scripts that are already on this machine.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::launchers::base_name;
+use super::words::Words;
+use super::{Draft, Scope};
+use crate::base::places::from_home;
+use crate::base::text::excerpt;
+use crate::enforce::code::is_interpreter;
+
+/// A script needs the rest of the project that has one of these at its top.
+const PROJECT_MARKS: [&str; 5] =
+    ["package.json", "pyproject.toml", "requirements.txt", "setup.py", ".venv"];
+
+/// Sets `command`, and `path` where there is a project. Gives the server's own arguments.
+pub fn fill(
+    draft: &mut Draft,
+    program: &str,
+    args: Vec<String>,
+    scope: &Scope,
+) -> Result<Vec<String>> {
+    let program = scope.expand_plain(program, &mut draft.notes)?;
+    if base_name(&program) == "uv" {
+        return fill_from_uv(draft, args, scope);
+    }
+    let located = program.contains('/').then(|| scope.locate(&program));
+    let spelled = located.as_deref().map(spell).transpose()?.unwrap_or(program.clone());
+    if !is_interpreter(Path::new(&program)) {
+        draft.entry.command = vec![spelled];
+        return Ok(args);
+    }
+
+    let operand = args.iter().position(|word| !word.starts_with('-') && word != "run");
+    let operand = operand.context("its interpreter is given no script")?;
+    let (options, rest) = (&args[..operand], args[operand + 1..].to_vec());
+    let (project, main) = if options.last().is_some_and(|option| option == "-m") {
+        let top = args[operand].split('.').next().unwrap_or_default();
+        let own = [top.to_owned(), format!("{top}.py")].map(|name| scope.workspace.join(name));
+        ensure!(
+            own.iter().any(|path| path.exists()),
+            "it runs the installed module `{}`, whose code cannot be pinned from here; \
+             use `mcp-trust add --package pypi:NAME`",
+            excerpt(&args[operand])
+        );
+        (Some(scope.workspace.clone()), args[operand].clone())
+    } else {
+        let script = scope.path(&args[operand], &mut draft.notes)?;
+        ensure!(script.is_file(), "its interpreter is not given a script that exists");
+        let project = project_of(&script, scope);
+        let inside = project.as_ref().and_then(|project| script.strip_prefix(project).ok());
+        let main = inside.unwrap_or(&script).display().to_string();
+        (project, main)
+    };
+    let own_interpreter = located.as_deref().zip(project.as_deref());
+    let own_interpreter = own_interpreter.and_then(|(it, project)| it.strip_prefix(project).ok());
+    draft.entry.command = vec![own_interpreter.map_or(spelled, |it| it.display().to_string())];
+    draft.entry.command.extend(options.iter().cloned().chain([main]));
+    match project {
+        Some(project) => set_folder(draft, &project)?,
+        None => draft.notes.push(
+            "it sees only its one script; if that needs other files, set `path` to their folder"
+                .to_owned(),
+        ),
+    }
+    Ok(rest)
+}
+
+/// `uv run` would install at every start, so the environment that it has made is used directly.
+fn fill_from_uv(draft: &mut Draft, args: Vec<String>, scope: &Scope) -> Result<Vec<String>> {
+    let (mut words, mut project, mut is_run) = (Words::new(args), scope.workspace.clone(), false);
+    let target = loop {
+        match words.option().as_deref() {
+            Some(option @ ("--directory" | "--project")) => {
+                project = scope.path(&words.value_of(option)?, &mut draft.notes)?;
+            }
+            Some("-q" | "--quiet" | "--frozen" | "--locked" | "--no-sync") => {}
+            Some(other) => bail!("uv's option {} has no counterpart here", excerpt(other)),
+            None => match words.operand() {
+                Some(word) if word == "run" && !is_run => is_run = true,
+                Some(word) if is_run => break word,
+                _ => bail!("uv is not told to `run` anything"),
+            },
+        }
+    };
+    let installed = project.join(".venv/bin");
+    ensure!(
+        installed.join("python").exists(),
+        "{} has no .venv; run `uv sync` there, and import it again",
+        project.display()
+    );
+    let (there, mut args) =
+        (Scope { workspace: project.clone(), ..scope.clone() }, words.into_rest());
+    if !target.contains('/') && installed.join(&target).is_file() {
+        if !is_interpreter(Path::new(&target)) {
+            draft.entry.command = vec![format!(".venv/bin/{target}")];
+            return set_folder(draft, &project).map(|()| args);
+        }
+    } else {
+        args.insert(0, target);
+    }
+    fill(draft, ".venv/bin/python", args, &there)
+}
+
+fn set_folder(draft: &mut Draft, project: &Path) -> Result<()> {
+    draft.entry.path = Some(spell(project)?);
+    draft.notes.push("its whole folder is pinned, so a change there needs approval".to_owned());
+    Ok(())
+}
+
+fn project_of(script: &Path, scope: &Scope) -> Option<PathBuf> {
+    let mut folders = script.ancestors().skip(1).take_while(|up| !scope.home.starts_with(up));
+    let is_top = |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
+    folders.find(is_top).map(Path::to_owned)
+}
+
+pub fn spell(path: &Path) -> Result<String> {
+    from_home(path.to_str().context("a path is not UTF-8")?)
+}

@@ -1,0 +1,147 @@
+//! Proposing mounts and hosts from a server's arguments and variables.
+
+use std::mem;
+use std::path::Path;
+
+use anyhow::Result;
+use secrecy::ExposeSecret;
+use url::Url;
+
+use super::known::Known;
+use super::local::spell;
+use super::scope::WORKSPACE;
+use super::{Draft, Origin, Scope};
+use crate::base::files;
+use crate::base::net::HostRule;
+use crate::base::text::excerpt;
+use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
+
+/// Every sandbox has its own view of these.
+const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
+
+#[rustfmt::skip]
+const PORTS: [(&str, u16); 9] = [
+    ("postgres", 5432), ("postgresql", 5432), ("mysql", 3306), ("mariadb", 3306), ("redis", 6379),
+    ("rediss", 6379), ("mongodb", 27017), ("amqp", 5672), ("ssh", 22),
+];
+
+/// `--root=` and the rest, or nothing and the whole word.
+pub fn split_option(word: &str) -> (&str, &str) {
+    let equals = word.find('=').filter(|_| word.starts_with('-'));
+    word.split_at(equals.map_or(0, |at| at + 1))
+}
+
+pub fn propose_mounts(draft: &mut Draft, known: Known, scope: &Scope) -> Result<()> {
+    let (mut args, mut env) = (mem::take(&mut draft.entry.args), mem::take(&mut draft.entry.env));
+    for word in args.iter_mut().chain(env.values_mut()) {
+        let (option, value) = split_option(word);
+        if let Some(path) = mount_for(draft, value, known, scope)? {
+            *word = format!("{option}{path}");
+        }
+    }
+    let entry = &mut draft.entry;
+    (entry.args, entry.env) = (args, env);
+    match entry.mounts.len() + entry.host_mounts.len() {
+        0 if known.needs_a_path && entry.env.is_empty() => {
+            draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
+        }
+        1.. if !known.writes => {
+            draft
+                .notes
+                .push("its folders are read-only; end one in `:write` if need be".to_owned());
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Mounts the folder that a word names, if it names one. Gives the word as the server needs it,
+/// since it starts in another folder and has another home.
+fn mount_for(draft: &mut Draft, word: &str, known: Known, scope: &Scope) -> Result<Option<String>> {
+    let is_absolute = word.starts_with(['/', '~']);
+    let is_plainly_a_path = is_absolute
+        || [".", ".."].contains(&word)
+        || ["./", "../", WORKSPACE].iter().any(|start| word.starts_with(start));
+    let path = scope.locate(word);
+    let may_be_a_path = !word.is_empty() && (known.writes || word.contains(['/', '.']));
+    if !(is_plainly_a_path || (may_be_a_path && path.exists()))
+        || SYSTEM.iter().any(|system| path.starts_with(system))
+    {
+        return Ok(None);
+    }
+    let is_new_file = known.writes && path.extension().is_some();
+    let folder = match files::folder_of(&path) {
+        _ if path.is_dir() => &path,
+        holder if path.is_file() || (is_new_file && holder.is_dir()) => {
+            draft.notes.push(format!("it sees all of {}, for one file in it", holder.display()));
+            holder
+        }
+        _ => {
+            draft.notes.push(format!("`{}` is no folder here, and is not mounted", excerpt(word)));
+            return Ok(None);
+        }
+    };
+    let access = if known.writes { Access::Write } else { Access::Read };
+    let is_relative = !is_absolute && folder.starts_with(&scope.workspace);
+    add_mount(&mut draft.entry, folder, access, is_relative, scope)?;
+    Ok(Some(match path.strip_prefix(&scope.workspace) {
+        Ok(inside) if is_relative => {
+            format!("{WORKSPACE}/{}", inside.display()).trim_end_matches('/').to_owned()
+        }
+        _ => path.display().to_string(),
+    }))
+}
+
+pub fn add_mount(
+    entry: &mut Entry,
+    folder: &Path,
+    access: Access,
+    is_relative: bool,
+    scope: &Scope,
+) -> Result<()> {
+    let (mounts, path) = match folder.strip_prefix(&scope.workspace) {
+        Ok(inside) if is_relative => (&mut entry.mounts, format!("./{}", inside.display())),
+        _ => (&mut entry.host_mounts, spell(folder)?),
+    };
+    let mount = Mount { access, ..format!("{path}:read").parse()? };
+    match mounts.iter_mut().find(|other| other.path == mount.path) {
+        Some(other) => other.access = other.access.max(access),
+        None => mounts.push(mount),
+    }
+    Ok(())
+}
+
+pub fn propose_hosts(draft: &mut Draft, known: Known) -> Result<()> {
+    let entry = &draft.entry;
+    let mut rules: Vec<HostRule> =
+        known.hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?;
+    let words = entry.args.iter().chain(entry.env.values());
+    rules.extend(words.filter_map(|word| host_of_url(split_option(word).1)));
+    rules.extend(draft.keys.iter().filter_map(|key| match &key.origin {
+        Origin::Literal(value) => host_of_url(value.expose_secret()),
+        Origin::Reference(CredentialSource::Env(name)) => host_of_url(&std::env::var(name).ok()?),
+        Origin::Reference(_) => None,
+    }));
+    // A bare HOST says where a server listens, not what it reaches.
+    for (name, host) in entry.env.iter().filter(|(name, _)| *name != "HOST") {
+        let Some(stem) = name.strip_suffix("HOST") else { continue };
+        let port = entry.env.get(&format!("{stem}PORT"));
+        match port.map_or(host.clone(), |port| format!("{host}:{port}")).parse::<HostRule>() {
+            Ok(rule) if rule.port.is_some() || !rule.host.is_this_machine() => rules.push(rule),
+            Ok(rule) => draft.notes.push(format!("to reach {rule}, list it with its port")),
+            Err(_) => {}
+        }
+    }
+    rules.sort();
+    rules.dedup();
+    draft.entry.network = if known.fetches { Network::Public } else { Network::Hosts(rules) };
+    Ok(())
+}
+
+fn host_of_url(text: &str) -> Option<HostRule> {
+    let url = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).ok()?;
+    let scheme = url.scheme().split('+').next()?;
+    let usual = PORTS.iter().find(|(name, _)| *name == scheme).map(|(_, port)| *port);
+    let port = url.port_or_known_default().or(usual)?;
+    Some(HostRule::for_reaching(url.host_str()?.parse().ok()?, port))
+}

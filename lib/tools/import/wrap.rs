@@ -1,0 +1,150 @@
+//! Pointing a client's entries at `mcp-session`, and back again.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::clients::{Client, Location};
+use super::file::{ClientFile, Launch, Listed, launch_of, starts_a_session};
+use super::foreign::Variables;
+use super::placeholders::{self, Piece};
+use super::records::History;
+use super::report::{Restored, Unwrapping};
+use crate::base::places::Places;
+use crate::base::{digest, files};
+use crate::policy::config::CredentialSource;
+use crate::policy::spec::Spec;
+use crate::tools::trust::client::ClientEntry;
+
+/// The launch keys that start `spec` in place of `listed`, in the entry's own dialect.
+pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Launch> {
+    let ClientEntry { command, mut args, mut env, .. } =
+        ClientEntry::of(&spec.places, &spec.entry)?;
+    let (old, client) = (&listed.value, file.location.client);
+    let text = old.to_string();
+    let pieces = placeholders::pieces(&text, client == Some(Client::Gemini));
+
+    let flag = args.iter().position(|word| word == "--workspace");
+    let workspace = spec.places.workspace.display().to_string();
+    let placeholder = pieces.iter().find(|(piece, _)| *piece == Piece::Workspace);
+    match (flag, &listed.project, placeholder) {
+        (None, Some(_), _) => args.extend(["--workspace".to_owned(), workspace]),
+        // An entry for every project goes on following the project that the client is in.
+        (Some(at), None, Some((_, written))) => args[at + 1] = written.to_string(),
+        (Some(at), None, None) if old["cwd"].is_null() => drop(args.drain(at..at + 2)),
+        _ => {}
+    }
+
+    let variables = variables_of(spec)?;
+    if !file.is_toml() {
+        env.extend(variables.iter().filter_map(|name| hand_on(name, client, &pieces)));
+    }
+    let mut launch = in_dialect_of(listed, command, args, env);
+    if file.is_toml() && !variables.is_empty() {
+        launch.push(("env_vars".to_owned(), json!(variables)));
+    }
+    Ok(launch)
+}
+
+/// The variables from which the server's credentials are read.
+fn variables_of(spec: &Spec) -> Result<Vec<String>> {
+    let mut variables = Vec::new();
+    for used in spec.entry.credential_uses() {
+        if let Some(CredentialSource::Env(name)) = &spec.credential(&used.name)?.source {
+            variables.push(name.clone());
+        }
+    }
+    Ok(variables)
+}
+
+/// Most clients give a server only the variables that its entry names.
+fn hand_on(name: &str, client: Option<Client>, old: &[(Piece, &str)]) -> Option<(String, String)> {
+    let used = old.iter().find(|(piece, _)| match piece {
+        Piece::Variable { name: used, .. } => *used == name,
+        Piece::Input(id) => placeholders::variable_for_input(id) == name,
+        _ => false,
+    });
+    let reference = match (used, client) {
+        (Some((Piece::Input(_) | Piece::Variable { default: Some(_), .. }, written)), _) => {
+            written.to_string()
+        }
+        (_, Some(client)) => client.reference_to(name)?,
+        (Some((_, written)), None) if written.starts_with("${env:") => written.to_string(),
+        (_, None) => return None,
+    };
+    Some((name.to_owned(), reference))
+}
+
+fn in_dialect_of(listed: &Listed, command: String, args: Vec<String>, env: Variables) -> Launch {
+    let (old, env) = (&listed.value, if env.is_empty() { Value::Null } else { json!(env) });
+    let fields = if listed.keys.len() == 2 && listed.keys[0] == "mcp" {
+        let words = [vec![command], args].concat();
+        vec![("type", json!("local")), ("command", json!(words)), ("environment", env)]
+    } else if old["command"].is_object() {
+        let env = if env.is_null() { json!({}) } else { env };
+        vec![("command", json!({"path": command, "args": args, "env": env}))]
+    } else {
+        let kind = json!(old.get("type").map(|_| "stdio"));
+        vec![("type", kind), ("command", json!(command)), ("args", json!(args)), ("env", env)]
+    };
+    let set = fields.into_iter().filter(|(_, value)| !value.is_null());
+    set.map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// Rewrites the entries, all or none. Gives the backup's path.
+pub fn wrap(places: &Places, location: &Location, entries: &[(Listed, Launch)]) -> Result<PathBuf> {
+    let _others_wait = files::lock_folder(&places.data_folder("import")?)?;
+    // Installs and reviews take a while, in which the client may have saved its file.
+    let mut file = ClientFile::read(location)?;
+    for (listed, launch) in entries {
+        let is_same = file.entry(&listed.keys).map(launch_of) == Some(launch_of(&listed.value));
+        let edited = is_same.then(|| file.set_launch(&listed.keys, launch));
+        let edited = edited.context("it was edited meanwhile; import it again").flatten();
+        edited.with_context(|| format!("`{}`", crate::base::text::excerpt(listed.name())))?;
+    }
+    let (new, keys) = (file.bytes(), entries.iter().map(|(it, _)| it.keys.clone()).collect());
+    let backup = History::load(places, &location.path)?.add(&file.original, &new, keys)?;
+    file.replace_with(&new).map(|()| backup)
+}
+
+/// A file that nothing else has changed gets its old bytes back. In any other, only the wrapped
+/// entries' launch keys are put back, so that no later edit is lost.
+pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
+    let _others_wait = files::lock_folder(&places.data_folder("import")?)?;
+    let (now, history) = (ClientFile::read(location)?, History::load(places, &location.path)?);
+    let mut file = ClientFile::parse(location, now.original.clone())?;
+    let mut backups = Vec::new();
+    for rewrite in history.rewrites.iter().rev() {
+        let shown = rewrite.backup.display();
+        let bytes = fs::read(&rewrite.backup).with_context(|| format!("the backup {shown}"))?;
+        let old = ClientFile::parse(location, bytes).with_context(|| shown.to_string())?;
+        if digest::sha256(file.bytes()) == rewrite.written {
+            file = old;
+            continue;
+        }
+        for keys in &rewrite.entries {
+            if let Some(entry) =
+                old.entry(keys).filter(|_| file.entry(keys).is_some_and(starts_a_session))
+            {
+                file.set_launch(keys, &launch_of(entry))?;
+            }
+        }
+        backups.push(rewrite.backup.clone());
+    }
+    if file.bytes() != now.original {
+        now.replace_with(&file.bytes())?;
+    }
+    let wrapped = now.servers().into_iter().filter(|listed| listed.is_wrapped());
+    let outcome = |listed: Listed| Restored {
+        name: listed.name().to_owned(),
+        restored: !file.entry(&listed.keys).is_some_and(starts_a_session),
+    };
+    let servers: Vec<_> = wrapped.map(outcome).collect();
+    // An entry that was renamed can still be restored, once it has its old name again.
+    if !history.rewrites.is_empty() && servers.iter().all(|server| server.restored) {
+        history.forget(!backups.is_empty())?;
+    }
+    Ok(Unwrapping { file: location.path.clone(), servers, backups })
+}

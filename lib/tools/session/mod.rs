@@ -1,0 +1,62 @@
+//! The driver. It pipes the steps together and holds no policy of its own.
+
+mod chain;
+mod link;
+mod resolved;
+mod router;
+
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use chain::Chain;
+pub use link::Link;
+use resolved::Resolved;
+
+use crate::base::cli::{Exit, output};
+use crate::base::places;
+use crate::os::process::{self, Watched};
+
+/// The sweep waits this long, so that it does not compete with the servers' start.
+const BEFORE_SWEEP: Duration = Duration::from_secs(1);
+
+/// One server keeps its tool names, and its guard gets our stdio: no byte passes through here.
+pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
+    let guard = Arc::new(Watched::new(chain.guard(&chain.spec(name)?)?.spawn()?));
+    let stopped = Arc::clone(&guard);
+    process::on_termination(move || stopped.stop(Duration::ZERO))?;
+    Ok(with_sweep(|| exit_of(guard.reap())))
+}
+
+pub fn serve_many(chain: &Chain, servers: &[&str]) -> Result<Exit> {
+    with_sweep(|| router::serve(chain, servers))
+}
+
+fn exit_of(guard: ExitStatus) -> Exit {
+    match guard.code() {
+        Some(0) => Exit::Yes,
+        Some(1) => Exit::No,
+        Some(_) => Exit::CouldNotTell,
+        None => {
+            output::say(format_args!("the guard {}", process::describe_exit(guard)));
+            Exit::CouldNotTell
+        }
+    }
+}
+
+/// Runs `mcp-sweep` once, beside the session or at its end.
+fn with_sweep<T>(session: impl FnOnce() -> T) -> T {
+    let (running, ended) = mpsc::channel::<()>();
+    let sweep = thread::spawn(move || {
+        let _ = ended.recv_timeout(BEFORE_SWEEP);
+        let mut command = Command::new(places::sibling("mcp-sweep").ok()?);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().ok()
+    });
+    let outcome = session();
+    drop(running);
+    let _ = sweep.join();
+    outcome
+}

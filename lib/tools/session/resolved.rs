@@ -1,0 +1,55 @@
+//! A spec on its way to a guard, with the little of it that the driver reads.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::mcp::manifest::{Manifest, PinnedManifest};
+use crate::mcp::protocol::Features;
+use crate::policy::config::{Name, Settings};
+
+/// The steps check the whole spec, so this passes over what it does not need.
+#[derive(Deserialize)]
+pub struct Resolved {
+    #[serde(skip)]
+    pub text: String,
+    entry: EntryPart,
+    pub settings: Settings,
+    approval: Option<ApprovalPart>,
+}
+
+#[derive(Deserialize)]
+struct EntryPart {
+    name: Name,
+    url: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct ApprovalPart {
+    features: Features,
+    manifest: PinnedManifest,
+}
+
+impl Resolved {
+    pub fn parse(text: &str) -> Result<Self> {
+        let read = serde_json::from_str(text).context("mcp-bind resolve printed no spec")?;
+        Ok(Self { text: text.to_owned(), ..read })
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.entry.name
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.entry.url.is_some()
+    }
+
+    pub fn features(&self) -> Features {
+        self.approval.as_ref().map(|approval| approval.features).unwrap_or_default()
+    }
+
+    /// `None` also if the pin is damaged, which the guard reports.
+    pub fn manifest(&self) -> Option<Manifest> {
+        Manifest::from_pin(&self.approval.as_ref()?.manifest).ok()
+    }
+}

@@ -1,0 +1,233 @@
+//! The flags of `mcp-trust add`, and the entry that they describe.
+
+use std::path::{self, Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::keys::KeyArgs;
+use crate::base::places::{Places, from_home};
+use crate::base::secrets;
+use crate::base::text::excerpt;
+use crate::enforce::remote::oauth::LoginOptions;
+use crate::policy::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
+use crate::tools::trust::proposal::ApprovalArgs;
+
+#[derive(Args, Clone, Debug)]
+pub struct AddArgs {
+    /// What to call the server
+    name: String,
+
+    /// The server's arguments, in which ${workspace} and ${home} expand
+    #[arg(last = true, value_name = "ARGS")]
+    args: Vec<String>,
+
+    #[command(flatten)]
+    pub(super) source: SourceArgs,
+
+    #[command(flatten)]
+    grants: GrantArgs,
+
+    #[command(flatten)]
+    pub(super) keys: KeyArgs,
+
+    #[command(flatten, next_help_heading = "Login, for a remote server that asks for one")]
+    pub(super) login: LoginOptions,
+
+    #[command(flatten)]
+    pub(super) approval: ApprovalArgs,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Source")]
+pub(super) struct SourceArgs {
+    /// npm:NAME@VERSION or pypi:NAME==VERSION; without a version, today's newest is pinned
+    #[arg(long, group = "source")]
+    pub package: Option<String>,
+
+    /// A container image; a tag is pulled, and its digest is pinned
+    #[arg(long, group = "source")]
+    pub image: Option<String>,
+
+    /// A local folder of code, which --command runs
+    #[arg(long, group = "source", value_name = "DIR")]
+    path: Option<String>,
+
+    /// A remote server
+    #[arg(long, group = "source")]
+    url: Option<String>,
+
+    /// An installed program, or what to run in the package, image or folder: 'node main.js'
+    #[arg(long, value_name = "WORDS")]
+    command: Option<String>,
+
+    /// Run the package in this image, which must hold Node or Python
+    #[arg(long, value_name = "IMAGE")]
+    pub base_image: Option<String>,
+
+    /// Run an npm package's install scripts, in a sandbox with no mounts and no credentials
+    #[arg(long)]
+    build: bool,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Grants")]
+struct GrantArgs {
+    /// A folder of the workspace that the server may read; DIR:write lets it write too
+    #[arg(long, value_name = "DIR")]
+    mount: Vec<String>,
+
+    /// A folder outside the workspace, likewise
+    #[arg(long, value_name = "DIR")]
+    host_mount: Vec<String>,
+
+    /// A HOST or HOST:PORT that the server may reach, or `public` for any public host
+    #[arg(long, value_name = "HOST", value_delimiter = ',')]
+    network: Vec<String>,
+
+    /// Let the listed hosts, or the URL's, be on a private network
+    #[arg(long)]
+    private_network: bool,
+
+    /// Offer the hosts through the proxy variables only, for a server that refuses loopback
+    #[arg(long)]
+    proxy_only: bool,
+
+    /// A plain variable, never a key; ${workspace} and ${home} expand in the value
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+
+    /// A plain header for a remote server, never a key
+    #[arg(long, value_name = "NAME:VALUE")]
+    header: Vec<String>,
+
+    /// Refuse to send passages of this server's results to other servers
+    #[arg(long)]
+    private: bool,
+
+    /// What confines the server [default: the config's]
+    #[arg(long)]
+    runtime: Option<Runtime>,
+
+    /// What runs the image [default: the config's]
+    #[arg(long)]
+    engine: Option<Engine>,
+
+    /// How long the server may take to start
+    #[arg(long, value_name = "SECONDS")]
+    start_timeout: Option<f64>,
+}
+
+impl AddArgs {
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The entry, less what must be fetched: a package's version and an image's digest.
+    pub(super) fn entry(&self, places: &Places) -> Result<Entry> {
+        let mut entry = Entry::named(self.name.parse()?);
+        entry.args.clone_from(&self.args);
+        self.source.fill(&mut entry, places)?;
+        self.grants.fill(&mut entry, places)?;
+        Ok(entry)
+    }
+}
+
+impl SourceArgs {
+    fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
+        entry.build = self.build;
+        entry.url = self
+            .url
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .context("--url takes a whole address, as in https://example.com/mcp")?;
+        entry.path = self.path.as_deref().map(|path| portable(path, places)).transpose()?;
+        entry.command = match &self.command {
+            Some(program) if Path::new(program).is_file() => vec![program.clone()],
+            Some(line) => shlex::split(line).context("--command has an unclosed quote")?,
+            None => Vec::new(),
+        };
+        if self.package.is_some() || self.image.is_some() || self.url.is_some() {
+            return Ok(());
+        }
+        // As in `add NAME -- PROGRAM…`. Variables expand only in what stays in `args`.
+        if entry.command.is_empty() {
+            let plain = entry.args.iter().take_while(|word| !word.contains("${")).count();
+            entry.command = entry.args.drain(..plain).collect();
+        }
+        let Some(program) = entry.command.first_mut() else {
+            ensure!(entry.path.is_none(), "--path needs a --command to run, as in 'node main.js'");
+            bail!("give one of --package, --image, --path, --command or --url");
+        };
+        match Path::new(program).file_name().and_then(|name| name.to_str()) {
+            Some("npx") => bail!("npx downloads at every start; give --package npm:NAME instead"),
+            Some("uvx") => bail!("uvx downloads at every start; give --package pypi:NAME instead"),
+            _ if entry.path.is_none() && program.contains('/') => {
+                *program = portable(program, places)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl GrantArgs {
+    fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
+        for written in &self.mount {
+            let mut mount: Mount = written.parse()?;
+            if let Ok(inside) = Path::new(&mount.path).strip_prefix(&places.workspace) {
+                mount.path = format!("./{}", inside.display()).parse::<Mount>()?.path;
+            }
+            ensure!(
+                !mount.path.starts_with(['/', '~']) && !mount.path.split('/').any(|it| it == ".."),
+                "{} is not inside the workspace {}; give it as --host-mount",
+                excerpt(&mount.path),
+                places.workspace.display()
+            );
+            entry.mounts.push(mount);
+        }
+        for written in &self.host_mount {
+            let mount: Mount = written.parse()?;
+            entry.host_mounts.push(Mount { path: from_home(&mount.path)?, ..mount });
+        }
+        entry.network = match &self.network[..] {
+            [only] if only == "public" => Network::Public,
+            hosts => Network::Hosts(hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?),
+        };
+        // What was written is not repeated, since it may be a key.
+        for pair in &self.env {
+            let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
+            ensure!(
+                !secrets::looks_like_key(name, value),
+                "the value of {0} looks like a key; `--credential {0}` asks for it and stores it",
+                excerpt(name)
+            );
+            entry.env.insert(name.to_owned(), value.to_owned());
+        }
+        for pair in &self.header {
+            let (name, value) = pair.split_once(':').context("--header takes NAME:VALUE")?;
+            ensure!(
+                !secrets::looks_like_key(name, value.trim()),
+                "the value of {0} looks like a key; `--credential NAME=header:{0}` asks for it and \
+                 stores it, and for a bearer token `--credential NAME` does",
+                excerpt(name)
+            );
+            entry.headers.insert(name.to_owned(), value.trim().to_owned());
+        }
+        let timeout = self.start_timeout.map(TryInto::try_into).transpose();
+        entry.start_timeout = timeout.map_err(anyhow::Error::msg)?;
+        entry.private_network = PrivateNetwork::All(self.private_network);
+        (entry.proxy_only, entry.private) = (self.proxy_only, self.private);
+        (entry.runtime, entry.engine) = (self.runtime, self.engine);
+        Ok(())
+    }
+}
+
+/// A path typed in a shell, spelled so that the config also works in another home or checkout.
+fn portable(typed: &str, places: &Places) -> Result<String> {
+    match path::absolute(typed)?.strip_prefix(places.config_folder()) {
+        Ok(inside) if !typed.starts_with('~') => Ok(format!("./{}", inside.display())),
+        _ => from_home(typed),
+    }
+}

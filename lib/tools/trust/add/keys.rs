@@ -1,0 +1,214 @@
+//! The credentials and bindings of a new entry.
+//!
+//! They go into the config before the server is first started, since each step checks them there.
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use crate::base::cli::output;
+use crate::base::net::Host;
+use crate::base::places::Places;
+use crate::base::secrets;
+use crate::enforce::credentials;
+use crate::enforce::remote::oauth::{self, LoginOptions};
+use crate::policy::config::{
+    self, Binding, Config, Credential, CredentialSource, CredentialUse, Entry, Name, Position,
+};
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Credentials")]
+pub(super) struct KeyArgs {
+    /// A key that the server needs, by name; a new one's value is read from a hidden prompt or
+    /// standard input. A NAME in capitals is also the variable that the server reads
+    #[arg(long, value_name = "NAME[=POSITION]")]
+    credential: Vec<String>,
+
+    /// Where the key is put: env:VAR, or for a remote server bearer (the default), header:NAME or
+    /// query:NAME
+    #[arg(long, requires = "credential")]
+    position: Option<String>,
+
+    /// Where a new key comes from: store (the default), keychain, env:VAR or file:PATH
+    #[arg(long, value_name = "SOURCE", requires = "credential")]
+    credential_source: Option<String>,
+
+    /// Bind the key for this listed host only [default: every listed host]
+    #[arg(long, value_name = "HOST", requires = "credential", conflicts_with = "no_stand_in")]
+    credential_host: Vec<String>,
+
+    /// Where the server sends its key, if not in Authorization: header:NAME or query:NAME
+    #[arg(long, value_name = "POSITION", requires = "credential", conflicts_with = "no_stand_in")]
+    sent_as: Vec<String>,
+
+    /// Give the server the real key, and not a stand-in that the proxy swaps on the way out
+    #[arg(long, requires = "credential")]
+    no_stand_in: bool,
+}
+
+/// What must be in the config beside the entry.
+#[derive(Default)]
+pub(super) struct Keys {
+    pub credentials: Vec<Credential>,
+    /// New ones only, each with one position, so that taking them back takes nothing else.
+    bindings: Vec<Binding>,
+    /// Whether to log in even if a token is stored, which an earlier try may have left dead.
+    is_new_login: bool,
+}
+
+impl KeyArgs {
+    /// Adds the credentials to the entry. Nothing is written yet.
+    pub fn plan(&self, entry: &mut Entry, hosts: &[Host], config: &Config) -> Result<Keys> {
+        let mut keys = Keys::default();
+        let chosen: Vec<Host> =
+            self.credential_host.iter().map(|host| host.parse()).collect::<Result<_>>()?;
+        if let Some(stranger) = chosen.iter().find(|host| !hosts.contains(host)) {
+            bail!("--credential-host {stranger} is not one of the --network hosts");
+        }
+        let sent_as: Vec<Position> =
+            self.sent_as.iter().map(|it| it.parse()).collect::<Result<_>>().context("--sent-as")?;
+        ensure!(
+            sent_as.iter().all(|it| !matches!(it, Position::Env(_) | Position::Argument)),
+            "--sent-as is header:NAME, query:NAME or bearer"
+        );
+        for written in &self.credential {
+            ensure!(
+                !hosts.is_empty(),
+                "a key needs somewhere to go: list its host with --network HOST (not `public`)"
+            );
+            let used = self.use_of(written, entry.url.is_some())?;
+            let source = self.credential_source.as_deref().map(str::parse).transpose()?;
+            let class = keys.declare(&used.name, source, config)?;
+            for host in if chosen.is_empty() { hosts } else { &chosen } {
+                for position in [&used.position].into_iter().chain(&sent_as) {
+                    keys.bind(&class, host, position, config);
+                }
+            }
+            entry.credentials.push(used);
+        }
+        if let [only] = &entry.credentials[..] {
+            (entry.credential, entry.stand_in) = (Some(only.name.clone()), only.stand_in);
+            entry.position = Some(only.position.clone());
+            entry.credentials.clear();
+        }
+        Ok(keys)
+    }
+
+    fn use_of(&self, written: &str, is_remote: bool) -> Result<CredentialUse> {
+        let (name, position) = match written.split_once('=') {
+            Some((name, position)) => (name, Some(position)),
+            None => (written, self.position.as_deref()),
+        };
+        ensure!(
+            !secrets::looks_like_key("", name),
+            "--credential takes a name for the key, never the key; its value is asked for"
+        );
+        let is_variable = config::is_variable_name(name) && name == name.to_uppercase();
+        let position = match position {
+            Some(position) => position.parse()?,
+            None if is_remote => Position::Bearer,
+            None if is_variable => Position::Env(name.to_owned()),
+            None => bail!("say which variable the server reads its key from: --position env:VAR"),
+        };
+        Ok(CredentialUse {
+            name: name.parse()?,
+            position,
+            stand_in: !is_remote && !self.no_stand_in,
+        })
+    }
+}
+
+impl Keys {
+    /// For a remote server that asks for a login.
+    pub fn plan_login(entry: &mut Entry, config: &Config) -> Result<Self> {
+        let (mut keys, name) = (Self::default(), format!("{}-login", entry.name).parse()?);
+        let class = keys.declare(&name, Some(CredentialSource::OAuth), config)?;
+        entry.hosts().iter().for_each(|host| keys.bind(&class, host, &Position::Bearer, config));
+        entry.credential = Some(name);
+        keys.is_new_login = true;
+        Ok(keys)
+    }
+
+    /// Gives the credential's class.
+    fn declare(
+        &mut self,
+        name: &Name,
+        source: Option<CredentialSource>,
+        config: &Config,
+    ) -> Result<Name> {
+        let credential = match config.credentials.iter().find(|known| known.name == *name) {
+            Some(known) => {
+                let has = known.source.clone().unwrap_or(CredentialSource::Store);
+                ensure!(
+                    source.is_none_or(|wanted| wanted == has && known.command.is_empty()),
+                    "the credential `{name}` exists, with another source; use another name"
+                );
+                known.clone()
+            }
+            None => Credential { name: name.clone(), class: None, source, command: Vec::new() },
+        };
+        let class = credential.class().clone();
+        self.credentials.push(credential);
+        Ok(class)
+    }
+
+    /// A binding that the person has already written, perhaps for fewer methods, is not widened.
+    fn bind(&mut self, class: &Name, host: &Host, position: &Position, config: &Config) {
+        let covers = |old: &Binding| {
+            (&old.class, &old.host) == (class, host) && old.positions.contains(position)
+        };
+        if !config.bindings.iter().any(covers) {
+            self.bindings.push(Binding {
+                class: class.clone(),
+                host: host.clone(),
+                positions: vec![position.clone()],
+                methods: vec!["*".to_owned()],
+            });
+        }
+    }
+
+    /// Gets each value that is not there yet, and then writes the tables.
+    pub fn set_up(&self, places: &Places, entry: &Entry, login: &LoginOptions) -> Result<()> {
+        for credential in &self.credentials {
+            if self.is_new_login {
+                oauth::login(places, &credential.name, entry, login)?;
+                continue;
+            }
+            let Err(missing) = credentials::fetch(places, credential) else { continue };
+            match &credential.source {
+                Some(CredentialSource::OAuth) => {
+                    oauth::login(places, &credential.name, entry, login)?
+                }
+                Some(CredentialSource::Env(_) | CredentialSource::File(_)) => return Err(missing),
+                _ if !credential.command.is_empty() => return Err(missing),
+                _ => credentials::ask_and_save(places, credential)?,
+            }
+        }
+        if self.credentials.is_empty() {
+            return Ok(());
+        }
+        config::edit(&places.config, |document| {
+            self.credentials
+                .iter()
+                .try_for_each(|it| credentials::declare(document, it).map(drop))?;
+            self.bindings.iter().try_for_each(|it| credentials::grant(document, it).map(drop))
+        })
+    }
+
+    /// After a failure. The values stay, so that nobody types them twice, and can go nowhere.
+    pub fn unbind(&self, places: &Places) {
+        if self.credentials.is_empty() {
+            return;
+        }
+        let revoked = config::edit(&places.config, |document| {
+            self.bindings.iter().try_for_each(|Binding { class, host, positions, .. }| {
+                credentials::revoke(document, class, Some(host), positions).map(drop)
+            })
+        });
+        if let Err(error) = revoked {
+            output::say(format_args!("its bindings are still in the config: {error:#}"));
+        }
+        for Credential { name, .. } in &self.credentials {
+            output::say(format_args!("`{name}` is kept; `mcp-bind remove {name}` removes it"));
+        }
+    }
+}

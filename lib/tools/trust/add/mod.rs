@@ -1,0 +1,73 @@
+//! `mcp-trust add`: pull, review, approve. The entry is written last, whole or not at all.
+
+mod args;
+mod keys;
+
+use anyhow::{Context, Result, bail};
+
+pub use args::AddArgs;
+use keys::Keys;
+
+use super::client::ClientEntry;
+use super::proposal::{Outcome, Proposal};
+use super::record::Turn;
+use super::{hints, remove};
+use crate::base::cli::output;
+use crate::base::places::Places;
+use crate::enforce::code::{self, Pull};
+use crate::enforce::remote::oauth;
+use crate::enforce::sandbox;
+use crate::policy::config::{self, Entry};
+use crate::policy::spec::Catalog;
+
+pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
+    let catalog = Catalog::open(places.clone())?;
+    let mut entry = args.entry(places)?;
+    let name = entry.name.clone();
+    if catalog.config.servers.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(args.name())) {
+        bail!(
+            "there is already a server named `{name}`; `mcp-trust update {name}` gets a newer \
+             version, and `mcp-trust remove {name}` makes room"
+        );
+    }
+    let hosts = entry.hosts();
+    let mut keys = args.keys.plan(&mut entry, &hosts, &catalog.config)?;
+    pin_source(&mut entry, args, &catalog)?;
+    remove::check_inherits_nothing(places, &entry)?;
+    hints::complete(&mut entry).iter().for_each(output::say);
+
+    config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;
+    if entry.url.is_none() {
+        sandbox::check_mounts(&catalog.spec_of(entry.clone())?)?;
+    } else if keys.credentials.is_empty() && oauth::needs_login(&entry)? {
+        output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
+        keys = Keys::plan_login(&mut entry, &catalog.config)?;
+    }
+    keys.set_up(places, &entry, &args.login)?;
+    review_and_write(places, entry, args).inspect_err(|_| keys.unbind(places))
+}
+
+fn pin_source(entry: &mut Entry, args: &AddArgs, catalog: &Catalog) -> Result<()> {
+    let engine = sandbox::engine_for(&catalog.spec_of(entry.clone())?);
+    let pull = |image: &Option<String>| {
+        image.as_deref().map(|image| sandbox::pull_image(engine, image)).transpose()
+    };
+    entry.image = pull(&args.source.image)?;
+    entry.base_image = pull(&args.source.base_image)?;
+    let package = args.source.package.as_deref();
+    entry.package = package.map(|it| code::exact_package(&catalog.places, it)).transpose()?;
+    Ok(())
+}
+
+fn review_and_write(places: &Places, entry: Entry, args: &AddArgs) -> Result<Outcome> {
+    let spec = Catalog::open(places.clone())?.spec_of(entry)?;
+    let client = ClientEntry::of(places, &spec.entry)?;
+    let mut proposal = Proposal::read(spec, None, Pull::IfNeeded)?;
+    let mut outcome = proposal.decide(&args.approval)?;
+    if outcome.approved {
+        outcome.client = Some(client);
+    } else {
+        Turn::take(places)?.write_entry(None, &proposal.spec.entry)?;
+    }
+    Ok(outcome)
+}

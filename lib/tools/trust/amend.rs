@@ -1,0 +1,133 @@
+//! Small changes to an approved server, which need no new look at its code or manifest.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+
+use super::dialog;
+use super::record::Turn;
+use super::tools::{self, ToolArgs};
+use crate::base::cli::{Refusal, output};
+use crate::base::net::HostRule;
+use crate::base::places::Places;
+use crate::base::text;
+use crate::enforce::approval::{self, Standing};
+use crate::enforce::{credentials, egress};
+use crate::mcp::manifest::{Kind, Manifest};
+use crate::policy::config;
+use crate::policy::config::{Network, Transport};
+use crate::policy::lock::Approval;
+use crate::policy::spec::{Catalog, Spec};
+use crate::tools::audit;
+
+/// So many of a server's latest logs are searched for refused hosts.
+const RECENT_LOGS: usize = 20;
+const MOST_HOSTS: usize = 20;
+
+pub fn approved_manifest(spec: &Spec) -> Result<Manifest> {
+    let name = spec.name();
+    let approval = spec.approval.as_ref();
+    let approval = approval
+        .with_context(|| Refusal(format!("{name} is not approved; {}", approval::advice(name))))?;
+    Manifest::from_pin(&approval.manifest)
+}
+
+/// Turns tools on or off. Only what widens the grants is asked about, and written to the lock.
+pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Result<Spec> {
+    let turn = Turn::take(places)?;
+    let old = Catalog::open(places.clone())?.spec(name)?;
+    let (mut new, manifest) = (old.clone(), approved_manifest(&old)?);
+    args.apply(&mut new.entry.tools, &manifest)?;
+
+    let states = manifest.items(Kind::Tool).map(|(tool, _)| {
+        (tool, tools::effect_of(&old.entry.tools, tool), tools::effect_of(&new.entry.tools, tool))
+    });
+    let wider: Vec<_> = states
+        .filter_map(|(tool, was, is)| {
+            Some((tool, is.filter(|is| was.is_none_or(|was| *is < was))?))
+        })
+        .map(|(tool, effect)| format!("{} as {effect}", text::excerpt(tool)))
+        .collect();
+    if wider.is_empty() {
+        turn.write_entry(Some(&old.entry), &new.entry)?;
+    } else {
+        approve_change(&turn, &old, &new, &format!("Turn on {}?", wider.join(", ")), yes)?;
+    }
+    Ok(new)
+}
+
+/// Adds hosts to a server's list, and gives those that were not on it.
+pub fn allow(
+    places: &Places,
+    name: &str,
+    hosts: Vec<HostRule>,
+    yes: bool,
+) -> Result<Vec<HostRule>> {
+    let turn = Turn::take(places)?;
+    let old = Catalog::open(places.clone())?.spec(name)?;
+    let mut new = old.clone();
+    let Network::Hosts(listed) = &mut new.entry.network else {
+        bail!("{name} may already reach any public host");
+    };
+    if matches!(old.entry.transport(), Transport::Http | Transport::HostProcess) {
+        bail!("{name} is not in a sandbox, so it has no list of hosts");
+    }
+    let mut added = Vec::new();
+    for rule in hosts {
+        if !rule.ports().iter().all(|port| listed.iter().any(|it| it.allows(&rule.host, *port))) {
+            listed.push(rule.clone());
+            added.push(rule);
+        }
+    }
+    if added.is_empty() {
+        return Ok(added);
+    }
+    config::check_entry(&new.entry, &new.credentials)?;
+    if let Some(reason) = credentials::first_refusal(&credentials::verdicts(&new, &new.bindings)) {
+        bail!(Refusal(format!("{name} holds a key, and could send it there: {reason}")));
+    }
+    let names: Vec<_> = added.iter().map(HostRule::to_string).collect();
+    let question = format!("Let {name} send anything that it can read to {}?", names.join(", "));
+    approve_change(&turn, &old, &new, &question, yes)?;
+    Ok(added)
+}
+
+/// Other edits that wait in the config must not be approved unseen along with this one.
+fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool) -> Result<()> {
+    let name = old.name();
+    let Some(approval) = &old.approval else {
+        turn.write_entry(Some(&old.entry), &new.entry)?;
+        output::say(format_args!("{name} is not approved yet; {}", approval::advice(name)));
+        return Ok(());
+    };
+    if let Standing::Changed(drift) = approval::standing(old, None)? {
+        let advice = approval::advice(name);
+        bail!(Refusal(format!("nothing was changed: {}; {advice}\n{drift}", drift.summary())));
+    }
+    dialog::confirm(question, yes)?;
+    let approval = Approval { grants: new.grants(), ..approval.clone() };
+    turn.approve(Some(&old.entry), &new.entry, &approval)
+}
+
+/// The hosts that the server was lately refused only because they are not listed.
+pub fn refused_hosts(places: &Places, name: &str) -> Result<Vec<HostRule>> {
+    let logs = audit::log_files(places)?;
+    let mut refused = BTreeSet::new();
+    for log in logs.iter().rev().filter(|log| log.server == name).take(RECENT_LOGS) {
+        refused.extend(log.events()?.filter_map(|event| {
+            let is_unlisted = event["reason"].as_str()?.starts_with(egress::NOT_LISTED);
+            let host = event["host"].as_str()?.parse().ok()?;
+            let port = event["port"].as_u64()?.try_into().ok()?;
+            (event["event"] == "mcp.egress" && is_unlisted)
+                .then(|| HostRule::for_reaching(host, port))
+        }));
+    }
+    if refused.len() > MOST_HOSTS {
+        bail!(
+            "{name} was refused {} hosts, too many to allow unread; \
+             `mcp-audit --server {name} --denied` lists them",
+            refused.len()
+        );
+    }
+    Ok(refused.into_iter().collect())
+}

@@ -1,0 +1,157 @@
+//! Questions on the terminal. Any answer but a clear yes, and the end of input, mean no.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail};
+
+use super::proposal::Proposal;
+use super::review::{self, Detail, Review};
+use super::tools::{self, ToolArgs};
+use crate::base::cli::{Refusal, output};
+use crate::enforce::approval::{self, Standing};
+use crate::enforce::code::Depth;
+use crate::mcp::manifest::Kind;
+use crate::policy::config::{Effect, Transport};
+use crate::policy::spec::Spec;
+use crate::policy::workspaces;
+
+const TOOL_MENU: &str = "Which tools should be on?
+  h  all that are undecided, each with the effect that the server claims
+  r  those that claim to be read-only
+  e  choose for each
+  k  keep them as shown
+  d GLOB  show matching tools in full first
+  q  approve nothing";
+
+pub fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Goes on if `--yes` was given or the person agrees.
+pub fn confirm(question: &str, yes: bool) -> Result<()> {
+    if !yes && !is_possible() {
+        bail!(Refusal(format!(
+            "nothing was changed, since there is no terminal to ask \"{question}\"; \
+             --yes answers it"
+        )));
+    }
+    if yes || is_yes(&ask(&format!("{question} [y/N]"))?) { Ok(()) } else { Err(declined()) }
+}
+
+/// Reading a manifest runs the server with its grants, and its entry or code may be from anyone.
+pub fn confirm_start(spec: &Spec) -> Result<()> {
+    let entry = &spec.entry;
+    let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
+        && entry.network.is_none()
+        && entry.mounts.is_empty()
+        && entry.host_mounts.is_empty();
+    if grants_nothing || !is_possible() {
+        return Ok(());
+    }
+    let changes = match approval::standing(spec, Some(Depth::Cached))? {
+        Standing::Approved if workspaces::is_approved(spec)? => return Ok(()),
+        Standing::Changed(drift) => format!("\nChanges since approval\n{drift}"),
+        _ => String::new(),
+    };
+    let granted = review::Granted::of(spec);
+    output::tell(format_args!("{} asks for:\n{granted}{changes}", entry.name));
+    confirm("Start it with these grants, to read its tools?", false)
+}
+
+/// Returns only if the person approves, with their choice of tools in the proposal.
+pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> Result<()> {
+    output::tell(Review::of(proposal, detail)?);
+    if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
+        choose_tools(proposal)?;
+    }
+    loop {
+        let answer =
+            ask(&format!("Approve {}? [y/N, or d GLOB for detail]", proposal.spec.name()))?;
+        if !show_detail(proposal, &answer) {
+            return if is_yes(&answer) { Ok(()) } else { Err(declined()) };
+        }
+    }
+}
+
+fn choose_tools(proposal: &mut Proposal) -> Result<()> {
+    output::tell(TOOL_MENU);
+    loop {
+        let answer = ask("[h/r/e/k/d/q]")?;
+        let (chosen, manifest) = (&mut proposal.spec.entry.tools, &proposal.live.manifest);
+        match answer.to_lowercase().as_str() {
+            "h" => {
+                ToolArgs { accept_hints: true, ..ToolArgs::default() }.apply(chosen, manifest)?
+            }
+            "r" => {
+                for (name, tool) in manifest.items(Kind::Tool) {
+                    if tools::claimed_effect(tool) == Effect::Read && !chosen.contains_key(name) {
+                        tools::set(chosen, name, Some(Effect::Read));
+                    }
+                }
+            }
+            "e" => choose_each(proposal)?,
+            "k" => return Ok(()),
+            "q" => return Err(declined()),
+            _ => {
+                show_detail(proposal, &answer);
+                continue;
+            }
+        }
+        output::tell(review::tool_table(&proposal.live.manifest, &proposal.spec.entry.tools));
+        return Ok(());
+    }
+}
+
+fn choose_each(proposal: &mut Proposal) -> Result<()> {
+    let chosen = &mut proposal.spec.entry.tools;
+    for (name, tool) in proposal.live.manifest.items(Kind::Tool) {
+        let line = review::ItemLine::of(Kind::Tool, name, tool, chosen);
+        loop {
+            let question = format!("{line}\n  r read, w write, o off, d detail, Enter keeps:");
+            match ask(&question)?.to_lowercase().as_str() {
+                "r" => tools::set(chosen, name, Some(Effect::Read)),
+                "w" => tools::set(chosen, name, Some(Effect::Write)),
+                "o" => tools::set(chosen, name, None),
+                "" => {}
+                "d" => {
+                    output::tell(review::outline(&Kind::Tool.label(name), tool));
+                    continue;
+                }
+                _ => continue,
+            }
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the answer asked for detail.
+fn show_detail(proposal: &Proposal, answer: &str) -> bool {
+    let Some(pattern) = answer.strip_prefix("d ").or((answer == "d").then_some("*")) else {
+        return false;
+    };
+    match review::details(&proposal.live.manifest, &[pattern.trim().to_owned()]) {
+        Ok(details) => details.iter().for_each(|(label, item)| {
+            output::tell(review::outline(label, item));
+        }),
+        Err(error) => output::tell(error),
+    }
+    true
+}
+
+fn ask(question: &str) -> Result<String> {
+    output::tell(question);
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        return Err(declined());
+    }
+    Ok(answer.trim().to_owned())
+}
+
+fn is_yes(answer: &str) -> bool {
+    answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")
+}
+
+fn declined() -> anyhow::Error {
+    Refusal("nothing was approved".to_owned()).into()
+}

@@ -1,0 +1,64 @@
+//! What a newcomer cannot know of a server until it fails.
+
+use crate::enforce::code;
+use crate::policy::config::{Entry, Position};
+use crate::policy::lock::Code;
+use crate::policy::spec::Spec;
+
+/// Servers that write beside their own code unless told otherwise. Confined, they list their
+/// tools happily and fail at the first write.
+const NEEDED_VARIABLES: [(&str, &str, &str); 1] =
+    [("@modelcontextprotocol/server-memory", "MEMORY_FILE_PATH", "${home}/memory.jsonl")];
+const MOST_VARIABLES: usize = 12;
+
+/// Adds to a new entry what its package is known to need. Gives a line for each addition.
+pub fn complete(entry: &mut Entry) -> Vec<String> {
+    let mut added = Vec::new();
+    for (package, variable, value) in NEEDED_VARIABLES {
+        if entry.package.as_ref().is_some_and(|it| it.name == package)
+            && !entry.env.contains_key(variable)
+        {
+            entry.env.insert(variable.to_owned(), value.to_owned());
+            added
+                .push(format!("set {variable}={value}, so that it keeps its data in its own home"));
+        }
+    }
+    added
+}
+
+/// Lines for the review.
+pub fn on_code(spec: &Spec, code: &Code) -> Vec<String> {
+    let (entry, mut lines) = (&spec.entry, Vec::new());
+    let scripts = code.install_scripts().join(", ");
+    if entry.build {
+        lines.push("install scripts ran, in a sandbox; no hash covers what they made".to_owned());
+    } else if !scripts.is_empty() {
+        lines.push(format!(
+            "the install scripts of {scripts} were not run; if the server needs them, \
+             `--build` (build = true) runs them in a sandbox"
+        ));
+    }
+
+    let uses = entry.credential_uses();
+    let is_set = |name: &String| {
+        entry.env.contains_key(name)
+            || uses.iter().any(|it| it.position == Position::Env(name.clone()))
+    };
+    let is_new = spec.approval.is_none();
+    let mut unset = if is_new { code::documented_variables(spec, code) } else { Vec::new() };
+    unset.retain(|name| !is_set(name));
+    let is_place = |name: &&String| ["_PATH", "_DIR", "_FILE"].iter().any(|it| name.ends_with(it));
+    if let Some(place) = unset.iter().find(is_place) {
+        lines.push(format!(
+            "its code is read-only; if it keeps data at {place}, \
+             set that to a path under ${{home}}, its private home"
+        ));
+    }
+    if !unset.is_empty() {
+        unset.truncate(MOST_VARIABLES);
+        let names = unset.join(", ");
+        lines
+            .push(format!("it gets none of your variables; unset, of those it documents: {names}"));
+    }
+    lines
+}

@@ -1,0 +1,206 @@
+//! `mcp-trust list`: how each server stands. No server is started.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::base::{layout, text};
+use crate::enforce::approval::{self, Standing};
+use crate::enforce::code::{self, Depth};
+use crate::enforce::{credentials, sandbox};
+use crate::mcp::manifest::{Kind, Manifest};
+use crate::policy::config::{Entry, Mount, Name, Network, Transport};
+use crate::policy::spec::{Catalog, Spec};
+use crate::policy::workspaces;
+use crate::tools::audit::{self, LogFile};
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Listing(pub Vec<Row>);
+
+#[derive(Serialize)]
+pub struct Row {
+    pub name: Name,
+    pub state: State,
+    /// Why it is not ready, with the fix.
+    pub reason: Option<String>,
+    source: String,
+    runtime: Option<String>,
+    /// Whether its code is on this machine. A remote server has none.
+    present: Option<bool>,
+    network: Network,
+    mounts: Vec<Mount>,
+    pub tools_on: usize,
+    /// How many tools the approved manifest has.
+    pub tools: Option<usize>,
+    #[serde(skip)]
+    pub is_unconfined: bool,
+    #[serde(skip)]
+    reach: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Approved,
+    Disabled,
+    Unapproved,
+    /// Its code or grants differ from the lock.
+    Changed,
+    /// The last session found its manifest changed.
+    Withheld,
+    /// Its package, image or program is not on this machine.
+    Missing,
+    /// It has no runtime, or a binding or a mount stops it.
+    Unavailable,
+    /// It is approved, but not for this workspace.
+    Elsewhere,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Listing {
+    pub fn of(catalog: &Catalog) -> Result<Self> {
+        let logs = audit::log_files(&catalog.places)?;
+        let row = |entry: &Entry| Ok(Row::of(&catalog.spec_of(entry.clone())?, &logs));
+        catalog.config.servers.iter().map(row).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl Row {
+    pub fn of(spec: &Spec, logs: &[LogFile]) -> Self {
+        let entry = &spec.entry;
+        let runtime = match entry.transport() {
+            Transport::Http => Ok("remote".to_owned()),
+            _ => sandbox::assess(spec).runtime,
+        };
+        let present = entry.url.is_none().then(|| is_present(spec));
+        let (state, reason) = match state_of(spec, present, &runtime, logs) {
+            Ok(found) => found.unzip(),
+            Err(error) => (Some(State::Unavailable), Some(format!("{error:#}"))),
+        };
+        let pinned = spec.approval.as_ref().and_then(|it| Manifest::from_pin(&it.manifest).ok());
+        let is_listed = |name| pinned.as_ref().is_none_or(|it| it.item(Kind::Tool, name).is_some());
+        let is_unconfined = entry.transport() == Transport::HostProcess;
+        Self {
+            name: entry.name.clone(),
+            state: state.unwrap_or(State::Approved),
+            reason,
+            source: entry.source().to_string(),
+            runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
+            present,
+            is_unconfined,
+            network: entry.network.clone(),
+            mounts: [&entry.mounts[..], &entry.host_mounts].concat(),
+            tools_on: entry.tools.iter().filter(|(name, tool)| tool.on && is_listed(name)).count(),
+            tools: pinned.as_ref().map(|manifest| manifest.items(Kind::Tool).count()),
+            reach: match entry.transport() {
+                Transport::Http => entry.destination(),
+                Transport::HostProcess => "any".to_owned(),
+                _ => entry.network.to_string(),
+            },
+        }
+    }
+}
+
+fn is_present(spec: &Spec) -> bool {
+    let mut images = spec.entry.image.iter().chain(&spec.entry.base_image);
+    images.all(|image| sandbox::has_image(sandbox::engine_for(spec), image).unwrap_or(false))
+        && code::launch(spec).is_ok()
+}
+
+/// `None` if the server is ready.
+fn state_of(
+    spec: &Spec,
+    present: Option<bool>,
+    runtime: &Result<String>,
+    logs: &[LogFile],
+) -> Result<Option<(State, String)>> {
+    let (name, advice) = (spec.name(), approval::advice(spec.name()));
+    if spec.entry.disabled {
+        return Ok(Some((State::Disabled, "its entry says disabled = true".to_owned())));
+    }
+    let verdicts = credentials::verdicts(spec, &spec.bindings);
+    Ok(Some(match approval::standing(spec, Some(Depth::Cached))? {
+        Standing::Unapproved => (State::Unapproved, advice),
+        Standing::Changed(drift) => {
+            let first = drift.code.first().cloned().unwrap_or_else(|| drift.summary());
+            (State::Changed, format!("{first}; {advice}"))
+        }
+        Standing::Missing(advice) => (State::Missing, advice),
+        Standing::Approved if !workspaces::is_offered(&spec.entry, &spec.places) => {
+            (State::Elsewhere, "its `workspaces` do not hold this folder".to_owned())
+        }
+        Standing::Approved if !workspaces::is_approved(spec)? => (
+            State::Elsewhere,
+            format!("its mounts are not approved in this folder; run `mcp-trust approve {name}`"),
+        ),
+        Standing::Approved => match (runtime, credentials::first_refusal(&verdicts)) {
+            (Err(error), _) if present == Some(false) => (State::Missing, format!("{error:#}")),
+            (Err(error), _) => (State::Unavailable, format!("{error:#}")),
+            (_, Some(refusal)) => (State::Unavailable, refusal.to_owned()),
+            _ => {
+                if spec.entry.url.is_none() {
+                    sandbox::check_mounts(spec)?;
+                }
+                let Some(why) = withheld_last_time(name, logs)? else { return Ok(None) };
+                (State::Withheld, format!("in its last session {why}; {advice}"))
+            }
+        },
+    }))
+}
+
+/// Only a running server shows its manifest, so the log is asked. An approval ends the search.
+fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<&'static str>> {
+    for log in logs.iter().rev().filter(|log| log.server == name.as_str()) {
+        let mut events = log.events()?;
+        match events.next().as_ref().and_then(|start| start["purpose"].as_str()) {
+            Some("approve") => break,
+            Some("session") => {
+                let drifted = events.any(|event| {
+                    event["event"] == "server.withheld"
+                        && event["changed"].to_string().contains("manifest")
+                });
+                return Ok(drifted.then_some("its manifest was not the approved one"));
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("No servers yet: `mcp-trust add` adds one, and `mcp-trust import` takes a client's.");
+        }
+        let heading = ["NAME", "STATE", "RUNTIME", "TOOLS", "NETWORK", "MOUNTS", "SOURCE"];
+        let mut rows = vec![heading.map(String::from).to_vec()];
+        for row in &self.0 {
+            let mounts: Vec<_> = row.mounts.iter().map(Mount::to_string).collect();
+            let absent = if row.present == Some(false) { " (not installed)" } else { "" };
+            let cells = [
+                row.name.to_string(),
+                row.state.to_string(),
+                row.runtime.clone().unwrap_or("-".to_owned()),
+                row.tools.map_or("-".to_owned(), |all| format!("{}/{all}", row.tools_on)),
+                row.reach.clone(),
+                if mounts.is_empty() { "-".to_owned() } else { mounts.join(", ") },
+                format!("{}{absent}", text::clip(&row.source, 64)),
+            ];
+            rows.push(cells.iter().map(|cell| text::one_line(cell).into_owned()).collect());
+        }
+        writeln!(f, "{}", layout::columns("", &rows))?;
+        for Row { name, reason, .. } in &self.0 {
+            if let Some(reason) = reason {
+                f.write_str(&layout::hanging(&format!("{name}: "), &text::one_line(reason)))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,180 @@
+//! What an entry grants, in plain words.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::base::json::Json;
+use crate::base::{layout, text};
+use crate::enforce::{code, sandbox};
+use crate::policy::config::{
+    Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
+};
+use crate::policy::spec::Spec;
+
+/// Keys that have a line of their own. Every other key is listed as it is, so none is hidden.
+const WORDED: [&str; 16] = [
+    "name",
+    "transport",
+    "image",
+    "package",
+    "path",
+    "url",
+    "command",
+    "args",
+    "env",
+    "mounts",
+    "host_mounts",
+    "network",
+    "private_network",
+    "credentials",
+    "runtime",
+    "tools",
+];
+
+#[derive(Serialize)]
+pub struct Granted {
+    grants: Vec<Line>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    about: &'static str,
+    text: String,
+}
+
+impl Granted {
+    pub fn of(spec: &Spec) -> Self {
+        let entry = &spec.entry;
+        let mut granted = Self { grants: Vec::new(), warnings: Vec::new() };
+        granted.add("Source", entry.source().to_string());
+        if !entry.command.is_empty() {
+            granted.add("Command", text::shell_line(&entry.command));
+        }
+        if !entry.args.is_empty() {
+            granted.add("Args", text::shell_line(&entry.args));
+        }
+        entry.env.iter().for_each(|(name, value)| granted.add("Env", format!("{name}={value}")));
+        if entry.transport() == Transport::Http {
+            let host = entry.destination();
+            granted.add("Runs", format!("at {host}, which gets the arguments of every call"));
+            granted.add_private_network(entry);
+        } else {
+            granted.add_local(spec);
+        }
+        let uses = entry.credential_uses();
+        uses.iter().for_each(|used| granted.add("Keys", describe_key(spec, used)));
+        if uses.is_empty() {
+            granted.add("Keys", "none");
+        }
+        granted.add_the_rest(spec);
+        granted
+    }
+
+    pub fn add(&mut self, about: &'static str, text: impl AsRef<str>) {
+        self.grants.push(Line { about, text: text::one_line(text.as_ref()).into_owned() });
+    }
+
+    fn add_local(&mut self, spec: &Spec) {
+        let entry = &spec.entry;
+        let assessment = sandbox::assess(spec);
+        self.warnings = assessment.warnings;
+        if entry.transport() == Transport::HostProcess {
+            return self.add("Runs", "UNCONFINED, with all your files and your whole network");
+        }
+        match assessment.runtime {
+            Ok(runtime) => self.add("Runs", format!("confined by {runtime}")),
+            Err(error) => self.add("Runs", format!("nowhere: {error:#}")),
+        }
+        let in_workspace = entry.mounts.iter().map(|mount| {
+            let path: PathBuf = spec.places.workspace.join(&mount.path).components().collect();
+            (path.display().to_string(), mount.access)
+        });
+        let outside = entry.host_mounts.iter().map(|mount| (mount.path.clone(), mount.access));
+        let mounts: Vec<_> = in_workspace.chain(outside).collect();
+        for (path, access) in &mounts {
+            let verb = if *access == Access::Write { "reads and WRITES" } else { "reads" };
+            self.add("Files", format!("{verb} {path}"));
+        }
+        let mut own_code = code::launch(spec).map(|launch| launch.read_only).unwrap_or_default();
+        own_code.retain(|path| !path.starts_with(&spec.places.data));
+        let own_code: Vec<_> = own_code.iter().map(|path| path.display().to_string()).collect();
+        if !own_code.is_empty() {
+            self.add("Files", format!("reads its code and interpreter: {}", own_code.join(", ")));
+        }
+        let others = if mounts.is_empty() && own_code.is_empty() {
+            "none of yours"
+        } else {
+            "no others of yours"
+        };
+        self.add("Files", format!("{others}; it has a private home and scratch space"));
+        match &entry.network {
+            Network::Public => self.add("Network", "ANY public host"),
+            network => self.add("Network", network.to_string()),
+        }
+        self.add_private_network(entry);
+    }
+
+    fn add_private_network(&mut self, entry: &Entry) {
+        if entry.private_network != PrivateNetwork::default() {
+            let hosts = entry.hosts();
+            let private = hosts.iter().filter(|host| entry.private_network.covers(host));
+            let private: Vec<_> = private.map(ToString::to_string).collect();
+            self.add("Network", format!("{} may be on your private network", private.join(", ")));
+        }
+    }
+
+    fn add_the_rest(&mut self, spec: &Spec) {
+        let grants = spec.grants();
+        let in_arguments = |binding: &&Binding| binding.positions.contains(&Position::Argument);
+        for binding in grants.bindings.iter().filter(in_arguments) {
+            let (class, host) = (&binding.class, &binding.host);
+            self.add("Keys", format!("{class} may be in the arguments of calls, for {host}"));
+        }
+        if let Ok(Json::Object(keys)) = Json::of(&grants.entry) {
+            for (key, value) in keys.iter().filter(|(key, _)| !WORDED.contains(&key.as_str())) {
+                self.add("Also", format!("{key} = {value}"));
+            }
+        }
+    }
+}
+
+fn describe_key(spec: &Spec, used: &CredentialUse) -> String {
+    let grants = spec.grants();
+    let credential = spec.credential(&used.name).ok();
+    let from = match credential {
+        Some(it) if !it.command.is_empty() => {
+            format!("running `{}` on this machine", text::shell_line(&it.command))
+        }
+        Some(it) if it.source.is_some() => it.source.iter().map(ToString::to_string).collect(),
+        _ => "the store".to_owned(),
+    };
+    let class = credential.map_or(&used.name, |credential| credential.class());
+    let bound = grants.bindings.iter().filter(|binding| binding.class == *class);
+    let mut hosts: Vec<_> = bound.map(|binding| binding.host.to_string()).collect();
+    hosts.dedup();
+    let hosts = if hosts.is_empty() { "no host".to_owned() } else { hosts.join(", ") };
+    let (name, position) = (&used.name, &used.position);
+    let how = match (spec.entry.transport(), used.stand_in) {
+        (Transport::Http, _) => format!("is sent to {hosts} as {position}"),
+        (_, true) => format!("goes to {hosts}; the server holds only a stand-in, at {position}"),
+        (Transport::HostProcess, _) => format!("is HELD by the server, at {position}"),
+        (_, false) => format!("is HELD by the server, at {position}, and is bound for {hosts}"),
+    };
+    format!("{name}, from {from}, {how}")
+}
+
+impl fmt::Display for Granted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut last = "";
+        for Line { about, text } in &self.grants {
+            let label = if *about == last { "" } else { about };
+            f.write_str(&layout::hanging(&format!("  {label:9}"), text))?;
+            last = about;
+        }
+        let warn = |warning: &String| layout::hanging("  ! ", &text::one_line(warning));
+        self.warnings.iter().try_for_each(|warning| f.write_str(&warn(warning)))
+    }
+}

@@ -1,0 +1,111 @@
+//! What a person was last shown of a server, so that a later `--yes` approves that and no more.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::base::cli::Refusal;
+use crate::base::places::Places;
+use crate::base::{digest, files, input_limits};
+use crate::mcp::manifest::Manifest;
+use crate::policy::config::{Entry, Name};
+use crate::policy::lock::Code;
+use crate::policy::spec::Spec;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Hashes {
+    format: u32,
+    grants: String,
+    code: String,
+    manifest: String,
+}
+
+/// The record of one server's review.
+pub struct Reviewed<'a> {
+    spec: &'a Spec,
+    /// The entry as the config has it. In an update, `spec` has another source.
+    written: &'a Entry,
+}
+
+impl<'a> Reviewed<'a> {
+    pub fn of(spec: &'a Spec, written: Option<&'a Entry>) -> Self {
+        Self { spec, written: written.unwrap_or(&spec.entry) }
+    }
+
+    pub fn save(&self, code: &Code, manifest: &Manifest) -> Result<()> {
+        self.spec.places.data_folder("reviews")?;
+        files::replace(&self.file(), &serde_json::to_vec(&self.hashes(code, manifest)?)?, 0o600)
+    }
+
+    /// To be asked before the server is started, since that gives it its grants.
+    pub fn check_grants(&self) -> Result<()> {
+        match self.load()? {
+            Some(shown) if shown.grants != self.hash_of_grants()? => {
+                bail!(not_as_reviewed(self.spec.name(), "entry or workspace"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_server(&self, code: &Code, manifest: &Manifest) -> Result<()> {
+        match self.load()? {
+            Some(shown) if shown != self.hashes(code, manifest)? => {
+                bail!(not_as_reviewed(self.spec.name(), "code or manifest"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn forget(&self) {
+        let _ = fs::remove_file(self.file());
+        forget(&self.spec.places, self.spec.name());
+    }
+
+    /// A record that cannot be read matches nothing.
+    fn load(&self) -> Result<Option<Hashes>> {
+        let Some(text) = files::read_text(&self.file(), input_limits::KIB)? else {
+            return Ok(None);
+        };
+        serde_json::from_str(&text)
+            .map_err(|_| not_as_reviewed(self.spec.name(), "record of a review").into())
+    }
+
+    fn hashes(&self, code: &Code, manifest: &Manifest) -> Result<Hashes> {
+        let code = digest::sha256(serde_json::to_vec(code)?);
+        Ok(Hashes { format: 1, grants: self.hash_of_grants()?, code, manifest: manifest.hash() })
+    }
+
+    /// Tools count as the config has them: those that flags choose are the person's own words.
+    fn hash_of_grants(&self) -> Result<String> {
+        let mut spec = self.spec.clone();
+        spec.entry.tools.clone_from(&self.written.tools);
+        let workspace = (!spec.entry.mounts.is_empty()).then_some(&spec.places.workspace);
+        Ok(digest::sha256(serde_json::to_vec(&(spec.grants(), workspace))?))
+    }
+
+    /// The review of an update is kept apart from that of the entry as it is written.
+    fn file(&self) -> PathBuf {
+        let mut file = file_of(&self.spec.places, self.spec.name()).into_os_string();
+        let source = self.spec.entry.source().to_string();
+        if source != self.written.source().to_string() {
+            file.push(format!("-{}", digest::file_name_for(source)));
+        }
+        file.into()
+    }
+}
+
+pub fn not_as_reviewed(name: &Name, part: &str) -> Refusal {
+    Refusal(format!(
+        "{name} is not approved: its {part} is not the one that was reviewed; review it again"
+    ))
+}
+
+pub fn forget(places: &Places, name: &Name) {
+    let _ = fs::remove_file(file_of(places, name));
+}
+
+fn file_of(places: &Places, name: &Name) -> PathBuf {
+    places.data.join("reviews").join(format!("{name}-{}", places.config_id()))
+}
