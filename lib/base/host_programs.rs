@@ -4,15 +4,14 @@
 //! left there would run unconfined at the start of any other.
 
 use std::env;
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::base::files::{links_on_the_way, resolved};
+use crate::base::files::{self, links_on_the_way, resolved};
+use crate::base::input_limits::LOCK_BYTES;
 use crate::base::places::Places;
 
 const FORMAT: u32 = 1;
@@ -32,11 +31,10 @@ pub struct HostPrograms {
 }
 
 impl HostPrograms {
-    pub fn of(places: &Places) -> Self {
-        let record = fs::read_to_string(places.data.join(RECORD)).unwrap_or_default();
-        let lines = record.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
-        let tainted = lines.map(|line| line.folder).chain([resolved(&places.data)]).collect();
-        Self { tainted, unrecorded: Vec::new() }
+    pub fn of(places: &Places) -> Result<Self> {
+        let mut tainted = recorded(&places.data.join(RECORD))?;
+        tainted.push(resolved(&places.data));
+        Ok(Self { tainted, unrecorded: Vec::new() })
     }
 
     pub fn distrust(&mut self, folder: &Path) {
@@ -48,15 +46,15 @@ impl HostPrograms {
 
     /// To be called before a server can write in the folders that were newly distrusted.
     pub fn record(&self, places: &Places) -> Result<()> {
-        for folder in self.unrecorded.iter().cloned() {
-            // It begins a line too, in case a full disk cut the last one short.
-            let line = format!("\n{}\n", serde_json::to_string(&Line { format: FORMAT, folder })?);
-            let file = places.data_folder("")?.join(RECORD);
-            let record = File::options().create(true).append(true).open(&file);
-            let written = record.and_then(|mut record| record.write_all(line.as_bytes()));
-            written.with_context(|| format!("cannot write {}", file.display()))?;
+        if self.unrecorded.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let _others_wait = files::lock_folder(&places.data_folder("")?)?;
+        let (file, mut text) = (places.data.join(RECORD), String::new());
+        for folder in recorded(&file)?.into_iter().chain(self.unrecorded.iter().cloned()) {
+            text += &(serde_json::to_string(&Line { format: FORMAT, folder })? + "\n\n");
+        }
+        files::replace(&file, text.as_bytes(), 0o600)
     }
 
     /// The folders of `PATH` that no server has had a hand in.
@@ -78,7 +76,7 @@ impl HostPrograms {
 
     /// A program as the config names it: a path, or a bare name. Its own `PATH` is the safe one.
     pub fn configured_command(places: &Places, program: &str) -> Result<Command> {
-        let programs = Self::of(places);
+        let programs = Self::of(places)?;
         let mut command = Command::new(match program.contains('/') {
             true => places.configured_path(program)?,
             false => programs.find(program).context("cannot be started: it is not on PATH")?,
@@ -94,6 +92,29 @@ impl HostPrograms {
     fn holds(&self, real: &Path) -> bool {
         self.tainted.iter().any(|folder| real.starts_with(folder))
     }
+}
+
+/// The folders on record. Passing over a damaged line would make its folder trusted again.
+fn recorded(file: &Path) -> Result<Vec<PathBuf>> {
+    let text = files::read_text(file, LOCK_BYTES)
+        .context("cannot tell which folders a server could write; make this file readable")?;
+    let mut lines = text.as_deref().unwrap_or_default().lines().zip(1..).peekable();
+    let mut folders = Vec::new();
+    while let Some((line, number)) = lines.next() {
+        match serde_json::from_str(line) {
+            Ok(Line { format: FORMAT, folder }) if folder.is_absolute() => folders.push(folder),
+            _ if line.is_empty() => {}
+            // Release 0.1.0 appended. Where a full disk cut a line short, that server did not
+            // start, and the next record follows with no empty line between.
+            Err(error) if error.is_eof() && lines.peek().is_some_and(|it| !it.0.is_empty()) => {}
+            _ => bail!(
+                "line {number} of {} is damaged, so the folders that a server could write are not \
+                 known; restore the file, or check your PATH for planted programs and delete the line",
+                file.display()
+            ),
+        }
+    }
+    Ok(folders)
 }
 
 fn folders_of_path() -> impl Iterator<Item = PathBuf> {

@@ -60,6 +60,11 @@ impl Places {
         self.data.join("secrets")
     }
 
+    /// Where homes wait to be deleted, under names that no server has.
+    pub fn discarded(&self) -> PathBuf {
+        self.data.join("discarded")
+    }
+
     /// A folder inside the data folder, created if need be.
     pub fn data_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         files::private_folder(self.data.join(name))

@@ -1,7 +1,7 @@
 //! A sweep's removals, made or only listed, and how each went.
 
+use std::fmt;
 use std::path::Path;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -40,9 +40,14 @@ impl Sweep {
     }
 
     pub fn path(&mut self, kind: &'static str, path: &Path, of: Option<&str>) {
-        self.remove(kind, path.display(), of, || {
-            Ok(if path.is_file() { fs::remove_file(path) } else { files::remove_tree(path) }?)
-        });
+        self.remove(kind, path.display(), of, || Ok(files::remove_tree(path)?));
+    }
+
+    /// Removes the drafts that killed commands left in a folder, since they may hold keys.
+    pub fn drafts(&mut self, folder: &Path, keeper: files::Keeper) {
+        for (draft, _held) in files::abandoned_drafts(folder, keeper) {
+            self.path("draft", &draft, None);
+        }
     }
 
     /// Tells whether it has worked.

@@ -28,19 +28,36 @@ pub struct Finder {
 impl Finder {
     /// Uses the record where there is one, and starts no process.
     pub fn recalling(spec: &Spec) -> Result<Self> {
-        let key = format!("{}\0{}", spec.places.config.display(), spec.name());
-        let file = spec.places.data.join("code/programs").join(digest::file_name_for(key));
-        let recorded = records::load(&file)?.unwrap_or_default();
-        Ok(Self { file, server: spec.name().to_string(), recorded, searching: None })
+        let fix = format!("`mcp-trust pull {}` writes it anew", spec.name());
+        let recorded = records::load_or_refuse(&Self::file_of(spec), &fix)?;
+        Ok(Self::new(spec, recorded, None))
     }
 
     /// Prefers what is on `PATH` now. [`Self::save`] records what it found.
     pub fn searching(spec: &Spec) -> Result<Self> {
-        Ok(Self { searching: Some(HostPrograms::of(&spec.places)), ..Self::recalling(spec)? })
+        let recorded = records::load(&Self::file_of(spec))?.unwrap_or_default();
+        Ok(Self::new(spec, recorded, Some(HostPrograms::of(&spec.places)?)))
+    }
+
+    fn new(
+        spec: &Spec,
+        recorded: BTreeMap<String, PathBuf>,
+        searching: Option<HostPrograms>,
+    ) -> Self {
+        Self { file: Self::file_of(spec), server: spec.name().to_string(), recorded, searching }
+    }
+
+    fn file_of(spec: &Spec) -> PathBuf {
+        let key = format!("{}\0{}", spec.places.config.display(), spec.name());
+        spec.places.data.join("code/programs").join(digest::file_name_for(key))
     }
 
     pub fn save(&self) -> Result<()> {
-        if self.recorded.is_empty() { Ok(()) } else { records::save(&self.file, &self.recorded) }
+        if self.recorded.is_empty() && !self.file.exists() {
+            Ok(())
+        } else {
+            records::save(&self.file, &self.recorded)
+        }
     }
 
     /// The program with this name or absolute path. `beside` is searched before `PATH`.

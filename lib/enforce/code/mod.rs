@@ -88,7 +88,7 @@ pub fn launch(spec: &Spec) -> Result<Launch> {
 pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
     let current = match spec.entry.source() {
         Source::Folder(_) | Source::Program(_) => {
-            return match Local::of(spec, &mut Finder::recalling(spec)?) {
+            return match Finder::recalling(spec).and_then(|mut it| Local::of(spec, &mut it)) {
                 Ok(local) => local.check(&spec.places, approved, depth),
                 Err(error) => Ok(State::Missing(format!("{error:#}"))),
             };

@@ -16,7 +16,16 @@ struct Record<T> {
     content: T,
 }
 
-/// `None` if there is none or it is damaged: `mcp-trust pull` writes each of them anew.
+/// A record that cannot be rebuilt: empty if there is none, and an error with `fix` if it is damaged.
+pub fn load_or_refuse<T: DeserializeOwned + Default>(file: &Path, fix: &str) -> Result<T> {
+    let is_there = file.symlink_metadata().is_ok();
+    match load(file)? {
+        None if is_there => bail!("{} is damaged; {fix}", file.display()),
+        record => Ok(record.unwrap_or_default()),
+    }
+}
+
+/// A record that `mcp-trust pull` can write anew: `None` if there is none or it is damaged.
 pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
     let Some(bytes) = files::read_bytes(file, input_limits::LOCK_BYTES)? else { return Ok(None) };
     let text = String::from_utf8_lossy(&bytes);

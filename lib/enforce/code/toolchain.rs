@@ -2,7 +2,7 @@
 //!
 //! These often live in the home, so only a toolchain's own folders are made visible.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
@@ -123,7 +123,7 @@ fn links_from(link: &Path) -> Vec<PathBuf> {
 /// The interpreter that a script's first line names, with its options.
 pub fn shebang(file: &Path) -> Result<Option<(String, Vec<String>)>> {
     let mut start = Vec::with_capacity(512);
-    File::open(file)
+    files::open_file(file)
         .and_then(|opened| opened.take(512).read_to_end(&mut start))
         .with_context(|| format!("cannot read {}", file.display()))?;
     Ok(parse_shebang(&String::from_utf8_lossy(&start)))

@@ -168,7 +168,8 @@ fn describe(path: &Path, status: &Metadata) -> Result<String> {
     if !status.is_file() {
         bail!("it is a socket, pipe or device, which cannot be pinned; move it out of the code");
     }
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), [0; 32 * 1024]);
+    let (mut file, mut hasher, mut buffer) =
+        (files::open_file(path)?, Sha256::new(), [0; 32 * 1024]);
     loop {
         match file.read(&mut buffer)? {
             0 => break,

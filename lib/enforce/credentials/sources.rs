@@ -120,8 +120,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
         }
         CredentialSource::File(path) => {
             let path = places.configured_path(path)?;
-            let bytes = files::read_bytes(&path, VALUE_BYTES)?
-                .with_context(|| format!("{}: no such file", path.display()))?;
+            let bytes = files::read_file_or_pipe(&path, VALUE_BYTES)?;
             value_from(bytes).with_context(|| path.display().to_string())
         }
         CredentialSource::OAuth => login::token_to_hand_over(places, name),

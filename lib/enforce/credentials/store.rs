@@ -45,6 +45,8 @@ pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
 /// Whether there was anything to remove.
 pub fn remove(places: &Places, name: &Name) -> Result<bool> {
     let path = path(places, name);
+    files::remove_drafts(&places.secrets(), files::Keeper::Toolkit)
+        .with_context(|| format!("cannot remove a draft in {}", places.secrets().display()))?;
     match fs::remove_file(&path) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),

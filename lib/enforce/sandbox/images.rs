@@ -24,7 +24,7 @@ pub fn engine_for(spec: &Spec) -> Engine {
 fn find(choice: Engine) -> Result<Runner> {
     let places = Places::find(None, None)?;
     let kind = Kind::of_engine(choice, &places);
-    engine::find(kind, &HostPrograms::of(&places)).context(kind)
+    engine::find(kind, &HostPrograms::of(&places)?).context(kind)
 }
 
 pub fn has_image(choice: Engine, image: &ImageRef) -> Result<bool> {

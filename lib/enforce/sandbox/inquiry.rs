@@ -141,7 +141,8 @@ pub fn diagnose(catalog: &Catalog) -> Vec<Diagnosis> {
             Err(error) => (false, format!("{error:#}")),
         };
         let is_blocked = kind == Kind::Bwrap && bwrap::is_denied_namespaces(&detail);
-        let program = is_blocked.then(|| HostPrograms::of(&catalog.places).find("bwrap")).flatten();
+        let program =
+            is_blocked.then(|| HostPrograms::of(&catalog.places).ok()?.find("bwrap")).flatten();
         Diagnosis {
             runtime: kind.name(),
             works,

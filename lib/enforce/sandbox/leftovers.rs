@@ -32,7 +32,7 @@ pub fn remove_leftovers(sweep: &mut Sweep, places: &Places) -> Result<()> {
     let named: Vec<_> = dead.iter().filter_map(|run| Some(run.record()?.runtime)).collect();
     let engines: BTreeSet<_> = used.chain(named.iter().copied()).collect();
     for kind in engines.into_iter().filter(|kind| kind.is_engine()) {
-        let swept = engine::find(kind, &HostPrograms::of(places))
+        let swept = engine::find(kind, &HostPrograms::of(places)?)
             .and_then(|it| containers(sweep, &it, &observer));
         // An engine that is merely off is no failure, unless it may hold something.
         if let (Err(error), true) = (swept, named.contains(&kind)) {

@@ -22,10 +22,13 @@ mod view;
 mod waiting;
 mod watch;
 
+use std::fs;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 
-use crate::base::files;
 use crate::base::places::Places;
+use crate::base::{digest, files};
 use crate::policy::config::Name;
 pub use images::{engine_for, has_image, pull_image};
 pub use inquiry::{assess, check_mounts, diagnose};
@@ -35,11 +38,17 @@ pub use one_off::run_job;
 pub use runtime::check_init;
 pub use supervise::{Interrupts, Run};
 
-/// Removes what a server has kept in its homes.
-pub fn forget_homes(places: &Places, server: &Name) -> Result<()> {
+/// Moves a server's homes to where no server gets them, and gives that place for deletion.
+pub fn discard_homes(places: &Places, server: &Name) -> Result<Option<PathBuf>> {
     let homes = plan::homes_of(places, server);
-    files::remove_tree(&homes).with_context(|| format!("cannot remove {}", homes.display()))?;
+    let failure = || format!("cannot remove {}", homes.display());
+    if !homes.try_exists().with_context(failure)? {
+        return Ok(None);
+    }
+    let name = format!("{server}-{}", digest::random_hex::<8>()?);
+    let aside = files::private_folder(places.discarded())?.join(name);
+    fs::rename(&homes, &aside).with_context(failure)?;
     // This fails if another config has a server of the same name.
-    let _ = std::fs::remove_dir(files::folder_of(&homes));
-    Ok(())
+    let _ = fs::remove_dir(files::folder_of(&homes));
+    Ok(Some(aside))
 }

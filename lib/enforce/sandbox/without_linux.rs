@@ -52,8 +52,8 @@ pub fn diagnose(_: &Catalog) -> Vec<Diagnosis> {
     Vec::new()
 }
 
-pub fn forget_homes(_: &Places, _: &Name) -> Result<()> {
-    Ok(())
+pub fn discard_homes(_: &Places, _: &Name) -> Result<Option<std::path::PathBuf>> {
+    Ok(None)
 }
 
 pub fn remove_leftovers(_: &mut Sweep, _: &Places) -> Result<()> {

@@ -48,10 +48,14 @@ impl Lock {
     /// A file that does not exist, or is empty, approves nothing.
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, input_limits::LOCK_BYTES)?.unwrap_or_default();
+        Self::of_text(path, &text)
+    }
+
+    fn of_text(path: &Path, text: &str) -> Result<Self> {
         let lock = if text.trim().is_empty() {
             Self { path: PathBuf::new(), format: FORMAT, servers: BTreeMap::new() }
         } else {
-            Self::parse(&text).with_context(|| path.display().to_string())?
+            Self::parse(text).with_context(|| path.display().to_string())?
         };
         Ok(Self { path: path.to_owned(), ..lock })
     }
@@ -96,18 +100,18 @@ impl Lock {
 
     /// Sets or removes one server's approval while other writers wait.
     pub fn record(path: &Path, name: &Name, approval: Option<&Approval>) -> Result<()> {
-        let _others_wait = files::lock_folder(files::folder_of(path))?;
-        let mut lock = Self::load(path)?;
-        match approval {
-            Some(approval) => {
-                lock.servers.insert(name.clone(), serde_json::value::to_raw_value(approval)?);
+        files::edit_text(path, input_limits::LOCK_BYTES, 0o644, |old| {
+            let mut lock = Self::of_text(path, old)?;
+            match approval {
+                Some(approval) => {
+                    lock.servers.insert(name.clone(), serde_json::value::to_raw_value(approval)?);
+                }
+                None if lock.servers.remove(name).is_none() => return Ok(None),
+                None => {}
             }
-            None if lock.servers.remove(name).is_none() => return Ok(()),
-            None => {}
-        }
-        let text = lock.to_text(input_limits::LOCK_BYTES);
-        let text = text.with_context(|| format!("{} is left as it was", path.display()))?;
-        files::replace(path, text.as_bytes(), 0o644)
+            let text = lock.to_text(input_limits::LOCK_BYTES);
+            text.map(Some).with_context(|| format!("{} is left as it was", path.display()))
+        })
     }
 
     /// A lock past the limit could not be loaded again, which would stop every server.

@@ -1,6 +1,6 @@
 //! Finding and reading log files, a line at a time.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::Line;
+use crate::base::files;
 use crate::base::input_limits::MIB;
 use crate::base::places::Places;
 use crate::enforce::log::{CLOSED, OPEN};
@@ -57,8 +58,8 @@ impl LogFile {
     /// Each line with its line feed, which only a line that was cut short lacks.
     pub fn lines(&self) -> Result<impl Iterator<Item = io::Result<String>> + use<>> {
         // The session may have ended since the folder was listed.
-        let file = File::open(&self.path)
-            .or_else(|error| File::open(self.with_ending(CLOSED)).or(Err(error)))
+        let file = files::open_file(&self.path)
+            .or_else(|error| files::open_file(&self.with_ending(CLOSED)).or(Err(error)))
             .with_context(|| self.path.display().to_string())?;
         let mut reader = BufReader::new(file);
         Ok(std::iter::from_fn(move || {

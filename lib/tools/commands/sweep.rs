@@ -6,12 +6,13 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::base::cli::{Exit, output};
+use crate::base::files::Keeper;
 use crate::base::places::Places;
 use crate::base::sweep::Sweep;
 use crate::enforce::{code, sandbox};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
 use crate::policy::spec::Catalog;
-use crate::tools::audit;
+use crate::tools::{audit, import};
 
 #[derive(Args)]
 pub struct Options {
@@ -53,6 +54,12 @@ pub fn run(options: &Options) -> Result<Exit> {
 }
 
 fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()> {
+    sweep.drafts(&places.secrets(), Keeper::Toolkit);
+    sweep.drafts(places.config_folder(), Keeper::Person);
+    import::remove_drafts(sweep, &places);
+    for homes in std::fs::read_dir(places.discarded()).into_iter().flatten() {
+        sweep.path("home", &homes?.path(), None);
+    }
     sandbox::remove_leftovers(sweep, &places)?;
     if let Some(age) = options.logs_older_than {
         for log in audit::log_files(&places)?.iter().filter(|log| !log.is_open) {

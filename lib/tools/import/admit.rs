@@ -73,6 +73,8 @@ impl Admission {
             let stored = credentials::fetch(&catalog.places, &named(name.clone())).ok();
             declared.any(|it| is_same(&it.name) || is_same(it.class()))
                 || catalog.config.bindings.iter().any(|binding| is_same(&binding.class))
+                || (value.is_some()
+                    && credentials::readable_values(&catalog.places, &named(name.clone())).is_err())
                 || stored
                     .zip(value.as_ref())
                     .is_some_and(|(old, new)| old.expose_secret() != new.expose_secret())

@@ -16,6 +16,8 @@ mod report;
 mod translate;
 mod wrap;
 
+use std::collections::BTreeSet;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -25,7 +27,9 @@ pub use args::{FileArgs, ImportArgs};
 pub use report::{Importing, Row, State};
 pub use wrap::unwrap;
 
+use crate::base::files::{self, Keeper};
 use crate::base::places::Places;
+use crate::base::sweep::Sweep;
 use crate::base::text;
 use crate::policy::spec::Catalog;
 use clients::{Client, Location};
@@ -94,4 +98,19 @@ pub fn unwrapped_servers(places: &Places) -> Vec<Unwrapped> {
     let locations = clients.flat_map(|it| it.locations(&places.workspace).unwrap_or_default());
     let found = locations.filter(|location| location.path.is_file()).map(survey);
     found.filter(|found| !found.servers.as_ref().is_ok_and(Vec::is_empty)).collect()
+}
+
+/// Removes the drafts that a killed import left among the backups or beside a client's file.
+pub fn remove_drafts(sweep: &mut Sweep, places: &Places) {
+    let own = places.data.join("import");
+    sweep.drafts(&own, Keeper::Toolkit);
+    let clients = clients::Client::value_variants().iter();
+    let locations = clients.flat_map(|it| it.locations(&places.workspace).unwrap_or_default());
+    let mut folders: BTreeSet<_> =
+        locations.map(|it| files::folder_of(&files::resolved(&it.path)).to_owned()).collect();
+    for history in std::fs::read_dir(own).into_iter().flatten().flatten() {
+        sweep.drafts(&history.path(), Keeper::Toolkit);
+        folders.extend(history.path().join(records::History::PLACE).read_link());
+    }
+    folders.iter().for_each(|folder| sweep.drafts(folder, Keeper::Person));
 }

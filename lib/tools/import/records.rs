@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{Listed, launch_of};
 use crate::base::places::Places;
 use crate::base::{digest, files};
-use crate::enforce::code::records::{load, save};
+use crate::enforce::code::records::{load_or_refuse, save};
 use crate::policy::config::{Config, Name};
 
 /// Which server of the config each entry became. An entry is known by its name and what it starts,
@@ -22,7 +22,8 @@ pub struct Origins {
 impl Origins {
     pub fn load(places: &Places) -> Result<Self> {
         let file = places.data.join("import").join(format!("{}.json", places.config_id()));
-        Ok(Self { servers: load(&file)?.unwrap_or_default(), file })
+        let fix = "remove it, and name servers that were imported before with `--as`";
+        Ok(Self { servers: load_or_refuse(&file, fix)?, file })
     }
 
     pub fn server_of(&self, listed: &Listed, config: &Config) -> Option<Name> {
@@ -60,17 +61,22 @@ pub struct Rewrite {
 
 /// The rewrites of one file, oldest first.
 pub struct History {
+    file: PathBuf,
     folder: PathBuf,
     pub rewrites: Vec<Rewrite>,
 }
 
 impl History {
     const FILE: &str = "history.json";
+    /// A link to the folder of the client's file, by which a sweep finds drafts there.
+    pub const PLACE: &str = "place";
 
     pub fn load(places: &Places, file: &Path) -> Result<Self> {
         let id = digest::file_name_for(files::resolved(file).as_os_str().as_encoded_bytes());
         let folder = places.data.join("import").join(id);
-        Ok(Self { rewrites: load(&folder.join(Self::FILE))?.unwrap_or_default(), folder })
+        let fix = "restore the client's file from a backup beside it, and remove it";
+        let rewrites = load_or_refuse(&folder.join(Self::FILE), fix)?;
+        Ok(Self { rewrites, folder, file: files::resolved(file) })
     }
 
     /// To be called before the file is written. Gives the backup's path.
@@ -78,6 +84,11 @@ impl History {
         let name = format!("{}.backup", digest::file_name_for(old));
         let backup = files::private_folder(&self.folder)?.join(name);
         files::replace(&backup, old, 0o600)?;
+        let place = self.folder.join(Self::PLACE);
+        if !place.is_symlink() {
+            std::os::unix::fs::symlink(files::folder_of(&self.file), &place)
+                .with_context(|| format!("cannot write {}", place.display()))?;
+        }
         self.rewrites.push(Rewrite {
             backup: backup.clone(),
             written: digest::sha256(new),

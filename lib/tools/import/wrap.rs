@@ -106,7 +106,7 @@ pub fn wrap(places: &Places, location: &Location, entries: &[(Listed, Launch)]) 
     }
     let (new, keys) = (file.bytes(), entries.iter().map(|(it, _)| it.keys.clone()).collect());
     let backup = History::load(places, &location.path)?.add(&file.original, &new, keys)?;
-    file.replace_with(&new).map(|()| backup)
+    file.replace_with(places, &new).map(|()| backup)
 }
 
 /// A file that nothing else has changed gets its old bytes back. In any other, only the wrapped
@@ -134,7 +134,7 @@ pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
         backups.push(rewrite.backup.clone());
     }
     if file.bytes() != now.original {
-        now.replace_with(&file.bytes())?;
+        now.replace_with(places, &file.bytes())?;
     }
     let wrapped = now.servers().into_iter().filter(|listed| listed.is_wrapped());
     let outcome = |listed: Listed| Restored {

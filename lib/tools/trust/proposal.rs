@@ -74,6 +74,9 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
 impl Proposal {
     /// Starts the server, confined as its entry says, to read its manifest.
     pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
+        if spec.approval.is_none() {
+            super::remove::check_inherits_nothing(&spec.places, &spec.entry)?;
+        }
         let is_update = written.as_ref().is_some_and(|old| old.package != spec.entry.package);
         // A package starts from the locked tree where there is one, and else from the candidate.
         let mut to_start = spec.clone();

@@ -3,10 +3,9 @@
 //! Its private homes are kept, and they go by name. So a note of whose they are keeps another
 //! server from being added under that name and reading them.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::record::Turn;
@@ -21,12 +20,24 @@ use crate::policy::workspaces;
 
 /// An entry, an approval or a kept home may be all that there is of the server.
 pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
-    let _turn = Turn::take(places)?;
+    let turn = Turn::take(places)?;
     let Catalog { config, lock, .. } = Catalog::open(places.clone())?;
     let (entry, name) = (config.server(name), name.parse::<Name>()?);
-    let note = note_file(places, &name);
-    let is_known = lock.names().any(|locked| *locked == name) || purge && note.exists();
-    let entry = if is_known { entry.ok() } else { Some(entry?) };
+    let notes = note_files(places, &name);
+    let is_noted = notes.iter().any(|note| note.exists());
+    let is_locked = lock.names().any(|locked| *locked == name);
+    let entry = if is_locked || purge && is_noted { entry.ok() } else { Some(entry?) };
+
+    // The note comes first, so that no failure below leaves homes that are nobody's. They are the
+    // approved server's: an entry that was only written has not earned them.
+    let approved = lock.approval(&name).ok().flatten().map(|approval| approval.grants.entry);
+    if is_locked || !is_noted {
+        let owner = approved.as_ref().or(entry);
+        if owner.is_none_or(|owner| owner.url.is_none()) {
+            let owner = owner.map(owner_of_homes).unwrap_or_default();
+            files::replace(&notes[0], owner.as_bytes(), 0o600)?;
+        }
+    }
 
     Lock::record(&places.lock(), &name, None)?;
     if entry.is_some() {
@@ -34,19 +45,25 @@ pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     }
     workspaces::forget(places, &name)?;
     reviewed::forget(places, &name);
-    if purge {
-        sandbox::forget_homes(places, &name)?;
-        let _ = fs::remove_file(note);
-    } else if let Some(entry) = entry.filter(|entry| entry.url.is_none()) {
-        files::replace(&note, owner_of_homes(entry).as_bytes(), 0o600)?;
+    if !purge {
+        return Ok(());
     }
-    Ok(())
+    let discarded = sandbox::discard_homes(places, &name)?;
+    notes.iter().try_for_each(|note| files::remove_tree(note))?;
+    // A large home takes a while, which other commands need not wait for.
+    drop(turn);
+    let Some(homes) = discarded else { return Ok(()) };
+    files::remove_tree(&homes).with_context(|| {
+        format!("`{name}` is removed and no server gets its data, but {} is left", homes.display())
+    })
 }
 
+/// Refuses a new server that would get the homes which another one left under its name.
 pub fn check_inherits_nothing(places: &Places, entry: &Entry) -> Result<()> {
     let name = &entry.name;
-    let note = files::read_text(&note_file(places, name), input_limits::CONFIG_BYTES)?;
-    if entry.url.is_none() && note.is_some_and(|note| note != owner_of_homes(entry)) {
+    let [own, shared] =
+        note_files(places, name).map(|note| files::read_text(&note, input_limits::CONFIG_BYTES));
+    if entry.url.is_none() && own?.or(shared?).is_some_and(|note| note != owner_of_homes(entry)) {
         bail!(
             "another server was named `{name}`, and this one could read what it stored; \
              pick another name, or delete that with `mcp-trust remove {name} --purge`"
@@ -66,6 +83,8 @@ fn owner_of_homes(entry: &Entry) -> String {
     json!({"format": 1, "source": source}).to_string()
 }
 
-fn note_file(places: &Places, name: &Name) -> PathBuf {
-    places.data.join("reviews").join(format!("{name}+removed"))
+/// This config's note, and the one that release 0.1.0 kept for all configs.
+fn note_files(places: &Places, name: &Name) -> [PathBuf; 2] {
+    [format!("{name}-{}+removed", places.config_id()), format!("{name}+removed")]
+        .map(|file| places.data.join("reviews").join(file))
 }

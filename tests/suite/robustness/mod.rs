@@ -3,3 +3,4 @@
 mod changes;
 mod interruptions;
 mod limits;
+mod own_files;

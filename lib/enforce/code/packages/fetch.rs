@@ -31,7 +31,7 @@ pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
     let (registry, name, wanted) = Package::split(written)?;
     let packages = places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
-    let host = &HostPrograms::of(places);
+    let host = &HostPrograms::of(places)?;
     let interpreter = Interpreter::on_host(host, registry, None)?;
     let code = resolve(host, &packages, name, wanted, registry, &interpreter)?;
     let package = code.package().context("no package was resolved")?;
@@ -49,7 +49,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
     remove_drafts(&packages)?;
     note_config(&spec.places)?;
 
-    let (host, in_image) = (&HostPrograms::of(&spec.places), spec.entry.base_image.is_some());
+    let (host, in_image) = (&HostPrograms::of(&spec.places)?, spec.entry.base_image.is_some());
     let find_interpreter = |oldest: Option<&str>| match in_image {
         true => Interpreter::in_image(package.registry, jobs),
         false => Interpreter::on_host(host, package.registry, oldest),
@@ -125,7 +125,7 @@ fn fill(
     jobs: Jobs,
 ) -> Result<()> {
     let (folder, in_image) = (draft.tree(), spec.entry.base_image.is_some());
-    let host = &HostPrograms::of(&spec.places);
+    let host = &HostPrograms::of(&spec.places)?;
     fs::create_dir(&folder)?;
     let count = text::count(code.releases().len(), "package");
     let (package, programs) = match code {
@@ -212,7 +212,7 @@ fn remove_drafts(packages: &Path) -> Result<()> {
             && let Ok(Some(_claim)) = (Install { folder: child.path() }).claim()
         {
             // Its npm may still be writing there, and then the next pull removes it.
-            let _ = fs::remove_dir_all(child.path());
+            let _ = files::remove_tree(&child.path());
         }
     }
     Ok(())

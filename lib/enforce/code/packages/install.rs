@@ -184,15 +184,21 @@ fn choose<'a>(receipt: &'a Receipt, name: Option<&String>) -> Result<&'a Program
 
 /// A container's user may be another than the person, whose umask may be strict. The folder above
 /// the tree keeps other users out.
-fn make_readable(path: &Path) -> Result<()> {
-    let status = path.symlink_metadata()?;
-    let mode = if status.is_dir() || status.mode() & 0o100 != 0 { 0o755 } else { 0o644 };
-    if !status.is_symlink() && status.mode() & 0o7777 != mode {
-        fs::set_permissions(path, Permissions::from_mode(mode))
-            .with_context(|| path.display().to_string())?;
-    }
-    if status.is_dir() {
-        fs::read_dir(path)?.try_for_each(|child| make_readable(&child?.path()))?;
+fn make_readable(tree: &Path) -> Result<()> {
+    let mut paths = vec![tree.to_owned()];
+    while let Some(path) = paths.pop() {
+        let mut visit = || -> std::io::Result<()> {
+            let status = path.symlink_metadata()?;
+            let mode = if status.is_dir() || status.mode() & 0o100 != 0 { 0o755 } else { 0o644 };
+            if !status.is_symlink() && status.mode() & 0o7777 != mode {
+                fs::set_permissions(&path, Permissions::from_mode(mode))?;
+            }
+            if status.is_dir() {
+                fs::read_dir(&path)?.try_for_each(|child| child.map(|it| paths.push(it.path())))?;
+            }
+            Ok(())
+        };
+        visit().with_context(|| path.display().to_string())?;
     }
     Ok(())
 }

@@ -136,7 +136,8 @@ fn needed_by(catalog: &Catalog) -> Result<Vec<PathBuf>> {
 
 /// Every config that has pulled into this data folder, since they share its installs.
 fn known_configs(places: &Places) -> Result<BTreeSet<PathBuf>> {
-    Ok(records::load(&places.data.join("code/configs"))?.unwrap_or_default())
+    let fix = "remove it, and run `mcp-trust pull` with each config before `mcp-sweep --packages`";
+    records::load_or_refuse(&places.data.join("code/configs"), fix)
 }
 
 fn note_config(places: &Places) -> Result<()> {

@@ -193,7 +193,7 @@ fn fits(listed: &[String], ours: &str) -> bool {
 /// The `bin` of the package's own `package.json`.
 pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
     let folder = tree.join(folder_of(&package.name));
-    let about = files::read_input(&folder.join("package.json"), input_limits::CONFIG_BYTES)?;
+    let about = files::read_existing(&folder.join("package.json"), input_limits::CONFIG_BYTES)?;
     let about: Value = serde_json::from_str(&about).context("its package.json")?;
     let named = match &about["bin"] {
         Value::Object(named) => named.iter().map(|(name, file)| (name.as_str(), file)).collect(),

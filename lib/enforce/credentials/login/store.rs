@@ -68,7 +68,7 @@ impl Store {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.file.exists()
+        matches!(self.file.try_exists(), Ok(false))
     }
 
     pub fn lock(&self) -> Result<Writer<'_>> {
@@ -91,6 +91,9 @@ impl Writer<'_> {
     }
 
     pub fn remove(&self) -> Result<()> {
+        let folder = files::folder_of(self.file);
+        files::remove_drafts(folder, files::Keeper::Toolkit)
+            .with_context(|| format!("cannot remove a draft in {}", folder.display()))?;
         match fs::remove_file(self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed.with_context(|| format!("cannot remove {}", self.file.display())),

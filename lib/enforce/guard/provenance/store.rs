@@ -66,12 +66,15 @@ impl Store {
     pub fn open() -> Result<Self> {
         let folder = files::private_folder(places::run_folder()?.join("provenance"))?;
         let (_others_wait, file) = (files::lock_folder(&folder)?, folder.join("key"));
-        let key = match fs::read(&file).ok().and_then(|bytes| bytes.try_into().ok()) {
-            Some(key) => key,
+        let key = match files::read_bytes(&file, 1024)? {
+            // With a new key, nothing that was recorded would be recognised.
+            Some(bytes) => bytes.try_into().map_err(|_| {
+                anyhow!("{} is damaged; end all sessions and remove its folder", file.display())
+            })?,
             None => {
                 let mut key = [0; KEY_BYTES];
                 getrandom::fill(&mut key).map_err(|error| anyhow!("no random source: {error}"))?;
-                files::write_private(&file, &key)?;
+                files::replace(&file, &key, 0o600)?;
                 key
             }
         };

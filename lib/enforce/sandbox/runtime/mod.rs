@@ -126,7 +126,7 @@ impl Kind {
     }
 
     pub(super) fn of_engine(engine: Engine, places: &Places) -> Self {
-        let has = |program| HostPrograms::of(places).find(program).is_some();
+        let has = |program| HostPrograms::of(places).is_ok_and(|it| it.find(program).is_some());
         match engine {
             Engine::Auto if !has("podman") && has("docker") => Self::Docker,
             Engine::Auto | Engine::Podman => Self::Podman,

@@ -101,7 +101,7 @@ impl View {
         }
         forbidden.check_code(spec, view.code.iter().map(|(found, _)| found.path.clone()))?;
         view.keep_settings_from_being_made(spec)?;
-        view.host_programs = HostPrograms::of(&spec.places);
+        view.host_programs = HostPrograms::of(&spec.places)?;
         for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {
             view.host_programs.distrust(&mount.found.path);
         }

@@ -129,24 +129,18 @@ impl ClientFile {
 
     /// The text as it is now, in the encoding that the file had.
     pub fn bytes(&self) -> Vec<u8> {
-        let marked = format!("\u{feff}{}", self.text);
-        match self.original[..] {
-            [0xff, 0xfe, ..] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            [0xfe, 0xff, ..] => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            [0xef, 0xbb, 0xbf, ..] => marked.into_bytes(),
-            _ => self.text.clone().into_bytes(),
-        }
+        files::encode_like(&self.original, &self.text)
     }
 
     /// Clients write their files too, and take no lock.
-    pub fn replace_with(&self, bytes: &[u8]) -> Result<()> {
+    pub fn replace_with(&self, places: &places::Places, bytes: &[u8]) -> Result<()> {
         let path = &self.location.path;
         ensure!(
             files::read_bytes(path, MOST_BYTES)?.as_ref() == Some(&self.original),
             "{} changed meanwhile, and is left as it is; close the client and try again",
             path.display()
         );
-        files::replace(path, bytes, 0o600)
+        files::replace_from(Some(&places.data_folder("import")?), path, bytes, 0o600)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Seeing through `npx`, `uvx` and the like to the server that they start.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Scope;
 use super::words::Words;
 use crate::base::text::excerpt;
+use crate::base::{files, input_limits};
 use crate::policy::config::{Engine, Package, is_variable_name};
 use crate::tools::import::foreign::Variables;
 
@@ -84,7 +84,8 @@ pub fn check_registry(spec: &str, env: &Variables, scope: &Scope) -> Result<()> 
     let own_settings = scope.workspace.join(".npmrc");
     let has_own = spec.starts_with("npm:")
         && scope.workspace != scope.home
-        && fs::read_to_string(&own_settings).is_ok_and(|text| text.contains("registry"));
+        && files::read_text(&own_settings, input_limits::CONFIG_BYTES)?
+            .is_some_and(|text| text.contains("registry"));
     let place = env.keys().find(names_a_registry).map(|name| excerpt(name));
     match place.or(has_own.then(|| own_settings.display().to_string())) {
         Some(place) => bail!(

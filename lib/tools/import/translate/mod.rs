@@ -104,7 +104,7 @@ impl Draft {
 
     fn read_env_file(&mut self, written: &str, reader: Reader, scope: &Scope) -> Result<Variables> {
         let path = scope.path(written, &mut self.notes)?;
-        let text = files::read_input(&path, input_limits::CONFIG_BYTES)?;
+        let text = files::read_existing(&path, input_limits::CONFIG_BYTES)?;
         self.notes.push(format!("the variables of {} were copied", path.display()));
         env_file::parse(&text, reader).with_context(|| path.display().to_string())
     }

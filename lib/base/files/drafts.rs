@@ -1,0 +1,69 @@
+//! Drafts: the temporary files that are renamed over a file to replace it.
+//!
+//! A draft may hold a key, and a killed command leaves it behind. Its writer keeps it locked, so
+//! one that can be locked is abandoned.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::read::open_file;
+
+const PREFIX: &str = ".mcp-confine-";
+/// Drafts of release 0.1.0 lack it.
+const SUFFIX: &str = ".draft";
+const RANDOM_LETTERS: usize = 6;
+
+/// Whose files a folder holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keeper {
+    Toolkit,
+    /// Here a name such as `.mcp-confine-backup` is not taken for a draft.
+    Person,
+}
+
+pub(super) fn new_draft(folder: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS).suffix(SUFFIX);
+    // Another command may remove it in the moment before it is locked.
+    for _ in 0..100 {
+        let draft = builder.tempfile_in(folder)?;
+        let is_taken = matches!(draft.as_file().try_lock(), Err(TryLockError::WouldBlock));
+        if !is_taken && draft.as_file().metadata()?.nlink() > 0 {
+            return Ok(draft);
+        }
+    }
+    Err(io::Error::other("another program keeps taking its draft"))
+}
+
+/// The abandoned drafts in a folder, each with a lock to hold while it is removed.
+pub fn abandoned_drafts(
+    folder: &Path,
+    keeper: Keeper,
+) -> impl Iterator<Item = (PathBuf, File)> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(move |entry| {
+        if !is_draft(entry.file_name().to_str()?, keeper) || !entry.file_type().ok()?.is_file() {
+            return None;
+        }
+        let held = open_file(&entry.path()).ok()?;
+        held.try_lock().ok().map(|()| (entry.path(), held))
+    })
+}
+
+pub fn remove_drafts(folder: &Path, keeper: Keeper) -> io::Result<()> {
+    abandoned_drafts(folder, keeper).try_for_each(|(draft, _held)| match fs::remove_file(draft) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    })
+}
+
+fn is_draft(name: &str, keeper: Keeper) -> bool {
+    let Some(rest) = name.strip_prefix(PREFIX) else { return false };
+    let random = rest.strip_suffix(SUFFIX).unwrap_or(rest);
+    random.len() == RANDOM_LETTERS
+        && random.bytes().all(|letter| letter.is_ascii_alphanumeric())
+        && (keeper == Keeper::Toolkit || !rest.bytes().all(|letter| letter.is_ascii_lowercase()))
+}

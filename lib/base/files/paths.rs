@@ -1,0 +1,32 @@
+//! Where a path really leads.
+
+use std::path::{Path, PathBuf};
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The path with the links of its existing part resolved.
+pub fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// The links that `path` passes through, also by way of other links, each where it really is.
+pub fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = paths.pop() {
+        for link in path.ancestors() {
+            let (Ok(target), Some(name)) = (link.read_link(), link.file_name()) else { continue };
+            let folder = resolved(folder_of(link));
+            if !links.contains(&folder.join(name)) {
+                links.push(folder.join(name));
+                paths.push(folder.join(target));
+            }
+        }
+    }
+    links.into_iter()
+}

@@ -1,0 +1,78 @@
+//! Reading files up to a limit, without waiting on a named pipe that a server left in their place.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::encoding::{decode, with_line_feeds};
+use crate::base::input_limits::describe_bytes;
+
+/// Opens a file for reading. A named pipe is refused, since nobody may ever write to it.
+pub fn open_file(path: &Path) -> io::Result<File> {
+    // A shell passes `<(command)` as such a path.
+    if ["/dev/fd", "/dev/stdin", "/proc/self/fd"].iter().any(|own| path.starts_with(own)) {
+        return File::open(path);
+    }
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    match file.metadata()?.file_type() {
+        kind if kind.is_fifo() => {
+            Err(io::Error::other("it is a named pipe, not a file; remove it"))
+        }
+        kind if kind.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+        _ => Ok(file),
+    }
+}
+
+/// The text of a file or pipe that the person named, or of stdin for `-`.
+pub fn read_input(path: &Path, limit: usize) -> Result<String> {
+    if path == Path::new("-") {
+        return read_limited(io::stdin().lock(), limit).and_then(decode).context("standard input");
+    }
+    decode(read_file_or_pipe(path, limit)?).with_context(|| path.display().to_string())
+}
+
+/// The bytes of a file or pipe that the person named. It waits for a pipe's writer.
+pub fn read_file_or_pipe(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    read_opened(path, File::open(path), limit)?.with_context(|| no_such_file(path))
+}
+
+/// The text of a file that must exist.
+pub fn read_existing(path: &Path, limit: usize) -> Result<String> {
+    read_text(path, limit)?.with_context(|| no_such_file(path))
+}
+
+/// The text of a file without its byte-order mark, or `None` if there is no such file.
+pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
+    let text = read_bytes(path, limit)?.map(decode).transpose();
+    Ok(text.with_context(|| path.display().to_string())?.map(with_line_feeds))
+}
+
+/// The bytes of a file, or `None` if there is no such file.
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
+    read_opened(path, open_file(path), limit)
+}
+
+pub fn read_limited(source: impl Read, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8192);
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        bail!("larger than the limit of {}", describe_bytes(limit));
+    }
+    Ok(bytes)
+}
+
+fn read_opened(path: &Path, opened: io::Result<File>, limit: usize) -> Result<Option<Vec<u8>>> {
+    match opened {
+        Ok(file) => read_limited(file, limit).map(Some),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+    .with_context(|| path.display().to_string())
+}
+
+fn no_such_file(path: &Path) -> String {
+    format!("{}: no such file", path.display())
+}
