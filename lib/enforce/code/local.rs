@@ -5,30 +5,49 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::finder::Finder;
+use super::named::{Named, is_interpreter, named_by};
 use super::toolchain::utf8;
 use super::tree::{self, Listing, Tree};
 use super::{Depth, Launch, MOST_LINES, State, records};
 use crate::base::places::{self, Places};
-use crate::base::{digest, text};
+use crate::base::{digest, files, text};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
-const INTERPRETERS: [&str; 9] =
-    ["node", "nodejs", "python", "sh", "bash", "ruby", "perl", "php", "bun"];
+/// In place of the hash of a code file that does not exist, so that its arrival is a change.
+const MISSING: &str = "missing";
 
 /// A local server: how it starts, and the folder or file that is pinned.
 pub struct Local {
     pub launch: Launch,
     pub pinned: PathBuf,
     is_folder: bool,
+    /// The first word of `command`, as it was found.
+    pub program: PathBuf,
+    /// What the entry names outside `pinned`. Of these, the code is pinned too.
+    pub named: Vec<Named>,
 }
 
 impl Local {
     pub fn of(spec: &Spec, finder: &mut Finder) -> Result<Self> {
-        match &spec.entry.path {
+        let mut local = match &spec.entry.path {
             Some(written) => Self::of_folder(spec, code_folder(&spec.places, written)?, finder),
             None => Self::of_program(spec, finder),
+        }?;
+        let argv = &local.launch.argv;
+        let words = &argv[argv.len() + 1 - spec.entry.command.len()..];
+        let mut named = named_by(spec, words);
+        if let Some(script) = bare_script(&local.program, words.iter().chain(&spec.entry.args)) {
+            named.retain(|other| other.path != script);
+            named.push(Named { real: files::resolved(&script), path: script, is_code: true });
         }
+        named.retain(|it| !local.covers(&it.real));
+        // Showing a file also keeps it read-only inside a writable mount.
+        if !is_approved_without_loads(spec) {
+            let code = named.iter().filter(|it| it.is_code && it.real.is_file());
+            code.for_each(|it| local.launch.show(&it.path));
+        }
+        Ok(Self { named, ..local })
     }
 
     /// Words of `command` that name a file of the folder are made absolute, since a server does
@@ -46,11 +65,14 @@ impl Local {
             }
             None => program_name(&spec.places, program)?,
         };
-        if spec.entry.base_image.is_some() {
-            launch.argv.push(program);
+        let program = if spec.entry.base_image.is_some() {
+            launch.argv.push(program.clone());
+            PathBuf::from(program)
         } else {
-            launch.run(&finder.find(&program, None)?, finder)?;
-        }
+            let found = finder.find(&program, None)?;
+            launch.run(&found, finder)?;
+            found
+        };
         for word in words {
             launch.argv.push(own(word).map_or_else(|| Ok(word.clone()), |file| utf8(&file))?);
         }
@@ -60,7 +82,7 @@ impl Local {
         if words.iter().any(|word| word == "-m") {
             launch.env.push(("PYTHONPATH".into(), utf8(&folder)?));
         }
-        Ok(Self { launch, pinned: folder, is_folder: true })
+        Ok(Self { launch, pinned: folder, is_folder: true, program, named: Vec::new() })
     }
 
     /// Of `node /srv/main.js` it is the script that is pinned, as an interpreter never is.
@@ -81,35 +103,74 @@ impl Local {
             launch.show(script);
             pinned = script.canonicalize()?;
         }
-        Ok(Self { launch, pinned, is_folder: false })
+        Ok(Self { launch, pinned, is_folder: false, program, named: Vec::new() })
     }
 
     fn tree(&self, places: &Places) -> Tree {
         Tree::of_project(self.pinned.clone(), places)
     }
 
-    fn code(&self, places: &Places, depth: Depth) -> Result<Code> {
-        let hash = self.tree(places).hash(depth)?;
-        Ok(if self.is_folder { Code::Folder { hash } } else { Code::Program { hash } })
+    /// Whether the hash of `pinned` covers this path, which has no links in it.
+    pub fn covers(&self, real: &Path) -> bool {
+        real.strip_prefix(&self.pinned).is_ok_and(|inside| {
+            !inside.starts_with(".git") && !inside.iter().any(|part| part == "__pycache__")
+        })
+    }
+
+    /// The code files that the entry names outside `pinned`.
+    fn loads(&self) -> impl Iterator<Item = &Path> {
+        self.named.iter().filter(|it| it.is_code).map(|it| it.real.as_path())
+    }
+
+    pub fn pinned_files(&self) -> Vec<&Path> {
+        (!self.is_folder).then_some(self.pinned.as_path()).into_iter().chain(self.loads()).collect()
+    }
+
+    /// The folder's links, as its last hash saw them, that lead to what it does not cover.
+    pub fn links_out(&self, places: &Places) -> Vec<(PathBuf, PathBuf)> {
+        let listing = self.tree(places).last_listing().unwrap_or_default();
+        let links = listing.iter().filter(|(_, what)| what.starts_with("link "));
+        let links = links.map(|(name, _)| self.pinned.join(tree::path_of(name)));
+        let end_of = |link: &Path| {
+            let target = files::folder_of(link).join(link.read_link().unwrap_or_default());
+            files::resolved(&target)
+        };
+        links.map(|link| (link.clone(), end_of(&link))).filter(|it| !self.covers(&it.1)).collect()
+    }
+
+    fn hashes_of_loads(&self, places: &Places, depth: Depth) -> Result<Vec<String>> {
+        let hash = |file: &Path| match file.exists() {
+            true => Tree::of_project(file.to_owned(), places).hash(depth),
+            false => Ok(MISSING.to_owned()),
+        };
+        self.loads().map(hash).collect()
     }
 
     /// The code as it is now. A folder's listing is kept, so that a later change can be named.
     pub fn pin(&self, places: &Places) -> Result<Code> {
-        let code = self.code(places, Depth::Full)?;
-        if let (Code::Folder { hash }, Some(listing)) = (&code, self.tree(places).last_listing()) {
-            records::save(&listing_file(places, hash), &listing)?;
+        let hash = self.tree(places).hash(Depth::Full)?;
+        let loads = self.hashes_of_loads(places, Depth::Full)?;
+        if !self.is_folder {
+            return Ok(Code::Program { hash, loads });
         }
-        Ok(code)
+        if let Some(listing) = self.tree(places).last_listing() {
+            records::save(&listing_file(places, &hash), &listing)?;
+        }
+        Ok(Code::Folder { hash, loads })
     }
 
     pub fn check(&self, places: &Places, approved: &Code, depth: Depth) -> Result<State> {
-        if self.code(places, depth)? == *approved {
-            return Ok(State::Same);
+        let now = self.tree(places).hash(depth)?;
+        if let (Code::Folder { hash, loads }, true) | (Code::Program { hash, loads }, false) =
+            (approved, self.is_folder)
+            && *hash == now
+        {
+            return self.check_loads(places, loads, depth);
         }
         let kind = if self.is_folder { "folder" } else { "program" };
         let mut lines =
             vec![format!("the {kind} {} is not the approved one", self.pinned.display())];
-        if let Code::Folder { hash } = approved
+        if let Code::Folder { hash, .. } = approved
             && self.is_folder
             && let Some(old) = records::load::<Listing>(&listing_file(places, hash))?
             && let Some(new) = self.tree(places).last_listing()
@@ -118,6 +179,47 @@ impl Local {
         }
         Ok(State::Differs(lines))
     }
+
+    fn check_loads(&self, places: &Places, approved: &[String], depth: Depth) -> Result<State> {
+        // A lock of release 0.1.0 pins none of them until the next approval.
+        if approved.is_empty() {
+            return Ok(State::Same);
+        }
+        let now = self.hashes_of_loads(places, depth)?;
+        if now == approved {
+            return Ok(State::Same);
+        }
+        let is_changed = |(at, _): &(usize, &Path)| approved.get(*at) != now.get(*at);
+        let changed = self.loads().enumerate().filter(is_changed).take(MOST_LINES);
+        let mut lines: Vec<_> = changed
+            .map(|(_, file)| format!("{} is not the approved one", file.display()))
+            .collect();
+        if lines.is_empty() {
+            lines.push("a code file that the entry names is gone".to_owned());
+        }
+        Ok(State::Differs(lines))
+    }
+}
+
+/// Whether these very words were approved with no other files pinned, and so with none shown.
+fn is_approved_without_loads(Spec { entry, approval, .. }: &Spec) -> bool {
+    approval.as_ref().is_some_and(|approval| {
+        let old = &approval.grants.entry;
+        matches!(&approval.code, Code::Folder { loads, .. } | Code::Program { loads, .. } if loads.is_empty())
+            && (&old.command, &old.args, &old.env) == (&entry.command, &entry.args, &entry.env)
+    })
+}
+
+/// An interpreter's script that has no ending to know it by, as in `node --require a.js /srv/main`.
+/// It is the first word that is neither an option nor, possibly, an option's value.
+fn bare_script<'a>(program: &Path, words: impl Iterator<Item = &'a String>) -> Option<PathBuf> {
+    let mut may_be_value = false;
+    let mut operands = words.filter(|word| {
+        let takes_value = *word == "-r" || word.starts_with("--") && !word.contains('=');
+        !std::mem::replace(&mut may_be_value, takes_value) && !word.starts_with('-')
+    });
+    let script = PathBuf::from(operands.next().filter(|_| is_interpreter(program))?);
+    (script.is_absolute() && script.extension().is_none() && script.is_file()).then_some(script)
 }
 
 /// The file that an interpreter is told to run. Code that is written out in the entry is pinned
@@ -154,11 +256,6 @@ fn listing_file(places: &Places, hash: &str) -> PathBuf {
 
 fn program_name(places: &Places, written: &str) -> Result<String> {
     if written.contains('/') { utf8(&places.configured_path(written)?) } else { Ok(written.into()) }
-}
-
-pub fn is_interpreter(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
-    INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }
 
 /// The server sees all of this folder, so it must not hold the home or the data folder.

@@ -1,7 +1,9 @@
 //! A server's code: fetching it, pinning it, and saying how it starts.
 
+mod coverage;
 mod finder;
 mod local;
+mod named;
 mod packages;
 pub mod records;
 mod toolchain;
@@ -15,9 +17,10 @@ use anyhow::{Result, bail};
 use crate::policy::config::Source;
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
+pub use coverage::coverage;
 use finder::Finder;
 use local::Local;
-pub use local::is_interpreter;
+pub use named::is_interpreter;
 pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
 
 /// How many changed files are named before the rest are counted.

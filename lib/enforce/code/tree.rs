@@ -161,6 +161,19 @@ pub fn differences(old: &Listing, new: &Listing, most: usize) -> Vec<String> {
     lines
 }
 
+/// The path that a name in a listing stands for.
+pub fn path_of(name: &str) -> PathBuf {
+    let (mut bytes, mut rest) = (Vec::new(), name.as_bytes());
+    while !rest.is_empty() {
+        let spelled = |byte: u8| byte.escape_ascii().collect::<Vec<_>>();
+        let mut guesses = [rest[0]].into_iter().chain(0..=u8::MAX);
+        let Some(byte) = guesses.find(|byte| rest.starts_with(&spelled(*byte))) else { break };
+        bytes.push(byte);
+        rest = &rest[spelled(byte).len()..];
+    }
+    std::ffi::OsStr::from_bytes(&bytes).into()
+}
+
 fn describe(path: &Path, status: &Metadata) -> Result<String> {
     if status.is_symlink() {
         return Ok(format!("link {}", bytes_of(&fs::read_link(path)?).escape_ascii()));

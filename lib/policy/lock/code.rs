@@ -25,9 +25,15 @@ pub enum Code {
     },
     Folder {
         hash: String,
+        /// The hashes of the other code files that the entry names. Release 0.1.0 wrote none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        loads: Vec<String>,
     },
     Program {
         hash: String,
+        /// As for a folder.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        loads: Vec<String>,
     },
     /// Someone else runs the code, so there is none to pin.
     Remote,

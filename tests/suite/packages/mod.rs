@@ -2,6 +2,7 @@
 
 mod base_image;
 mod local;
+mod named_code;
 mod npm;
 mod pypi;
 pub mod real;

@@ -71,7 +71,7 @@ impl Review {
             spec.approval.as_ref().map(|old| Changes::since(old, proposal)).transpose()?;
         let changes = changes.filter(|it| !it.drift.is_empty() || !it.dependencies.is_empty());
         let mut granted = Granted::of(spec);
-        describe_code(&mut granted, proposal);
+        describe_code(&mut granted, proposal)?;
         if spec.approval.is_some() && !workspaces::is_approved(spec)? {
             let folder = spec.places.workspace.display();
             granted.warnings.push(format!("it is not yet approved for the workspace {folder}"));
@@ -171,20 +171,24 @@ fn write_instructions(f: &mut fmt::Formatter, text: &str) -> fmt::Result {
     notes.iter().try_for_each(|note| f.write_str(&layout::hanging("  ! ", note)))
 }
 
-fn describe_code(granted: &mut Granted, proposal: &Proposal) {
+fn describe_code(granted: &mut Granted, proposal: &Proposal) -> Result<()> {
+    let coverage = code::coverage(&proposal.spec)?;
     let pinned = match &proposal.code {
         Code::Image { .. } => "the image, by its digest".to_owned(),
         Code::Folder { .. } => {
             "the folder, less .git and __pycache__; not its interpreter".to_owned()
         }
-        Code::Program { .. } => "that one file, but not what it loads".to_owned(),
+        Code::Program { .. } => "each file below, but not what it loads".to_owned(),
         Code::Remote => "no code, since someone else runs it; only the manifest".to_owned(),
         packages => {
             format!("{}, each by its hash", text::count(packages.releases().len(), "package"))
         }
     };
     granted.add("Pinned", pinned);
+    coverage.files.into_iter().for_each(|file| granted.add("Pinned", file));
+    coverage.gaps.into_iter().for_each(|gap| granted.add("Pinned", format!("NOT {gap}")));
     granted.warnings.extend(hints::on_code(&proposal.spec, &proposal.code));
+    Ok(())
 }
 
 impl Changes {
@@ -206,6 +210,11 @@ impl Changes {
             (true, _) | (_, false) => Vec::new(),
             _ => match code::check(&proposal.spec, &old.code, Depth::Cached)? {
                 State::Differs(lines) => lines,
+                _ if old.code.package().is_none() => {
+                    vec![
+                        "the lock does not yet pin every code file that the entry names".to_owned(),
+                    ]
+                }
                 _ => vec!["its packages are the same, and are arranged in another way".to_owned()],
             },
         };
