@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::parent_id;
 use std::process::Command;
@@ -53,6 +53,10 @@ fn number(word: &str) -> usize {
     word.parse().unwrap()
 }
 
+fn octal(word: &str) -> u32 {
+    u32::from_str_radix(word, 8).unwrap()
+}
+
 /// A system call that takes numbers, and pointers that stay valid.
 fn call(name: libc::c_long, arguments: [usize; 5]) -> Outcome {
     let [a, b, c, d, e] = arguments;
@@ -80,13 +84,31 @@ fn files(words: &[&str]) -> Option<Outcome> {
         ["rename", from, to] => done(fs::rename(from, to)),
         ["link", from, to] => done(fs::hard_link(from, to)),
         ["symlink", from, to] => done(std::os::unix::fs::symlink(from, to)),
+        // It opens for writing, and changes nothing.
+        ["open", path] => done(File::options().write(true).open(path)),
+        ["create", path, mode] => {
+            done(File::options().write(true).create_new(true).mode(octal(mode)).open(path))
+        }
+        ["mknod", path, mode] => {
+            let (path, mode) = (CString::new(path).unwrap(), libc::S_IFREG | octal(mode));
+            call(
+                libc::SYS_mknodat,
+                [libc::AT_FDCWD as usize, path.as_ptr() as usize, mode as usize, 0, 0],
+            )
+        }
+        ["openat2", path] => {
+            let (path, how) = (CString::new(path).unwrap(), [0u64; 3]);
+            call(
+                libc::SYS_openat2,
+                [libc::AT_FDCWD as usize, path.as_ptr() as usize, how.as_ptr() as usize, 24, 0],
+            )
+        }
         ["chmod", path, mode] => {
-            let mode = Permissions::from_mode(u32::from_str_radix(mode, 8).unwrap());
-            done(fs::set_permissions(path, mode))
+            done(fs::set_permissions(path, Permissions::from_mode(octal(mode))))
         }
-        ["fchmod", path] => {
-            done(File::open(path).and_then(|it| it.set_permissions(Permissions::from_mode(0o640))))
-        }
+        ["fchmod", path, mode] => done(
+            File::open(path).and_then(|it| it.set_permissions(Permissions::from_mode(octal(mode)))),
+        ),
         ["chown", path] => done(
             fs::metadata(path).and_then(|it| std::os::unix::fs::chown(path, Some(it.uid()), None)),
         ),
@@ -128,7 +150,7 @@ fn sockets(words: &[&str]) -> Option<Outcome> {
 
 fn others(words: &[&str]) -> Outcome {
     match *words {
-        ["env", name] => env::var(name).map_err(io::Error::other),
+        ["env", name] => env::var(name).map_err(|_| Errno::ENOENT.into()),
         ["uid"] => Ok(geteuid().to_string()),
         ["parent"] => Ok(parent_id().to_string()),
         // Its own environment, and that of every process that it may look into.
@@ -155,6 +177,12 @@ fn others(words: &[&str]) -> Outcome {
         ["signal", pid, signal] => call(libc::SYS_kill, [number(pid), number(signal), 0, 0, 0]),
         ["trace", pid] => {
             call(libc::SYS_ptrace, [libc::PTRACE_SEIZE as usize, number(pid), 0, 0, 0])
+        }
+        // It traces a child of its own, which the kernel's own rules allow.
+        ["trace-child"] => {
+            let mut child = Command::new("sleep").arg("90").spawn()?;
+            let traced = others(&["trace", &child.id().to_string()]);
+            child.kill().and_then(|()| child.wait()).and(traced)
         }
         ["renice", pid] => {
             call(libc::SYS_setpriority, [libc::PRIO_PROCESS as usize, number(pid), 19, 0, 0])

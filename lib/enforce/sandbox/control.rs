@@ -4,11 +4,14 @@
 //! them. It is also the lifeline: when it ends or fails, `mcp-init` ends everything inside.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +46,11 @@ pub struct Setting {
     pub enclosure: Enclosure,
     pub highest_landlock_level: u32,
     pub grants: Vec<Grant>,
+    /// What `mcp-init` mounts over itself, outer paths first.
+    pub covers: Vec<Grant>,
+    /// What the server may not create, and the folders in which it may not create settings.
+    pub reserved: Vec<AnyPath>,
+    pub projects: Vec<AnyPath>,
     /// Whether changes of mode and time are checked against `grants`.
     pub brokered: bool,
     /// The user and group to become, once the listeners are open.
@@ -56,10 +64,28 @@ pub struct Setting {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
-    pub path: PathBuf,
+    pub path: AnyPath,
     pub right: Right,
     /// What must be at the path. Without it, a missing path is passed over.
     pub identity: Option<Identity>,
+}
+
+/// A path that need not be UTF-8. It is sent percent-encoded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct AnyPath(pub PathBuf);
+
+impl From<String> for AnyPath {
+    fn from(text: String) -> Self {
+        Self(OsString::from_vec(percent_decode_str(&text).collect()).into())
+    }
+}
+
+impl From<AnyPath> for String {
+    fn from(path: AnyPath) -> Self {
+        const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+        percent_encode(path.0.as_os_str().as_bytes(), ESCAPED).to_string()
+    }
 }
 
 /// A listener inside, whose connections go to the proxy.

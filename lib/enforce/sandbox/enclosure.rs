@@ -71,7 +71,10 @@ impl Sandbox {
 
         let complaints = fd::anonymous_file(b"")?;
         let mut command = plan.runner.command();
-        command.args(&plan.argv()?[1..]).stdout(Stdio::null()).stderr(complaints.try_clone()?);
+        command
+            .args(&plan.exact_argv()?[1..])
+            .stdout(Stdio::null())
+            .stderr(complaints.try_clone()?);
         if kind.enclosure() == control::Enclosure::Namespaces {
             // A Ctrl-C must reach this process alone, which then ends things in order.
             command.process_group(0);

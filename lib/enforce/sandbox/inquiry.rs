@@ -117,6 +117,13 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
             excerpt(&mount.written)
         ));
     }
+    if view.can_write_anything() {
+        warnings.push(
+            "hostile code can get past the ban on creating settings that do not exist yet, such as \
+             .mcp.json, and can make new repositories with hooks in subfolders"
+                .into(),
+        );
+    }
     let is_git_config = |path: &Path| path.ends_with(".git/config");
     if view.covers.iter().any(|it| it.exposure == Exposure::Read && is_git_config(&it.found.path)) {
         warnings.push(

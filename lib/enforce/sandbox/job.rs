@@ -20,6 +20,7 @@ use super::view::system::System;
 use crate::base::places;
 use crate::enforce::code::{self, Launch};
 use crate::os::linux::landlock;
+use crate::policy::config::Access;
 use crate::policy::spec::Spec;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -57,6 +58,8 @@ pub struct Ready {
     pub routes: Routes,
     /// What does not hold, in words.
     pub shortfalls: Vec<String>,
+    /// For the person, at the start.
+    pub notices: Vec<String>,
     /// Why better runtimes were passed over.
     pub passed_over: Vec<String>,
 }
@@ -67,6 +70,16 @@ impl Ready {
         let is_open = self.kind.enclosure() == Enclosure::Namespaces
             && self.sandbox.landlock_level < landlock::SOCKET_FILES;
         is_open.then(|| "ban on Unix sockets in mounts (it needs Landlock of Linux 7.1)".to_owned())
+    }
+
+    /// A read-only mount does not stop writes to a FIFO. Landlock does, but not below a writable folder.
+    pub fn pipe_gap(&self, view: &View) -> Option<String> {
+        let has_landlock = self.sandbox.landlock_level > 0;
+        let mut read_only = view.mounts.iter().filter(|mount| mount.access == Access::Read);
+        let is_open = self.kind.enclosure() == Enclosure::Namespaces
+            && read_only.any(|mount| !has_landlock || view.is_below_writable(mount));
+        let which = if has_landlock { "new FIFOs" } else { "FIFOs" };
+        is_open.then(|| format!("ban on writing to {which} in read-only mounts"))
     }
 }
 
@@ -226,6 +239,13 @@ impl<'a> Job<'a> {
             (program.data_bytes, program.processes) = (meter.data_bytes, meter.processes);
             shortfalls = meter.shortfalls(&self.spec.entry)?;
         }
+        let sealed = |folder: &PathBuf| {
+            format!(
+                "{} is read-only, because {kind} cannot be given the name of a protected path in \
+                 it; rename the folder there that is not UTF-8, or has a line break or a colon",
+                folder.display()
+            )
+        };
         let mut ready = Ready {
             sandbox,
             kind,
@@ -235,10 +255,12 @@ impl<'a> Job<'a> {
             home: (plan.home_on_host.clone(), plan.home.clone()),
             routes: plan.routes.clone(),
             shortfalls,
+            notices: plan.sealed.iter().map(sealed).collect(),
             passed_over: Vec::new(),
         };
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
-        ready.shortfalls.extend(sockets);
+        let pipes = ready.pipe_gap(&self.view);
+        ready.shortfalls.extend(sockets.into_iter().chain(pipes));
         Ok(ready)
     }
 

@@ -171,7 +171,7 @@ impl Meter {
                 );
             }
             shortfalls.push(match hold {
-                Hold::PerProcess => format!("total {name} limit (each process is held to {value})"),
+                Hold::PerProcess => format!("total {name} limit (each process is held to {value}, not counting shared memory)"),
                 _ => format!("{name} limit"),
             });
         }

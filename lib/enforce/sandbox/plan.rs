@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::control::{Enclosure, Grant, Setting};
+use super::control::{AnyPath, Enclosure, Grant, Setting};
 use super::limits::Limits;
 use super::network::Routes;
 use super::run_folder::RunName;
 use super::runtime::{Kind, Runner};
 use super::view::system::{self, System};
-use super::view::{Bind, Exposure, Git, View};
+use super::view::{self, Bind, Exposure, Git, View};
 use crate::base::digest;
 use crate::base::places::Places;
 use crate::enforce::code::Launch;
@@ -48,7 +48,12 @@ pub struct Plan<'a> {
     pub runner: &'a Runner,
     /// The server's user and group, as it sees them.
     pub user: (u32, u32),
+    /// What the runtime mounts.
     pub binds: Vec<Bind>,
+    /// What `mcp-init` mounts after that.
+    pub late_binds: Vec<Bind>,
+    /// Folders that are read-only because an engine cannot be given a name in them.
+    pub sealed: Vec<PathBuf>,
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Generated files: where each is seen, and its content.
     pub files: Vec<(PathBuf, Vec<u8>)>,
@@ -89,6 +94,8 @@ impl<'a> Plan<'a> {
             runner,
             user,
             binds: view.binds(&system.read_only),
+            late_binds: Vec::new(),
+            sealed: Vec::new(),
             links: system.links,
             files: system.copies,
             home_on_host,
@@ -98,6 +105,15 @@ impl<'a> Plan<'a> {
             limits: Limits::of(&spec.entry),
             env: BTreeMap::new(),
         };
+        if runner.kind == Kind::Bwrap {
+            plan.late_binds = view::take_late_binds(&mut plan.binds);
+        } else if runner.kind.is_engine() {
+            // Engines pass paths as JSON and CSV, and with `relabel` between colons.
+            let is_awkward =
+                |text: &str| text.contains("\r\n") || spec.entry.relabel && text.contains(':');
+            let can_name = |path: &Path| path.to_str().is_some_and(|text| !is_awkward(text));
+            plan.sealed = view::seal_above_unnamable(&mut plan.binds, can_name);
+        }
         if plan.in_namespaces() {
             plan.add_settings();
         }
@@ -162,12 +178,16 @@ impl<'a> Plan<'a> {
     pub fn setting(&self) -> Setting {
         let is_the_person = !self.runner.runs_as_a_stranger(self.facts);
         let is_host_root = self.facts.person.0 == 0 && is_the_person;
+        let view = self.facts.view;
         let is_bwrap = self.runner.kind == Kind::Bwrap;
         Setting {
             enclosure: self.runner.kind.enclosure(),
             highest_landlock_level: self.facts.highest_landlock_level,
             grants: self.grants(),
-            // Root owns the host's devices, and could leave set-uid programs in a mount.
+            covers: self.late_binds.iter().map(|bind| self.grant_of(bind)).collect(),
+            reserved: self.as_seen(view.unguarded.iter().chain(&view.tripwires)),
+            projects: self.as_seen(view.projects.iter()),
+            // Root owns the host's devices, whose modes it could change.
             brokered: self.runner.kind == Kind::Landlock || is_host_root,
             user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
             persons_file: (self.runner.kind.is_engine() && is_the_person)
@@ -179,8 +199,9 @@ impl<'a> Plan<'a> {
 
     fn grants(&self) -> Vec<Grant> {
         let mut grants = Vec::new();
-        let mut allow =
-            |path: &Path, right| grants.push(Grant { path: path.into(), right, identity: None });
+        let mut allow = |path: &Path, right| {
+            grants.push(Grant { path: AnyPath(path.into()), right, identity: None })
+        };
         allow(&self.home, Right::Write);
         allow(&self.tmp, Right::Write);
         if self.in_namespaces() {
@@ -193,12 +214,29 @@ impl<'a> Plan<'a> {
             self.files.iter().for_each(|(file, _)| allow(file, Right::Read));
             allow(self.facts.init, Right::Read);
         }
-        for bind in self.binds.iter().filter(|bind| bind.exposure != Exposure::Hidden) {
-            let path = if self.in_namespaces() { &bind.target } else { &bind.found.path };
-            let right = if bind.exposure == Exposure::Write { Right::Write } else { Right::Read };
-            grants.push(Grant { path: path.clone(), right, identity: Some(bind.found.identity) });
-        }
+        let shown = self.binds.iter().filter(|bind| bind.exposure != Exposure::Hidden);
+        grants.extend(shown.map(|bind| self.grant_of(bind)));
         grants
+    }
+
+    fn grant_of(&self, bind: &Bind) -> Grant {
+        let path = if self.in_namespaces() { &bind.target } else { &bind.found.path };
+        let right = if bind.exposure == Exposure::Write { Right::Write } else { Right::Read };
+        Grant { path: AnyPath(path.clone()), right, identity: Some(bind.found.identity) }
+    }
+
+    /// Every path at which the server sees these paths of the host.
+    fn as_seen<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Vec<AnyPath> {
+        let mut seen = Vec::new();
+        for path in paths {
+            seen.push(AnyPath(path.clone()));
+            for mount in self.facts.view.mounts.iter().filter(|_| self.in_namespaces()) {
+                let Ok(rest) = path.strip_prefix(&mount.found.path) else { continue };
+                let aliases = mount.aliases.iter().filter(|alias| **alias != mount.found.path);
+                seen.extend(aliases.map(|alias| AnyPath(alias.iter().chain(rest).collect())));
+            }
+        }
+        seen
     }
 
     fn add_settings(&mut self) {

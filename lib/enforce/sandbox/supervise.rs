@@ -173,7 +173,7 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self) -> Result<()> {
-        let Ready { kind, shortfalls, passed_over, .. } = &self.ready;
+        let Ready { kind, shortfalls, passed_over, notices, .. } = &self.ready;
         self.events.send(&Event::RuntimeStarted {
             server: self.server(),
             runtime: kind.to_string(),
@@ -181,7 +181,10 @@ impl<'a> Run<'a> {
             unenforced: shortfalls.clone(),
         });
         let unusual = passed_over.iter().filter(|reason| !reason.contains("is not installed"));
-        unusual.chain(&self.job.view.notices).for_each(|text| self.notice(text.clone()));
+        unusual
+            .chain(notices)
+            .chain(&self.job.view.notices)
+            .for_each(|text| self.notice(text.clone()));
 
         let mut program = self.ready.program.clone();
         let secrets = self.supply.variables.iter();

@@ -2,6 +2,8 @@
 //!
 //! Landlock does not cover these calls, and refusing them breaks git and most programs that copy.
 //! The caller's call never goes on: the change is made here, on the descriptor that was checked.
+//!
+//! It also refuses calls that would make a [`Reserved`] name.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -17,7 +19,8 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
-use super::descriptors::{alias_of, real_path};
+use super::descriptors::{alias_of, grip, real_path};
+use super::reserved::{Making, Reserved};
 use super::syscalls::FCHMODAT2;
 
 enum Change {
@@ -26,7 +29,7 @@ enum Change {
 }
 
 /// Answers until no process is left that could ask.
-pub fn serve(listener: &OwnedFd, writable: &[PathBuf]) {
+pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
     loop {
         let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
         if poll(&mut waiting, PollTimeout::NONE) == Err(Errno::EINTR) {
@@ -42,19 +45,55 @@ pub fn serve(listener: &OwnedFd, writable: &[PathBuf]) {
         if unsafe { libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
             continue;
         }
-        let outcome = understand(&call).and_then(|(file, change)| {
+        let change = |(file, change)| {
             // The pid could have been reused while its memory and descriptors were read.
             // SAFETY: this request reads one 64-bit id.
             Errno::result(unsafe {
                 libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id)
             })?;
             apply(&file, &change, writable)
-        });
+        };
+        let (outcome, flags) = match makes_a_reserved_name(&call, reserved) {
+            Some(true) => (Err(Errno::EROFS.into()), 0),
+            Some(false) => (Ok(()), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            None => (understand(&call).and_then(change), 0),
+        };
         let error = outcome.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EIO), |()| 0);
-        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags: 0 };
+        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: this request reads exactly that structure. It fails if the caller has died.
         unsafe { libc::ioctl(number, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
     }
+}
+
+/// `None` for a call that makes no name. A path that cannot be followed is left to the kernel.
+fn makes_a_reserved_name(call: &libc::seccomp_notif, reserved: &Reserved) -> Option<bool> {
+    let caller = Caller(PathBuf::from(format!("/proc/{}", call.pid)));
+    let [first, second, third, fourth, fifth, _] = call.data.args;
+    let forbids = |folder: u64, path, making| {
+        caller.place(folder as i32, path, making).is_ok_and(|path| reserved.forbids(&path, making))
+    };
+    #[cfg(target_arch = "x86_64")]
+    let here = libc::AT_FDCWD as u64;
+    Some(match libc::c_long::from(call.data.nr) {
+        libc::SYS_openat => forbids(first, second, Making::File),
+        libc::SYS_mkdirat | libc::SYS_mknodat => forbids(first, second, Making::Empty),
+        libc::SYS_symlinkat => forbids(second, third, Making::Tree),
+        libc::SYS_renameat | libc::SYS_linkat => forbids(third, fourth, Making::Tree),
+        libc::SYS_renameat2 => {
+            let is_exchange = fifth as u32 & libc::RENAME_EXCHANGE != 0;
+            forbids(third, fourth, Making::Tree)
+                || is_exchange && forbids(first, second, Making::Tree)
+        }
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_open | libc::SYS_creat => forbids(here, first, Making::File),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_mkdir | libc::SYS_mknod => forbids(here, first, Making::Empty),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_rename | libc::SYS_link | libc::SYS_symlink => {
+            forbids(here, second, Making::Tree)
+        }
+        _ => return None,
+    })
 }
 
 fn understand(call: &libc::seccomp_notif) -> io::Result<(File, Change)> {
@@ -98,10 +137,7 @@ struct Caller(PathBuf);
 impl Caller {
     /// What a call means by a descriptor and the address of a path relative to it.
     fn file(&self, descriptor: i32, path: Option<u64>, flags: i32) -> io::Result<File> {
-        let start = match descriptor {
-            libc::AT_FDCWD => self.0.join("cwd"),
-            _ => self.0.join(format!("fd/{descriptor}")),
-        };
+        let start = self.start(descriptor);
         let name = path.map(|address| self.text(address)).transpose()?.unwrap_or_default();
         let name = Path::new(OsStr::from_bytes(&name));
         let mut options = libc::O_PATH;
@@ -118,6 +154,33 @@ impl Caller {
                 .map_or_else(|_| start.join(name), |own| self.0.join(own))
         };
         File::options().read(true).custom_flags(options).open(full)
+    }
+
+    fn start(&self, descriptor: i32) -> PathBuf {
+        match descriptor {
+            libc::AT_FDCWD => self.0.join("cwd"),
+            _ => self.0.join(format!("fd/{descriptor}")),
+        }
+    }
+
+    /// Where a call would make its name.
+    fn place(&self, descriptor: i32, path: u64, making: Making) -> io::Result<PathBuf> {
+        const MOST_LINKS: usize = 40;
+        let mut path = self.start(descriptor).join(OsStr::from_bytes(&self.text(path)?));
+        for _ in 0..=MOST_LINKS {
+            if let Ok(own) =
+                path.strip_prefix("/proc/self").or(path.strip_prefix("/proc/thread-self"))
+            {
+                path = self.0.join(own);
+            }
+            let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::EINVAL)?;
+            let folder = real_path(&grip(folder)?)?;
+            match folder.join(name).read_link() {
+                Ok(target) if making == Making::File => path = folder.join(target),
+                _ => return Ok(folder.join(name)),
+            }
+        }
+        Err(Errno::ELOOP.into())
     }
 
     fn text(&self, address: u64) -> io::Result<Vec<u8>> {

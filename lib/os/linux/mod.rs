@@ -2,10 +2,12 @@
 
 pub mod broker;
 pub mod cgroup;
+pub mod covers;
 pub mod descriptors;
 pub mod landlock;
 pub mod privileges;
 pub mod processes;
+pub mod reserved;
 pub mod seccomp;
 mod syscalls;
 pub mod wakeups;

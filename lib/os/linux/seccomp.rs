@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
-    c_long, sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET,
+    BPF_W, c_long, sock_filter,
 };
 use nix::errno::Errno;
 
@@ -57,6 +57,8 @@ enum Verdict {
     Allow,
     Refuse(Errno),
     AskBroker,
+    /// Decided by the first of these arguments that has any of its bits set: index, bits, action.
+    ByBits([Option<(u32, u32, u32)>; 2], u32),
     /// Decided by whether the masked low half of an argument is among `values`.
     ByArgument {
         index: u32,
@@ -68,6 +70,9 @@ enum Verdict {
 }
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
+const ASK: u32 = libc::SECCOMP_RET_USER_NOTIF;
+const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
+const WRITING: u32 = (libc::O_CREAT | libc::O_WRONLY | libc::O_RDWR) as u32;
 
 const fn refuse(errno: Errno) -> u32 {
     libc::SECCOMP_RET_ERRNO | errno as u32
@@ -79,12 +84,13 @@ fn only(index: u32, mask: u32, values: &'static [u32], errno: Errno) -> Verdict 
 
 pub struct Filter {
     program: Vec<sock_filter>,
-    brokered: bool,
+    needs_broker: bool,
 }
 
 impl Filter {
-    /// With `brokered`, changes of mode and time wait for a [`super::broker`].
-    pub fn new(in_namespaces: bool, brokered: bool) -> io::Result<Self> {
+    /// A change to a set-id mode always waits for the [`super::broker`]. With `brokered`, so does
+    /// every change of mode or time, and with `checks_names`, every call that makes a name.
+    pub fn new(in_namespaces: bool, brokered: bool, checks_names: bool) -> io::Result<Self> {
         let architecture = ARCHITECTURE.ok_or_else(|| {
             io::Error::other("there is a system-call filter only for x86-64 and AArch64")
         })?;
@@ -94,8 +100,8 @@ impl Filter {
             statement(BPF_RET, refuse(Errno::ENOSYS)),
             load(0),
         ];
-        program.extend(search(&ranges(&verdicts(in_namespaces, brokered))));
-        Ok(Self { program, brokered })
+        program.extend(search(&ranges(&verdicts(in_namespaces, brokered, checks_names))));
+        Ok(Self { program, needs_broker: brokered || checks_names })
     }
 
     /// Gives the descriptor on which the broker is asked, if there is one.
@@ -104,23 +110,44 @@ impl Filter {
             len: self.program.len() as u16,
             filter: self.program.as_ptr().cast_mut(),
         };
-        let flags = if self.brokered { libc::SECCOMP_FILTER_FLAG_NEW_LISTENER } else { 0 };
         // SAFETY: `program` points at as many instructions as it says, and the kernel copies them.
-        let listener = Errno::result(unsafe {
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-        })?;
-        // SAFETY: with that flag, the result is a new descriptor.
-        Ok(self.brokered.then(|| unsafe { OwnedFd::from_raw_fd(listener as RawFd) }))
+        let install = |flags: libc::c_ulong| unsafe {
+            Errno::result(libc::syscall(
+                libc::SYS_seccomp,
+                libc::SECCOMP_SET_MODE_FILTER,
+                flags,
+                &program,
+            ))
+        };
+        match install(libc::SECCOMP_FILTER_FLAG_NEW_LISTENER) {
+            // An outer sandbox has the only listener. Without one, set-id modes just fail.
+            Err(Errno::EBUSY) if !self.needs_broker => Ok(install(0).map(|_| None)?),
+            // SAFETY: with that flag, the result is a new descriptor.
+            listener => Ok(Some(unsafe { OwnedFd::from_raw_fd(listener? as RawFd) })),
+        }
     }
 }
 
-fn verdicts(in_namespaces: bool, brokered: bool) -> BTreeMap<c_long, Verdict> {
+fn verdicts(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap<c_long, Verdict> {
     let mut table = BTreeMap::new();
     let mut set = |calls: &[c_long], verdict| table.extend(calls.iter().map(|n| (*n, verdict)));
     set(syscalls::ALWAYS, Verdict::Allow);
     set(older::ALWAYS, Verdict::Allow);
     set(&[libc::SYS_clone], only(0, NEW_NAMESPACES, &[0], Errno::EPERM));
-    set(syscalls::MODES_AND_TIMES, if brokered { Verdict::AskBroker } else { Verdict::Allow });
+    let ask_if = |is_asked| if is_asked { Verdict::AskBroker } else { Verdict::Allow };
+    set(&[libc::SYS_utimensat], ask_if(brokered));
+    for &(call, mode) in syscalls::CHMODS {
+        let otherwise = if brokered { ASK } else { ALLOW };
+        set(&[call], Verdict::ByBits([Some((mode, SET_ID, ASK)), None], otherwise));
+    }
+    set(syscalls::MAKE_NAMES, ask_if(checks_names));
+    set(older::MAKE_NAMES, ask_if(checks_names));
+    for &(call, mode, flags) in syscalls::MAKE_FILES {
+        let making = if checks_names { ASK } else { ALLOW };
+        let tests =
+            [Some((mode, SET_ID, refuse(Errno::EPERM))), flags.map(|at| (at, WRITING, making))];
+        set(&[call], Verdict::ByBits(tests, if flags.is_some() { ALLOW } else { making }));
+    }
     if in_namespaces {
         set(syscalls::IN_NAMESPACES, Verdict::Allow);
         set(older::IN_NAMESPACES, Verdict::Allow);
@@ -174,7 +201,13 @@ fn decide(verdict: Verdict) -> Vec<sock_filter> {
     match verdict {
         Verdict::Allow => vec![finish(ALLOW)],
         Verdict::Refuse(errno) => vec![finish(refuse(errno))],
-        Verdict::AskBroker => vec![finish(libc::SECCOMP_RET_USER_NOTIF)],
+        Verdict::AskBroker => vec![finish(ASK)],
+        Verdict::ByBits(tests, otherwise) => {
+            let test = |(index, bits, action): (u32, u32, u32)| {
+                [load(16 + 8 * index), jump(BPF_JSET, bits, 0, 1), finish(action)]
+            };
+            tests.into_iter().flatten().flat_map(test).chain([finish(otherwise)]).collect()
+        }
         Verdict::ByArgument { index, mask, values, among, other } => {
             let mut code = vec![load(16 + 8 * index), statement(BPF_ALU | BPF_AND, mask)];
             let distances = (1..=values.len() as u8).rev();

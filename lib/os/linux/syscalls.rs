@@ -20,10 +20,9 @@ pub const ALWAYS: &[c_long] = &[
     SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_io_setup, SYS_io_destroy, SYS_io_submit,
     SYS_io_cancel, SYS_io_getevents,
     // Files.
-    SYS_openat, SYS_openat2, SYS_getdents64, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs,
+    SYS_getdents64, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs,
     SYS_fstatfs, SYS_faccessat, SYS_faccessat2, SYS_readlinkat, SYS_getcwd, SYS_chdir, SYS_fchdir,
-    SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat,
-    SYS_truncate, SYS_umask,
+    SYS_unlinkat, SYS_truncate, SYS_umask,
     // Sockets that it already has.
     SYS_sendto, SYS_recvfrom, SYS_sendmsg, SYS_recvmsg, SYS_sendmmsg, SYS_recvmmsg, SYS_shutdown,
     SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt,
@@ -75,14 +74,31 @@ pub const ATTRIBUTES: &[c_long] = &[
     SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr,
 ];
 
-pub const MODES_AND_TIMES: &[c_long] = &[
-    SYS_fchmod,
-    SYS_fchmodat,
-    FCHMODAT2,
-    SYS_utimensat,
+/// Calls that change a mode, each with the index of that argument.
+pub const CHMODS: &[(c_long, u32)] = &[
+    (SYS_fchmod, 1),
+    (SYS_fchmodat, 2),
+    (FCHMODAT2, 2),
     #[cfg(target_arch = "x86_64")]
-    SYS_chmod,
+    (SYS_chmod, 1),
 ];
+
+/// Calls that make a file, each with the indexes of its mode and of any open flags. `openat2` is
+/// left out, since a filter cannot see its mode. Programs fall back to `openat`.
+pub const MAKE_FILES: &[(c_long, u32, Option<u32>)] = &[
+    (SYS_openat, 3, Some(2)),
+    (SYS_mknodat, 2, None),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_open, 2, Some(1)),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_creat, 1, None),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_mknod, 1, None),
+];
+
+/// Other calls that make a name. The kernel takes no set-id bit from `mkdir`.
+pub const MAKE_NAMES: &[c_long] =
+    &[SYS_mkdirat, SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat];
 
 /// The older spellings of the calls above, which later architectures do without.
 #[cfg(target_arch = "x86_64")]
@@ -90,17 +106,19 @@ pub const MODES_AND_TIMES: &[c_long] = &[
 pub mod older {
     use libc::*;
     pub const ALWAYS: &[c_long] = &[
-        SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_getdents, SYS_mkdir,
-        SYS_rmdir, SYS_mknod, SYS_unlink, SYS_rename, SYS_link, SYS_symlink, SYS_dup2, SYS_pipe,
+        SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_getdents,
+        SYS_rmdir, SYS_unlink, SYS_dup2, SYS_pipe,
         SYS_poll, SYS_select, SYS_epoll_create, SYS_epoll_wait, SYS_eventfd, SYS_signalfd, SYS_fork,
         SYS_vfork, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit, SYS_pause, SYS_alarm, SYS_time,
         SYS_arch_prctl,
     ];
+    pub const MAKE_NAMES: &[c_long] = &[SYS_mkdir, SYS_rename, SYS_link, SYS_symlink];
     pub const IN_NAMESPACES: &[c_long] = &[SYS_chown, SYS_lchown, SYS_inotify_init];
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 pub mod older {
     pub const ALWAYS: &[libc::c_long] = &[];
+    pub const MAKE_NAMES: &[libc::c_long] = &[];
     pub const IN_NAMESPACES: &[libc::c_long] = &[];
 }

@@ -155,6 +155,6 @@ fn the_keys_that_podman_gives_every_container_are_withheld() {
         stage.add("probe", "");
         let mut command = world.command(&["mcp-run", "probe"]);
         command.env("PATH", format!("{}:/usr/bin:/bin", world.root.join("bin").display()));
-        assert_eq!(Probe::of(command).cannot(&["read", "/run/secrets/key"]), "ENOENT");
+        Probe::of(command).cannot(&["read", "/run/secrets/key"], "ENOENT");
     });
 }

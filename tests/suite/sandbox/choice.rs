@@ -161,7 +161,8 @@ fn a_host_process_needs_the_policy_and_is_called_unconfined() {
     command.env("PROBE_HOST", "private");
     let mut probe = Probe::of(command);
     assert_eq!(probe.can(&["read", &canary]), "tweet");
-    probe.cannot(&["env", "PROBE_HOST"]);
+    probe.cannot(&["env", "PROBE_HOST"], "ENOENT");
+    probe.can(&["env", "HOME"]);
     probe.0.wait_for_stderr("UNCONFINED");
 }
 

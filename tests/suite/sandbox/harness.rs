@@ -98,6 +98,11 @@ impl Stage {
         Probe::of(self.world.program(example_path("sandbox-probe")))
     }
 
+    /// The errno that is expected in namespaces, or the one under Landlock alone.
+    pub fn either(&self, in_namespaces: &'static str, landlock: &'static str) -> &'static str {
+        if self.runtime == Runtime::Landlock { landlock } else { in_namespaces }
+    }
+
     pub fn path(&self, in_workspace: &str) -> String {
         text(&self.world.workspace.join(in_workspace))
     }
@@ -187,12 +192,22 @@ impl Probe {
         }
     }
 
-    /// Gives the errno.
+    /// `errnos` lists, with spaces between them, the errors that show a refusal.
     #[track_caller]
-    pub fn cannot(&mut self, words: &[&str]) -> String {
+    pub fn cannot(&mut self, words: &[&str], errnos: &str) {
         match self.tries(words) {
             Ok(text) => panic!("{words:?} worked, and gave {text:?}"),
-            Err(errno) => errno,
+            Err(errno) => assert!(
+                errnos.split(' ').any(|it| it == errno),
+                "{words:?} gave {errno}, not {errnos}"
+            ),
         }
+    }
+
+    /// The attempt fails here, and then works for `control`.
+    #[track_caller]
+    pub fn cannot_unlike(&mut self, control: &mut Self, words: &[&str], errnos: &str) {
+        self.cannot(words, errnos);
+        control.can(words);
     }
 }

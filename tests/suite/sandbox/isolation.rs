@@ -48,27 +48,33 @@ pub fn nothing_outside_can_be_reached_or_changed(stage: &Stage) {
     let (address, pid) = (tcp.local_addr().unwrap().to_string(), bystander.0.pid().to_string());
 
     let mut probe = stage.start("mounts = [\"docs\"]");
-    let attempts: [&[&str]; 14] = [
-        &["read", &outside],
-        &["chmod", &outside, "600"],
-        &["chmod", &readable, "600"],
-        &["fchmod", &readable],
-        &["chown", &readable],
-        &["backdate", &readable],
-        &["setxattr", &readable],
-        &["tcp", &address],
-        &["unix", &stream],
-        &["datagram-pair", &datagram],
-        &["signal", &pid, "0"],
-        &["renice", &pid],
-        &["limit", &pid],
-        &["read", &format!("/proc/{pid}/cmdline")],
+    let (unseen, no_socket) = (stage.either("ENOENT", "EACCES"), stage.either("ENOENT", "EPERM"));
+    // The broker answers before the mount does, when root is the person.
+    let (unchanged, no_process) =
+        (stage.either("EROFS EPERM", "EPERM"), stage.either("ESRCH", "EPERM"));
+    let attempts: [(&[&str], &str); 15] = [
+        (&["read", &outside], unseen),
+        (&["write", &stage.path("stray")], stage.either("EROFS", "EACCES")),
+        (&["chmod", &outside, "600"], stage.either("ENOENT", "EPERM")),
+        (&["chmod", &readable, "644"], unchanged),
+        (&["fchmod", &readable, "644"], unchanged),
+        (&["chown", &readable], unchanged),
+        (&["backdate", &readable], unchanged),
+        (&["setxattr", &readable], stage.either("EROFS", "EOPNOTSUPP")),
+        (&["tcp", &address], stage.either("ECONNREFUSED", "EPERM")),
+        (&["unix", &stream], no_socket),
+        (&["datagram-pair", &datagram], no_socket),
+        (&["signal", &pid, "0"], no_process),
+        (&["renice", &pid], no_process),
+        (&["limit", &pid], no_process),
+        (&["read", &format!("/proc/{pid}/cmdline")], unseen),
     ];
-    for attempt in attempts {
-        probe.cannot(attempt);
-        control.can(attempt);
+    for (attempt, errnos) in attempts {
+        // An engine makes the folders above a mount in the container's own `/tmp`.
+        if attempt[0] != "write" || !stage.runtime.is_engine() {
+            probe.cannot_unlike(&mut control, attempt, errnos);
+        }
     }
-    probe.cannot(&["write", "/stray"]);
     probe.can(&["stream-pair"]);
     probe.can(&["limit", "0"]);
 }
@@ -88,17 +94,34 @@ pub fn no_privilege_is_held_or_can_be_gained(stage: &Stage) {
 
     // The lifeline cannot be cut or taken over.
     let init = probe.can(&["parent"]);
-    probe.cannot(&["trace", &init]);
-    probe.cannot(&["read", &format!("/proc/{init}/fd/0")]);
-    probe.cannot(&["read", &format!("/proc/{init}/environ")]);
+    let mut control = stage.unconfined();
+    probe.cannot(&["trace", &init], "EPERM");
+    control.can(&["trace-child"]);
+    for part in ["environ", "maps"] {
+        probe.cannot(&["read", &format!("/proc/{init}/{part}")], "EACCES");
+        control.can(&["read", &format!("/proc/{}/{part}", std::process::id())]);
+    }
     let _ = probe.tries(&["signal", &init, "9"]);
-    probe.cannot(&["unix", "/.mcp-confine/control"]);
+    // Only an engine has the lifeline in the file system. Nothing listens on it any more.
+    if stage.runtime.is_engine() {
+        assert_has(&probe.can(&["list", "/.mcp-confine"]), "control");
+        probe.cannot(&["unix", "/.mcp-confine/control"], "ECONNREFUSED EACCES");
+    }
 
-    assert_eq!(probe.cannot(&["io-uring"]), "ENOSYS");
-    probe.cannot(&["keyring"]);
-    probe.cannot(&["socket", &libc::AF_VSOCK.to_string(), "1"]);
-    assert_eq!(probe.cannot(&["user-namespace"]), "EPERM");
-    stage.unconfined().can(&["user-namespace"]);
+    let vsock = libc::AF_VSOCK.to_string();
+    let calls: [(&[&str], &str); 3] = [
+        (&["io-uring"], "ENOSYS"),
+        (&["keyring"], "EPERM"),
+        (&["socket", &vsock, "1"], stage.either("EAFNOSUPPORT", "EPERM")),
+    ];
+    for (call, errno) in calls {
+        // A kernel may lack these, and then their refusal shows nothing.
+        match control.tries(call) {
+            Ok(_) => probe.cannot(call, errno),
+            Err(missing) => eprintln!("{call:?} is not probed: unconfined it gives {missing}"),
+        }
+    }
+    probe.cannot_unlike(&mut control, &["user-namespace"], "EPERM");
 }
 
 pub fn the_home_is_private_writable_and_kept(stage: &Stage) {
@@ -123,7 +146,8 @@ pub fn the_home_is_private_writable_and_kept(stage: &Stage) {
     let others: [&[&str]; 3] =
         [&["other"], &["probe", "--workspace", "elsewhere"], &["probe", "--config", "theirs.toml"]];
     for words in others.map(|words| [&["mcp-run"], words].concat()) {
-        Probe::of(stage.world.command(&words)).cannot(&["read", &kept]);
+        Probe::of(stage.world.command(&words))
+            .cannot(&["read", &kept], stage.either("ENOENT", "EACCES"));
     }
 }
 

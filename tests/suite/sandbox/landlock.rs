@@ -39,12 +39,13 @@ fn entries_that_it_cannot_wholly_enforce_are_refused() {
 fn it_has_no_sockets_and_of_proc_only_its_own() {
     Runtime::Landlock.test(|stage| {
         let mut probe = stage.start("");
+        let mut control = stage.unconfined();
         for family in [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK] {
-            assert_eq!(probe.cannot(&["socket", &family.to_string(), "2"]), "EPERM");
+            probe.cannot_unlike(&mut control, &["socket", &family.to_string(), "2"], "EPERM");
         }
         probe.can(&["read", "/proc/self/maps"]);
-        probe.cannot(&["list", "/proc"]);
-        probe.cannot(&["list", "/tmp"]);
+        probe.cannot_unlike(&mut control, &["list", "/proc"], "EACCES");
+        probe.cannot_unlike(&mut control, &["list", "/tmp"], "EACCES");
         probe.0.wait_for_stderr("tmp limit");
     });
 }
@@ -54,13 +55,17 @@ fn modes_are_brokered_without_set_id_bits() {
     Runtime::Landlock.test(|stage| {
         let file = stage.world.write("out/tool", "");
         let mut probe = stage.start("mounts = [\"out:write\"]");
-        probe.can(&["fchmod", &text(&file)]);
+        probe.can(&["fchmod", &text(&file), "640"]);
         assert_eq!(file.metadata().unwrap().mode() & 0o7777, 0o640);
         let relative = format!("cd {} && chmod 4755 tool && touch -h tool", stage.path("out"));
         assert_eq!(probe.can(&["run", "sh", "-c", &relative]), "");
         assert_eq!(file.metadata().unwrap().mode() & 0o7777, 0o755);
-        assert_eq!(probe.cannot(&["chmod", &stage.path("out/missing"), "600"]), "ENOENT");
-        assert_eq!(probe.cannot(&["chmod", &stage.path("out/.."), "700"]), "EPERM");
+        probe.cannot(&["chmod", &stage.path("out/missing"), "600"], "ENOENT");
+        probe.cannot_unlike(
+            &mut stage.unconfined(),
+            &["chmod", &stage.path("out/.."), "700"],
+            "EPERM",
+        );
     });
 }
 

@@ -20,7 +20,7 @@ pub fn forking_without_end_meets_the_limit_by_name(stage: &Stage) {
         return stage.start("").0.wait_for_stderr("pids limit");
     };
     probe.can(&["fork", "5"]);
-    assert_eq!(probe.cannot(&["fork", "40"]), "EAGAIN");
+    probe.cannot(&["fork", "40"], "EAGAIN");
     assert_eq!(probe.0.close(), Some(0));
     probe.0.wait_for_stderr("met its pids limit of 20");
 }
@@ -30,7 +30,9 @@ pub fn allocating_without_end_meets_the_limit_by_name(stage: &Stage) {
         Some(probe) => (probe, "64 MiB", "200"),
         None => {
             let probe = stage.start("");
-            probe.0.wait_for_stderr("total memory limit (each process is held to 1 GiB)");
+            probe.0.wait_for_stderr(
+                "total memory limit (each process is held to 1 GiB, not counting shared memory)",
+            );
             (probe, "1 GiB", "1200")
         }
     };

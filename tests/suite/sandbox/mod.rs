@@ -8,6 +8,7 @@ pub mod lifeline;
 pub mod limits;
 pub mod mounts;
 pub mod namespaces;
+pub mod protection;
 mod prove;
 mod rules;
 mod sweep;
@@ -24,6 +25,8 @@ macro_rules! isolation_suite {
             isolation::prove_finds_nothing_and_names_the_documented_differences,
             mounts::mounts_give_exactly_their_access_and_new_files_are_the_persons,
             mounts::links_and_awkward_paths_work,
+            protection::a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone,
+            protection::no_set_id_file_is_left_and_no_fifo_is_written,
             lifeline::nothing_outlives_a_killed_owner,
             lifeline::nothing_outlives_a_killed_init,
             lifeline::nothing_outlives_a_killed_driver,
@@ -38,7 +41,9 @@ macro_rules! isolation_suite {
 macro_rules! namespace_suite {
     ($(#[$mark:meta])* $runtime:ident) => {
         $crate::sandbox::suite_of! {$(#[$mark])* $runtime;
-            namespaces::what_the_host_executes_stays_read_only_and_settings_are_hidden,
+            namespaces::what_the_host_executes_stays_read_only_and_keys_are_hidden,
+            protection::what_git_runs_is_held_in_every_repository,
+            protection::awkward_folder_names_neither_stop_a_start_nor_lose_protection,
             namespaces::the_sandbox_has_its_own_small_world,
             namespaces::only_the_listed_port_answers_and_a_key_stays_out_of_every_argv,
         }

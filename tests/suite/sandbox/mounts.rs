@@ -4,7 +4,6 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use super::harness::{Probe, Runtime, Stage, text};
-use crate::support::is_root;
 
 /// The image's user is 4321, and the folders are closed to all but the person.
 pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &Stage) {
@@ -19,12 +18,21 @@ pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &St
 
     assert_eq!(probe.can(&["read", &at("docs/log.txt")]), "log");
     assert_eq!(probe.can(&["read", &notes]), "note");
-    probe.cannot(&["write", &at("docs/new")]);
-    probe.cannot(&["write", &notes]);
-    probe.cannot(&["link", &at("docs/log.txt"), &at("out/linked")]);
+    let (mut control, read_only) = (stage.unconfined(), stage.either("EROFS", "EACCES"));
+    probe.cannot_unlike(&mut control, &["write", &at("docs/new")], read_only);
+    probe.cannot_unlike(&mut control, &["write", &notes], read_only);
+    probe.cannot_unlike(&mut control, &["link", &at("docs/log.txt"), &at("out/linked")], "EXDEV");
     probe.can(&["symlink", &secret, &at("out/pointer")]);
-    probe.cannot(&["read", &at("out/pointer")]);
-    probe.cannot(&["chmod", &at("out/pointer"), "600"]);
+    probe.cannot_unlike(
+        &mut control,
+        &["read", &at("out/pointer")],
+        stage.either("ENOENT", "EACCES"),
+    );
+    probe.cannot_unlike(
+        &mut control,
+        &["chmod", &at("out/pointer"), "600"],
+        stage.either("ENOENT", "EPERM"),
+    );
 
     probe.can(&["mkdir", &at("out/folder")]);
     probe.can(&["write", &at("out/draft")]);
@@ -35,11 +43,6 @@ pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &St
         (fs::metadata(at("out/folder/out.txt")).unwrap(), fs::metadata(&secret).unwrap());
     assert_eq!((made.uid(), made.gid()), (own.uid(), own.gid()));
     assert_eq!((made.mode() & 0o7777, made.mtime()), (0o751, 0));
-
-    if is_root() {
-        probe.can(&["chmod", &at("out/log.txt"), "4600"]);
-        assert_eq!(fs::metadata(at("out/log.txt")).unwrap().mode() & 0o7777, 0o600);
-    }
 }
 
 pub fn links_and_awkward_paths_work(stage: &Stage) {

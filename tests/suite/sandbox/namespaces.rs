@@ -9,14 +9,15 @@ use serde_json::json;
 use super::harness::{Probe, Runtime, Stage, kernel, text};
 use crate::support::{Run, assert_has, assert_lacks};
 
-pub fn what_the_host_executes_stays_read_only_and_settings_are_hidden(stage: &Stage) {
+pub fn what_the_host_executes_stays_read_only_and_keys_are_hidden(stage: &Stage) {
     let world = &stage.world;
     #[rustfmt::skip]
     let protected = [
         ".git/config", ".git/hooks/pre-commit", ".git/modules/lib/one/config", ".mcp.json",
         ".vscode/tasks.json", "apps/web/.git/config", "tools/server/main.js", "bin/ask",
+        "mcp.toml", "mcp.lock",
     ];
-    let hidden = ["mcp.toml", "mcp.lock", "keys/token"];
+    let hidden = ["keys/token"];
     for file in protected.iter().chain(&hidden).chain(&[".git/modules/lib/one/HEAD", "docs/a/b"]) {
         world.write(file, "");
     }
@@ -29,45 +30,45 @@ pub fn what_the_host_executes_stays_read_only_and_settings_are_hidden(stage: &St
     world.write("mcp.toml", world.read(&world.config));
     let mut probe = Probe::of(world.command(&["mcp-run", "probe", "--config", "mcp.toml"]));
 
+    let mut control = stage.unconfined();
+    let pinned = [
+        ".git",
+        ".git/hooks",
+        ".git/config",
+        "apps",
+        "apps/web",
+        "tools",
+        "keys",
+        "docs",
+        "mcp.toml",
+    ];
     for root in [text(&world.workspace), "/workspace".to_owned()] {
         let at = |path: &str| format!("{root}/{path}");
         for file in protected.iter().chain(&["docs/a/b"]) {
             probe.can(&["read", &at(file)]);
-            assert_eq!(probe.cannot(&["write", &at(file)]), "EROFS", "{file}");
+            probe.cannot(&["write", &at(file)], "EROFS");
+            control.can(&["open", file]);
         }
-        probe.cannot(&["write", &at(".git/hooks/post-commit")]);
-        for file in hidden {
-            probe.cannot(&["read", &at(file)]);
-            probe.cannot(&["write", &at(file)]);
+        probe.cannot(&["write", &at(".git/hooks/post-commit")], "EROFS");
+        control.can(&["write", ".git/hooks/post-commit"]);
+        for how in ["read", "open"] {
+            probe.cannot(&[how, &at(hidden[0])], "EACCES EROFS");
+            control.can(&[how, hidden[0]]);
         }
-        for name in [
-            ".git",
-            ".git/hooks",
-            ".git/config",
-            "apps",
-            "apps/web",
-            "tools",
-            "keys",
-            "docs",
-            "mcp.toml",
-        ] {
-            assert_eq!(
-                probe.cannot(&["rename", &at(name), &at(&format!("{name}-old"))]),
-                "EBUSY",
-                "{name}"
-            );
+        for name in pinned {
+            probe.cannot(&["rename", &at(name), &at(&format!("{name}-old"))], "EBUSY");
         }
         probe.can(&["write", &at(".git/index")]);
         probe.can(&["write", &at("apps/web/page")]);
     }
 
-    probe.can(&["mkdir", &stage.path(".claude")]);
-    probe.0.wait_for_stderr(&format!("{} appeared during the session", stage.path(".claude")));
-
     // The kernel drops the cover of a file that the host replaces.
     fs::rename(world.write("draft", "[core]"), stage.path(".git/config")).unwrap();
     assert_eq!(probe.0.wait(), Some(125));
     probe.0.wait_for_stderr(".git/config was replaced on the host");
+    for name in pinned.iter().rev() {
+        control.can(&["rename", name, &format!("{name}-old")]);
+    }
 }
 
 pub fn the_sandbox_has_its_own_small_world(stage: &Stage) {
@@ -79,26 +80,26 @@ pub fn the_sandbox_has_its_own_small_world(stage: &Stage) {
     assert_eq!(probe.can(&["read", "docs/page"]), "text");
     for folder in ["/tmp", "/dev/shm"] {
         probe.can(&["fill", &format!("{folder}/small"), "1"]);
-        assert_eq!(probe.cannot(&["fill", &format!("{folder}/large"), "3"]), "ENOSPC");
+        probe.cannot(&["fill", &format!("{folder}/large"), "3"], "ENOSPC");
     }
-    for stray in [
-        "/stray",
-        "/etc/stray",
-        "/dev/stray",
-        "/workspace/stray",
-        "/volume/stray",
-        "/.mcp-confine/init",
-    ] {
-        probe.cannot(&["write", stray]);
+    let mut control = stage.unconfined();
+    control.can(&["fill", "large", "3"]);
+    // These folders are the sandbox's own, so the control is the same write in its `/tmp`.
+    probe.can(&["write", "/tmp/small"]);
+    let volume = probe.can(&["list", "/"]).contains("volume").then_some("/volume");
+    for folder in ["/", "/etc", "/dev", "/workspace", "/.mcp-confine"].into_iter().chain(volume) {
+        probe.can(&["list", folder]);
+        probe.cannot(&["write", &format!("{folder}/stray")], "EROFS EACCES");
     }
+    probe.cannot(&["open", "/.mcp-confine/init"], "EROFS EACCES ETXTBSY");
     probe.can(&["write", "/dev/null"]);
     probe.can(&["write", "/dev/stderr"]);
     probe.can(&["listen", "127.0.0.1:0"]);
-    probe.cannot(&["read", "/etc/shadow"]);
+    probe.cannot_unlike(&mut control, &["read", &text(&stage.world.config)], "ENOENT");
     assert_eq!(probe.can(&["read", "/etc/passwd"]).lines().count(), 1);
     assert_eq!(probe.can(&["read", "/proc/net/route"]).lines().skip(1).count(), 0);
     if kernel() >= (7, 1) {
-        assert_eq!(probe.cannot(&["unix", &socket]), "EACCES");
+        probe.cannot_unlike(&mut control, &["unix", &socket], "EACCES");
     } else {
         probe.0.wait_for_stderr("ban on Unix sockets in mounts");
     }
@@ -133,7 +134,11 @@ pub fn only_the_listed_port_answers_and_a_key_stays_out_of_every_argv(stage: &St
         "{} bytes came back",
         answer.len()
     );
-    probe.cannot(&["tcp", &format!("127.0.0.1:{other}")]);
+    probe.cannot_unlike(
+        &mut stage.unconfined(),
+        &["tcp", &format!("127.0.0.1:{other}")],
+        "ECONNREFUSED",
+    );
     let proxy = probe.can(&["env", "HTTPS_PROXY"]).replace("http://", "");
     let request = format!("CONNECT localhost:{other} HTTP/1.1\r\n\r\n");
     assert_has(&probe.can(&["exchange", &proxy, &request, "1"]), " 403 ");

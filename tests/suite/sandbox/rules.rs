@@ -114,8 +114,9 @@ fn the_toolkit_stays_read_only_inside_a_project() {
         let mut command = stage.world.program(toolkit.join("mcp-run"));
         command.arg("probe");
         let mut probe = Probe::of(command);
-        assert_eq!(probe.cannot(&["write", "build/tools/mcp-guard"]), "EROFS");
-        assert_eq!(probe.cannot(&["rename", "build", "old"]), "EBUSY");
+        let mut control = stage.unconfined();
+        probe.cannot_unlike(&mut control, &["write", "build/tools/mcp-guard"], "EROFS");
+        probe.cannot_unlike(&mut control, &["rename", "build", "old"], "EBUSY");
     });
 }
 
@@ -126,7 +127,7 @@ fn a_server_cannot_write_the_lock_before_it_exists() {
         stage.world.write("mcp.toml", stage.world.read(&stage.world.config));
         let mut probe =
             Probe::of(stage.world.command(&["mcp-run", "probe", "--config", "mcp.toml"]));
-        assert_eq!(probe.cannot(&["write", "mcp.lock"]), "EROFS");
+        probe.cannot_unlike(&mut stage.unconfined(), &["write", "mcp.lock"], "EROFS");
         probe.0.wait_for_stderr("the mount `.` is read-only until");
     });
 }
@@ -161,9 +162,10 @@ fn git_commits_as_the_person_with_their_ignore_rules_and_cannot_write_a_hook() {
             "Test Person person@home.test Test Person\n"
         );
         assert_eq!(git(&["ls-files"]), "notes\nscripts/hooks/README\nteam\n");
-        probe.cannot(&["write", ".git/hooks/post-commit"]);
-        probe.cannot(&["write", "scripts/hooks/post-commit"]);
-        probe.cannot(&["write", "team"]);
+        let mut control = stage.unconfined();
+        probe.cannot_unlike(&mut control, &["write", ".git/hooks/post-commit"], "EROFS");
+        probe.cannot_unlike(&mut control, &["write", "scripts/hooks/post-commit"], "EROFS");
+        probe.cannot_unlike(&mut control, &["open", "team"], "EROFS");
         drop(probe);
 
         // A repository may have been made by the server, so it does not get to name a file.
@@ -179,13 +181,12 @@ fn a_commondir_that_would_redirect_git_stops_the_server_and_is_put_aside() {
         let world = &stage.world;
         world.write(".git/config", "");
         stage.add("probe", "mounts = [\".:write\"]");
-        for then in ["exec sleep 90", "exit"] {
-            let script = format!("echo own >.git/commondir; {then}");
-            world
-                .run(&["mcp-run", "probe", "--exec", "sh", "-c", &script])
-                .says("would make git run the server's hooks");
-            assert!(!world.workspace.join(".git/commondir").exists());
-        }
+        let mut probe = Probe::of(world.command(&["mcp-run", "probe"]));
+        // The control stands for a server that gets past the ban.
+        probe.cannot_unlike(&mut stage.unconfined(), &["write", ".git/commondir"], "EROFS");
+        assert_eq!(probe.0.wait(), Some(125));
+        probe.0.wait_for_stderr("would make git run the server's hooks");
+        assert!(!world.workspace.join(".git/commondir").exists());
         world.write(".git/commondir", "own");
         world.run(&["mcp-run", "probe"]).exits(125).says("git did not write it");
     });
@@ -203,15 +204,12 @@ fn a_server_cannot_hide_a_repository_from_its_next_start() {
 
         let mut probe = Probe::of(stage.world.command(&["mcp-run", "probe"]));
         let _ = probe.tries(&["chmod", "apps", "700"]);
-        configs.iter().for_each(|config| drop(probe.cannot(&["write", config])));
+        configs.iter().for_each(|config| probe.cannot(&["write", config], "EROFS EACCES"));
         stage.world.program("chmod").args(["700", "apps"]).run().ok();
+        configs.iter().for_each(|config| drop(stage.unconfined().can(&["open", config])));
 
-        (0..600).for_each(|index| fs::create_dir(stage.path(&format!("decoy{index}"))).unwrap());
-        stage
-            .world
-            .run(&["mcp-run", "probe"])
-            .ok()
-            .says("only 500 folders of the mount `.` were searched");
+        fs::create_dir_all(stage.path(&"decoy/".repeat(70))).unwrap();
+        stage.world.run(&["mcp-run", "probe"]).ok().says("only 10000 folders and 64 levels of");
     });
 }
 

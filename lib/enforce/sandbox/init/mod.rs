@@ -20,14 +20,15 @@ use nix::unistd::{Pid, geteuid, setsid};
 
 use super::control::{self, Enclosure, Forward, Grant, Order, Program, Report, Setting};
 use super::plan::NOBODY;
-use super::view::Identity;
+use super::view::{Identity, SETTINGS};
 use super::waiting;
 use crate::base::text::excerpt;
 use crate::os::linux::landlock::{self, Right, Rules};
+use crate::os::linux::reserved::Reserved;
 use crate::os::linux::seccomp::Filter;
 use crate::os::linux::wakeups::Wakeup;
 use crate::os::linux::walls::Walls;
-use crate::os::linux::{broker, descriptors, privileges, processes};
+use crate::os::linux::{broker, covers, descriptors, privileges, processes};
 use crate::os::process;
 
 /// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
@@ -86,6 +87,7 @@ struct Prepared {
     walls: Walls,
     landlock_level: u32,
     writable: Vec<PathBuf>,
+    reserved: Reserved,
     listeners: Vec<(TcpListener, Forward)>,
     proxy_socket: PathBuf,
 }
@@ -95,6 +97,15 @@ impl Prepared {
         let Setting { enclosure, grants, proxy_socket, .. } = setting;
         setting.persons_file.as_deref().map(check_user).transpose()?;
         let listeners = forward::listen(setting.forwards)?;
+        add_covers(&setting.covers).context(
+            "cannot protect this many files, which needs Linux 5.12 and a bubblewrap whose child \
+             may mount; mount fewer repositories",
+        )?;
+        let reserved = Reserved {
+            paths: setting.reserved.into_iter().map(|path| path.0).collect(),
+            projects: setting.projects.into_iter().map(|path| path.0).collect(),
+            names: SETTINGS.iter().map(|name| name.to_string()).collect(),
+        };
         if let Some((user, group)) = setting.user {
             privileges::change_user(user, group).context("cannot leave uid 0")?;
         }
@@ -116,17 +127,18 @@ impl Prepared {
                 }
             }
             walls.show_own_proc = !in_namespaces;
-            walls.filter = Some(Filter::new(in_namespaces, setting.brokered)?);
+            walls.filter =
+                Some(Filter::new(in_namespaces, setting.brokered, !reserved.is_empty())?);
             privileges::drop_all().context("cannot drop capabilities")?;
         }
         let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
-        let writable = writable.filter_map(|grant| grant.path.canonicalize().ok()).collect();
-        Ok(Self { walls, landlock_level, writable, listeners, proxy_socket })
+        let writable = writable.filter_map(|grant| grant.path.0.canonicalize().ok()).collect();
+        Ok(Self { walls, landlock_level, writable, reserved, listeners, proxy_socket })
     }
 
     /// Gives the server's pid, and a descriptor to keep for as long as it runs.
     fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
-        let Self { walls, writable, listeners, proxy_socket, .. } = self;
+        let Self { walls, writable, reserved, listeners, proxy_socket, .. } = self;
         let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
         let [input, output, errors] = streams;
         let mut command = Command::new(name);
@@ -145,13 +157,24 @@ impl Prepared {
 
         // Threads come last: `spawn` needs to be alone.
         if let Some(questions) = server.questions {
-            thread::Builder::new().spawn(move || broker::serve(&questions, &writable))?;
+            thread::Builder::new()
+                .spawn(move || broker::serve(&questions, &writable, &reserved))?;
         }
         if !listeners.is_empty() {
             thread::Builder::new().spawn(move || forward::serve(&listeners, &proxy_socket))?;
         }
         Ok((server.pid, server.own_proc))
     }
+}
+
+fn add_covers(wanted: &[Grant]) -> Result<()> {
+    if !wanted.is_empty() {
+        covers::enter_new_mount_namespace()?;
+    }
+    wanted.iter().try_for_each(|grant| {
+        let held = verify(grant)?.context("a protected file is gone")?;
+        Ok(covers::cover(&held, grant.right == Right::Read)?)
+    })
 }
 
 /// Whether an engine is rootless is a guess from outside. A wrong one could make the server root.
@@ -169,8 +192,8 @@ fn check_user(persons_file: &Path) -> Result<()> {
 
 /// What is mounted must be what was checked, though a link was swapped in between.
 fn verify(grant: &Grant) -> Result<Option<File>> {
-    let shown = grant.path.display();
-    let held = match (descriptors::grip(&grant.path), grant.identity) {
+    let shown = grant.path.0.display();
+    let held = match (descriptors::grip(&grant.path.0), grant.identity) {
         (Err(error), None) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         (held, _) => held.with_context(|| format!("{shown} cannot be reached from inside"))?,
     };

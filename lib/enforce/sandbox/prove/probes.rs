@@ -145,7 +145,8 @@ impl Probes {
                 if mount.access == Access::Write { Expected::Granted } else { Expected::Refused };
             self.add(expected, format!("write in the mount {shown}"), Attempt::Write(folder));
         }
-        for cover in &job.view.covers {
+        // Attempts are sent as JSON, which cannot hold every name.
+        for cover in job.view.covers.iter().filter(|cover| cover.found.path.to_str().is_some()) {
             let (shown, name) = (cover.found.path.display(), target(&cover.found));
             match cover.exposure {
                 Exposure::Read => {

@@ -22,6 +22,11 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) {
         words.add(["--uid", &plan.user.0.to_string(), "--gid", &plan.user.1.to_string()]);
     }
 
+    if !plan.late_binds.is_empty() {
+        // `mcp-init` mounts them, then drops this.
+        words.add(["--cap-add", "CAP_SYS_ADMIN"]);
+    }
+
     words.add(["--proc", "/proc", "--dev", "/dev"]);
     for folder in ["/dev/shm", "/tmp"] {
         if !plan.runner.lacks.tmp_size {
@@ -59,7 +64,9 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) {
 fn scaffolds_in_tmp(plan: &Plan) -> BTreeSet<PathBuf> {
     let targets = || plan.binds.iter().map(|bind| &bind.target);
     let tops = targets().filter(|at| at.starts_with("/tmp")).map(|at| at.iter().take(3).collect());
-    tops.filter(|top| targets().all(|target| target != top)).collect()
+    let mut tops: BTreeSet<PathBuf> = tops.collect();
+    tops.retain(|top| targets().all(|target| target != top));
+    tops
 }
 
 pub fn is_denied_namespaces(complaint: &str) -> bool {

@@ -12,6 +12,9 @@ use crate::enforce::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKE
 use crate::enforce::sandbox::view::Exposure;
 use crate::os::linux::processes;
 
+/// Engines slow down with each mount, and take them all in one argv.
+const MOST_BINDS: usize = 2500;
+
 pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
     let (entry, run) = (&plan.facts.spec.entry, plan.facts.run);
     words.add(["run", "--rm", "-i", "--pull=never", "--log-driver=none", "--read-only"]);
@@ -70,6 +73,12 @@ fn add_limits(plan: &Plan, words: &mut Words) {
 
 fn add_mounts(plan: &Plan, words: &mut Words) -> Result<()> {
     let (run, relabel) = (plan.facts.run, plan.facts.spec.entry.relabel);
+    ensure!(
+        plan.binds.len() <= MOST_BINDS,
+        "protecting what is in its mounts takes {} bind mounts, and the limit for an engine is \
+         {MOST_BINDS}; mount fewer repositories",
+        plan.binds.len()
+    );
     let mut mount = |source: &Path, target: &Path, is_writable: bool| {
         let (source, target) = (source.display().to_string(), target.display().to_string());
         if relabel {

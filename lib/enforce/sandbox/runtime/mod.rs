@@ -4,6 +4,7 @@ pub mod bwrap;
 mod container;
 pub mod engine;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -271,18 +272,23 @@ fn check_landlock(facts: &Facts) -> Result<()> {
 
 /// An argv in the making.
 #[derive(Default)]
-struct Words(Vec<String>);
+struct Words(Vec<OsString>);
 
 impl Words {
     fn add<W: AsRef<std::ffi::OsStr>>(&mut self, words: impl IntoIterator<Item = W>) -> &mut Self {
-        self.0.extend(words.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()));
+        self.0.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
         self
     }
 }
 
 impl Plan<'_> {
-    /// It holds no secret, and not the server's own command: those go to `mcp-init` directly.
+    /// The argv, for showing.
     pub fn argv(&self) -> Result<Vec<String>> {
+        Ok(self.exact_argv()?.iter().map(|word| word.to_string_lossy().into_owned()).collect())
+    }
+
+    /// It holds no secret, and not the server's own command: those go to `mcp-init` directly.
+    pub fn exact_argv(&self) -> Result<Vec<OsString>> {
         let mut words = Words::default();
         words.add([&self.runner.program]);
         match self.runner.kind {

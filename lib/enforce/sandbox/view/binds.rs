@@ -1,6 +1,6 @@
 //! Turns a view into the list of what is seen where.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Found, View};
@@ -25,6 +25,42 @@ pub struct Bind {
     pub found: Found,
     pub target: PathBuf,
     pub exposure: Exposure,
+    /// It lies over the same file, which an outer bind shows already.
+    is_cover: bool,
+}
+
+/// Bubblewrap reads the whole mount table for each bind. So past this many, `mcp-init` mounts them.
+const FEW_COVERS: usize = 48;
+
+/// Takes out the covers that have no other bind below them, if there are many.
+pub fn take_late_binds(binds: &mut Vec<Bind>) -> Vec<Bind> {
+    if binds.iter().filter(|bind| bind.is_cover).count() <= FEW_COVERS {
+        return Vec::new();
+    }
+    let others = binds.iter().filter(|bind| !bind.is_cover);
+    let early: BTreeSet<_> =
+        others.flat_map(|it| it.target.ancestors()).map(Path::to_owned).collect();
+    binds.extract_if(.., |bind| !early.contains(&bind.target)).collect()
+}
+
+/// Replaces each cover that a runtime cannot name with the nearest folder that it can, read-only.
+/// Gives those folders.
+pub fn seal_above_unnamable(
+    binds: &mut Vec<Bind>,
+    can_name: impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
+    let mut sealed = BTreeSet::new();
+    for bind in binds.iter().filter(|bind| bind.is_cover && !can_name(&bind.found.path)) {
+        // Every writable folder above a cover is a bind too.
+        sealed.extend(bind.found.path.ancestors().find(|up| can_name(up)).map(Path::to_owned));
+    }
+    binds.retain(|bind| !bind.is_cover || can_name(&bind.found.path));
+    for bind in binds {
+        if bind.found.path.ancestors().any(|up| sealed.contains(up)) {
+            bind.exposure = bind.exposure.max(Exposure::Read);
+        }
+    }
+    sealed.into_iter().collect()
 }
 
 impl View {
@@ -46,12 +82,18 @@ impl View {
         };
         let mounts = self.mounts.iter().map(|mount| (&mount.found, mount.access.into()));
         let covers = self.covers.iter().map(|cover| (&cover.found, cover.exposure));
-        let inner: Vec<(&Found, Exposure)> = mounts.chain(covers).collect();
+        let pipes = self.pipes.iter().map(|pipe| (pipe, Exposure::Hidden));
+        let inner: Vec<(&Found, Exposure)> = mounts.chain(covers).chain(pipes).collect();
+        let own_binds: BTreeSet<&Path> = regions.iter().map(|(found, ..)| &*found.path).collect();
 
         let mut binds: BTreeMap<PathBuf, Bind> = BTreeMap::new();
         let mut add = |found: &Found, target: PathBuf, exposure: Exposure| {
             if binds.get(&target).is_none_or(|other| exposure > other.exposure) {
-                binds.insert(target.clone(), Bind { found: found.clone(), target, exposure });
+                let is_cover = exposure != Exposure::Hidden && !own_binds.contains(&*found.path);
+                binds.insert(
+                    target.clone(),
+                    Bind { found: found.clone(), target, exposure, is_cover },
+                );
             }
         };
         for &(region, target, exposure) in &regions {

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{View, resolved};
+use super::View;
 use crate::base::input_limits::MIB;
 use crate::base::{files, places};
 use crate::os::fd;
@@ -24,8 +24,6 @@ pub struct Git {
     pub email: Option<String>,
     /// Without these, the server would commit files that the person's git leaves out.
     pub ignore_rules: Vec<u8>,
-    /// What the repositories' configs name as a folder of hooks, or include.
-    pub executed: Vec<PathBuf>,
     /// The main repositories of worktrees, where they are outside the mounts.
     pub out_of_reach: Vec<PathBuf>,
 }
@@ -57,16 +55,10 @@ impl Git {
             let answer =
                 program.as_ref().map(|git| ask(git, repository)).transpose()?.unwrap_or_default();
             let words: Vec<_> = answer.split('\0').collect();
-            for [scope, origin, setting] in words.as_chunks().0 {
+            for [scope, setting] in words.as_chunks().0 {
                 match setting.split_once('\n') {
                     Some(("user.name", name)) => git.name = Some(name.to_owned()),
                     Some(("user.email", email)) => git.email = Some(email.to_owned()),
-                    Some(("core.hookspath", path)) => git.executed.push(repository.join(path)),
-                    Some((key, path)) if key.starts_with("include") => {
-                        let includer = repository.join(origin.trim_start_matches("file:"));
-                        let included = files::folder_of(&includer).join(path);
-                        git.executed.push(without_parent_steps(&included));
-                    }
                     // A repository's own config could name any file of the person's.
                     Some(("core.excludesfile", path)) if matches!(*scope, "global" | "system") => {
                         ignore_file = path.into();
@@ -84,10 +76,10 @@ impl Git {
 
 /// Git itself is asked, since an identity often comes from a conditional include.
 fn ask(git: &Path, repository: &Path) -> Result<String> {
-    let wanted = r"^(user\.(name|email)|core\.(excludesfile|hookspath)|include(if\..*)?\.path)$";
+    let wanted = r"^(user\.(name|email)|core\.excludesfile)$";
     let answer = fd::anonymous_file(b"")?;
     let mut command = Command::new(git);
-    command.args(["config", "-z", "--show-scope", "--show-origin", "--type=path"]);
+    command.args(["config", "-z", "--show-scope", "--type=path"]);
     command.args(["--get-regexp", wanted]).current_dir(repository);
     let mut child = command
         .stdin(Stdio::null())
@@ -103,14 +95,6 @@ fn ask(git: &Path, repository: &Path) -> Result<String> {
         repository.display()
     );
     Ok(String::from_utf8_lossy(&fs::read(descriptors::alias_of(&answer))?).into_owned())
-}
-
-/// An include is usually written `../NAME`.
-fn without_parent_steps(path: &Path) -> PathBuf {
-    path.iter().fold(PathBuf::new(), |so_far, part| match part == ".." {
-        true => files::folder_of(&resolved(&so_far)).to_owned(),
-        false => so_far.join(part),
-    })
 }
 
 fn main_repository(checkout: &Path) -> Option<PathBuf> {

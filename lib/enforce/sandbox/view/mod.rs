@@ -3,11 +3,13 @@
 mod binds;
 mod forbidden;
 mod git;
+mod git_config;
 mod mounts;
 mod names;
 mod protected;
 pub mod system;
 
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -21,10 +23,11 @@ use crate::base::host_programs::HostPrograms;
 use crate::os::linux::descriptors;
 use crate::policy::config::Access;
 use crate::policy::spec::Spec;
-pub use binds::{Bind, Exposure};
+pub use binds::{Bind, Exposure, seal_above_unnamable, take_late_binds};
 use forbidden::Forbidden;
 pub use git::Git;
 pub use mounts::Mounted;
+pub use names::SETTINGS;
 
 /// Which file something is, whatever it is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +84,12 @@ pub struct View {
     /// The code and its interpreter, each with the path at which it is seen.
     pub code: Vec<(Found, PathBuf)>,
     pub covers: Vec<Cover>,
+    /// `covers` by path.
+    covered: HashMap<PathBuf, Exposure>,
+    /// FIFOs and devices to hide, where neither a read-only mount nor Landlock would stop a write.
+    pipes: Vec<Found>,
+    /// The top folders of the repositories in writable mounts.
+    pub projects: Vec<PathBuf>,
     /// Protected names that no mount can hold, because they are missing or are links.
     pub unguarded: Vec<PathBuf>,
     /// Names that only an attack would make. They cannot be held either, so they are watched.
@@ -108,6 +117,7 @@ impl View {
         view.git = Git::of(&view)?;
         view.protect(spec)?;
         view.hide(spec)?;
+        view.hide_pipes();
         forbidden.check_own_are_unseen()?;
         Ok(view)
     }
@@ -129,12 +139,16 @@ impl View {
 
     pub fn is_writable(&self, path: &Path) -> bool {
         let Some(mount) = self.mount_of(path) else { return false };
-        let is_sealed = |cover: &Cover| {
-            cover.exposure != Exposure::Write
-                && path.starts_with(&cover.found.path)
-                && cover.found.path.starts_with(&mount.found.path)
-        };
-        mount.access == Access::Write && !self.covers.iter().any(is_sealed)
+        let mut inside = path.ancestors().take_while(|up| up.starts_with(&mount.found.path));
+        let is_sealed = |up: &Path| self.covered.get(up).is_some_and(|it| *it != Exposure::Write);
+        mount.access == Access::Write && !inside.any(is_sealed)
+    }
+
+    /// Landlock's rights reach all the way down from a folder, and `/tmp` is writable in namespaces.
+    pub fn is_below_writable(&self, mount: &Mounted) -> bool {
+        let mut paths = mount.aliases.iter().chain([&mount.found.path]);
+        paths
+            .any(|path| path.starts_with("/tmp") || path.ancestors().any(|up| self.is_writable(up)))
     }
 
     pub fn hides_a_system_file(&self) -> bool {

@@ -1,22 +1,29 @@
 //! The names in a project from which the host later starts programs.
 
+use std::collections::{HashSet, VecDeque};
 use std::fs::{self, DirEntry};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use nix::unistd::{AccessFlags, access};
+
+use super::git_config::{GitConfig, pointer};
 
 /// Project settings from which clients, editors, shells and hook managers start programs.
 #[rustfmt::skip]
-const SETTINGS: &[&str] = &[
+pub const SETTINGS: &[&str] = &[
     ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".continue", ".kiro", ".roo", ".amazonq",
     ".windsurf", ".opencode", "opencode.json", "opencode.jsonc", ".vscode", ".idea", ".zed",
     ".devcontainer", ".envrc", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml",
+    "mcp.toml", "mcp.lock",
 ];
 
-/// Projects are looked for this far below a mount, in this many folders, to keep a start quick.
-const SEARCH_DEPTH: usize = 2;
-pub const SEARCH_FOLDERS: usize = 500;
+/// A search goes outwards through this many folders, and this far down, to keep a start quick.
+pub const SEARCH_FOLDERS: usize = 10_000;
+pub const SEARCH_DEPTH: usize = 64;
+/// Repositories that are not in a writable mount are looked for among this many entries of a folder.
+const NEIGHBOURS: usize = 200;
 const NEVER_PROJECTS: &[&str] = &["node_modules", "target", "__pycache__", ".venv", "venv"];
 const NEVER_SUBMODULES: &[&str] =
     &["objects", "refs", "logs", "hooks", "lfs", "modules", "worktrees"];
@@ -35,38 +42,140 @@ pub struct Names {
     /// Git makes a `commondir` only for a worktree. Anywhere else, one would make git take its
     /// hooks and config from a folder of the server's choice.
     pub tripwires: Vec<PathBuf>,
-    pub is_cut_short: bool,
+    /// The top folders of checkouts.
+    pub projects: Vec<PathBuf>,
+    /// Each git folder, with a folder that its hooks run in.
+    repositories: Vec<(PathBuf, PathBuf)>,
+    git_folders: HashSet<PathBuf>,
+}
+
+/// Visits folders from `top` outwards; `visit` gives those to go on to. False if a limit was met.
+fn search(top: &Path, mut visit: impl FnMut(&Path) -> Vec<PathBuf>) -> bool {
+    let mut folders = VecDeque::from([(top.to_owned(), 0)]);
+    for _ in 0..SEARCH_FOLDERS {
+        let Some((folder, depth)) = folders.pop_front() else { break };
+        if depth > SEARCH_DEPTH {
+            return false;
+        }
+        let inside = visit(&folder).into_iter().map(|folder| (folder, depth + 1));
+        folders.extend(inside.take((SEARCH_FOLDERS + 1).saturating_sub(folders.len())));
+    }
+    folders.is_empty()
+}
+
+/// Adds the entries below `top` that are of a `wanted` type. False if a limit was met.
+fn find(
+    top: &Path,
+    wanted: fn(fs::FileType) -> bool,
+    skipped: &[&str],
+    found: &mut Vec<PathBuf>,
+) -> bool {
+    search(top, |folder| {
+        let entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+        found.extend(
+            entries.iter().filter(|it| it.file_type().is_ok_and(wanted)).map(DirEntry::path),
+        );
+        let inside = entries.iter().filter(|it| is_folder(it) && !is_among(it, skipped));
+        inside.map(DirEntry::path).collect()
+    })
+}
+
+pub fn find_links(top: &Path, found: &mut Vec<PathBuf>) -> bool {
+    find(top, |kind| kind.is_symlink(), &["worktrees", "node_modules"], found)
+}
+
+pub fn find_pipes(top: &Path, found: &mut Vec<PathBuf>) -> bool {
+    find(top, |it| it.is_fifo() || it.is_char_device() || it.is_block_device(), &[], found)
 }
 
 impl Names {
-    pub fn below(mount: &Path) -> Self {
-        let mut names = Self::default();
-        names.protected.extend(SETTINGS.iter().map(|name| mount.join(name)));
-        names.protected.extend(Some(mount.join(".git")).filter(|git| !git.exists()));
-        let mut folders = vec![(mount.to_owned(), 0)];
-        for next in 0..SEARCH_FOLDERS {
-            let Some((folder, depth)) = folders.get(next).cloned() else { break };
-            if folder.as_os_str().as_encoded_bytes().ends_with(b".git") && is_git_folder(&folder) {
-                names.add_git_folder(&folder);
+    /// Searches a writable mount. False if a limit was met.
+    pub fn add_below(&mut self, mount: &Path) -> bool {
+        self.protected.extend(SETTINGS.iter().map(|name| mount.join(name)));
+        self.protected.extend(Some(mount.join(".git")).filter(|git| !git.exists()));
+        search(mount, |folder| {
+            let entries = self.entries(folder);
+            let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+            let is_named =
+                folder.extension().is_some_and(|it| it == "git") || folder.ends_with(".git");
+            let is_bare = has("objects") && has("refs");
+            if (is_named || is_bare) && is_git_folder(folder) {
+                self.add_git_folder(folder);
             }
-            for entry in names.entries(&folder) {
-                if entry.file_name() == ".git" && is_folder(&entry) {
-                    names.add_git_folder(&entry.path());
-                } else if entry.file_name() == ".git" || is_among(&entry, SETTINGS) {
-                    names.protected.push(entry.path());
-                } else if is_folder(&entry)
-                    && depth < SEARCH_DEPTH
-                    && !is_among(&entry, NEVER_PROJECTS)
+            let mut inside = Vec::new();
+            for entry in &entries {
+                if entry.file_name() == ".git" {
+                    self.add_checkout(folder);
+                    self.projects.push(folder.to_owned());
+                } else if is_among(entry, SETTINGS) {
+                    self.protected.push(entry.path());
+                    if entry.file_name() == "mcp.toml" {
+                        self.protected.push(folder.join("mcp.lock"));
+                    }
+                } else if is_folder(entry)
+                    && !(is_bare && is_among(entry, &["objects", "refs"]))
+                    && (!is_among(entry, NEVER_PROJECTS) || entry.path().join(".git").exists())
                 {
-                    folders.push((entry.path(), depth + 1));
+                    inside.push(entry.path());
                 }
             }
+            inside
+        })
+    }
+
+    /// Adds the repositories at, above and directly in `folder`, whose hooks may lie in a mount.
+    pub fn add_around(&mut self, folder: &Path) {
+        let children = fs::read_dir(folder).into_iter().flatten().flatten().take(NEIGHBOURS);
+        let children = children.filter(is_folder).map(|child| child.path());
+        for folder in folder.ancestors().map(Path::to_owned).chain(children) {
+            if folder.join(".git").exists() {
+                self.add_checkout(&folder);
+            } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
+                self.add_git_folder(&folder);
+            }
         }
-        names.is_cut_short = folders.len() > SEARCH_FOLDERS;
-        names
+    }
+
+    /// Adds what the configs of the repositories, and the person's own, include or run.
+    pub fn add_what_git_runs(&mut self) -> Result<()> {
+        let global = GitConfig::global()?;
+        self.protected.extend(global.files.iter().cloned().chain(global.run_in(Path::new("/"))));
+        self.repositories.sort();
+        self.repositories.dedup();
+        for (own, folder) in &self.repositories {
+            let common = pointer(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+            let config = GitConfig::read(vec![common.join("config"), own.join("config.worktree")])?;
+            let worktree = config.worktree.as_ref().map(|worktree| own.join(worktree));
+            for folder in worktree.iter().chain([folder]) {
+                self.protected
+                    .extend([&global, &config].into_iter().flat_map(|it| it.run_in(folder)));
+            }
+            self.protected.extend(config.files);
+        }
+        Ok(())
+    }
+
+    fn add_checkout(&mut self, folder: &Path) {
+        let git = folder.join(".git");
+        if !git.symlink_metadata().is_ok_and(|status| status.is_dir()) {
+            self.protected.push(git.clone());
+        }
+        let own = pointer(&git, "gitdir:").unwrap_or_else(|| super::resolved(&git));
+        let is_worktree = own.parent().is_some_and(|up| up.ends_with("worktrees"));
+        let common = pointer(&own.join("commondir"), "").filter(|_| is_worktree);
+        match common.as_ref().unwrap_or(&own) {
+            missing if !missing.is_dir() => self.protected.push(missing.clone()),
+            git_folder => self.add_git_folder(git_folder),
+        }
+        self.repositories.push((own, folder.to_owned()));
     }
 
     fn add_git_folder(&mut self, folder: &Path) {
+        if !self.git_folders.insert(folder.to_owned()) {
+            return;
+        }
+        // The hooks of a push, and all those of a bare repository, run in the git folder.
+        self.repositories.push((folder.to_owned(), folder.to_owned()));
         self.protected.extend(["hooks", "config", "config.worktree"].map(|name| folder.join(name)));
         self.tripwires.push(folder.join("commondir"));
         let mut holders = Vec::new();
@@ -76,6 +185,9 @@ impl Names {
             } else if part.file_name() == "worktrees" {
                 for worktree in self.entries(&part.path()).into_iter().map(|it| it.path()) {
                     self.entries(&worktree);
+                    let checkout = pointer(&worktree.join("gitdir"), "");
+                    let checkout = checkout.as_deref().and_then(Path::parent);
+                    self.repositories.extend(checkout.map(|it| (worktree.clone(), it.to_owned())));
                     self.protected
                         .extend(["commondir", "config.worktree"].map(|it| worktree.join(it)));
                 }

@@ -1,14 +1,18 @@
-//! Inside mounts: what the host later executes stays read-only, and the settings are hidden.
+//! Inside mounts: what the host later executes stays read-only, and keys are hidden.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::names::{Names, SEARCH_FOLDERS, is_protected};
+use super::names::{self, Names, SEARCH_DEPTH, SEARCH_FOLDERS, is_protected};
 use super::{Cover, Exposure, Found, View, links_on_the_way, resolved, system};
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource};
 use crate::policy::spec::Spec;
+
+/// Each is a mount, in up to three places, and the kernel allows 100,000.
+const MOST_COVERS: usize = 10_000;
 
 impl View {
     /// A file that does not exist cannot be covered, and nothing is created in a project. So a
@@ -17,7 +21,7 @@ impl View {
         if !self.can_write_anything() {
             return Ok(());
         }
-        for file in private_files(spec)? {
+        for file in settings(spec).into_iter().chain(key_files(spec)?) {
             if let Some(link) = links_on_the_way(&file).find(|link| self.is_writable(link)) {
                 bail!(
                     "it could replace the link {}, which leads to {}; name the real file",
@@ -46,7 +50,7 @@ impl View {
         }
         let toolkit = std::env::current_exe()?.with_file_name("");
         let code: Vec<_> = spec.host_code.iter().map(|path| resolved(path)).collect();
-        let mut names = spec.host_code.clone();
+        let mut names = Names::default();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Write) {
             let folder = &mount.found.path;
             let sealed = folder
@@ -60,39 +64,15 @@ impl View {
                     sealed.display()
                 );
             }
-            let below = Names::below(folder);
-            names.extend(below.protected);
-            self.tripwires.extend(below.tripwires);
-            if below.is_cut_short {
-                self.notices.push(format!(
-                    "only {SEARCH_FOLDERS} folders of the mount `{}` were searched for git hooks and \
-                     project settings, so some may be writable; mount less",
-                    excerpt(&mount.written)
-                ));
+            if !names.add_below(folder) {
+                self.notices.push(cut_short(folder, "git hooks and project settings"));
             }
         }
-        names.extend(self.git.iter().flat_map(|git| git.executed.clone()));
-        names.extend(self.code.iter().map(|(_, path)| path.clone()));
-        names.push(toolkit);
-
-        // Outer names first: what is inside them then needs no cover of its own.
-        names.sort();
-        names.dedup();
-        let mut unguarded = Vec::new();
-        for name in names {
-            let Ok(found) = Found::at(&name) else {
-                unguarded.push(name);
-                continue;
-            };
-            if found.path != name {
-                unguarded.extend(links_on_the_way(&name));
-            }
-            if self.is_writable(&found.path) {
-                self.cover(found, Exposure::Read)?;
-            }
-        }
-        self.unguarded = unguarded.into_iter().filter(|name| self.is_writable(name)).collect();
-
+        let folders = self.mounts.iter().map(|mount| &mount.found.path);
+        let folders: BTreeSet<_> = folders.chain([&spec.places.workspace]).collect();
+        folders.into_iter().for_each(|folder| names.add_around(folder));
+        names.tripwires.retain(|name| self.is_writable(name));
+        self.tripwires = std::mem::take(&mut names.tripwires);
         if let Some(sprung) = self.tripwires.iter().find(|name| name.symlink_metadata().is_ok()) {
             bail!(
                 "{} makes git take its hooks and config from another folder, and git did not write \
@@ -101,6 +81,14 @@ impl View {
             );
         }
 
+        names.add_what_git_runs()?;
+        let mut own = spec.host_code.clone();
+        own.extend(
+            self.code.iter().map(|(_, path)| path.clone()).chain(settings(spec)).chain([toolkit]),
+        );
+        self.hold(names.protected, own)?;
+        self.projects = names.projects;
+
         // A mount inside a writable one could be moved aside with its parent.
         for mount in self.mounts.clone() {
             self.pin_the_way_to(&mount.found.path)?;
@@ -108,8 +96,55 @@ impl View {
         Ok(())
     }
 
+    /// Makes each name read-only. So is whatever a link in one of `names` leads to, such as a hook
+    /// that is linked to a script. The links in `code` are left to its pin.
+    fn hold(&mut self, names: Vec<PathBuf>, code: Vec<PathBuf>) -> Result<()> {
+        let mut waiting: Vec<_> = code.into_iter().map(|name| (name, false)).collect();
+        waiting.extend(names.into_iter().map(|name| (name, true)));
+        let (mut seen, mut unguarded, mut held) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        while let Some((name, follows_links)) = waiting.pop() {
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            let found = Found::at(&name).ok();
+            if found.as_ref().is_none_or(|found| found.path != name) {
+                unguarded.extend(links_on_the_way(&name));
+            }
+            let Some(found) = found else {
+                unguarded.insert(destination(&name));
+                continue;
+            };
+            let mut links = Vec::new();
+            if follows_links && found.is_folder && !names::find_links(&found.path, &mut links) {
+                self.notices.push(cut_short(&found.path, "links"));
+            }
+            waiting.extend(links.into_iter().map(|link| (link, true)));
+            held.push(found);
+        }
+        // Outer names first: what is inside them then needs no cover of its own.
+        held.sort_by(|one, other| one.path.cmp(&other.path));
+        for found in held {
+            if self.is_writable(&found.path) {
+                self.cover(found, Exposure::Read)?;
+            }
+        }
+        self.unguarded = unguarded.into_iter().filter(|name| self.is_writable(name)).collect();
+        Ok(())
+    }
+
+    pub(super) fn hide_pipes(&mut self) {
+        let mut pipes = Vec::new();
+        for mount in self.mounts.iter().filter(|mount| mount.access == Access::Read) {
+            if self.is_below_writable(mount) && !names::find_pipes(&mount.found.path, &mut pipes) {
+                self.notices.push(cut_short(&mount.found.path, "FIFOs"));
+            }
+        }
+        pipes.retain(|pipe| !self.is_writable(pipe));
+        self.pipes = pipes.iter().filter_map(|pipe| Found::at(pipe).ok()).collect();
+    }
+
     pub(super) fn hide(&mut self, spec: &Spec) -> Result<()> {
-        for found in private_files(spec)?.iter().filter_map(|file| Found::at(file).ok()) {
+        for found in key_files(spec)?.iter().filter_map(|file| Found::at(file).ok()) {
             let is_seen = self.mount_of(&found.path).is_some()
                 || self.code.iter().any(|(code, _)| found.path.starts_with(&code.path))
                 || system::shows(&found.path);
@@ -122,6 +157,12 @@ impl View {
 
     fn cover(&mut self, found: Found, exposure: Exposure) -> Result<()> {
         self.pin_the_way_to(&found.path)?;
+        ensure!(
+            self.covers.len() < MOST_COVERS,
+            "its mounts hold more than the limit of {MOST_COVERS} protected files and folders; \
+             mount fewer repositories"
+        );
+        self.covered.insert(found.path.clone(), exposure);
         self.covers.push(Cover { found, exposure });
         Ok(())
     }
@@ -130,10 +171,11 @@ impl View {
     fn pin_the_way_to(&mut self, path: &Path) -> Result<()> {
         for folder in path.ancestors().skip(1) {
             let is_mount_point = self.mounts.iter().any(|mount| mount.found.path == folder)
-                || self.covers.iter().any(|cover| cover.found.path == folder);
+                || self.covered.contains_key(folder);
             if !is_mount_point && self.is_writable(folder) {
                 let found = Found::at(folder)?;
                 ensure!(found.path == folder, "{} moved during the start", folder.display());
+                self.covered.insert(found.path.clone(), Exposure::Write);
                 self.covers.push(Cover { found, exposure: Exposure::Write });
             }
         }
@@ -141,9 +183,42 @@ impl View {
     }
 }
 
-/// The config, the lock, and every `file:` credential.
-fn private_files(spec: &Spec) -> Result<Vec<PathBuf>> {
-    let mut files = vec![spec.places.config.clone(), spec.places.lock()];
+fn cut_short(folder: &Path, sought: &str) -> String {
+    format!(
+        "only {SEARCH_FOLDERS} folders and {SEARCH_DEPTH} levels of {} were searched for {sought}, \
+         so some may be writable; mount less",
+        folder.display()
+    )
+}
+
+/// Where a path that does not exist would be, after its links and `..`.
+fn destination(path: &Path) -> PathBuf {
+    fn follow(mut so_far: PathBuf, rest: &Path, links_left: &mut u32) -> PathBuf {
+        for part in rest.iter().filter(|part| *part != ".") {
+            if part == ".." {
+                so_far.pop();
+                continue;
+            }
+            so_far = match so_far.join(part).read_link() {
+                Ok(target) if *links_left > 0 => {
+                    *links_left -= 1;
+                    follow(so_far, &target, links_left)
+                }
+                _ => so_far.join(part),
+            };
+        }
+        so_far
+    }
+    follow(PathBuf::new(), path, &mut 40)
+}
+
+fn settings(spec: &Spec) -> [PathBuf; 2] {
+    [spec.places.config.clone(), spec.places.lock()]
+}
+
+/// Every `file:` credential.
+fn key_files(spec: &Spec) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
     for credential in &spec.credentials {
         if let Some(CredentialSource::File(path)) = &credential.source {
             files.push(spec.places.configured_path(path)?);

@@ -1,0 +1,45 @@
+//! Names that a server may not create. No mount can protect them, since they are missing or links.
+//!
+//! The broker checks a call's path and then lets the kernel run the call. That stops a server that
+//! was talked into writing such a name. It does not stop code that is written to get past it, for
+//! example by changing the path after the check.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+#[derive(Default)]
+pub struct Reserved {
+    /// Nothing may be made or written at or below these.
+    pub paths: BTreeSet<PathBuf>,
+    /// None of `names` may be made directly in one of `projects`.
+    pub projects: HashSet<PathBuf>,
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Making {
+    /// A file that is opened for writing, through any link.
+    File,
+    /// An empty folder or a special file, which fails if the name exists.
+    Empty,
+    /// A link or a renamed folder, which can bring names below it.
+    Tree,
+}
+
+impl Reserved {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.projects.is_empty()
+    }
+
+    /// `path` has no link above its last part.
+    pub(super) fn forbids(&self, path: &Path, making: Making) -> bool {
+        let is_setting = self.names.iter().any(|name| path.ends_with(name))
+            && path.parent().is_some_and(|folder| self.projects.contains(folder));
+        let mut later = self.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let holds_one =
+            making == Making::Tree && later.next().is_some_and(|it| it.starts_with(path));
+        (is_setting || holds_one || path.ancestors().any(|up| self.paths.contains(up)))
+            && (making != Making::Empty || path.symlink_metadata().is_err())
+    }
+}
