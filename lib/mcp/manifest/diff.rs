@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -16,6 +17,9 @@ const SHOWN_ITEMS: usize = 5;
 /// larger than both manifests. Past so many steps, or so long a place, a value is shown whole.
 const MOST_STEPS: usize = 100_000;
 const LONGEST_PLACE: usize = 400;
+/// The time that all changes together get for comparing words, and the most that one gets.
+const PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE_FOR_ONE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
@@ -29,6 +33,8 @@ pub struct Change {
     pub old: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new: Option<Json>,
+    #[serde(skip)]
+    patience: Duration,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -57,13 +63,13 @@ impl Diff {
                 );
             }
         }
-        Self(walk.changes)
+        walk.finish()
     }
 
     pub fn of_values(item: &str, old: &Json, new: &Json) -> Self {
         let mut walk = Walk::default();
         walk.compare(item, String::new(), Some(old), Some(new));
-        Self(walk.changes)
+        walk.finish()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,6 +93,12 @@ struct Walk<'a> {
 type Part<'a> = (String, Option<&'a Json>, Option<&'a Json>);
 
 impl<'a> Walk<'a> {
+    fn finish(mut self) -> Diff {
+        let share = PATIENCE_FOR_ONE.min(PATIENCE / self.changes.len().max(1) as u32);
+        self.changes.iter_mut().for_each(|change| change.patience = share);
+        Diff(self.changes)
+    }
+
     fn compare(&mut self, item: &str, path: String, old: Option<&'a Json>, new: Option<&'a Json>) {
         if old == new {
             return;
@@ -114,7 +126,14 @@ impl<'a> Walk<'a> {
                 _ => "changed",
             };
             let (old, new) = (old.cloned(), new.cloned());
-            self.changes.push(Change { change, items: Vec::new(), path, old, new });
+            self.changes.push(Change {
+                change,
+                items: Vec::new(),
+                path,
+                old,
+                new,
+                patience: Duration::ZERO,
+            });
         }
         self.changes[index].items.push(item.to_owned());
     }
@@ -171,8 +190,12 @@ impl Change {
     /// How it changed, on one line. A whole item that was removed needs no more words.
     pub fn detail(&self) -> Option<String> {
         match (&self.old, &self.new) {
-            (Some(Json::String(old)), Some(Json::String(new))) => Some(words::compare(old, new)),
-            (Some(old), Some(new)) => Some(words::compare(&spaced(old), &spaced(new))),
+            (Some(Json::String(old)), Some(Json::String(new))) => {
+                Some(words::compare(old, new, self.patience))
+            }
+            (Some(old), Some(new)) => {
+                Some(words::compare(&spaced(old), &spaced(new), self.patience))
+            }
             (Some(_), None) if self.path.is_empty() => None,
             (Some(old), None) => Some(format!("[-{}-]", shortened(old))),
             (None, new) => new.as_ref().map(|new| format!("{{+{}+}}", shortened(new))),
@@ -217,6 +240,16 @@ impl fmt::Display for Diff {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn many_changes_share_the_time_for_comparing_words() {
+        let texts = |word: &str| {
+            let items: Vec<_> = (0..500).map(|n| format!(r#"{{"a": "{word} {n}"}}"#)).collect();
+            Json::parse(&format!("[{}]", items.join(","))).unwrap()
+        };
+        let diff = Diff::of_values("item", &texts("ebb"), &texts("flood"));
+        assert_eq!(diff.0.iter().map(|change| change.patience).sum::<Duration>(), PATIENCE);
+    }
 
     #[test]
     fn a_long_key_is_not_copied_into_a_change_for_each_part_below_it() {
