@@ -25,6 +25,43 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     spell_out(text, is_invisible)
 }
 
+/// As `visible`, and with a backslash in whatever a CI runner would take for a command: `::error::`
+/// at the start of a line, and `##[error]`, `##vso[…]`, `##teamcity[…]` or a GitLab section anywhere.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for line in visible(text).split_inclusive('\n') {
+        let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
+        // An address such as `::1` is no command.
+        let is_command =
+            rest.strip_prefix("::").is_some_and(|it| !it.starts_with(char::is_numeric));
+        shown.extend([indent, if is_command { "\\" } else { "" }, rest]);
+    }
+    escape_ci_markers(shown, "\\[", "\\:")
+}
+
+/// Replaces the `[` or `:` that completes a marker which CI runners obey anywhere in a line.
+pub fn escape_ci_markers(text: String, bracket: &str, colon: &str) -> String {
+    if !text.contains("##") && !text.contains("section_") {
+        return text;
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for part in text.split_inclusive(['[', ':']) {
+        let is_word = |c: char| c.is_ascii_alphabetic();
+        match (part.strip_suffix('['), part.strip_suffix(':')) {
+            (Some(before), _) if before.trim_end_matches(is_word).ends_with("##") => {
+                escaped.extend([before, bracket]);
+            }
+            (_, Some(before))
+                if before.ends_with("section_start") || before.ends_with("section_end") =>
+            {
+                escaped.extend([before, colon]);
+            }
+            _ => escaped.push_str(part),
+        }
+    }
+    escaped
+}
+
 fn spell_out(text: &str, hidden: impl Fn(char) -> bool) -> Cow<'_, str> {
     if !text.chars().any(&hidden) {
         return Cow::Borrowed(text);

@@ -1,4 +1,5 @@
-//! The only ways that commands print. None panics on a closed pipe or lets text steer a terminal.
+//! The only ways that commands print. None panics on a closed pipe or lets text steer a terminal
+//! or a CI runner.
 
 use std::env;
 use std::fmt::Display;
@@ -28,7 +29,7 @@ pub fn say_or_drop(message: impl Display) {
     let line = signed(message) + "\n";
     let mut stderr = io::stderr().lock();
     // A pipe that is ready takes this much without blocking.
-    for piece in text::visible(&line).as_bytes().chunks(512) {
+    for piece in text::printable(&line).as_bytes().chunks(512) {
         let patience = Duration::from_millis(if STALLED.load(Relaxed) { 0 } else { 500 });
         let is_ready = os::fd::wait_writable(stderr.as_fd(), Some(patience));
         STALLED.store(!is_ready, Relaxed);
@@ -47,13 +48,13 @@ fn signed(message: impl Display) -> String {
 pub fn tell(message: impl Display) {
     let line = format!("{message}\n");
     // With stderr gone there is nobody left to tell.
-    let _ = io::stderr().write_all(text::visible(&line).as_bytes());
+    let _ = io::stderr().write_all(text::printable(&line).as_bytes());
 }
 
 /// Text on stdout, ended with a line feed.
 pub fn print_text(report: impl Display) -> Result<()> {
     let report = report.to_string();
-    write_line(text::visible(report.trim_end_matches('\n')).into_owned())
+    write_line(text::printable(report.trim_end_matches('\n')))
 }
 
 /// One JSON line on stdout.
@@ -63,6 +64,8 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// JSON that is already text. A terminal gets its invisible characters as `\u` escapes.
 pub fn print_json_text(json: String) -> Result<()> {
+    // A marker can only stand inside a string, where these escapes keep the value as it is.
+    let json = text::escape_ci_markers(json, "\\u005b", "\\u003a");
     write_line(if io::stdout().is_terminal() { json::escape_invisible(&json) } else { json })
 }
 

@@ -155,7 +155,6 @@ impl fmt::Display for Report {
             let reason: Vec<_> = reason.lines().map(one_line).collect();
             text += &format!("{server}: {verdict}: {}\n{drift}", reason.join("\n  "));
         }
-        // GitHub Actions obeys `##[command]` wherever it stands in a job's output.
-        f.write_str(&text.replace("##[", "##\\["))
+        f.write_str(&text)
     }
 }

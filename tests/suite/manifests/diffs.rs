@@ -23,6 +23,21 @@ fn a_diff_is_by_item_path_and_word_with_invisible_characters_shown() {
 }
 
 #[test]
+fn no_text_of_a_server_is_a_command_to_a_ci_runner() {
+    let markers = "##[error]a ##vso[task.complete]b ##teamcity[message] section_start:1:c";
+    let with = |end: &str| json!({"tools": [tool("t", &format!("\u{a0} ::error::forged {end}"))]});
+    for format in ["text", "json"] {
+        let shown = diff(with("x"), with(markers), format).exits(1).prints("forged").stdout;
+        assert!(!shown.lines().any(|line| line.trim_start().starts_with("::")), "{shown}");
+        for marker in ["##[", "##vso[", "##teamcity[", "section_start:"] {
+            assert_lacks(&shown, marker);
+        }
+    }
+    let exact = diff(with("x"), with(markers), "json").json();
+    assert_eq!(exact["changes"][0]["new"], with(markers)["tools"][0]["description"]);
+}
+
+#[test]
 fn one_change_over_many_tools_is_shown_once() {
     let all = |draft: &str| {
         let tools: Vec<_> = (0..30)
