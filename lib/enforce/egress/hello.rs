@@ -1,6 +1,5 @@
 //! What the first bytes in a tunnel say about where they are meant to go.
 
-use super::http::METHOD_BYTES;
 use crate::base::input_limits::KIB;
 use crate::base::net::Host;
 
@@ -40,18 +39,21 @@ impl Opening {
 
     fn of_text(bytes: &[u8]) -> Self {
         // Hosts skip empty lines before a request.
-        let text = bytes.trim_ascii_start();
-        let is_in_method = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-        let method = text.iter().take_while(is_in_method).count();
-        if method > METHOD_BYTES || text.get(method).is_some_and(|byte| !b" \t".contains(byte)) {
+        let text = &bytes[bytes.iter().take_while(|byte| is_space(byte)).count()..];
+        // Hosts differ in what they take for a method, so only a control character rules one out.
+        let mut method = text.iter().take(256).take_while(|byte| !is_space(byte));
+        if method.clone().any(u8::is_ascii_control) {
             return Self::Other;
         }
+        let is_token =
+            method.all(|byte| byte.is_ascii_graphic() && !b"\"(),/:;<=>?@[\\]{}".contains(byte));
         let is_common =
             || METHODS.iter().any(|known| known.bytes().zip(text).all(|(a, b)| a == *b));
         match memchr::memchr(b'\n', text).map(|end| &text[..end]) {
-            Some(line) if memchr::memmem::find(line, b"HTTP/").is_some() => Self::Http,
+            Some(line) if is_request_line(line) => Self::Http,
             // Redis and others have a `GET` too.
             Some(_) => Self::Other,
+            None if !is_token && bytes.len() > OPENING_BYTES => Self::Other,
             None if !text.is_empty() && is_common() => Self::Incomplete,
             None => Self::MaybeHttp,
         }
@@ -76,6 +78,20 @@ impl Opening {
             }
         }
     }
+}
+
+/// What a lenient host may take for the space between the words of a request (RFC 9112, section 3).
+fn is_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// With a version in any case, or with none, as in HTTP/0.9.
+fn is_request_line(line: &[u8]) -> bool {
+    let mut words = line.split(is_space).filter(|word| !word.is_empty());
+    let is_version =
+        |word: &[u8]| word.get(..5).is_some_and(|it| it.eq_ignore_ascii_case(b"HTTP/"));
+    let is_get = words.next() == Some(b"GET");
+    (is_get && words.clone().next().is_some_and(|path| path[0] == b'/')) || words.any(is_version)
 }
 
 /// `None` if the hello is damaged or has two names, of which the host might read the other.

@@ -11,6 +11,7 @@ mod listener;
 mod policy;
 mod reply;
 mod report;
+mod seen;
 mod stand_in;
 mod stream;
 mod supply;
@@ -19,6 +20,7 @@ mod tunnel;
 pub use gate::Gate;
 pub use listener::Listener;
 pub use policy::{NOT_LISTED, Policy};
+pub use seen::Seen;
 pub use supply::{CA_VARIABLES, Supply, supply, supply_without_credentials};
 
 /// A connection has up to two threads. With the usual stacks, a full proxy would claim 2 GiB.

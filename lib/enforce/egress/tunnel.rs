@@ -20,7 +20,7 @@ pub fn serve(gate: &'static Gate, mut client: Reader, request: &Request) {
         Ok(target) => gate.dial(target, purpose_of(target)),
         Err(rejection) => Err(rejection.clone()),
     };
-    let origin = match origin {
+    let mut origin = match origin {
         Ok(origin) => origin,
         Err(rejection) => {
             gate.report.rejected("CONNECT", target.as_ref().ok(), &rejection);
@@ -36,7 +36,7 @@ pub fn serve(gate: &'static Gate, mut client: Reader, request: &Request) {
 
     let opening = match purpose_of(&origin.target) {
         Purpose::PlainHttp => Opening::Http,
-        Purpose::Bytes => read_opening(&mut client, &origin),
+        Purpose::Bytes => read_opening(&mut client, &mut origin),
     };
     let refusal = match opening {
         Opening::Http => return Conversation::in_tunnel(gate, client, origin).run(),
@@ -63,11 +63,20 @@ fn purpose_of(target: &Target) -> Purpose {
     if target.port == 80 { Purpose::PlainHttp } else { Purpose::Bytes }
 }
 
-fn read_opening(client: &mut Reader, origin: &Origin) -> Opening {
-    // Neither TLS nor HTTP lets the host speak first.
+fn read_opening(client: &mut Reader, origin: &mut Origin) -> Opening {
+    // Neither TLS nor HTTP/1 lets the host speak first.
     if client.ahead().is_empty()
         && !socket::first_is_readable(&client.stream, &origin.reader.stream).unwrap_or(true)
     {
+        let _ = origin.reader.look_further();
+        let greeting = origin.reader.ahead();
+        // The SETTINGS frame of HTTP/2, whose requests could name any host unseen.
+        if let [0, _, _, 4, 0, 0, 0, 0, 0, ..] = greeting {
+            return Opening::Http;
+        }
+        let _ = client.stream.send(greeting);
+        origin.reader.consume(greeting.len());
+        origin.reader.shrink();
         return Opening::Other;
     }
     client.within(OPENING_TIMEOUT, |client| {

@@ -13,13 +13,14 @@ use serde_json::{Value, json};
 use super::known::Known;
 use crate::base::cli::output;
 use crate::base::secrets::Scanner;
+use crate::enforce::egress::Seen;
 use crate::enforce::log::Log;
 use crate::os::Locked;
 use crate::policy::config::Name;
 use crate::policy::events::Event;
 use crate::policy::spec::Spec;
 
-/// After so many attempts of one kind the log only counts, so that a server cannot fill the disk.
+/// After so many attempts, repeats are only counted, so that a server cannot fill the disk.
 const LOGGED_ATTEMPTS: u64 = 1_000;
 const MESSAGES_OF_A_KIND: usize = 30;
 /// Above what the steps together allow themselves.
@@ -39,18 +40,22 @@ pub struct Witness {
 struct Attempts {
     allowed: AtomicU64,
     refused: AtomicU64,
+    unlogged: [AtomicU64; 2],
+    seen: Mutex<Seen>,
 }
 
 impl Attempts {
     /// Counts one, and tells whether it is still to be logged.
-    fn count(&self, allowed: bool) -> bool {
+    fn count(&self, event: &Event, allowed: bool) -> bool {
         let counter = if allowed { &self.allowed } else { &self.refused };
-        counter.fetch_add(1, Ordering::Relaxed) < LOGGED_ATTEMPTS
+        let is_early = counter.fetch_add(1, Ordering::Relaxed) < LOGGED_ATTEMPTS;
+        let is_logged = self.seen.locked().is_new(event) || is_early;
+        self.unlogged[usize::from(allowed)].fetch_add(u64::from(!is_logged), Ordering::Relaxed);
+        is_logged
     }
 
     fn unlogged(&self) -> Option<Value> {
-        let [allowed, refused] = [&self.allowed, &self.refused]
-            .map(|counter| counter.load(Ordering::Relaxed).saturating_sub(LOGGED_ATTEMPTS));
+        let [refused, allowed] = self.unlogged.each_ref().map(|it| it.load(Ordering::Relaxed));
         (allowed + refused > 0)
             .then(|| json!({"unlogged_allowed": allowed, "unlogged_refused": refused}))
     }
@@ -129,10 +134,10 @@ impl Witness {
             Event::RemoteStarted { host, .. } => {
                 self.note("server.start", &json!({"runtime": "http", "host": host}))
             }
-            Event::Egress { allowed, .. } if self.connections.count(*allowed) => {
+            Event::Egress { allowed, .. } if self.connections.count(event, *allowed) => {
                 self.log_connection(event)
             }
-            Event::BindingChecked { allowed, .. } if self.binding_checks.count(*allowed) => {
+            Event::BindingChecked { allowed, .. } if self.binding_checks.count(event, *allowed) => {
                 self.report_failure(self.log.record_event(event))
             }
             _ => {}
@@ -153,7 +158,8 @@ impl Witness {
 
     fn log_connection(&self, event: &Event) {
         let mut event = event.clone();
-        if let Event::Egress { host, reason, .. } = &mut event {
+        if let Event::Egress { method, host, reason, .. } = &mut event {
+            *method = self.known.hide(method);
             // The server chooses the name that it asks for, and could put a key in it.
             (*host, *reason) = (self.known.hide(host), self.known.hide(reason));
         }
@@ -172,5 +178,28 @@ impl Witness {
             }
         }
         self.report_failure(self.log.end(&fields));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_hides_no_new_host_port_or_refusal() {
+        let attempts = Attempts::default();
+        let is_logged = |host: &str, port, allowed| {
+            let (server, method, reason) = ("s".into(), "CONNECT".into(), "why".into());
+            let event = Event::Egress { server, method, host: host.into(), port, allowed, reason };
+            attempts.count(&event, allowed)
+        };
+        for allowed in [true, false] {
+            assert_eq!((0..1_005).filter(|_| is_logged("a.test", 443, allowed)).count(), 1_000);
+            assert!(is_logged("b.test", 443, allowed) && is_logged("a.test", 80, allowed));
+        }
+        assert_eq!(
+            attempts.unlogged(),
+            Some(json!({"unlogged_allowed": 5, "unlogged_refused": 5}))
+        );
     }
 }

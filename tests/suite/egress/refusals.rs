@@ -72,6 +72,30 @@ fn a_host_header_for_another_host_is_refused() {
 }
 
 #[test]
+fn no_spelling_of_a_first_request_gets_past_the_check_of_host() {
+    let (heard, has_heard) = std::sync::mpsc::channel();
+    let site =
+        Site::raw("127.0.0.1:0", move |stream| heard.send(Wire::new(stream).rest()).unwrap());
+    let proxy = Proxy::to_local(site.port);
+    let long = format!("{} / HTTP/1.1", "M".repeat(300));
+    for line in [
+        "X.Y / HTTP/1.1",
+        "!#$%&'*+^`|~ / HTTP/1.1",
+        "a(é) / HTTP/1.1",
+        "\r\n\nget / http/1.1",
+        "GET\x0b/\x0cHTTP/1.1",
+        "GET /",
+        "PRI * HTTP/2.0",
+        &long,
+    ] {
+        let mut wire = proxy.tunnel(&format!("localhost:{}", site.port));
+        let reply = wire.ask(&format!("{line}\r\nHost: twin.test\r\n\r\n"));
+        assert!(["400", "403"].contains(&reply.subject()), "{line}");
+        assert_eq!(has_heard.recv_timeout(PATIENCE).unwrap(), "", "{line}");
+    }
+}
+
+#[test]
 fn a_request_cannot_pass_as_another_protocol_by_coming_in_pieces() {
     let (heard, has_heard) = std::sync::mpsc::channel();
     let site = Site::raw("127.0.0.1:0", move |stream| {

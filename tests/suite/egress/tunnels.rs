@@ -54,7 +54,14 @@ fn a_host_may_speak_first() {
 #[test]
 fn other_protocols_are_not_taken_for_http() {
     let (proxy, authority) = echo_site();
-    for opening in ["ping", "GET tide\r\n", "SSH-2.0-OpenSSH\r\n", "\0\0\0\x08"] {
+    for opening in [
+        "ping",
+        "GET tide\r\n",
+        "SSH-2.0-OpenSSH\r\n",
+        "\0\0\0\x08",
+        "*1\r\n",
+        "{\"via\":\"HTTP/1.1\"}\n",
+    ] {
         assert_eq!(proxy.tunnel(&authority).send(opening).take(opening.len()), opening.as_bytes());
     }
     let mut eager = proxy.wire();

@@ -10,7 +10,7 @@ use crate::enforce::egress::stream::Reader;
 
 const HEAD_BYTES: usize = 64 * KIB;
 const HEADERS: usize = 256;
-pub const METHOD_BYTES: usize = 24;
+const METHOD_BYTES: usize = 24;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Headers(pub Vec<(String, Vec<u8>)>);

@@ -8,7 +8,7 @@ mod head;
 mod target;
 
 pub use body::{Body, Framing, copy_body};
-pub use head::{Headers, METHOD_BYTES, Request, Response};
+pub use head::{Headers, Request, Response};
 pub use target::{Destination, Target};
 
 /// An answer that the proxy gives in the host's place.
