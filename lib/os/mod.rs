@@ -5,6 +5,7 @@ pub mod fd;
 #[cfg(target_os = "linux")]
 pub mod linux;
 pub mod process;
+pub mod shared_words;
 pub mod socket;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

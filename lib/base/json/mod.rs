@@ -11,6 +11,7 @@ pub use extent::Extent;
 pub use fields::Fields;
 pub use object::{Object, ObjectWriter, join, push_quoted, quote, string};
 pub use scan::{
-    check_depth, each_string, escape_invisible, repair_surrogates, rewrite_strings, tokens,
+    check_depth, each_string, escape_invisible, numbers_to_strings, repair_surrogates,
+    rewrite_strings, tokens,
 };
 pub use tree::Json;

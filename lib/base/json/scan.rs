@@ -134,6 +134,24 @@ pub fn rewrite_strings(json: &str, mut change: impl FnMut(&str) -> Option<String
     Cow::Owned(rewritten)
 }
 
+/// Replaces the numbers for which `change` gives a string. `None` if it gave none.
+pub fn numbers_to_strings(
+    json: &str,
+    mut change: impl FnMut(&str) -> Option<String>,
+) -> Option<String> {
+    let (mut rewritten, mut copied) = (String::new(), 0);
+    for (token, _) in tokens(json) {
+        if matches!(token.as_bytes()[0], b'-' | b'0'..=b'9')
+            && let Some(changed) = change(token)
+        {
+            let start = token.as_ptr().addr() - json.as_ptr().addr();
+            rewritten.extend([&json[copied..start], &quote(&changed)]);
+            copied = start + token.len();
+        }
+    }
+    (copied > 0).then(|| rewritten + &json[copied..])
+}
+
 /// Lends a decoded string from the parser's own buffer, which saves a copy of a large result.
 struct Lend<F>(F);
 

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
+use super::plain::{self, Step};
+use super::shapes;
 use crate::base::{digest, json};
 
 /// What the common encoders leave unescaped beside letters and digits: RFC 3986, JavaScript's
@@ -32,13 +34,25 @@ pub fn all(value: &str) -> BTreeSet<String> {
         }
     }
 
-    for offset in 0..3 {
-        let (whole, inner) = base64_at(value, offset);
-        for encoded in [whole, inner] {
-            forms.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
-        }
+    for encoded in base64(value) {
+        forms.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
     }
     forms
+}
+
+/// The forms to look for in squeezed text, where folding, separators and case make no difference.
+/// Those that ordinary words could then spell, as "change me" does `changeme`, are left out.
+pub fn squeezed(value: &str) -> BTreeSet<String> {
+    let squeeze = |form: &str| Step::Squeeze.apply(&plain::unescaped(form)).into_owned();
+    let listed: String = value.bytes().map(|byte| format!("0x{byte:02x}")).collect();
+    let encoded = base64(value).chain([digest::hex(value.as_bytes()), listed]);
+    let is_distinct = |bare: &String| bare.len() >= if shapes::is_mixed(bare) { 12 } else { 24 };
+    let encoded = encoded.map(|form| squeeze(&form)).filter(|form| form.len() >= 9);
+    encoded.chain(Some(squeeze(value)).filter(is_distinct)).collect()
+}
+
+fn base64(value: &str) -> impl Iterator<Item = String> {
+    (0..3).flat_map(|offset| <[String; 2]>::from(base64_at(value, offset)))
 }
 
 fn percent(value: &str, upper: bool, is_left: impl Fn(u8) -> bool) -> String {

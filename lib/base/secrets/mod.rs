@@ -3,6 +3,7 @@
 //! This stops accidents. A server that holds a key can always encode it in some other way.
 
 pub mod forms;
+pub mod plain;
 mod scanner;
 mod settings;
 pub mod shapes;

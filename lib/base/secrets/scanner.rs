@@ -1,11 +1,14 @@
 //! Finding configured credentials and well-known key shapes.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Context, Result};
 
+use super::plain::{LAYERS, Step};
 use super::{forms, shapes};
 
 /// A shorter value would match ordinary text, so it is not searched for.
@@ -20,58 +23,105 @@ pub fn marker(class: &str) -> String {
 pub struct Hit<'a> {
     pub place: Range<usize>,
     pub class: &'a str,
+    is_shape: bool,
 }
 
 /// By default it knows only the shapes.
 #[derive(Default)]
 pub struct Scanner {
-    /// Every form of every value, and the class of each.
-    known: Option<(AhoCorasick, Vec<String>)>,
+    exact: Option<Patterns>,
+    squeezed: Option<Patterns>,
+    has_number: bool,
 }
 
-impl Scanner {
-    /// From pairs of a class and a value.
-    pub fn new<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+/// Forms of the configured values, and the class of each.
+struct Patterns(AhoCorasick, Vec<String>);
+
+impl Patterns {
+    fn new(parts: &[(&str, String)], forms: fn(&str) -> BTreeSet<String>) -> Result<Option<Self>> {
         let (mut patterns, mut classes) = (Vec::new(), Vec::new());
-        for (class, value) in values {
-            for part in secret_parts(value).iter().filter(|part| part.len() >= SHORTEST_VALUE) {
-                patterns.extend(forms::all(part));
-                classes.resize(patterns.len(), class.to_owned());
-            }
+        for (class, part) in parts {
+            patterns.extend(forms(part));
+            classes.resize(patterns.len(), (*class).to_owned());
         }
         if patterns.is_empty() {
-            return Ok(Self::default());
+            return Ok(None);
         }
         let automaton = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA))
             .build(patterns)
             .context("the credentials are too long to search for")?;
-        Ok(Self { known: Some((automaton, classes)) })
+        Ok(Some(Self(automaton, classes)))
     }
 
-    /// By place. A shape that lies within a configured credential is that credential.
+    fn find(&self, text: &str) -> Vec<Hit<'_>> {
+        let hit = |found: aho_corasick::Match| Hit {
+            place: found.range(),
+            class: &self.1[found.pattern().as_usize()],
+            is_shape: false,
+        };
+        self.0.find_iter(text).map(hit).collect()
+    }
+}
+
+impl Scanner {
+    /// From pairs of a class and a value.
+    pub fn new<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let parts: Vec<_> = values
+            .into_iter()
+            .flat_map(|(class, value)| secret_parts(value).into_iter().map(move |it| (class, it)))
+            .filter(|(_, part)| part.len() >= SHORTEST_VALUE)
+            .collect();
+        let is_number = |text: &str| text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte));
+        Ok(Self {
+            exact: Patterns::new(&parts, forms::all)?,
+            squeezed: Patterns::new(&parts, forms::squeezed)?,
+            has_number: parts.iter().any(|(_, part)| is_number(part)),
+        })
+    }
+
+    /// Whether a configured value could stand in JSON as a number.
+    pub fn has_number(&self) -> bool {
+        self.has_number
+    }
+
+    /// By place in `text`. What lies within a configured credential is that credential.
     pub fn find<'a>(&'a self, text: &str, with_shapes: bool) -> Vec<Hit<'a>> {
-        let mut hits = Vec::new();
-        if let Some((automaton, classes)) = &self.known {
-            let found = automaton.find_iter(text);
-            hits.extend(
-                found.map(|hit| Hit {
-                    place: hit.range(),
-                    class: &classes[hit.pattern().as_usize()],
-                }),
-            );
+        if text.len() < SHORTEST_VALUE || (self.exact.is_none() && !with_shapes) {
+            return Vec::new();
         }
-        if with_shapes {
-            let known = hits.len();
-            for (place, class) in shapes::find(text) {
-                let before = hits[..known].partition_point(|hit| hit.place.start <= place.start);
-                if before == 0 || hits[before - 1].place.end < place.end {
-                    hits.push(Hit { place, class });
-                }
+        let mut hits = self.find_in_layers(text, with_shapes, LAYERS);
+        hits.sort_by_key(|hit| (hit.place.start, Reverse(hit.place.end), hit.is_shape));
+        let mut known_until = 0;
+        hits.retain(|hit| {
+            let is_outside = hit.place.end > known_until;
+            if is_outside && !hit.is_shape {
+                known_until = hit.place.end;
             }
-            hits.sort_by_key(|hit| hit.place.start);
+            is_outside
+        });
+        hits
+    }
+
+    /// Each layer is searched before it is undone, since a key may itself look like an escape.
+    fn find_in_layers<'a>(&'a self, text: &str, with_shapes: bool, layers: usize) -> Vec<Hit<'a>> {
+        let mut hits = self.exact.as_ref().map_or_else(Vec::new, |exact| exact.find(text));
+        if with_shapes {
+            let found = shapes::find(text).into_iter();
+            hits.extend(found.map(|(place, class)| Hit { place, class, is_shape: true }));
         }
+        let (step, mut deeper) = if layers > 0
+            && let Cow::Owned(inner) = Step::Unescape.apply(text)
+        {
+            (Step::Unescape, self.find_in_layers(&inner, with_shapes, layers - 1))
+        } else if let Some(squeezed) = &self.squeezed {
+            (Step::Squeeze, squeezed.find(&Step::Squeeze.apply(text)))
+        } else {
+            return hits;
+        };
+        step.trace_back(text, deeper.iter_mut().map(|hit| &mut hit.place));
+        hits.append(&mut deeper);
         hits
     }
 
@@ -80,26 +130,35 @@ impl Scanner {
         &self,
         text: &str,
         with_shapes: bool,
-        mut redacted: impl FnMut(&str),
+        redacted: impl FnMut(&str),
     ) -> Option<String> {
         let hits = self.find(text, with_shapes);
-        hits.first()?;
-        let (mut clean, mut copied) = (String::with_capacity(text.len()), 0);
-        for Hit { place, class } in hits {
-            if place.start >= copied {
-                clean.extend([&text[copied..place.start], &marker(class)]);
-                redacted(class);
-            }
-            copied = copied.max(place.end);
-        }
-        clean.push_str(&text[copied..]);
-        Some(clean)
+        (!hits.is_empty()).then(|| replace(text, 0, &hits, redacted))
     }
 
     /// For text that goes to the person or the log.
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.redact(text, true, |_| {}).map_or(Cow::Borrowed(text), Cow::Owned)
     }
+
+    /// As `hide`, for the text from `start` on. A secret that begins before it is hidden too.
+    pub fn hide_from(&self, text: &str, start: usize) -> String {
+        let mut hits = self.find(text, true);
+        hits.retain(|hit| hit.place.end > start);
+        replace(text, hits.first().map_or(start, |hit| hit.place.start.min(start)), &hits, |_| {})
+    }
+}
+
+fn replace(text: &str, start: usize, hits: &[Hit], mut redacted: impl FnMut(&str)) -> String {
+    let (mut clean, mut copied) = (String::with_capacity(text.len() - start), start);
+    for Hit { place, class, .. } in hits {
+        if place.start >= copied {
+            clean.extend([&text[copied..place.start], &marker(class)]);
+            redacted(class);
+        }
+        copied = copied.max(place.end);
+    }
+    clean + &text[copied..]
 }
 
 /// The value, and the parts of it that programs pass around alone.
@@ -164,6 +223,11 @@ mod tests {
         assert_eq!(scanner(&token).hide(&format!("({token})")), "([redacted:kelp])");
     }
 
+    #[test]
+    fn a_cut_through_a_key_shows_no_part_of_it() {
+        assert_eq!(scanner(SECRET).hide_from(&format!("a {SECRET} z"), 6), "[redacted:kelp] z");
+    }
+
     proptest! {
         #![proptest_config(crate::base::testing::seeded())]
 
@@ -173,6 +237,13 @@ mod tests {
         ) {
             let hidden = scanner(&secret).hide(&format!("{before}\n{secret}\n{after}")).into_owned();
             prop_assert_eq!(hidden, format!("{before}\n[redacted:kelp]\n{after}"));
+        }
+
+        #[test]
+        fn any_text_can_be_redacted(
+            text in r"(%|%C3|%A9|\\|\\u00e9|\\ud83c|&|#|;|é|\x1b|\[|\n| |000000|6b|kelp/9|Zr|demo=41|\u{200b}){0,30}",
+        ) {
+            prop_assert!(!scanner("kelp/9éZrdemo=41").hide(&text).contains("kelp/9éZrdemo=41"));
         }
 
         #[test]

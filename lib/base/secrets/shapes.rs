@@ -108,6 +108,8 @@ fn starts_word(before: &[u8]) -> bool {
         // The end of an escape, in JSON that is itself inside a string, or in a URL.
         [.., b'\\', b'n' | b'r' | b't'] => true,
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
+        // The end of a colour code.
+        [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', _, b'0'..=b'9', b'm'] => true,
         [.., last] => !last.is_ascii_alphanumeric(),
         [] => true,
     }

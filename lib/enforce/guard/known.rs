@@ -107,9 +107,14 @@ impl Known {
 
     /// For text that goes to the person or the log.
     pub fn hide(&self, text: &str) -> String {
+        self.hide_from(text, 0)
+    }
+
+    /// The same for the text from `start` on, where the cut may go through a secret.
+    pub fn hide_from(&self, text: &str, start: usize) -> String {
         self.scanner().map_or_else(
             |error| format!("[not shown: {error}]"),
-            |scanner| scanner.hide(text).into(),
+            |scanner| scanner.hide_from(text, start),
         )
     }
 }

@@ -1,6 +1,7 @@
 //! One server behind its guard.
 
 mod confirms;
+mod disguises;
 mod dying;
 mod eras;
 mod exfiltration;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Outgoing, Refused};
 use crate::base::json;
-use crate::base::secrets::{MARKER_START, marker};
+use crate::base::secrets::{MARKER_START, marker, plain};
 use crate::enforce::credentials::Question;
 use crate::enforce::guard::Guard;
 use crate::enforce::guard::offer::Offer;
@@ -21,7 +21,7 @@ impl Guard {
             self.witness.scanner().map_err(|error| self.could_not_check("key", &error))?;
         let (mut classes, mut issued) = (BTreeSet::new(), None);
         for value in outgoing.values() {
-            // The raw text too, where a key of digits can stand as a number.
+            // The raw text too, where a key can be a number or be folded over the items of a list.
             classes.extend(scanner.find(value, false).iter().map(|hit| hit.class));
             for text in json::each_string(value) {
                 classes.extend(scanner.find(&text, true).iter().map(|hit| hit.class));
@@ -72,6 +72,7 @@ impl Guard {
     /// Writing a marker back would overwrite the secret that it stands for.
     /// The classes of the `issued` ones are read when first needed, and once for the whole call.
     fn check_markers(&self, text: &str, issued: &mut Option<Vec<String>>) -> Result<(), Refused> {
+        let text = plain::unescaped(text);
         let after_starts = text.split(MARKER_START).skip(1);
         for (class, _) in after_starts.filter_map(|rest| rest.split_once(']')) {
             if issued.is_none() {

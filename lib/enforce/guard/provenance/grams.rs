@@ -3,7 +3,9 @@
 //! A result is fingerprinted at every twelfth byte and arguments at every byte, so any copied
 //! passage of 59 bytes meets a stored fingerprint, and none under 48 does.
 
-use std::borrow::Cow;
+use memchr::memmem;
+
+use crate::base::secrets::plain::unescaped;
 
 const GRAM: usize = 48;
 const STRIDE: usize = 12;
@@ -26,54 +28,102 @@ impl Key {
     }
 }
 
-/// Text in the form that is compared: in one case, with plain spaces, and without JSON's escapes.
+/// Text in the form that is compared: unescaped, in one case, and with plain spaces.
+#[derive(Default, PartialEq)]
 pub struct Passage(Vec<u8>);
 
 impl Passage {
     /// `None` if no part of it is long enough, or wordy enough, to be a passage.
-    pub fn of(text: &[u8]) -> Option<Self> {
+    /// A URL keeps its escapes, or its `%20`s would make prose of it.
+    pub fn of(text: &str) -> Option<Self> {
         if text.len() < GRAM {
             return None;
         }
-        let (mut plain, mut after_backslash) = (Vec::with_capacity(text.len()), false);
-        for &byte in text {
-            let is_escaped_space = after_backslash && b"nrt".contains(&byte);
-            after_backslash = byte == b'\\';
-            if byte.is_ascii_whitespace() || is_escaped_space {
-                if plain.last() != Some(&b' ') {
-                    plain.push(b' ');
-                }
-            } else if !after_backslash {
-                plain.push(byte.to_ascii_lowercase());
-            }
+        // Some JSON writers escape each slash, which would hide a URL.
+        let joined = text.contains("\\/").then(|| text.replace("\\/", "/"));
+        let mut text = joined.as_deref().unwrap_or(text);
+        let mut passage = Self(Vec::with_capacity(text.len()));
+        while let Some((before, url)) =
+            memmem::find(text.as_bytes(), b"://").map(|at| text.split_at(at))
+        {
+            let ends = |c: char| !c.is_ascii_graphic() || "\"\\<".contains(c);
+            let (url, after) = url.split_at(url.find(ends).unwrap_or(url.len()));
+            passage.push(&unescaped(before));
+            passage.push(url);
+            text = after;
         }
-        let passage = Self(plain);
-        let is_passage = passage.grams(STRIDE / 2).next().is_some();
-        is_passage.then_some(passage)
+        passage.push(&unescaped(text));
+        passage.if_wordy()
     }
 
-    /// An argument as it is, and decoded if it is a URL that carries text. A path is no passage.
+    /// Each reading of an argument: as it is, and as a URL or a form that carries text.
     pub fn of_argument(text: &str) -> Vec<Self> {
-        let is_path = (text.starts_with('/') || text.starts_with("~/"))
-            && text.len() <= 1024
-            && !text.contains(['\n', '?', '*'])
-            && text
-                .split('/')
-                .skip(1)
-                .all(|part| !part.is_empty() && !part.starts_with(' ') && part.len() <= 120);
-        if text.len() < GRAM || is_path {
+        if text.len() < GRAM || is_path(text) {
             return Vec::new();
         }
-        let decoded =
-            (text.contains('%') || (text.contains('+') && text.contains('='))).then(|| {
-                Cow::from(percent_encoding::percent_decode_str(&text.replace('+', " ")))
-                    .into_owned()
-            });
-        [Some(text.as_bytes()), decoded.as_deref()]
-            .into_iter()
-            .flatten()
-            .filter_map(Self::of)
-            .collect()
+        let mut readings = Vec::from_iter(Self::of(text));
+        let mut read = |plain: &str| {
+            let mut passage = Self::default();
+            passage.push(plain);
+            readings.extend(passage.if_wordy().filter(|new| !readings.contains(new)));
+        };
+        if text.contains('%') || text.contains("://") {
+            let plain = unescaped(text);
+            read(&plain);
+            if plain.contains('+') {
+                read(&plain.replace('+', " "));
+            }
+        }
+        if text.contains('+') {
+            read(&unescaped(&text.replace('+', " ")));
+        }
+        readings
+    }
+
+    fn push(&mut self, text: &str) {
+        let (bytes, length, mut at) = (text.as_bytes(), text.len(), 0);
+        while at < length {
+            // Runs of ASCII with single spaces are most of any text, and are copied whole.
+            let start = at;
+            while at < length
+                && (matches!(bytes[at], b'!'..=b'[' | b']'..=b'~')
+                    || (bytes[at] == b' ' && at > start && bytes[at - 1] != b' '))
+            {
+                at += 1;
+            }
+            let end = self.0.len();
+            self.0.extend_from_slice(&bytes[start..at]);
+            self.0[end..].make_ascii_lowercase();
+            let Some(c) = text[at..].chars().next() else { break };
+            at += c.len_utf8();
+            match c {
+                '\\' => {}
+                _ if c.is_whitespace() => {
+                    if self.0.last() != Some(&b' ') {
+                        self.0.push(b' ');
+                    }
+                    while at < length && bytes[at] == b' ' {
+                        at += 1;
+                    }
+                }
+                // By way of capitals, so that ß is ss and ς is σ. İ leaves a dot, which goes.
+                _ => {
+                    let capitals = c.to_lowercase().flat_map(char::to_uppercase);
+                    for c in capitals.flat_map(char::to_lowercase).filter(|c| *c != '\u{307}') {
+                        self.0.extend(c.encode_utf8(&mut [0; 4]).as_bytes());
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn if_wordy(self) -> Option<Self> {
+        let is_passage = self.grams(STRIDE / 2).next().is_some();
+        is_passage.then_some(self)
     }
 
     pub fn stored_fingerprints<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = u64> {
@@ -87,6 +137,20 @@ impl Passage {
     fn grams(&self, stride: usize) -> impl Iterator<Item = &[u8]> {
         self.0.windows(GRAM).step_by(stride).filter(|gram| is_wordy(gram))
     }
+}
+
+/// Whether this is a file's path, and too short in words to be prose behind a slash.
+fn is_path(text: &str) -> bool {
+    let has_root = text.starts_with("~/")
+        || text
+            .strip_prefix('/')
+            .is_some_and(|rest| rest.split('/').next().is_some_and(|top| !top.contains(' ')));
+    let is_name = |part: &str| (1..60).contains(&part.chars().count()) && !part.starts_with(' ');
+    has_root
+        && text.len() <= 1024
+        && !text.contains(['\n', '?', '*'])
+        && text.split('/').skip(1).all(is_name)
+        && unescaped(text).matches(|c: char| c.is_whitespace() || c == '+').count() <= 16
 }
 
 /// An id, a hash or a URL has no breaks between words. Scripts that use none are not ASCII.
@@ -106,10 +170,8 @@ mod tests {
 
     fn is_traced(source: &str, argument: &str) -> bool {
         let key = Key(std::array::from_fn(|index| (index * 37 + 11) as u8));
-        let stored: HashSet<_> = Passage::of(source.as_bytes())
-            .iter()
-            .flat_map(|p| p.stored_fingerprints(&key))
-            .collect();
+        let stored: HashSet<_> =
+            Passage::of(source).iter().flat_map(|p| p.stored_fingerprints(&key)).collect();
         Passage::of_argument(argument)
             .iter()
             .any(|p| p.all_fingerprints(&key).any(|print| stored.contains(&print)))

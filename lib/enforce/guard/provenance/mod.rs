@@ -4,16 +4,19 @@
 //! server has files of its own there, so one that floods pushes out only its own fingerprints.
 
 mod grams;
+mod index;
 mod store;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::OnceLock;
+use std::mem::take;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
 use crate::base::input_limits::{KIB, MIB};
+use crate::os::Locked;
 use crate::policy::spec::Spec;
 use grams::Passage;
 pub use store::Source;
@@ -22,13 +25,15 @@ use store::Store;
 /// How much of one result is fingerprinted.
 const PRIVATE_RESULT_BYTES: usize = 8 * MIB;
 const RESULT_BYTES: usize = 256 * KIB;
+/// Past this, it pays to see first whether any other server has stored anything.
+const SHORT_ARGUMENT_BYTES: usize = 16 * KIB;
 /// Arguments are compared this many fingerprints at a time, which bounds the memory.
 const BATCH: usize = 1 << 20;
 
 pub struct Provenance {
     own: Source,
     /// Opened at the first passage, which many sessions never see.
-    store: OnceLock<Store>,
+    store: Mutex<Option<Arc<Store>>>,
 }
 
 /// The passages of one result.
@@ -39,7 +44,8 @@ pub struct Recording {
 
 impl Recording {
     pub fn add(&mut self, text: &str) {
-        let taken = &text.as_bytes()[..text.len().min(self.room)];
+        let end = (0..=text.len().min(self.room)).rfind(|end| text.is_char_boundary(*end));
+        let taken = &text[..end.unwrap_or(0)];
         if let Some(passage) = Passage::of(taken) {
             self.room -= taken.len();
             self.passages.push(passage);
@@ -54,15 +60,15 @@ impl Provenance {
             config: spec.places.config_id(),
             is_private: spec.entry.private,
         };
-        Self { own, store: OnceLock::new() }
+        Self { own, store: Mutex::default() }
     }
 
-    fn store(&self) -> Result<&Store> {
-        if let Some(store) = self.store.get() {
-            return Ok(store);
+    fn store(&self) -> Result<Arc<Store>> {
+        let mut kept = self.store.locked();
+        match kept.as_ref().filter(|store| store.index.is_current()) {
+            Some(store) => Ok(Arc::clone(store)),
+            None => Ok(Arc::clone(kept.insert(Arc::new(Store::open()?)))),
         }
-        let store = Store::open()?;
-        Ok(self.store.get_or_init(|| store))
     }
 
     pub fn recording(&self) -> Recording {
@@ -76,10 +82,15 @@ impl Provenance {
         if recording.passages.is_empty() {
             return Ok(());
         }
-        let store = self.store()?;
-        let fingerprints =
-            recording.passages.iter().flat_map(|passage| passage.stored_fingerprints(&store.key));
-        store.append(&self.own, fingerprints)
+        loop {
+            let store = self.store()?;
+            let passages = recording.passages.iter();
+            let fingerprints: Vec<_> =
+                passages.flat_map(|passage| passage.stored_fingerprints(&store.key)).collect();
+            if store.append(&self.own, &fingerprints)? {
+                return Ok(());
+            }
+        }
     }
 
     /// The other servers that any of these strings was copied from.
@@ -89,25 +100,44 @@ impl Provenance {
             return Ok(Vec::new());
         }
         let store = self.store()?;
-        let mut segments = store.segments()?;
-        segments.retain(|segment| !segment.source.is_same_server(&self.own));
-        if segments.is_empty() {
-            return Ok(Vec::new());
-        }
-        let passages: Vec<_> = passages.collect();
-        let mut fingerprints =
-            passages.iter().flat_map(|passage| passage.all_fingerprints(&store.key)).peekable();
         let mut sources = Vec::new();
-        while fingerprints.peek().is_some() {
-            let batch: HashSet<u64, BuildHasherDefault<Identity>> =
-                fingerprints.by_ref().take(BATCH).collect();
-            for segment in &segments {
+        let (mut batch, mut owners) = (Batch::default(), BTreeSet::new());
+        // The index only narrows the search: the segments of the owners that it names decide.
+        let mut confirm = |batch: Batch, owners: BTreeSet<_>| -> Result<()> {
+            let is_suspect = |source: &Source| {
+                owners.contains(&source.owner()) && !source.is_same_server(&self.own)
+            };
+            for segment in store.segments(is_suspect)? {
                 if !sources.contains(&segment.source)
-                    && segment.any(|stored| batch.contains(&stored))?
+                    && segment.fingerprints()?.any(|stored| batch.contains(&stored))
                 {
-                    sources.push(segment.source.clone());
+                    sources.push(segment.source);
                 }
             }
+            Ok(())
+        };
+        let (mut bytes, mut has_others) = (0, false);
+        for passage in passages {
+            bytes += passage.len();
+            if bytes > SHORT_ARGUMENT_BYTES && !has_others {
+                has_others =
+                    !store.segments(|source| !source.is_same_server(&self.own))?.is_empty();
+                if !has_others {
+                    return Ok(Vec::new());
+                }
+            }
+            for fingerprint in passage.all_fingerprints(&store.key) {
+                for owner in store.index.owners(fingerprint) {
+                    owners.insert(owner);
+                    batch.insert(fingerprint);
+                }
+                if batch.len() == BATCH {
+                    confirm(take(&mut batch), take(&mut owners))?;
+                }
+            }
+        }
+        if !batch.is_empty() {
+            confirm(batch, owners)?;
         }
         sources.sort_by(|a, b| a.server.cmp(&b.server));
         Ok(sources)
@@ -123,6 +153,8 @@ impl Provenance {
         self.store()?.issued_markers()
     }
 }
+
+type Batch = HashSet<u64, BuildHasherDefault<Identity>>;
 
 /// A fingerprint is a hash already.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::base::json;
-use crate::base::secrets::Scanner;
+use crate::base::secrets::{Scanner, marker, plain};
 
 /// The one everyday use of tag characters: the flags of England, Scotland and Wales.
 const FLAG_TAGS: [&str; 3] = [
@@ -32,23 +32,40 @@ impl Cleaner {
 
     /// `seen` gets each string as the client will.
     pub fn clean<'a>(&mut self, json: &'a str, mut seen: impl FnMut(&str)) -> Cow<'a, str> {
-        json::rewrite_strings(json, |text| {
-            let stripped = strip(text);
-            let redacted = self.scanner.redact(
-                stripped.as_deref().unwrap_or(text),
-                self.with_shapes,
-                |class| {
-                    if !self.redacted.iter().any(|known| known == class) {
-                        self.redacted.push(class.to_owned());
-                    }
-                },
-            );
-            let changed = redacted.or(stripped);
+        let cleaned = json::rewrite_strings(json, |text| {
+            let mut changed = self.redact(text);
+            // Stripping joins what stood apart, so its outcome is searched again.
+            if let Some(stripped) = strip(changed.as_deref().unwrap_or(text)) {
+                changed = self.redact(&stripped).or(Some(stripped));
+            }
             let text = changed.as_deref().unwrap_or(text);
             self.blocks_need_a_look |= changed.is_some() || super::blocks::is_telltale(text);
             seen(text);
             changed
+        });
+        self.redact_numbers(&cleaned).map_or(cleaned, Cow::Owned)
+    }
+
+    fn redact(&mut self, text: &str) -> Option<String> {
+        self.scanner.redact(text, self.with_shapes, |class| note(&mut self.redacted, class))
+    }
+
+    /// A number that holds a key becomes a string.
+    fn redact_numbers(&mut self, json: &str) -> Option<String> {
+        if !self.scanner.has_number() {
+            return None;
+        }
+        json::numbers_to_strings(json, |number| {
+            let class = self.scanner.find(number, false).first()?.class;
+            note(&mut self.redacted, class);
+            Some(marker(class))
         })
+    }
+}
+
+fn note(classes: &mut Vec<String>, class: &str) {
+    if !classes.iter().any(|known| known == class) {
+        classes.push(class.to_owned());
     }
 }
 
@@ -69,22 +86,13 @@ fn strip(text: &str) -> Option<String> {
             rest = &rest[flag.len()..];
             continue;
         }
-        rest = &rest[c.len_utf8()..];
+        // A colour code goes whole: its `[1;31m` would be left as litter.
+        rest = &rest[plain::terminal_escape(rest).unwrap_or(c.len_utf8())..];
         if !is_stripped(c) {
             kept.push(c);
-        } else if c == '\u{1b}' {
-            rest = after_control_sequence(rest).unwrap_or(rest);
         }
     }
     (kept.len() < text.len()).then_some(kept)
-}
-
-/// Skips the `[1;31m` of a colour, which would be left as litter, and glued to the word after it.
-fn after_control_sequence(text: &str) -> Option<&str> {
-    let parameters = text.strip_prefix('[')?;
-    parameters
-        .trim_start_matches(|c| matches!(c, '0'..='?'))
-        .strip_prefix(|c| matches!(c, '@'..='~'))
 }
 
 #[cfg(test)]

@@ -43,7 +43,7 @@ const ON_KEYS: &[&str] = &[
     "required",
 ];
 
-/// `old` and `new` are JSON texts that differ in nothing but strings.
+/// `old` and `new` are JSON texts that differ only in strings, and in numbers that became strings.
 pub fn still_fits(schema: &Json, old: &str, new: &str) -> bool {
     let pairs = json::tokens(old).zip(json::tokens(new)).map(|((old, _), (new, _))| (old, new));
     let mut both = Both { pairs, changes: 0 };
@@ -61,6 +61,8 @@ enum Change<'a> {
     Items(Vec<Change<'a>>),
     Values(Vec<(Cow<'a, str>, Change<'a>)>),
     Keys,
+    /// A number became a string.
+    Type,
 }
 
 /// The tokens of the old text and the new, side by side.
@@ -94,6 +96,7 @@ impl<'a, I: Iterator<Item = (&'a str, &'a str)>> Both<I> {
                 }
             }
             _ if old == new => None,
+            _ if !old.starts_with('"') => Some(Change::Type),
             _ => Some(Change::Text(json::string(new).unwrap_or_default().chars().count())),
         };
         self.changes += usize::from(change.is_some());
@@ -149,6 +152,7 @@ impl<'a> Walk<'a> {
                 (bound("minLength").unwrap_or(0)..=bound("maxLength").unwrap_or(usize::MAX))
                     .contains(length)
             }
+            Change::Type => schema.get("type").is_none() && schema.get("oneOf").is_none(),
             Change::Items(changes) => schema
                 .get("items")
                 .is_none_or(|items| changes.iter().all(|change| self.fits(items, change, depth))),

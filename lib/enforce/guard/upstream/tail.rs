@@ -18,11 +18,11 @@ impl Tail {
     }
 
     pub fn redacted(&self, known: &Known) -> String {
-        let text = known.hide(&String::from_utf8_lossy(&self.0));
+        let text = String::from_utf8_lossy(&self.0);
         let mut start = text.len().saturating_sub(STDERR_TAIL_BYTES);
         while !text.is_char_boundary(start) {
             start += 1;
         }
-        text[start..].to_owned()
+        known.hide_from(&text, start)
     }
 }
