@@ -69,6 +69,7 @@ impl<'a> Reviewed<'a> {
             return Ok(None);
         };
         serde_json::from_str(&text)
+            .map(Some)
             .map_err(|_| not_as_reviewed(self.spec.name(), "record of a review").into())
     }
 
