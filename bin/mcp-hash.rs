@@ -44,6 +44,9 @@ enum Command {
         /// Compare only code and grants: start nothing and read no credential
         #[arg(long)]
         offline: bool,
+        /// Give the servers, for this run, all that the lock asks of this machine
+        #[arg(long, conflicts_with = "offline")]
+        yes: bool,
         /// How to print the report [default: text on a terminal, json when piped]
         #[arg(long)]
         format: Option<GateFormat>,
@@ -58,12 +61,15 @@ fn main() -> ExitCode {
         None => hash::hash(&file),
         Some(Command::Read(server)) => hash::read(server),
         Some(Command::Diff { old, new, format }) => hash::diff(old, new, format),
-        Some(Command::Check { names, manifest, offline, format, places }) => hash::check(&Check {
-            names,
-            manifest: manifest.as_deref(),
-            offline: *offline,
-            format: *format,
-            places,
-        }),
+        Some(Command::Check { names, manifest, offline, yes, format, places }) => {
+            hash::check(&Check {
+                names,
+                manifest: manifest.as_deref(),
+                offline: *offline,
+                yes: *yes,
+                format: *format,
+                places,
+            })
+        }
     })
 }

@@ -51,6 +51,9 @@ enum Command {
         /// Also show every field of everything that the server declares
         #[arg(long, conflicts_with = "tool")]
         full: bool,
+        /// Start it without asking, with grants that are not yet agreed to; this approves nothing
+        #[arg(long, short)]
+        yes: bool,
     },
 
     /// Pin a server's code, grants and manifest as they are now, and turn tools on
@@ -138,7 +141,7 @@ fn main() -> ExitCode {
         Command::Import(args) => trust.import(&args),
         Command::Unwrap(args) => trust.unwrap(&args),
         Command::Pull { names } => trust.pull(&names),
-        Command::Review { name, tool, full } => trust.review(&name, tool, full),
+        Command::Review { name, tool, full, yes } => trust.review(&name, tool, full, yes),
         Command::Approve { name, approval } => trust.approve(&name, &approval),
         Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),

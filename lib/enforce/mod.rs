@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod code;
 pub mod confirm;
+pub mod consent;
 pub mod credentials;
 pub mod egress;
 pub mod guard;

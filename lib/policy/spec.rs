@@ -36,6 +36,9 @@ pub struct Spec {
     /// The `egress.check` events that `mcp-bind resolve` adds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verdicts: Vec<Event>,
+    /// The person has agreed to this one start, as for a review. A guard never goes by it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub agreed: bool,
 }
 
 impl Spec {
@@ -66,7 +69,7 @@ impl Spec {
     }
 
     pub fn grants(&self) -> Grants {
-        Grants::of(&self.entry, &self.credentials, &self.bindings)
+        Grants::of(&self.entry, &self.settings, &self.policy, &self.credentials, &self.bindings)
     }
 
     pub fn credential(&self, name: &Name) -> Result<&Credential> {
@@ -129,6 +132,7 @@ impl Catalog {
             credentials: credentials.clone(),
             bindings: bindings.clone(),
             verdicts: Vec::new(),
+            agreed: false,
         })
     }
 

@@ -17,6 +17,7 @@ use crate::policy::spec::Spec;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
+    /// 1 if the first release wrote it, which recorded no consent beside it.
     format: u32,
     workspace: String,
     mounts: Vec<Mount>,
@@ -49,13 +50,20 @@ pub fn approve(spec: &Spec) -> Result<()> {
         return Ok(());
     }
     let record = Record {
-        format: 1,
+        format: 2,
         workspace: spec.places.workspace.display().to_string(),
         mounts: spec.entry.mounts.clone(),
     };
     let file = record_file(spec);
     files::private_folder(files::folder_of(&file))?;
     files::replace(&file, &serde_json::to_vec(&record)?, 0o600)
+}
+
+/// Whether the first release approved this server of this config, in any workspace.
+pub fn has_record_of_format_1(spec: &Spec) -> bool {
+    let files = fs::read_dir(folder(&spec.places, spec.name())).into_iter().flatten().flatten();
+    let mut texts = files.filter_map(|file| fs::read(file.path()).ok());
+    texts.any(|text| serde_json::from_slice::<Record>(&text).is_ok_and(|it| it.format == 1))
 }
 
 /// Withdraws a server's approval in every workspace.

@@ -13,12 +13,11 @@ use super::phases::Withheld;
 use super::state::{Phase, State, Task};
 use super::upstream::{self, Greeting, Observer, Server, SessionExpired};
 use crate::base::text::excerpt;
-use crate::enforce::approval::{self, Drift, Standing};
+use crate::enforce::approval::{self, Denial, Drift, Standing};
 use crate::enforce::code::Depth;
 use crate::mcp::manifest::{self, Diff, Kind, Manifest};
 use crate::os::Locked;
 use crate::policy::config::{Entry, OnDrift, Start, Transport};
-use crate::policy::workspaces;
 
 /// Between two checks, so that a server that announces changes without end costs little.
 const REST: Duration = Duration::from_millis(50);
@@ -92,12 +91,8 @@ impl Supervisor {
     /// The checks that need neither the server's code nor its credentials.
     fn admit(&mut self) -> Result<(), Withheld> {
         let Guard { spec, caller, witness, .. } = self.guard;
-        let (entry, name) = (&spec.entry, spec.name());
-        let workspace = spec.places.workspace.display();
+        let entry = &spec.entry;
         let refuse = |words, reason| Err(Withheld::Because(words, reason));
-        if entry.disabled {
-            return refuse("it is disabled", "its entry says disabled = true".into());
-        }
         if caller.role < entry.min_role() {
             let reason = format!(
                 "it needs the role {}, and the session has {}",
@@ -106,19 +101,11 @@ impl Supervisor {
             );
             return refuse("the caller's role does not suffice", reason);
         }
-        if !workspaces::is_offered(entry, &spec.places) {
-            return refuse(
-                "it is not offered in this workspace",
-                format!("its `workspaces` do not hold {workspace}"),
-            );
-        }
         self.refuse_host_process()?;
-        self.require_approval(None)?;
-        if !workspaces::is_approved(spec)? {
-            let reason = format!(
-                "its mounts are not approved for {workspace}; run `mcp-trust approve {name}` there"
-            );
-            return refuse("it is not approved for this workspace", reason);
+        match approval::denial(spec)? {
+            Some(Denial::Changed(drift)) => return Err(Withheld::Drift(drift)),
+            Some(Denial::Because(words, reason)) => return refuse(words, reason),
+            None => {}
         }
         if let Some(approval) = &spec.approval {
             self.approved = Manifest::from_pin(&approval.manifest)?;
@@ -147,6 +134,8 @@ impl Supervisor {
 
     fn require_approval(&self, code: Option<Depth>) -> Result<(), Withheld> {
         let spec = &self.guard.spec;
+        // A lazy start comes long after admission, and a script may have changed since.
+        crate::enforce::consent::require(spec)?;
         match approval::standing(spec, code)? {
             Standing::Approved => Ok(()),
             Standing::Changed(drift) => Err(Withheld::Drift(drift)),

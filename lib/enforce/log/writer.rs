@@ -23,6 +23,9 @@ use crate::policy::events::Event;
 pub const OPEN: &str = ".open.jsonl";
 pub const CLOSED: &str = ".jsonl";
 
+/// A field of `session.start` that the first release did not write, which tells its logs apart.
+pub const LOCK_FORMAT_FIELD: &str = "lock_format";
+
 pub struct Log {
     /// The file's path without its ending.
     stem: String,
@@ -65,6 +68,7 @@ impl Log {
         let log = Self { stem, session: session.clone(), server: server.clone(), end };
         let mut start = serde_json::to_value(start)?;
         start["format"] = 1.into();
+        start[LOCK_FORMAT_FIELD] = crate::policy::lock::FORMAT.into();
         log.record("session.start", &start)?;
         Ok(log)
     }

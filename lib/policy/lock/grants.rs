@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::config::{Binding, Credential, Entry, Network, Position};
+use super::settings::{self, Pinned};
+use crate::policy::config::{Binding, Credential, Entry, Network, Policy, Position, Settings};
 
-/// Every key of the entry except time-outs and `start`, with the credentials and bindings it uses.
-/// Lists whose order means nothing are sorted.
+/// A server's effective policy: every key of `[mcp]`, `[policy]` and its entry but the harmless
+/// ones, with the credentials and bindings that it uses. Lists whose order means nothing are sorted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grants {
@@ -14,11 +15,21 @@ pub struct Grants {
     pub credentials: Vec<Credential>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<Binding>,
+    /// Absent in an approval of format 1, which did not pin them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Pinned>,
 }
 
 impl Grants {
     /// `credentials` and `bindings` are all of the config's.
-    pub fn of(entry: &Entry, credentials: &[Credential], bindings: &[Binding]) -> Self {
+    pub fn of(
+        entry: &Entry,
+        settings: &Settings,
+        policy: &Policy,
+        credentials: &[Credential],
+        bindings: &[Binding],
+    ) -> Self {
+        let settings = Some(settings::pinned(settings, policy, entry));
         let mut entry = Entry {
             credentials: entry.credential_uses(),
             credential: None,
@@ -39,17 +50,13 @@ impl Grants {
             rules.dedup();
         }
 
-        let mut credentials = credentials.to_vec();
-        credentials
-            .retain(|credential| entry.credentials.iter().any(|used| used.name == credential.name));
-        credentials.sort_by(|a, b| a.name.cmp(&b.name));
-
+        let is_used = |it: &Credential| entry.credentials.iter().any(|used| used.name == it.name);
         let hosts = entry.hosts();
         let mut bindings = bindings.to_vec();
         bindings.retain(|binding| {
             hosts.contains(&binding.host)
                 && (binding.positions.contains(&Position::Argument)
-                    || credentials.iter().any(|credential| *credential.class() == binding.class))
+                    || credentials.iter().any(|it| is_used(it) && *it.class() == binding.class))
         });
         for binding in &mut bindings {
             binding.positions.sort();
@@ -57,6 +64,26 @@ impl Grants {
             binding.methods.sort();
         }
         bindings.sort();
-        Self { entry, credentials, bindings }
+
+        // A credential's class also decides whether it may pass in the arguments of a call.
+        let may_pass = |credential: &Credential| {
+            let mut of_class = bindings.iter().filter(|it| it.class == *credential.class());
+            of_class.any(|binding| binding.positions.contains(&Position::Argument))
+        };
+        let mut credentials = credentials.to_vec();
+        credentials.retain(|credential| is_used(credential) || may_pass(credential));
+        credentials.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { entry, credentials, bindings, settings }
+    }
+
+    pub fn is_of_format_1(&self) -> bool {
+        self.settings.is_none()
+    }
+
+    /// The part of these grants that format 1 pinned.
+    pub fn in_format_1(mut self) -> Self {
+        self.credentials
+            .retain(|it| self.entry.credentials.iter().any(|used| used.name == it.name));
+        Self { settings: None, ..self }
     }
 }

@@ -3,6 +3,7 @@
 mod code;
 mod grants;
 mod narrowing;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -21,7 +22,12 @@ use crate::mcp::manifest::PinnedManifest;
 use crate::mcp::protocol::{Features, Revision};
 use crate::policy::config::Name;
 
-const FORMAT: u32 = 1;
+/// Format 1 is read too. Its approvals lack `grants.settings`, and stay so until they are renewed.
+pub const FORMAT: u32 = 2;
+
+/// What to tell the person about an approval of format 1.
+pub const NOT_YET_PINNED: &str = "its approval has format 1, which does not pin [mcp] and [policy]; \
+    the next `mcp-trust approve` does";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,11 +74,12 @@ impl Lock {
                 anyhow!("it is damaged ({error}); restore it, or remove it and approve again")
             }
         })?;
-        match fields.get("format") {
-            Some(format) if format == FORMAT.to_string() => {}
-            Some(format) => bail!("it has format {format}, and this release reads format {FORMAT}"),
+        let format = match fields.get("format") {
+            Some("1") => 1,
+            Some("2") => FORMAT,
+            Some(format) => bail!("it has format {format}, and this release reads formats 1 and 2"),
             None => bail!("it has no format number, so it is not a lock of mcp-confine"),
-        }
+        };
         if let Some((key, _)) =
             fields.fields().find(|(key, _)| !["format", "servers"].contains(key))
         {
@@ -82,7 +89,7 @@ impl Lock {
             .fields()
             .map(|(name, approval)| Ok((name.parse()?, RawValue::from_string(approval.into())?)))
             .collect::<Result<_>>()?;
-        Ok(Self { path: PathBuf::new(), format: FORMAT, servers })
+        Ok(Self { path: PathBuf::new(), format, servers })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
@@ -104,7 +111,17 @@ impl Lock {
             let mut lock = Self::of_text(path, old)?;
             match approval {
                 Some(approval) => {
-                    lock.servers.insert(name.clone(), serde_json::value::to_raw_value(approval)?);
+                    let text = serde_json::value::to_raw_value(approval)?;
+                    // An approval that only gives consent leaves the file as it is, to the byte.
+                    let old = lock.servers.get(name).and_then(|old| Json::parse(old.get()).ok());
+                    if old == Some(Json::parse(text.get())?) {
+                        return Ok(None);
+                    }
+                    // The first release then names the format, and does not run with less pinned.
+                    if !approval.grants.is_of_format_1() {
+                        lock.format = FORMAT;
+                    }
+                    lock.servers.insert(name.clone(), text);
                 }
                 None if lock.servers.remove(name).is_none() => return Ok(None),
                 None => {}
@@ -174,7 +191,7 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let (path, name) = (folder.path().join("mcp.lock"), "s".parse::<Name>().unwrap());
             let manifest = Manifest::parse(&json!({"tools": [{"name": "t", "inputSchema": schema}]}).to_string()).unwrap();
-            let grants = Grants { entry: Entry { args, ..Entry::named(name.clone()) }, credentials: Vec::new(), bindings: Vec::new() };
+            let grants = Grants { entry: Entry { args, ..Entry::named(name.clone()) }, credentials: Vec::new(), bindings: Vec::new(), settings: None };
             let approval = Approval {
                 code: Code::Remote,
                 grants,

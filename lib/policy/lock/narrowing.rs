@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Grants;
+use super::{Grants, settings};
 use crate::base::json::Json;
 use crate::mcp::manifest::Diff;
 use crate::policy::config::{Access, Binding, Entry, Mount, Network, PrivateNetwork, Role};
@@ -15,7 +15,13 @@ impl Grants {
     /// Each narrowing is copied into the approved grants, and what still differs is the answer. So
     /// a key that this file does not know always needs approval.
     pub fn beyond(&self, approved: &Self) -> Result<Diff> {
+        if approved.is_of_format_1() && !self.is_of_format_1() {
+            return self.clone().in_format_1().beyond(approved);
+        }
         let mut excused = approved.clone();
+        if let (Some(old), Some(now)) = (&mut excused.settings, &self.settings) {
+            settings::excuse(old, now);
+        }
         excuse_mounts(&mut excused.entry, &self.entry);
         excuse_network(&mut excused.entry, &self.entry);
         excuse_tools(&mut excused.entry, &self.entry);
@@ -45,6 +51,11 @@ impl Grants {
         if let Json::Object(fields) = &mut flat {
             fields.insert("credential".into(), Json::of(&self.credentials)?);
             fields.insert("binding".into(), Json::of(&self.bindings)?);
+            for (key, value) in self.settings.iter().flatten() {
+                let is_also_the_entrys = fields.get(key).is_some();
+                let key = if is_also_the_entrys { format!("mcp.{key}") } else { key.clone() };
+                fields.insert(key, Json::of(value)?);
+            }
         }
         Ok(flat)
     }

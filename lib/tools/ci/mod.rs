@@ -2,6 +2,7 @@
 
 mod markdown;
 mod sarif;
+mod unconsented;
 
 use std::fmt;
 
@@ -12,14 +13,15 @@ use serde_json::json;
 pub use markdown::markdown;
 pub use sarif::sarif;
 
-use crate::base::cli::Exit;
+use crate::base::cli::{Exit, output};
 use crate::base::text::one_line;
 use crate::enforce::approval::{self, Drift, Standing};
 use crate::enforce::code::Depth;
-use crate::enforce::guard;
 use crate::enforce::log::{self, Log};
+use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::policy::config::Name;
+use crate::policy::lock;
 use crate::policy::spec::Spec;
 
 /// Where the manifest to compare comes from.
@@ -56,9 +58,14 @@ pub struct Report {
 }
 
 pub fn check(spec: &Spec, against: Against) -> Finding {
-    let finding = compare(spec, against).unwrap_or_else(|error| {
+    let mut finding = compare(spec, against).unwrap_or_else(|error| {
         Finding::plain(spec.name(), Verdict::CouldNotTell, format!("{error:#}"))
     });
+    if finding.verdict == Verdict::Approved
+        && spec.approval.as_ref().is_some_and(|approval| approval.grants.is_of_format_1())
+    {
+        finding.reason += &format!("; {}", lock::NOT_YET_PINNED);
+    }
     let start = json!({"purpose": "gate", "workspace": spec.places.workspace});
     let logged = log::new_session_id()
         .and_then(|session| Log::begin(&spec.places, spec.name(), &session, &start))
@@ -67,7 +74,7 @@ pub fn check(spec: &Spec, against: Against) -> Finding {
         });
     // The verdict stands where the log cannot be written, as on a read-only runner.
     if let Err(error) = logged {
-        crate::base::cli::output::say(format_args!("{error:#}"));
+        output::say(format_args!("{error:#}"));
     }
     finding
 }
@@ -93,17 +100,42 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
         Standing::Approved | Standing::Unapproved => {}
     }
     let approved = Manifest::from_pin(&approval.manifest)?;
+    let mut caveat = String::new();
     let manifest = match against {
         Against::Nothing => {
             return plain(Verdict::Approved, &format!("{compared}; the manifest was not read"));
         }
         Against::Given(manifest) => Diff::of_manifests(&approved, manifest),
-        Against::Live => Diff::of_manifests(&approved, &guard::read_live(spec, "gate")?.manifest),
+        Against::Live => {
+            let withheld = if spec.agreed { Vec::new() } else { unconsented::withheld(spec)? };
+            let read = |mut spec: Spec| {
+                spec.agreed = true;
+                guard::read_live(&spec, "gate")
+            };
+            let live = if withheld.is_empty() {
+                read(spec.clone())?
+            } else {
+                let lack = format!(
+                    "consent to {}, which `mcp-trust approve {}` gives, or --yes for one run",
+                    consent::in_words(&withheld),
+                    spec.name()
+                );
+                let Some(Ok(live)) = unconsented::contained(spec).map(read) else {
+                    let unread = format!("the manifest was NOT read, for lack of {lack}");
+                    output::say(format_args!("{}: {unread}", spec.name()));
+                    return plain(Verdict::Approved, &format!("{compared}; {unread}"));
+                };
+                caveat = format!("; it ran without {lack}");
+                live
+            };
+            Diff::of_manifests(&approved, &live.manifest)
+        }
     };
     if manifest.is_empty() {
-        return plain(Verdict::Approved, &format!("manifest, {compared}"));
+        return plain(Verdict::Approved, &format!("manifest, {compared}{caveat}"));
     }
-    Ok(Finding::drifted(spec.name(), Drift { manifest, ..Drift::default() }))
+    let finding = Finding::drifted(spec.name(), Drift { manifest, ..Drift::default() });
+    Ok(Finding { reason: finding.reason + &caveat, ..finding })
 }
 
 impl Finding {

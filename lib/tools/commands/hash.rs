@@ -8,7 +8,7 @@ use clap::ValueEnum;
 
 use crate::base::cli::{Exit, Format, output};
 use crate::base::{files, input_limits};
-use crate::enforce::guard;
+use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::policy::flags::{FormatArgs, PlaceArgs, SpecArgs};
 use crate::policy::spec::{Catalog, Spec};
@@ -29,6 +29,7 @@ pub struct Check<'a> {
     pub names: &'a [String],
     pub manifest: Option<&'a Path>,
     pub offline: bool,
+    pub yes: bool,
     pub format: Option<GateFormat>,
     pub places: &'a PlaceArgs,
 }
@@ -39,7 +40,9 @@ pub fn hash(file: &Path) -> Result<Exit> {
 }
 
 pub fn read(server: &SpecArgs) -> Result<Exit> {
-    output::print_json_text(guard::read_live(&server.load()?, "read")?.manifest.to_string())?;
+    let spec = server.load()?;
+    consent::require_to_start(&spec).with_context(|| spec.name().clone())?;
+    output::print_json_text(guard::read_live(&spec, "read")?.manifest.to_string())?;
     Ok(Exit::Yes)
 }
 
@@ -92,7 +95,10 @@ pub fn check(options: &Check) -> Result<Exit> {
     };
 
     let check = |spec: Result<Spec>, name| match spec {
-        Ok(spec) => ci::check(&spec, against),
+        Ok(mut spec) => {
+            spec.agreed = options.yes;
+            ci::check(&spec, against)
+        }
         Err(error) => Finding::plain(name, Verdict::CouldNotTell, format!("{error:#}")),
     };
     let mut findings = Vec::new();

@@ -40,6 +40,7 @@ pub fn run(_: &Options) -> Result<Exit> {
 #[cfg(target_os = "linux")]
 pub fn run(options: &Options) -> Result<Exit> {
     let spec = options.spec.load()?;
+    crate::enforce::consent::require_to_start(&spec).with_context(|| spec.name().clone())?;
     let evidence = prove::gather(&spec, &options.paths).with_context(|| spec.name().clone())?;
     match options.format {
         Some(Form::Markdown) => output::print_text(evidence.markdown())?,

@@ -57,6 +57,9 @@ fn run_or_print(_: &Options, _: &Spec, _: &Events) -> Result<Exit> {
 
 #[cfg(target_os = "linux")]
 fn run_or_print(options: &Options, spec: &Spec, events: &Events) -> Result<Exit> {
+    if !options.print {
+        crate::enforce::consent::require_to_start(spec)?;
+    }
     let job = Job::new(spec, options.exec.clone().map_or(Task::Server, Task::Other))?;
     if options.print {
         output::print_json(&job.describe()?)?;

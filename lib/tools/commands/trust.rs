@@ -12,8 +12,9 @@ pub use crate::tools::trust::tools::ToolArgs;
 
 use crate::base::cli::{Exit, Format, Refusal, output};
 use crate::base::places::Places;
-use crate::enforce::approval;
+use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Depth, Pull, State};
+use crate::enforce::consent;
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{Config, Entry};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
@@ -79,8 +80,13 @@ impl Trust {
         )
     }
 
-    pub fn review(&self, name: &str, items: Vec<String>, full: bool) -> Result<Exit> {
-        let proposal = self.propose(name, false)?;
+    pub fn review(&self, name: &str, items: Vec<String>, full: bool, yes: bool) -> Result<Exit> {
+        let spec = self.catalog()?.spec(name)?;
+        if !yes {
+            dialog::confirm_start(&spec, false)?;
+        }
+        let written = Some(spec.entry.clone());
+        let proposal = Proposal::read(spec, written, Pull::IfNeeded)?;
         let detail = match (full, items.is_empty()) {
             (true, _) => Detail::Full,
             (false, true) => Detail::Summary,
@@ -106,14 +112,15 @@ impl Trust {
     pub fn update(&self, name: &str, version: Option<&str>, args: &ApprovalArgs) -> Result<Exit> {
         let mut spec = self.catalog()?.spec(name)?;
         let written = spec.entry.clone();
+        if !args.yes {
+            dialog::confirm_start(&spec, true)?;
+        } else if matches!(approval::standing(&spec, None)?, Standing::Approved) {
+            // A yes to a newer version is no yes to what someone else has put in the lock.
+            consent::require(&spec).with_context(|| format!("{name} is not updated"))?;
+        }
         let how = update::aim(&mut spec, version)?;
         if args.yes {
             Reviewed::of(&spec, Some(&written)).check_grants()?;
-        } else {
-            // Whatever the lock says, this is code that the person has not seen.
-            let mut unseen = spec.clone();
-            unseen.approval = None;
-            dialog::confirm_start(&unseen)?;
         }
         let mut proposal = Proposal::read(spec, Some(written), how)?;
         if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
@@ -216,7 +223,7 @@ impl Trust {
         if yes {
             Reviewed::of(&spec, None).check_grants()?;
         } else {
-            dialog::confirm_start(&spec)?;
+            dialog::confirm_start(&spec, false)?;
         }
         let written = Some(spec.entry.clone());
         Proposal::read(spec, written, Pull::IfNeeded)

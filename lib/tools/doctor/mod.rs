@@ -199,6 +199,9 @@ impl Findings {
         };
         for row in rows {
             let check = format!("server {}", row.name);
+            if let Some(note) = row.note {
+                self.add("lock", Status::Note, format!("{}: {note}", row.name), "");
+            }
             let is_unconfined = row.is_unconfined;
             match (row.state, row.reason) {
                 (_, None) if is_unconfined => {

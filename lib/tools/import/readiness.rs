@@ -65,7 +65,7 @@ fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
 pub fn offer_review(spec: &Spec) {
     let review = || {
         dialog::confirm(&format!("\nReview {} now?", spec.name()), false)?;
-        dialog::confirm_start(spec)?;
+        dialog::confirm_start(spec, false)?;
         let asking = ApprovalArgs::default();
         Proposal::read(spec.clone(), Some(spec.entry.clone()), Pull::IfNeeded)?.decide(&asking)
     };

@@ -12,7 +12,7 @@ use crate::base::net::HostRule;
 use crate::base::places::Places;
 use crate::base::text;
 use crate::enforce::approval::{self, Standing};
-use crate::enforce::{credentials, egress};
+use crate::enforce::{consent, credentials, egress};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config;
 use crate::policy::config::{Network, Transport};
@@ -104,9 +104,22 @@ fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool
         let advice = approval::advice(name);
         bail!(Refusal(format!("nothing was changed: {}; {advice}\n{drift}", drift.summary())));
     }
-    dialog::confirm(question, yes)?;
-    let approval = Approval { grants: new.grants(), ..approval.clone() };
-    turn.approve(Some(&old.entry), &new.entry, &approval)
+    consent::require(old).context("nothing was changed")?;
+    let before = consent::asked(old)?;
+    let more: Vec<_> = consent::asked(new)?.difference(&before).cloned().collect();
+    match &more[..] {
+        [] => dialog::confirm(question, yes)?,
+        more => {
+            dialog::confirm(&format!("{question} That is to {}.", consent::in_words(more)), yes)?
+        }
+    }
+    let mut grants = new.grants();
+    // No review has shown the settings that format 1 leaves out.
+    if approval.grants.is_of_format_1() {
+        grants = grants.in_format_1();
+    }
+    turn.approve(Some(&old.entry), &new.entry, &Approval { grants, ..approval.clone() })?;
+    consent::extend(new, more)
 }
 
 /// The hosts that the server was lately refused only because they are not listed.

@@ -10,6 +10,7 @@ use super::tools::{self, ToolArgs};
 use crate::base::cli::{Refusal, output};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::Depth;
+use crate::enforce::consent;
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{Effect, Transport};
 use crate::policy::spec::Spec;
@@ -39,20 +40,37 @@ pub fn confirm(question: &str, yes: bool) -> Result<()> {
 }
 
 /// Reading a manifest runs the server with its grants, and its entry or code may be from anyone.
-pub fn confirm_start(spec: &Spec) -> Result<()> {
+///
+/// With no terminal to ask, it is started only with grants that are already agreed to on this
+/// machine. `is_update` says that its code will be newer than the spec's.
+pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
     let entry = &spec.entry;
     let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
         && entry.network.is_none()
         && entry.mounts.is_empty()
-        && entry.host_mounts.is_empty();
-    if grants_nothing || !is_possible() {
+        && consent::asked(spec)?.iter().all(|ask| ask.kind == consent::Kind::Confirm);
+    if grants_nothing {
         return Ok(());
     }
-    let changes = match approval::standing(spec, Some(Depth::Cached))? {
-        Standing::Approved if workspaces::is_approved(spec)? => return Ok(()),
-        Standing::Changed(drift) => format!("\nChanges since approval\n{drift}"),
-        _ => String::new(),
-    };
+    // Approval is how a damaged record is mended, so it counts as no consent.
+    let is_agreed_here = consent::missing(spec)
+        .is_ok_and(|missing| missing.iter().all(|ask| ask.kind == consent::Kind::Confirm))
+        && workspaces::is_approved(spec).unwrap_or(false);
+    let is_confined = entry.transport() != Transport::HostProcess;
+    let (are_grants_agreed, is_same_code, changes) =
+        match approval::standing(spec, Some(Depth::Cached))? {
+            Standing::Unapproved => (false, false, String::new()),
+            Standing::Approved => (is_agreed_here, !is_update, String::new()),
+            Standing::Missing(_) => (is_agreed_here, false, String::new()),
+            Standing::Changed(drift) => (
+                is_agreed_here && drift.grants.is_empty(),
+                false,
+                format!("\nChanges since approval\n{drift}"),
+            ),
+        };
+    if are_grants_agreed && (is_same_code || is_confined && !is_possible()) {
+        return Ok(());
+    }
     let granted = review::Granted::of(spec);
     output::tell(format_args!("{} asks for:\n{granted}{changes}", entry.name));
     confirm("Start it with these grants, to read its tools?", false)

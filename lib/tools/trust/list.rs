@@ -8,11 +8,11 @@ use serde::Serialize;
 use crate::base::{layout, text};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Depth};
-use crate::enforce::{credentials, sandbox};
+use crate::enforce::{consent, credentials, sandbox};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config::{Entry, Mount, Name, Network, Transport};
 use crate::policy::spec::{Catalog, Spec};
-use crate::policy::workspaces;
+use crate::policy::{lock, workspaces};
 use crate::tools::audit::{self, LogFile};
 
 #[derive(Serialize)]
@@ -25,6 +25,9 @@ pub struct Row {
     pub state: State,
     /// Why it is not ready, with the fix.
     pub reason: Option<String>,
+    /// What an approval of format 1 does not pin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
     source: String,
     runtime: Option<String>,
     /// Whether its code is on this machine. A remote server has none.
@@ -46,6 +49,8 @@ pub enum State {
     Approved,
     Disabled,
     Unapproved,
+    /// The lock approves it, but it asks for more of this machine than the person has agreed to.
+    NeedsConsent,
     /// Its code or grants differ from the lock.
     Changed,
     /// The last session found its manifest changed.
@@ -91,6 +96,11 @@ impl Row {
             name: entry.name.clone(),
             state: state.unwrap_or(State::Approved),
             reason,
+            note: spec
+                .approval
+                .as_ref()
+                .filter(|it| it.grants.is_of_format_1())
+                .map(|_| lock::NOT_YET_PINNED),
             source: entry.source().to_string(),
             runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
             present,
@@ -126,7 +136,13 @@ fn state_of(
         return Ok(Some((State::Disabled, "its entry says disabled = true".to_owned())));
     }
     let verdicts = credentials::verdicts(spec, &spec.bindings);
-    Ok(Some(match approval::standing(spec, Some(Depth::Cached))? {
+    let standing = approval::standing(spec, Some(Depth::Cached))?;
+    if matches!(standing, Standing::Approved)
+        && let Some(reason) = consent::refusal(name, &consent::missing(spec)?)
+    {
+        return Ok(Some((State::NeedsConsent, reason)));
+    }
+    Ok(Some(match standing {
         Standing::Unapproved => (State::Unapproved, advice),
         Standing::Changed(drift) => {
             let first = drift.code.first().cloned().unwrap_or_else(|| drift.summary());
@@ -196,8 +212,8 @@ impl fmt::Display for Listing {
             rows.push(cells.iter().map(|cell| text::one_line(cell).into_owned()).collect());
         }
         writeln!(f, "{}", layout::columns("", &rows))?;
-        for Row { name, reason, .. } in &self.0 {
-            if let Some(reason) = reason {
+        for Row { name, reason, note, .. } in &self.0 {
+            for reason in reason.as_deref().into_iter().chain(*note) {
                 f.write_str(&layout::hanging(&format!("{name}: "), &text::one_line(reason)))?;
             }
         }

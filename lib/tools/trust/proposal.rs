@@ -16,7 +16,7 @@ use crate::base::cli::{Refusal, output};
 use crate::base::text;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::guard::{self, Live};
-use crate::enforce::sandbox;
+use crate::enforce::{consent, sandbox};
 use crate::policy::config::{Effect, Entry};
 use crate::policy::lock::{Approval, Code};
 use crate::policy::spec::Spec;
@@ -68,11 +68,21 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
         sandbox::pull_image(sandbox::engine_for(spec), &image.to_string())?;
     }
-    code::pull(spec, how, &|launch, writable| sandbox::run_job(spec, launch, writable))
+    code::pull(spec, how, &|launch, writable| {
+        // Install scripts get the server's network, though none of its files or keys.
+        let mut for_job = spec.clone();
+        let mut missing = if spec.agreed { Vec::new() } else { consent::missing(spec)? };
+        missing.retain(|ask| ask.kind == consent::Kind::PrivateHost);
+        if !missing.is_empty() {
+            consent::drop_private_hosts(&mut for_job.entry);
+        }
+        sandbox::run_job(&for_job, launch, writable)
+    })
 }
 
 impl Proposal {
-    /// Starts the server, confined as its entry says, to read its manifest.
+    /// Starts the server, confined as its entry says, to read its manifest. The caller has made
+    /// sure that the person agrees to that.
     pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
         if spec.approval.is_none() {
             super::remove::check_inherits_nothing(&spec.places, &spec.entry)?;
@@ -80,6 +90,7 @@ impl Proposal {
         let is_update = written.as_ref().is_some_and(|old| old.package != spec.entry.package);
         // A package starts from the locked tree where there is one, and else from the candidate.
         let mut to_start = spec.clone();
+        to_start.agreed = true;
         to_start.approval.take_if(|_| is_update || how == Pull::Newest);
         let code = pull(&to_start, how)?;
         to_start.approval.take_if(|approval| approval.code != code);
@@ -95,7 +106,11 @@ impl Proposal {
         let detail = if args.full { Detail::Full } else { Detail::Summary };
         let asks = !args.yes && dialog::is_possible();
         if asks {
+            let shown = consent::asked(&self.spec)?;
             dialog::review(self, &detail, args.tools.is_empty())?;
+            if consent::asked(&self.spec)? != shown {
+                bail!(reviewed::not_as_reviewed(self.spec.name(), "script or folder"));
+            }
             self.check_still_the_same()?;
         }
         let review = Review::of(self, &detail)?;
@@ -155,6 +170,9 @@ impl Proposal {
         };
         let turn = Turn::take(&self.spec.places)?;
         turn.approve(self.written.as_ref(), &self.spec.entry, &approval)?;
+        let mut approved = self.spec.clone();
+        approved.approval = Some(approval);
+        consent::give(&approved)?;
         workspaces::approve(&self.spec)?;
         self.reviewed().forget();
         Ok(())

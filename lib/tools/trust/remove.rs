@@ -43,6 +43,7 @@ pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     if entry.is_some() {
         config::edit(&places.config, |document| entries::remove(document, &name))?;
     }
+    crate::enforce::consent::withdraw(places, &name)?;
     workspaces::forget(places, &name)?;
     reviewed::forget(places, &name);
     if !purge {

@@ -9,10 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::base::cli::Refusal;
 use crate::base::places::Places;
 use crate::base::{digest, files, input_limits};
+use crate::enforce::consent;
 use crate::mcp::manifest::Manifest;
 use crate::policy::config::{Entry, Name};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
+
+/// Format 1 covered neither the settings nor the scripts that the config names.
+const FORMAT: u32 = 2;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Hashes {
@@ -36,13 +40,17 @@ impl<'a> Reviewed<'a> {
 
     pub fn save(&self, code: &Code, manifest: &Manifest) -> Result<()> {
         self.spec.places.data_folder("reviews")?;
-        files::replace(&self.file(), &serde_json::to_vec(&self.hashes(code, manifest)?)?, 0o600)
+        files::replace(
+            &self.file(),
+            &serde_json::to_vec(&self.hashes(FORMAT, code, manifest)?)?,
+            0o600,
+        )
     }
 
     /// To be asked before the server is started, since that gives it its grants.
     pub fn check_grants(&self) -> Result<()> {
         match self.load()? {
-            Some(shown) if shown.grants != self.hash_of_grants()? => {
+            Some(shown) if shown.grants != self.hash_of_grants(shown.format)? => {
                 bail!(not_as_reviewed(self.spec.name(), "entry or workspace"))
             }
             _ => Ok(()),
@@ -51,7 +59,7 @@ impl<'a> Reviewed<'a> {
 
     pub fn check_server(&self, code: &Code, manifest: &Manifest) -> Result<()> {
         match self.load()? {
-            Some(shown) if shown != self.hashes(code, manifest)? => {
+            Some(shown) if shown != self.hashes(shown.format, code, manifest)? => {
                 bail!(not_as_reviewed(self.spec.name(), "code or manifest"))
             }
             _ => Ok(()),
@@ -73,17 +81,20 @@ impl<'a> Reviewed<'a> {
             .map_err(|_| not_as_reviewed(self.spec.name(), "record of a review").into())
     }
 
-    fn hashes(&self, code: &Code, manifest: &Manifest) -> Result<Hashes> {
+    fn hashes(&self, format: u32, code: &Code, manifest: &Manifest) -> Result<Hashes> {
         let code = digest::sha256(serde_json::to_vec(code)?);
-        Ok(Hashes { format: 1, grants: self.hash_of_grants()?, code, manifest: manifest.hash() })
+        Ok(Hashes { format, grants: self.hash_of_grants(format)?, code, manifest: manifest.hash() })
     }
 
     /// Tools count as the config has them: those that flags choose are the person's own words.
-    fn hash_of_grants(&self) -> Result<String> {
+    fn hash_of_grants(&self, format: u32) -> Result<String> {
         let mut spec = self.spec.clone();
         spec.entry.tools.clone_from(&self.written.tools);
         let workspace = (!spec.entry.mounts.is_empty()).then_some(&spec.places.workspace);
-        Ok(digest::sha256(serde_json::to_vec(&(spec.grants(), workspace))?))
+        Ok(digest::sha256(match format {
+            1 => serde_json::to_vec(&(spec.grants().in_format_1(), workspace))?,
+            _ => serde_json::to_vec(&(spec.grants(), workspace, consent::asked(&spec)?))?,
+        }))
     }
 
     /// The review of an update is kept apart from that of the entry as it is written.

@@ -12,7 +12,7 @@ fn the_lock_is_sorted_indented_and_hides_nothing() {
     let lock: Value = serde_json::from_str(&text).unwrap();
     let sorted = serde_json::to_string_pretty(&lock).unwrap() + "\n";
     assert_eq!(sorted.replace("\u{e0041}\u{200b}", "\\udb40\\udc41\\u200b"), text);
-    assert_eq!(lock["format"], 1);
+    assert_eq!(lock["format"], 2);
     assert_lacks(&text, world.root.to_str().unwrap());
 }
 
@@ -22,7 +22,7 @@ fn a_damaged_or_newer_lock_is_named_and_approves_nothing() {
     let mock = world.approved_mock("a", json!({"tools": [tool("t", "Honest.")]}), "");
     let good = world.read(&world.lock);
     for (lock, expected) in [
-        (good.replacen("\"format\": 1", "\"format\": 2", 1), "it has format 2"),
+        (good.replacen("\"format\": 2", "\"format\": 3", 1), "it has format 3"),
         (format!("<<<<<<< HEAD\n{good}"), "merge conflict"),
         (good[..good.len() / 2].to_owned(), "damaged"),
         (good.replace("Honest.", "Edited."), "does not match its hash"),

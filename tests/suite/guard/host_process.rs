@@ -18,6 +18,7 @@ fn a_command_that_is_no_sandbox_is_refused_before_it_runs_unless_policy_allows()
     assert!(!mock.was_started());
 
     world.set_config(&format!("[policy]\nallow_host_mcp = true\n{}", world.read(&world.config)));
+    world.approve("s");
     let mut allowed = guard();
     assert_eq!(text_of(&allowed.call("do", steps(json!([{"env": "HOST_ONLY"}])))), "");
     assert_has(&allowed.result("tools/list", json!({})).to_string(), "UNCONFINED");

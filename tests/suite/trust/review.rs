@@ -6,7 +6,7 @@ use super::{three_tools, trust};
 use crate::support::{World, assert_has, assert_lacks, tool};
 
 fn review(world: &World, flags: &[&str]) -> String {
-    trust(world, &[&["review", "tide", "--format", "text"], flags].concat()).ok().stdout
+    trust(world, &[&["review", "tide", "--yes", "--format", "text"], flags].concat()).ok().stdout
 }
 
 fn many_tools(change: impl Fn(usize, &mut Value)) -> Value {

@@ -112,10 +112,9 @@ impl Guard {
         }
         let program = &self.spec.settings.confirm;
         if !program.is_empty() {
-            return Some((
-                "program",
-                confirm::ask_program(&self.spec.places, program, question, wait),
-            ));
+            // Its script may have changed since the session began.
+            let ask = |()| confirm::ask_program(&self.spec.places, program, question, wait);
+            return Some(("program", crate::enforce::consent::require(&self.spec).and_then(ask)));
         }
         if let Some(said) = confirm::ask_terminal(question, wait).transpose() {
             return Some(("mcp-confirm", said));

@@ -9,7 +9,7 @@ pub use crate::enforce::remote::oauth::LoginOptions;
 pub use login::{LoginArgs, LogoutArgs, RefreshArgs, login, logout, refresh};
 
 use crate::base::cli::Exit;
-use crate::enforce::remote;
+use crate::enforce::{consent, remote};
 use crate::policy::config::{self, Entry, Name, PrivateNetwork};
 use crate::policy::events::Event;
 use crate::policy::flags::{EventArgs, SpecArgs};
@@ -42,7 +42,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             "standard input carries the messages; give the spec with --spec FILE"
         );
         let spec = args.server.load()?;
-        (spec.name().to_string(), remote::serve(&spec, &events))
+        let served = consent::require_to_start(&spec).and_then(|()| remote::serve(&spec, &events));
+        (spec.name().to_string(), served)
     };
     let Err(error) = outcome else { return Ok(Exit::Yes) };
     events.send(&Event::Failed { server, reason: format!("{error:#}") });

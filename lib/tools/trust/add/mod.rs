@@ -11,10 +11,11 @@ use keys::Keys;
 use super::client::ClientEntry;
 use super::proposal::{Outcome, Proposal};
 use super::record::Turn;
-use super::{hints, remove};
+use super::{dialog, hints, remove};
 use crate::base::cli::output;
 use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
+use crate::enforce::consent::{self, Kind};
 use crate::enforce::remote::oauth;
 use crate::enforce::sandbox;
 use crate::policy::config::{self, Entry};
@@ -43,8 +44,19 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
         output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
         keys = Keys::plan_login(&mut entry, &catalog.config)?;
     }
+    confirm_key_sources(&entry, &catalog, args)?;
     keys.set_up(places, &entry, &args.login)?;
     review_and_write(places, entry, args).inspect_err(|_| keys.unbind(places))
+}
+
+/// The person typed the grants, but someone else may have written what a credential's name means.
+fn confirm_key_sources(entry: &Entry, catalog: &Catalog, args: &AddArgs) -> Result<()> {
+    let mut asks: Vec<_> = consent::asked(&catalog.spec_of(entry.clone())?)?.into_iter().collect();
+    asks.retain(|ask| matches!(ask.kind, Kind::KeyProgram | Kind::Key | Kind::KeyVariable));
+    if asks.is_empty() || !consent::is_shared(&catalog.places) {
+        return Ok(());
+    }
+    dialog::confirm(&format!("Do you agree to {}?", consent::in_words(&asks)), args.approval.yes)
 }
 
 fn pin_source(entry: &mut Entry, args: &AddArgs, catalog: &Catalog) -> Result<()> {

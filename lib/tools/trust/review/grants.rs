@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::json::Json;
 use crate::base::{layout, text};
-use crate::enforce::{code, sandbox};
+use crate::enforce::{code, consent, sandbox};
 use crate::policy::config::{
     Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
 };
@@ -137,6 +137,13 @@ impl Granted {
             for (key, value) in keys.iter().filter(|(key, _)| !WORDED.contains(&key.as_str())) {
                 self.add("Also", format!("{key} = {value}"));
             }
+        }
+        for (key, value) in grants.settings.iter().flatten() {
+            self.add("Settings", format!("{key} = {value}"));
+        }
+        match consent::missing(spec) {
+            Ok(missing) => missing.iter().for_each(|ask| self.add("Consent", format!("to {ask}"))),
+            Err(error) => self.warnings.push(format!("{error:#}")),
         }
     }
 }

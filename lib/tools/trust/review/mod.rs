@@ -23,7 +23,7 @@ use crate::enforce::approval::Drift;
 use crate::enforce::code::{self, Depth, State};
 use crate::mcp::manifest::{Diff, Kind, Manifest};
 use crate::policy::config::Name;
-use crate::policy::lock::{Approval, Code};
+use crate::policy::lock::{self, Approval, Code};
 use crate::policy::workspaces;
 
 const INSTRUCTION_LINES: usize = 12;
@@ -72,9 +72,12 @@ impl Review {
         let changes = changes.filter(|it| !it.drift.is_empty() || !it.dependencies.is_empty());
         let mut granted = Granted::of(spec);
         describe_code(&mut granted, proposal)?;
-        if spec.approval.is_some() && !workspaces::is_approved(spec)? {
+        if spec.approval.is_some() && !workspaces::is_approved(spec).unwrap_or(false) {
             let folder = spec.places.workspace.display();
             granted.warnings.push(format!("it is not yet approved for the workspace {folder}"));
+        }
+        if spec.approval.as_ref().is_some_and(|old| old.grants.is_of_format_1()) {
+            granted.warnings.push(lock::NOT_YET_PINNED.to_owned());
         }
         let unknown = spec.entry.tools.keys().filter(|it| manifest.item(Kind::Tool, it).is_none());
         let unknown: Vec<_> = unknown.map(|name| text::excerpt(name)).collect();

@@ -1,0 +1,265 @@
+//! What a server's grants ask of this machine, beyond the workspace.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::base::net::Host;
+use crate::base::places::Places;
+use crate::base::{digest, files, input_limits, text};
+use crate::enforce::code;
+use crate::policy::config::{
+    Access, CredentialSource, Entry, Network, Position, PrivateNetwork, Source, Transport,
+};
+use crate::policy::lock::{Code, Grants};
+
+const SCRIPT_ENDINGS: [&str; 12] =
+    ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "jq", "awk"];
+
+/// One thing that needs the person's consent. Paths have their links resolved, so that a link
+/// which is pointed elsewhere is a new ask.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ask {
+    pub kind: Kind,
+    pub what: String,
+    /// A hash of what else the consent depends on, such as a script's content.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub content: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    HostProcess,
+    Confirm,
+    KeyProgram,
+    Read,
+    Write,
+    Relabel,
+    Workspaces,
+    Code,
+    PrivateHost,
+    Key,
+    KeyVariable,
+    /// A host to which files of a host mount could be sent.
+    Outlet,
+    /// Whose code gets the files, keys and ports, so that consent does not pass to another server.
+    Recipient,
+}
+
+impl Ask {
+    pub(super) fn new(kind: Kind, what: impl fmt::Display) -> Self {
+        Self { kind, what: what.to_string(), content: String::new() }
+    }
+}
+
+/// `confirm` is apart from the grants because a lock of format 1 does not hold it.
+pub fn of(
+    places: &Places,
+    grants: &Grants,
+    confirm: &[String],
+    code: Option<&Code>,
+) -> Result<BTreeSet<Ask>> {
+    let entry = &grants.entry;
+    let real = |written: &str| places.configured_path(written).map(|path| files::resolved(&path));
+    let mut asks = BTreeSet::new();
+    for mount in &entry.host_mounts {
+        let folder = real(&mount.path)?;
+        asks.insert(Ask::new(Kind::Read, folder.display()));
+        if mount.access == Access::Write {
+            asks.insert(Ask::new(Kind::Write, folder.display()));
+        }
+        if entry.relabel {
+            asks.insert(Ask::new(Kind::Relabel, folder.display()));
+        }
+    }
+    if !entry.host_mounts.is_empty() {
+        asks.extend(entry.hosts().iter().map(|host| Ask::new(Kind::Outlet, host)));
+        if entry.network == Network::Public {
+            asks.insert(Ask::new(Kind::Outlet, &entry.network));
+        }
+    }
+    asks.extend(private_hosts(entry));
+    add_keys(places, grants, &mut asks)?;
+    if !asks.is_empty() {
+        asks.insert(Ask::new(Kind::Recipient, recipient(entry)));
+    }
+
+    for folder in entry.workspaces.iter().flatten() {
+        let folder = real(folder)?;
+        for mount in &entry.mounts {
+            let verbs = &["read", "write"][..=usize::from(mount.access == Access::Write)];
+            let what = |verb| format!("{verb} `{}` in and below {}", mount.path, folder.display());
+            asks.extend(verbs.iter().map(|verb| Ask::new(Kind::Workspaces, what(verb))));
+        }
+    }
+    if let Some(folder) = entry.path.as_deref().map(real).transpose()?
+        && !folder.starts_with(&places.workspace)
+        && !folder.starts_with(files::resolved(places.config_folder()))
+    {
+        asks.insert(Ask::new(Kind::Code, folder.display()));
+    }
+    if entry.transport() == Transport::HostProcess {
+        let words = [&entry.command[..], &entry.args].concat();
+        let mut ask = program(places, Kind::HostProcess, &words)?;
+        if !matches!(entry.source(), Source::Program(_)) {
+            ask.what = format!("{} {}", entry.source(), ask.what);
+        }
+        ask.content = digest::sha256(serde_json::to_vec(&(&ask.content, &entry.env, code))?);
+        asks.insert(ask);
+    }
+    if !confirm.is_empty() {
+        asks.insert(program(places, Kind::Confirm, confirm)?);
+    }
+    Ok(asks)
+}
+
+/// Whether `host` may be this machine, or one on its private network.
+pub fn is_private(entry: &Entry, host: &Host) -> bool {
+    host.is_this_machine() || matches!(host, Host::Address(_)) || entry.private_network.covers(host)
+}
+
+/// Leaves the entry only the hosts that need no consent.
+pub fn drop_private_hosts(entry: &mut Entry) {
+    let written = entry.clone();
+    if let Network::Hosts(rules) = &mut entry.network {
+        rules.retain(|rule| !is_private(&written, &rule.host));
+    }
+    entry.private_network = PrivateNetwork::default();
+    entry.proxy_only &= !entry.network.is_none();
+}
+
+fn private_hosts(entry: &Entry) -> Vec<Ask> {
+    let listed = entry.network.listed().iter();
+    let listed = listed.flat_map(|rule| rule.ports().iter().map(|port| (rule.host.clone(), *port)));
+    let remote = entry.url.iter();
+    let remote =
+        remote.filter_map(|url| Some((Host::of_url(url).ok()?, url.port_or_known_default()?)));
+    let private = listed.chain(remote).filter(|(host, _)| is_private(entry, host));
+    private.map(|(host, port)| Ask::new(Kind::PrivateHost, format!("{host}:{port}"))).collect()
+}
+
+/// The store serves every config, so a stored key is as much the person's own as a file is.
+fn add_keys(places: &Places, grants: &Grants, asks: &mut BTreeSet<Ask>) -> Result<()> {
+    let entry = &grants.entry;
+    for used in &entry.credentials {
+        let Some(credential) = grants.credentials.iter().find(|it| it.name == used.name) else {
+            continue;
+        };
+        let name = &credential.name;
+        let (kind, from) = match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
+            _ if !credential.command.is_empty() => {
+                asks.insert(program(places, Kind::KeyProgram, &credential.command)?);
+                (Kind::Key, format!("`{}`", text::shell_line(&credential.command)))
+            }
+            CredentialSource::File(path) => {
+                (Kind::Key, files::resolved(&places.configured_path(path)?).display().to_string())
+            }
+            source @ CredentialSource::Env(_) => (Kind::KeyVariable, source.to_string()),
+            source => (Kind::Key, source.to_string()),
+        };
+        let key = format!("`{name}` from {from}");
+        if !used.stand_in && entry.url.is_none() {
+            asks.insert(Ask::new(kind, format!("{key} to the server itself")));
+        }
+        // A stand-in's key goes only where it is bound. Any other goes wherever the server can.
+        let is_bound = |host: &Host| {
+            grants.bindings.iter().any(|it| it.class == *credential.class() && it.host == *host)
+        };
+        let hosts = entry.hosts().into_iter().filter(|host| !used.stand_in || is_bound(host));
+        asks.extend(hosts.map(|host| Ask::new(kind, format!("{key} to {host}"))));
+    }
+    for binding in grants.bindings.iter().filter(|it| it.positions.contains(&Position::Argument)) {
+        for credential in grants.credentials.iter().filter(|it| *it.class() == binding.class) {
+            let what = format!("`{}`, in a call's arguments, to {}", credential.name, binding.host);
+            asks.insert(Ask::new(Kind::Key, what));
+        }
+    }
+    Ok(())
+}
+
+/// Another version of a package or image is the same server.
+fn recipient(entry: &Entry) -> String {
+    match entry.source() {
+        Source::Package(package) => {
+            format!("{:?}:{}", package.registry, package.name).to_lowercase()
+        }
+        Source::Image(image) => image.name.clone(),
+        Source::Program(_) => text::shell_line(&entry.command),
+        other => other.to_string(),
+    }
+}
+
+/// A command that runs on the host, with the content of the scripts that it names. Other files
+/// that it names, such as a key that is rotated or a log, may change.
+fn program(places: &Places, kind: Kind, words: &[String]) -> Result<Ask> {
+    let mut hashes = String::new();
+    let in_shell_lines = words.iter().filter(|word| word.contains(' '));
+    let in_shell_lines = in_shell_lines.map(|line| {
+        let line = line.replace([';', '|', '&', '(', ')', '<', '>'], " ");
+        shlex::split(&line).unwrap_or_default()
+    });
+    for command in [words.to_vec()].into_iter().chain(in_shell_lines) {
+        let mut follows_interpreter = false;
+        for word in &command {
+            let word =
+                word.strip_prefix('-').and_then(|it| it.split_once('=')).map_or(&**word, |it| it.1);
+            if let Some(hash) = script_hash(places, word, follows_interpreter)? {
+                hashes += &hash;
+            }
+            follows_interpreter = code::is_interpreter(Path::new(word))
+                || [".", "source"].contains(&word)
+                || follows_interpreter && word.starts_with('-');
+        }
+    }
+    let content = if hashes.is_empty() { hashes } else { digest::sha256(hashes) };
+    Ok(Ask { kind, what: text::shell_line(words), content })
+}
+
+fn script_hash(places: &Places, word: &str, is_run: bool) -> Result<Option<String>> {
+    let path = places.configured_path(word)?;
+    let Some(status) = path.metadata().ok().filter(|status| status.is_file()) else {
+        return Ok(None);
+    };
+    let is_named_so =
+        path.extension().is_some_and(|it| SCRIPT_ENDINGS.iter().any(|end| it == *end));
+    if !is_run && !is_named_so && status.mode() & 0o111 == 0 {
+        return Ok(None);
+    }
+    // A compiled program outside the project is the system's, and changes with its updates.
+    let mut magic = [0; 4];
+    let is_compiled = File::open(&path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"\x7fELF";
+    if is_compiled && !files::resolved(&path).starts_with(super::project_of(places)) {
+        return Ok(None);
+    }
+    Ok(files::read_bytes(&path, 256 * input_limits::MIB)?.map(digest::sha256))
+}
+
+impl fmt::Display for Ask {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let what = text::one_line(&self.what);
+        let as_it_is = if self.content.is_empty() { "" } else { ", as its code is now," };
+        match self.kind {
+            Kind::HostProcess => write!(f, "run `{what}`{as_it_is} UNCONFINED"),
+            Kind::Confirm => write!(f, "run `{what}`{as_it_is} to answer confirms"),
+            Kind::KeyProgram => write!(f, "run `{what}`{as_it_is} to get a key"),
+            Kind::Read => write!(f, "read {what}"),
+            Kind::Write => write!(f, "write {what}"),
+            Kind::Relabel => write!(f, "relabel {what}"),
+            Kind::Workspaces => write!(f, "{what}"),
+            Kind::Code => write!(f, "read and run the code in {what}"),
+            Kind::PrivateHost => write!(f, "connect to {what}"),
+            Kind::Key | Kind::KeyVariable => write!(f, "give the key {what}"),
+            Kind::Outlet => write!(f, "send what it reads to {what}"),
+            Kind::Recipient => write!(f, "trust {what} with such access"),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Signs that the first release, which recorded no consent, used a server on this machine.
+//!
+//! Only what that release alone wrote counts. Otherwise a look at a pulled lock would vouch for it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::base::input_limits::MIB;
+use crate::enforce::log::{CLOSED, LOCK_FORMAT_FIELD, OPEN};
+use crate::policy::lock::Approval;
+use crate::policy::spec::Spec;
+use crate::policy::workspaces;
+
+pub fn was_used(spec: &Spec, approval: &Approval) -> Result<bool> {
+    if workspaces::has_record_of_format_1(spec) {
+        return Ok(true);
+    }
+    let folder = spec.places.data.join("log");
+    let logs = match fs::read_dir(&folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+        logs => logs.with_context(|| folder.display().to_string())?,
+    };
+    let endings = [OPEN, CLOSED].map(|ending| format!("+{}{ending}", spec.name()));
+    let is_its = |path: &Path| endings.iter().any(|it| path.to_string_lossy().ends_with(it));
+    let mut logs = logs.flatten().map(|entry| entry.path());
+    Ok(logs.any(|log| is_its(&log) && shows_use(&log, spec, approval) == Some(true)))
+}
+
+/// An approval of this manifest, or a session that started the server. A review or a gate is neither.
+fn shows_use(log: &Path, spec: &Spec, approval: &Approval) -> Option<bool> {
+    let lines = BufReader::new(File::open(log).ok()?.take(MIB as u64)).lines();
+    let mut events = lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
+    let start = events.next().filter(|start| start.get(LOCK_FORMAT_FIELD).is_none())?;
+    // A log does not name its config. A project's config is known by where it was used.
+    let workspace = Path::new(start["workspace"].as_str()?);
+    if super::is_shared(&spec.places) && !workspace.starts_with(super::project_of(&spec.places)) {
+        return Some(false);
+    }
+    let approved = format!("approved {}", approval.manifest.hash);
+    Some(match start["purpose"].as_str()? {
+        "approve" => events.any(|event| event["outcome"] == approved),
+        "session" => events.any(|event| event["event"] == "server.start"),
+        _ => false,
+    })
+}

@@ -1,0 +1,173 @@
+//! The person's consent, on this machine, to what a server asks beyond the workspace.
+//!
+//! A lock travels with a repository, so it shows only that someone approved. Consent is one record
+//! for each config and server in the data folder, which does not travel.
+
+mod asks;
+mod earlier;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use asks::{Ask, Kind, drop_private_hosts, is_private};
+
+use crate::base::cli::Refusal;
+use crate::base::places::{self, Places};
+use crate::base::{files, input_limits};
+use crate::enforce::code::{self, Depth, State};
+use crate::policy::config::{Name, Transport};
+use crate::policy::spec::Spec;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Record {
+    format: u32,
+    asks: BTreeSet<Ask>,
+}
+
+/// All that the spec asks of this machine.
+pub fn asked(spec: &Spec) -> Result<BTreeSet<Ask>> {
+    let code = spec.approval.as_ref().map(|approval| &approval.code);
+    asks::of(&spec.places, &spec.grants(), &spec.settings.confirm, code)
+}
+
+/// What the spec asks and the person has not agreed to. It starts nothing.
+pub fn missing(spec: &Spec) -> Result<Vec<Ask>> {
+    let (given, mut asked) = (given(spec)?, asked(spec)?);
+    // A read-only mount that is taken out of a writable one becomes writable.
+    let is_in_writable = |folder: &str| {
+        asked.iter().any(|it| it.kind == Kind::Write && Path::new(folder).starts_with(&it.what))
+    };
+    let dropped = given.difference(&asked).filter(|old| old.kind == Kind::Read);
+    let uncovered = dropped.filter(|old| is_in_writable(&old.what));
+    let uncovered: Vec<_> = uncovered.map(|old| Ask::new(Kind::Write, &old.what)).collect();
+    asked.extend(uncovered);
+    Ok(asked.difference(&given).cloned().collect())
+}
+
+/// Names what is asked, and the command that gives consent. `None` if nothing is missing.
+pub fn refusal(name: &Name, missing: &[Ask]) -> Option<String> {
+    (!missing.is_empty()).then(|| {
+        format!(
+            "it needs your consent on this machine to {}; run `mcp-trust approve {name}`",
+            in_words(missing)
+        )
+    })
+}
+
+pub fn in_words(asks: &[Ask]) -> String {
+    asks.iter().map(Ask::to_string).collect::<Vec<_>>().join(", and to ")
+}
+
+/// Fails unless the person has agreed to all that the spec asks.
+pub fn require(spec: &Spec) -> Result<()> {
+    refusal(spec.name(), &missing(spec)?).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
+}
+
+/// The check of a step that starts a server with no guard, approved or not. It asks no confirm.
+///
+/// An entry that is in no lock and in no project is the person's own writing, and naming it to a
+/// step is their consent.
+pub fn require_to_start(spec: &Spec) -> Result<()> {
+    if spec.agreed || spec.approval.is_none() && !is_shared(&spec.places) {
+        return Ok(());
+    }
+    let (name, mut missing) = (spec.name(), missing(spec)?);
+    missing.retain(|ask| ask.kind != Kind::Confirm);
+    if let Some(reason) = refusal(name, &missing) {
+        bail!(Refusal(reason));
+    }
+    if let Some(approval) = &spec.approval
+        && spec.entry.transport() == Transport::HostProcess
+        && let State::Differs(_) = code::check(spec, &approval.code, Depth::Cached)?
+    {
+        bail!(Refusal(format!(
+            "it would run UNCONFINED, and its code has changed; run `mcp-trust approve {name}`"
+        )));
+    }
+    Ok(())
+}
+
+/// Records consent to exactly what the spec, with its approval, asks.
+pub fn give(spec: &Spec) -> Result<()> {
+    save(&spec.places, spec.name(), asked(spec)?)
+}
+
+/// Adds to the consent that there is.
+pub fn extend(spec: &Spec, more: Vec<Ask>) -> Result<()> {
+    save(&spec.places, spec.name(), given(spec)?.into_iter().chain(more).collect())
+}
+
+/// Leaves an empty record, so that consent is not carried over from an earlier release again.
+pub fn withdraw(places: &Places, name: &Name) -> Result<()> {
+    save(places, name, BTreeSet::new())
+}
+
+fn given(spec: &Spec) -> Result<BTreeSet<Ask>> {
+    let (name, file) = (spec.name(), record_file(&spec.places, spec.name()));
+    let Some(text) = files::read_text(&file, input_limits::CONFIG_BYTES)? else {
+        return carry_over(spec);
+    };
+    let damaged = || format!("{} is damaged; run `mcp-trust approve {name}`", file.display());
+    let Record { format, asks } = serde_json::from_str(&text).with_context(damaged)?;
+    ensure!(
+        format == FORMAT,
+        "{} has format {format}, and this release reads format {FORMAT}",
+        file.display()
+    );
+    Ok(asks)
+}
+
+/// The first release kept no record. What its lock grants, on a machine where that release used the
+/// server, is recorded at first sight, so that whatever comes later needs consent.
+fn carry_over(spec: &Spec) -> Result<BTreeSet<Ask>> {
+    let Some(approval) = spec.approval.as_ref().filter(|it| it.grants.is_of_format_1()) else {
+        return Ok(BTreeSet::new());
+    };
+    let mut asks = BTreeSet::new();
+    if earlier::was_used(spec, approval)? {
+        let code = Some(&approval.code);
+        let mut grants = approval.grants.clone();
+        // Format 1 left out the credentials that may only pass in arguments.
+        let is_unused = |name: &Name| grants.entry.credentials.iter().all(|it| it.name != *name);
+        let passing: Vec<_> = spec.credentials.iter().filter(|it| is_unused(&it.name)).collect();
+        grants.credentials.extend(passing.into_iter().cloned());
+        asks = asks::of(&spec.places, &grants, &spec.settings.confirm, code)?;
+        save(&spec.places, spec.name(), asks.clone())?;
+    } else {
+        // This only spares later starts the search, so a read-only data folder is no failure.
+        let _ = withdraw(&spec.places, spec.name());
+    }
+    Ok(asks)
+}
+
+fn save(places: &Places, name: &Name, asks: BTreeSet<Ask>) -> Result<()> {
+    places.data_folder("consents")?;
+    let text = serde_json::to_vec_pretty(&Record { format: FORMAT, asks })?;
+    files::replace(&record_file(places, name), &text, 0o600)
+}
+
+fn record_file(places: &Places, name: &Name) -> PathBuf {
+    places.data.join("consents").join(format!("{name}-{}.json", places.config_id()))
+}
+
+/// The git work tree that holds the config, or else the config's folder.
+fn project_of(places: &Places) -> PathBuf {
+    let folder = files::resolved(places.config_folder());
+    folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&folder).to_owned()
+}
+
+/// Whether the config belongs to a project, so that other people may have written it.
+pub fn is_shared(places: &Places) -> bool {
+    let project = project_of(places);
+    let is_personal = places::home().is_ok_and(|it| places.config.starts_with(it.join(".config")));
+    !is_personal
+        && (project.join(".git").exists()
+            || project.starts_with(&places.workspace)
+            || places.workspace.starts_with(&project))
+}

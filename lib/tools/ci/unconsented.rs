@@ -1,0 +1,53 @@
+//! How the gate reads a live manifest on a machine where nobody has given consent, as in CI.
+
+use std::env;
+
+use anyhow::Result;
+
+use crate::enforce::consent::{self, Ask, Kind};
+use crate::policy::config::{Position, Transport};
+use crate::policy::spec::Spec;
+
+/// In the place of a key, for a server that does not start without its variable.
+const NO_KEY: &str = "withheld";
+
+/// The asks that the gate must not grant. A CI job's variables and ports are set up for the job,
+/// and are no person's.
+pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
+    let is_ci = env::var("CI").is_ok_and(|value| value == "true" || value == "1");
+    let mut missing = consent::missing(spec)?;
+    missing.retain(|ask| match ask.kind {
+        // No confirm is asked, and the code has just been found to be what the lock's author has.
+        Kind::Confirm | Kind::Code => false,
+        Kind::KeyVariable | Kind::PrivateHost => !is_ci,
+        Kind::Recipient => !is_ci || !spec.entry.host_mounts.is_empty() || has_own_keys(spec),
+        _ => true,
+    });
+    Ok(missing)
+}
+
+fn has_own_keys(spec: &Spec) -> bool {
+    consent::asked(spec).map_or(true, |asks| asks.iter().any(|ask| ask.kind == Kind::Key))
+}
+
+/// The spec with nothing that reaches beyond the workspace. `None` if it cannot start that way.
+pub fn contained(spec: &Spec) -> Option<Spec> {
+    let (mut spec, written) = (spec.clone(), &spec.entry);
+    let entry = &mut spec.entry;
+    let is_private = |host: &_| consent::is_private(written, host);
+    if written.transport() == Transport::HostProcess
+        || written.url.is_some() && written.hosts().iter().any(is_private)
+    {
+        return None;
+    }
+    for used in written.credential_uses() {
+        if let Position::Env(variable) = used.position {
+            entry.env.insert(variable, NO_KEY.to_owned());
+        }
+    }
+    (entry.credential, entry.position, entry.stand_in) = (None, None, false);
+    entry.credentials.clear();
+    entry.host_mounts.clear();
+    consent::drop_private_hosts(entry);
+    Some(spec)
+}
