@@ -55,6 +55,7 @@ pub enum Denial {
 
 /// The approved spec as config, lock and consent have it now, or the reason why there is none.
 /// It reads those files and starts nothing. The code is not compared: `standing` does that.
+#[allow(dead_code, reason = "it is for a session that follows its files")]
 pub fn approved_now(places: &Places, name: &Name) -> Result<Result<Spec, Denial>> {
     let catalog = Catalog::open(places.clone())?;
     let Ok(entry) = catalog.config.server(name.as_str()) else {

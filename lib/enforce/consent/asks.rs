@@ -101,8 +101,7 @@ pub fn of(
         }
     }
     if let Some(folder) = entry.path.as_deref().map(real).transpose()?
-        && !folder.starts_with(&places.workspace)
-        && !folder.starts_with(files::resolved(places.config_folder()))
+        && !folder.starts_with(super::project_of(places))
     {
         asks.insert(Ask::new(Kind::Code, folder.display()));
     }

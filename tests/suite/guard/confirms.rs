@@ -44,6 +44,7 @@ fn write_and_undeclared_tools_ask_the_program_every_time() {
         world.home.join("ask"),
         "echo noise; tee -a \"$HOME/asked\" | grep -qv refuse",
     );
+    world.run(&["mcp-trust", "approve", "s", "--yes"]).ok();
     let mut client = world.session(&["s"]);
     for tool in ["echo", "other", "other"] {
         assert_eq!(text_of(&client.call(tool, json!({"n": 1}))), "{\"n\":1}");

@@ -114,6 +114,7 @@ fn text_from_an_open_server_is_logged_and_can_be_made_to_ask() {
         "[mcp]\ncross_server = \"confirm\"\nconfirm = [{program:?}]\n{}",
         world.read(&world.config)
     ));
+    world.approve("web");
     world.call("web", "echo", json!({"q": "short"})).ok();
     world.call("web", "echo", json!({"q": PRIVATE})).exits(1);
     assert_has(&world.read(world.home.join("asked")), "external:mcp:wiki");
