@@ -61,7 +61,7 @@ _mcp__hash() {
             return 0
             ;;
         mcp__hash__subcmd__check)
-            opts="-h --manifest --offline --format --config --workspace --help"
+            opts="-h --manifest --offline --yes --format --config --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -45,6 +45,7 @@ sarif\t''"
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l offline -d 'Compare only code and grants: start nothing and read no credential'
+complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l yes -d 'Give the servers, for this run, all that the lock asks of this machine'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -s h -l help -d 'Print help'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand help; and not __fish_seen_subcommand_from read diff check help" -f -a "read" -d 'Print a server\'s live manifest, read through its own sandbox or transport'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand help; and not __fish_seen_subcommand_from read diff check help" -f -a "diff" -d 'Show what differs between two manifests; exit 1 if anything does'

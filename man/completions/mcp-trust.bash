@@ -761,7 +761,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__review)
-            opts="-h --tool --full --config --workspace --format --help"
+            opts="-y -h --tool --full --yes --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

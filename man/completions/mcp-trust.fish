@@ -138,6 +138,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l workspace
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l full -d 'Also show every field of everything that the server declares'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s y -l yes -d 'Start it without asking, with grants that are not yet agreed to; this approves nothing'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
