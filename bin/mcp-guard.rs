@@ -20,17 +20,22 @@ pub struct Cli {
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 
+    /// With --spec, read the server's entry again when the config or the lock changes, as is done for a name
+    #[arg(long)]
+    follow: bool,
+
     /// The command that speaks for the server [default: mcp-run or mcp-http, with the same spec]
     #[arg(last = true)]
     command: Vec<OsString>,
 }
 
 fn main() -> ExitCode {
-    let Cli { server, caller, session, command } = Cli::parse();
+    let Cli { server, caller, session, follow, command } = Cli::parse();
     cli::finish(guard::serve(Options {
         server: &server,
         caller: &caller,
         session: session.as_deref(),
+        follow,
         command,
     }))
 }

@@ -55,6 +55,18 @@ impl Places {
         self.config_folder().join("mcp.lock")
     }
 
+    /// A file that is written after each approval, install, login and new key. Running sessions
+    /// watch it beside the config and the lock, and so need not know where those are stored.
+    pub fn change_marker(&self) -> PathBuf {
+        self.data.join("changed")
+    }
+
+    /// Has running sessions read their policy again.
+    pub fn mark_changed(&self) -> Result<()> {
+        files::private_folder(self.data.clone())?;
+        files::write_private(&self.change_marker(), digest::random_hex::<8>()?.as_bytes())
+    }
+
     /// The folder of the credential store.
     pub fn secrets(&self) -> PathBuf {
         self.data.join("secrets")

@@ -6,13 +6,10 @@ use std::fmt;
 
 use anyhow::Result;
 
-use crate::base::places::Places;
 use crate::enforce::code::{self, Depth};
-use crate::enforce::consent;
 use crate::mcp::manifest::Diff;
 use crate::policy::config::Name;
-use crate::policy::spec::{Catalog, Spec};
-use crate::policy::workspaces;
+use crate::policy::spec::Spec;
 
 #[must_use]
 pub enum Standing {
@@ -44,56 +41,6 @@ pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
         Err(error) => return Err(error),
     }
     Ok(if drift.is_empty() { Standing::Approved } else { Standing::Changed(drift) })
-}
-
-/// Why a server may not run now.
-pub enum Denial {
-    Changed(Drift),
-    /// Fixed words for the model, and the reason with its fix for the person.
-    Because(&'static str, String),
-}
-
-/// The approved spec as config, lock and consent have it now, or the reason why there is none.
-/// It reads those files and starts nothing. The code is not compared: `standing` does that.
-#[allow(dead_code, reason = "it is for a session that follows its files")]
-pub fn approved_now(places: &Places, name: &Name) -> Result<Result<Spec, Denial>> {
-    let catalog = Catalog::open(places.clone())?;
-    let Ok(entry) = catalog.config.server(name.as_str()) else {
-        let reason = format!("{} no longer has it", places.config.display());
-        return Ok(Err(Denial::Because("it was removed", reason)));
-    };
-    let spec = catalog.spec_of(entry.clone())?;
-    Ok(denial(&spec)?.map_or(Ok(spec), Err))
-}
-
-/// Holds a spec to its lock, and to the consent and the workspaces of this machine.
-pub fn denial(spec: &Spec) -> Result<Option<Denial>> {
-    let (name, workspace) = (spec.name(), spec.places.workspace.display());
-    let deny = |words, reason| Ok(Some(Denial::Because(words, reason)));
-    if spec.entry.disabled {
-        return deny("it is disabled", "its entry says disabled = true".into());
-    }
-    if !workspaces::is_offered(&spec.entry, &spec.places) {
-        let reason = format!("its `workspaces` do not hold {workspace}");
-        return deny("it is not offered in this workspace", reason);
-    }
-    match standing(spec, None)? {
-        Standing::Approved => {}
-        Standing::Changed(drift) => return Ok(Some(Denial::Changed(drift))),
-        Standing::Unapproved | Standing::Missing(_) => {
-            return deny("it is not approved", format!("it is not approved; {}", advice(name)));
-        }
-    }
-    if let Some(reason) = consent::refusal(name, &consent::missing(spec)?) {
-        return deny("it is not approved on this machine", reason);
-    }
-    if !workspaces::is_approved(spec)? {
-        let reason = format!(
-            "its mounts are not approved for {workspace}; run `mcp-trust approve {name}` there"
-        );
-        return deny("it is not approved for this workspace", reason);
-    }
-    Ok(None)
 }
 
 /// The command that leads from unapproved or changed to approved.

@@ -89,6 +89,14 @@ pub fn is_hung_up(descriptor: BorrowedFd) -> bool {
     wait_for(descriptor, PollFlags::empty(), Some(Duration::ZERO))
 }
 
+/// How many bytes wait in a pipe; 0 if that cannot be told.
+pub fn bytes_in_pipe(pipe: BorrowedFd) -> u64 {
+    let mut count: libc::c_int = 0;
+    // SAFETY: FIONREAD writes one `c_int`, and `count` is valid for that.
+    unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &mut count) };
+    count.try_into().unwrap_or(0)
+}
+
 fn wait_for(descriptor: BorrowedFd, ready: PollFlags, timeout: Option<Duration>) -> bool {
     let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
     loop {

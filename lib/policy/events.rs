@@ -35,6 +35,10 @@ pub enum Event {
     /// The step itself failed, as opposed to the server. The reason is for the person.
     #[serde(rename = "step.failed")]
     Failed { server: String, reason: String },
+    /// The sandbox is being stopped, because the host replaced a file that it protects. A new one
+    /// would protect the new file.
+    #[serde(rename = "sandbox.stale")]
+    SandboxStale { server: String },
     /// Something that the person should know. It never reaches the model.
     #[serde(rename = "notice")]
     Notice { server: String, text: String },

@@ -11,6 +11,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
@@ -68,5 +69,9 @@ impl Stamp {
             size: status.size(),
             changed: (status.ctime(), status.ctime_nsec()),
         })
+    }
+
+    pub fn changed_at(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::new(self.changed.0.cast_unsigned(), self.changed.1 as u32)
     }
 }

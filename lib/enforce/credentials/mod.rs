@@ -12,5 +12,5 @@ mod verdict;
 pub use edit::{declare, forget, grant, revoke};
 pub use live::LiveBindings;
 pub use sources::{ask_and_save, delete_value, fetch, readable_values};
-pub use store::write as save;
+pub use store::{stamp as stored_stamp, write as save};
 pub use verdict::{Question, Verdict, first_refusal, stand_in_positions, verdicts};

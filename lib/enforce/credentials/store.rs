@@ -54,6 +54,11 @@ pub fn remove(places: &Places, name: &Name) -> Result<bool> {
     }
 }
 
+/// Changes whenever the stored value does.
+pub fn stamp(places: &Places, name: &Name) -> Option<files::Stamp> {
+    files::Stamp::of(&path(places, name))
+}
+
 fn path(places: &Places, name: &Name) -> PathBuf {
     places.secrets().join(format!("{name}.json"))
 }

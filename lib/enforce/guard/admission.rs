@@ -1,13 +1,68 @@
-//! What must hold of a server's credentials before it is started.
+//! What must hold of a server's policy, code and credentials before it is started.
 
 use anyhow::Result;
 
+use super::withheld::Withheld;
 use super::witness::Witness;
 use crate::base::cli::Refusal;
 use crate::base::secrets::SHORTEST_VALUE;
-use crate::enforce::credentials;
-use crate::policy::config::Binding;
+use crate::enforce::approval::{self, Standing};
+use crate::enforce::code::Depth;
+use crate::enforce::{consent, credentials};
+use crate::policy::config::{Binding, Role};
 use crate::policy::spec::Spec;
+use crate::policy::workspaces;
+
+/// Whether the entry is meant for this session at all.
+pub fn require_offered(spec: &Spec, role: Role) -> Result<(), Withheld> {
+    let entry = &spec.entry;
+    if entry.disabled {
+        return Err(Withheld::because("it is disabled", "its entry says disabled = true"));
+    }
+    if role < entry.min_role() {
+        let reason = format!("it needs the role {}, and the session has {role}", entry.min_role());
+        return Err(Withheld::because("the caller's role does not suffice", reason));
+    }
+    if !workspaces::is_offered(entry, &spec.places) {
+        let reason = format!("its `workspaces` do not hold {}", spec.places.workspace.display());
+        return Err(Withheld::because("it is not offered in this workspace", reason));
+    }
+    Ok(())
+}
+
+pub fn require_host_processes_allowed(spec: &Spec) -> Result<(), Withheld> {
+    let reason = "its command reports no sandbox, so it is an UNCONFINED host process; run it \
+        through mcp-run, named first or by its full path, or set allow_host_mcp = true under [policy]";
+    spec.policy
+        .allow_host_mcp
+        .then_some(())
+        .ok_or_else(|| Withheld::because("it is not confined", reason))
+}
+
+/// Holds the grants to the lock and to this machine's consent, and the code too if a depth is given.
+pub fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<(), Withheld> {
+    let name = spec.name();
+    match approval::standing(spec, code)? {
+        Standing::Approved => {}
+        Standing::Changed(drift) => return Err(Withheld::for_drift(name, drift)),
+        Standing::Missing(advice) => return Err(Withheld::failed(advice)),
+        Standing::Unapproved => {
+            let reason = format!("it is not approved; {}", approval::advice(name));
+            return Err(Withheld::because("it is not approved", reason));
+        }
+    }
+    if let Some(reason) = consent::refusal(name, &consent::missing(spec)?) {
+        return Err(Withheld::because("it is not approved on this machine", reason));
+    }
+    if !workspaces::is_approved(spec)? {
+        let reason = format!(
+            "its mounts are not approved for {}; run `mcp-trust approve {name}` there",
+            spec.places.workspace.display()
+        );
+        return Err(Withheld::because("it is not approved for this workspace", reason));
+    }
+    Ok(())
+}
 
 /// Logs each look-up of a binding, and learns the values so that they can be redacted.
 pub fn admit_credentials(spec: &Spec, bindings: &[Binding], witness: &Witness) -> Result<()> {

@@ -18,14 +18,14 @@ use crate::policy::spec::Spec;
 /// wherever they come from. A value that is rotated during the session is added, and the old one kept.
 pub struct Known {
     places: Places,
-    credentials: Vec<Credential>,
-    /// The files and folders that change when a value does.
-    watched: Vec<PathBuf>,
     learned: Mutex<Learned>,
 }
 
 #[derive(Default)]
 struct Learned {
+    credentials: Vec<Credential>,
+    /// The files and folders that change when a value does.
+    watched: Vec<PathBuf>,
     values: Vec<(Name, SecretString)>,
     scanner: Option<Arc<Scanner>>,
     /// Of the watched paths, when the values were last read.
@@ -36,6 +36,13 @@ struct Learned {
 
 impl Known {
     pub fn new(spec: &Spec) -> Self {
+        let known = Self { places: spec.places.clone(), learned: Mutex::default() };
+        known.follow(spec);
+        known
+    }
+
+    /// Watches for the credentials of `spec` from now on. Values that were learned are kept.
+    pub fn follow(&self, spec: &Spec) {
         let changes_with = |credential: &Credential| match &credential.source {
             Some(CredentialSource::File(path)) => spec.places.configured_path(path).ok(),
             Some(CredentialSource::Env(_) | CredentialSource::Keychain) => None,
@@ -46,12 +53,9 @@ impl Known {
         let mut watched: Vec<_> = spec.credentials.iter().filter_map(changes_with).collect();
         watched.sort();
         watched.dedup();
-        Self {
-            places: spec.places.clone(),
-            credentials: spec.credentials.clone(),
-            watched,
-            learned: Mutex::default(),
-        }
+        let mut learned = self.learned.locked();
+        (learned.credentials, learned.watched, learned.stamps) =
+            (spec.credentials.clone(), watched, None);
     }
 
     /// Fetches the credentials that this server is given, and names those too short to search for.
@@ -73,12 +77,12 @@ impl Known {
     }
 
     pub fn scanner(&self) -> Result<Arc<Scanner>> {
-        let stamps: Vec<_> = self.watched.iter().map(|path| Stamp::of(path)).collect();
         let mut learned = self.learned.locked();
+        let stamps: Vec<_> = learned.watched.iter().map(|path| Stamp::of(path)).collect();
         // A cause such as a file's mode can be mended without any change to what is watched.
         if learned.stamps.as_ref() != Some(&stamps) || !learned.gaps.is_empty() {
             (learned.stamps, learned.gaps) = (Some(stamps), Vec::new());
-            for credential in &self.credentials {
+            for credential in &learned.credentials.clone() {
                 match credentials::readable_values(&self.places, credential) {
                     Ok(values) => {
                         values

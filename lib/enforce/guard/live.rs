@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use super::admission::admit_credentials;
-use super::upstream::{self, Observer, ServerCommand};
+use super::upstream::{self, Observer, ServerCommand, Slot};
 use super::witness::Witness;
 use crate::enforce::log;
 use crate::mcp::manifest::Manifest;
@@ -34,10 +34,11 @@ pub fn read_live(spec: &Spec, purpose: &str) -> Result<Live> {
 fn read(spec: &Spec, witness: &Arc<Witness>) -> Result<Live> {
     admit_credentials(spec, &spec.bindings, witness)?;
     let nobody: Arc<dyn Observer> = Arc::new(());
-    let (server, greeting) =
-        upstream::connect(spec, &ServerCommand::Step, witness, &nobody, |_| {})?;
-    let manifest = upstream::read_manifest(&server, &greeting, false, spec.entry.start_timeout());
-    let ending = server.stop();
+    let slot = Slot::default();
+    let mut connection = upstream::connect(spec, &ServerCommand::Step, witness, &nobody, &slot)
+        .inspect_err(|_| slot.stop(witness, true))?;
+    let manifest = connection.read_manifest(spec.entry.start_timeout());
+    let (ending, greeting) = (connection.server.stop(), connection.greeting);
     let manifest = manifest.map_err(|error| anyhow!("{error:#}{}", ending.quoted_stderr()))?;
     // A manifest goes into the lock, to the model and into CI's output, all as it is.
     if let Some(hit) = witness.known.scanner()?.find(&manifest.to_string(), false).first() {

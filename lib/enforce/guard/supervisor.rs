@@ -1,275 +1,333 @@
-//! The thread that starts the server and checks its pin.
+//! Does the state machine's slow jobs: loading the policy, starting the server and checking its pin.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Error, anyhow};
 
-use super::Guard;
-use super::admission::admit_credentials;
-use super::offer::{Offer, Terms};
-use super::phases::Withheld;
-use super::state::{Phase, State, Task};
-use super::upstream::{self, Greeting, Observer, Server, SessionExpired};
-use crate::base::text::excerpt;
-use crate::enforce::approval::{self, Denial, Drift, Standing};
+use super::admission::{self, admit_credentials};
+use super::context::Context;
+use super::lifecycle::{Fault, Job, Outcome};
+use super::pin::Pin;
+use super::refusal::Check;
+use super::reload::{self, Follower, Launch};
+use super::subscriptions::Subscriptions;
+use super::upstream::{self, Connection, Observer, ServerCommand, Slot, TransportError};
+use super::view::View;
+use super::withheld::Withheld;
 use crate::enforce::code::Depth;
-use crate::mcp::manifest::{self, Diff, Kind, Manifest};
-use crate::os::Locked;
-use crate::policy::config::{Entry, OnDrift, Start, Transport};
+use crate::policy::config::{OnDrift, Transport};
+use crate::policy::events::Event;
+use crate::policy::spec::Spec;
 
-/// Between two checks, so that a server that announces changes without end costs little.
-const REST: Duration = Duration::from_millis(50);
-/// A change announced during a check is checked again at once, so many times, before held calls go.
-const REPEATS: usize = 3;
-/// So that a server that drifts without end fills neither stderr nor the log.
-const REPORTED_DRIFTS: usize = 30;
+/// The config and the lock are written one after the other, and an editor may save in two steps.
+/// So files that would withhold the server are believed only once they have been still this long.
+const SETTLING: Duration = Duration::from_millis(150);
 
-struct Supervisor {
-    guard: &'static Guard,
-    approved: Manifest,
-    /// What is offered while nothing has drifted.
-    whole_offer: Arc<Offer>,
-    connection: Option<(Arc<Server>, Greeting)>,
-    is_host_process: bool,
-    /// The hashes of the drifted manifests that were reported under `withhold-changed`.
-    reported: Vec<String>,
+type Done = Result<Outcome<Arc<View>>, Withheld>;
+
+pub struct Supervisor {
+    context: Arc<Context>,
+    command: ServerCommand,
+    slot: Arc<Slot>,
+    subscriptions: Arc<Subscriptions>,
+    view: View,
+    /// `None` until the policy is first admitted.
+    pin: Option<Pin>,
+    launch: Option<Launch>,
+    connection: Option<Connection>,
+    is_first_load: bool,
+    /// A server has passed the pin in this session, so the next one starts without its state.
+    has_run: bool,
+    /// Why the last start failed.
+    failure: Option<(Fault, Withheld)>,
+    /// Why nothing is offered.
+    withheld: Option<Withheld>,
+    /// Why the files as they are now would start no server, while the last approved policy holds.
+    unapproved: Option<Withheld>,
 }
 
-impl Guard {
-    pub(super) fn supervise(&'static self) {
-        let is_host_process =
-            self.spec.entry.transport() == Transport::HostProcess || !self.command.names_a_step();
-        let mut supervisor = Supervisor {
-            guard: self,
-            approved: Manifest::default(),
-            whole_offer: Arc::default(),
-            connection: None,
-            is_host_process,
-            reported: Vec::new(),
-        };
-        if let Err(withheld) = supervisor.run() {
-            self.withhold(withheld);
-        }
-    }
-
-    pub(super) fn request_task(&self, state: &mut State, task: Task) {
-        state.task = state.task.max(Some(task));
-        self.has_task.notify_one();
-    }
+/// What the files say now.
+enum Reading {
+    Approved(Box<Spec>),
+    /// They only add to the policy that holds, and that is not approved.
+    Widened(Withheld),
+    Unreadable(Error),
 }
 
 impl Supervisor {
-    fn run(&mut self) -> Result<(), Withheld> {
-        let guard = self.guard;
-        self.admit()?;
-        self.whole_offer = self.offer(&self.approved);
-        let offer = Arc::clone(&self.whole_offer);
-        // With every tool off there is little to start it for; a prompt or a resource still does.
-        let has_tools = self.approved.items(Kind::Tool).next().is_some();
-        let is_of_use = !offer.tools.is_empty()
-            || (!has_tools && (offer.features.resources || !offer.prompts.is_empty()));
-        if guard.spec.start() == Start::Eager && is_of_use {
-            guard.state.locked().task = Some(Task::Start);
-        } else {
-            if has_tools && offer.tools.is_empty() {
-                guard.witness.tell(format_args!(
-                    "no tool is on; `mcp-trust tool {} …` turns one on",
-                    guard.spec.name()
-                ));
-            }
-            guard.settle(Phase::Idle, Some(offer));
+    pub fn new(
+        context: Arc<Context>,
+        command: ServerCommand,
+        slot: Arc<Slot>,
+        subscriptions: Arc<Subscriptions>,
+        view: View,
+    ) -> Self {
+        let (pin, launch, connection, failure, withheld, unapproved) = Default::default();
+        Self {
+            context,
+            command,
+            slot,
+            subscriptions,
+            view,
+            pin,
+            launch,
+            connection,
+            is_first_load: true,
+            has_run: false,
+            failure,
+            withheld,
+            unapproved,
         }
+    }
+
+    pub fn run(&mut self, job: Job, observer: Arc<dyn Observer>) -> Outcome<Arc<View>> {
+        let done = match job {
+            Job::Load => self.load(),
+            Job::Start => self.start(&observer),
+            Job::Reopen => self.reopen(),
+            Job::CheckPin => self.check_pin(),
+            Job::GiveUp => Err(self.reason_to_give_up()),
+            Job::Stop => {
+                self.stop();
+                Ok(Outcome::Unchanged)
+            }
+        };
+        done.unwrap_or_else(|withheld| self.withhold(withheld))
+    }
+
+    fn load(&mut self) -> Done {
+        let reading = match std::mem::take(&mut self.is_first_load) {
+            true => self.admit(self.view.spec().clone())?,
+            false => self.read_when_settled()?,
+        };
+        let witness = &self.context.witness;
+        match reading {
+            Reading::Approved(spec) => return self.adopt(*spec),
+            Reading::Widened(why) => {
+                witness.tell_once(format_args!("goes on with its approved grants: {}", why.reason));
+                (self.unapproved, self.view.refusal) = (Some(why), None);
+            }
+            Reading::Unreadable(error) => {
+                witness
+                    .tell_once(format_args!("calls are refused until this is mended: {error:#}"));
+                let reason =
+                    "Refused: the config or the lock cannot be read. The user has been told more.";
+                self.view.refusal.get_or_insert(Check::Unchecked.refuse(reason));
+                self.unapproved = Some(error.into());
+            }
+        }
+        Ok(Outcome::Swapped(self.shared_view()))
+    }
+
+    fn read_when_settled(&self) -> Result<Reading, Withheld> {
+        let Spec { places, entry, .. } = self.view.spec();
+        let mut files = Follower::new(places);
         loop {
-            let offer = self.work()?;
-            guard.settle(Phase::Running, offer);
-            thread::sleep(REST);
+            let reading = match reload::read_spec(places, &entry.name) {
+                Ok(Some(spec)) => self.admit(spec),
+                Ok(None) => {
+                    Err(Withheld::because("it was removed", "it is no longer in the config"))
+                }
+                Err(error) => Ok(Reading::Unreadable(error)),
+            };
+            if matches!(reading, Ok(Reading::Approved(_) | Reading::Widened(_))) {
+                return reading;
+            }
+            thread::sleep(SETTLING);
+            if !files.has_changed() {
+                return reading;
+            }
         }
     }
 
     /// The checks that need neither the server's code nor its credentials.
-    fn admit(&mut self) -> Result<(), Withheld> {
-        let Guard { spec, caller, witness, .. } = self.guard;
-        let entry = &spec.entry;
-        let refuse = |words, reason| Err(Withheld::Because(words, reason));
-        if caller.role < entry.min_role() {
-            let reason = format!(
-                "it needs the role {}, and the session has {}",
-                entry.min_role(),
-                caller.role
-            );
-            return refuse("the caller's role does not suffice", reason);
+    fn admit(&self, spec: Spec) -> Result<Reading, Withheld> {
+        admission::require_offered(&spec, self.context.caller.role)?;
+        if self.is_host_process(&spec) {
+            admission::require_host_processes_allowed(&spec)?;
         }
-        self.refuse_host_process()?;
-        match approval::denial(spec)? {
-            Some(Denial::Changed(drift)) => return Err(Withheld::Drift(drift)),
-            Some(Denial::Because(words, reason)) => return refuse(words, reason),
-            None => {}
-        }
-        if let Some(approval) = &spec.approval {
-            self.approved = Manifest::from_pin(&approval.manifest)?;
-        }
-        for kind in Kind::ALL {
-            for (name, item) in self.approved.items(kind) {
-                if let Some(why) = manifest::why_unusable(kind, item) {
-                    witness.tell_once(format_args!(
-                        "{} is left out: {why}",
-                        excerpt(&kind.label(name))
-                    ));
-                }
+        let Err(why) = admission::require_approval(&spec, None) else {
+            return Ok(Reading::Approved(Box::new(spec)));
+        };
+        let mut current = self.view.spec().clone();
+        current.approval.clone_from(&spec.approval);
+        let only_adds = self.pin.is_some()
+            && self.withheld.is_none()
+            && current.grants().beyond(&spec.grants())?.is_empty()
+            && admission::require_approval(&current, None).is_ok();
+        if only_adds { Ok(Reading::Widened(why)) } else { Err(why) }
+    }
+
+    fn is_host_process(&self, spec: &Spec) -> bool {
+        spec.entry.transport() == Transport::HostProcess
+            || !self.command.names_a_step()
+            || self.connection.as_ref().is_some_and(|connection| !connection.is_confined)
+    }
+
+    /// Swaps in an approved policy, and keeps the server if it can.
+    fn adopt(&mut self, spec: Spec) -> Done {
+        let mut pin = Pin::of(&spec, &self.context, self.is_host_process(&spec))?;
+        let earlier = self.pin.take().filter(|earlier| pin.continues(earlier));
+        let is_same_server = earlier.is_some()
+            && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(&spec)));
+        self.context.witness.known.follow(&spec);
+        self.unapproved = None;
+        let server = self.view.server.take();
+        self.view = View { served: Arc::clone(&pin.whole), ..View::of(spec) };
+        let outcome = match earlier.filter(|_| is_same_server && self.withheld.is_none()) {
+            Some(earlier) => {
+                let served =
+                    pin.compare(self.view.spec(), &self.context, earlier.live().clone())?;
+                (self.view.served, self.view.server) = (served, server);
+                Outcome::Swapped(self.shared_view())
             }
-        }
-        Ok(())
-    }
-
-    fn refuse_host_process(&self) -> Result<(), Withheld> {
-        if self.is_host_process && !self.guard.spec.policy.allow_host_mcp {
-            let reason = "its command reports no sandbox, so it is an UNCONFINED host process; run it \
-                through mcp-run, named first or by its full path, or set allow_host_mcp = true under [policy]";
-            return Err(Withheld::Because("it is not confined", reason.into()));
-        }
-        Ok(())
-    }
-
-    fn require_approval(&self, code: Option<Depth>) -> Result<(), Withheld> {
-        let spec = &self.guard.spec;
-        // A lazy start comes long after admission, and a script may have changed since.
-        crate::enforce::consent::require(spec)?;
-        match approval::standing(spec, code)? {
-            Standing::Approved => Ok(()),
-            Standing::Changed(drift) => Err(Withheld::Drift(drift)),
-            Standing::Missing(advice) => Err(Withheld::Failed(advice)),
-            Standing::Unapproved => {
-                let reason = format!("it is not approved; {}", approval::advice(spec.name()));
-                Err(Withheld::Because("it is not approved", reason))
-            }
-        }
-    }
-
-    /// Waits for a task and does it. There is no new offer if the pin could not be checked.
-    fn work(&mut self) -> Result<Option<Arc<Offer>>, Withheld> {
-        let guard = self.guard;
-        let waited = guard.has_task.wait_while(guard.state.locked(), |state| state.task.is_none());
-        drop(waited.unwrap_or_else(PoisonError::into_inner));
-        let (mut offer, mut is_first) = (None, false);
-        for _ in 0..REPEATS {
-            let mut state = guard.state.locked();
-            let Some(task) = state.task.take() else { break };
-            (state.is_busy, state.is_reopening) = (true, task == Task::Reopen);
-            drop(state);
-            if task == Task::Start {
-                is_first = true;
-                self.start()?;
-            }
-            offer = match self.read_manifest(task) {
-                Ok(live) => Some(self.compare(&live)?),
-                Err(error) if error.is::<SessionExpired>() => {
-                    guard.request_task(&mut guard.state.locked(), Task::Reopen);
-                    None
+            None => {
+                if server.is_some() {
+                    self.notify("it is restarted, since its config changed");
                 }
-                Err(error) if is_first => return Err(error.into()),
-                Err(error) => {
-                    guard.witness.tell_once(format_args!(
-                        "calls are refused until its manifest can be checked: {error:#}"
-                    ));
-                    None
-                }
-            };
-        }
-        if is_first && offer.is_none() {
-            return Err(anyhow::Error::from(SessionExpired).into());
-        }
-        let mut state = guard.state.locked();
-        // A server that forgets every session at once is tried again by the next call, not for ever.
-        state.task.take_if(|_| offer.is_none());
-        (state.checked_at, state.called_since_check) =
-            (offer.as_ref().map(|_| Instant::now()), false);
-        Ok(offer)
+                (self.launch, self.withheld) = (None, None);
+                let is_eager = pin.starts_eagerly(self.view.spec(), &self.context);
+                Outcome::Loaded { view: self.shared_view(), is_eager }
+            }
+        };
+        self.pin = Some(pin);
+        Ok(outcome)
     }
 
-    fn start(&mut self) -> Result<(), Withheld> {
-        let guard = self.guard;
-        let Guard { spec, witness, .. } = guard;
-        self.require_approval(Some(Depth::Cached))?;
-        admit_credentials(spec, &guard.bindings.current()?, witness).map_err(|error| {
-            Withheld::Because("its credentials cannot be used", format!("{error:#}"))
-        })?;
-        if self.is_host_process && !guard.command.names_a_step() {
-            witness.observe(&crate::policy::events::Event::RuntimeStarted {
-                server: spec.name().to_string(),
-                runtime: Transport::HostProcess.to_string(),
-                confined: false,
-                unenforced: Vec::new(),
-            });
+    fn start(&mut self, observer: &Arc<dyn Observer>) -> Done {
+        if let Some(why) = &self.unapproved {
+            return Err(why.clone());
         }
-        let observer: Arc<dyn Observer> = Arc::new(guard);
-        let (server, greeting) =
-            upstream::connect(spec, &guard.command, witness, &observer, |server| {
-                guard.state.locked().server = Some(Arc::clone(server));
-            })
-            .inspect_err(|_| guard.state.locked().server = None)?;
-        if !self.is_host_process && !server.is_confined() {
-            self.is_host_process = true;
-            self.refuse_host_process()?;
-            self.whole_offer = self.offer(&self.approved);
+        let policy = Arc::clone(&self.view.policy);
+        let (spec, witness) = (&policy.spec, Arc::clone(&self.context.witness));
+        // The transport to a server that was down is kept, since fetching its keys again can prompt.
+        let kept = self.slot.server().filter(|it| self.withheld.is_some() && !it.has_ended());
+        let connection = match kept {
+            Some(server) => upstream::open(server, spec),
+            None => {
+                self.stop();
+                admission::require_approval(spec, Some(Depth::Cached))?;
+                admit_credentials(spec, &policy.bindings.current()?, &witness).map_err(
+                    |error| {
+                        Withheld::because("its credentials cannot be used", format!("{error:#}"))
+                    },
+                )?;
+                if !self.command.names_a_step() {
+                    witness.observe(&Event::RuntimeStarted {
+                        server: spec.name().to_string(),
+                        runtime: Transport::HostProcess.to_string(),
+                        confined: false,
+                        unenforced: Vec::new(),
+                    });
+                }
+                self.launch = Some(Launch::of(spec));
+                upstream::connect(spec, &self.command, &witness, observer, &self.slot)
+            }
+        };
+        let was_host_process = self.is_host_process(spec);
+        let outcome = self.connect(connection);
+        if self.is_host_process(spec) && !was_host_process {
+            admission::require_host_processes_allowed(spec)?;
+            self.pin = Some(Pin::of(spec, &self.context, true)?);
             witness.tell("UNCONFINED: its command reported no sandbox");
         }
-        guard.listen_for_changes(&server, &greeting.announces);
-        self.connection = Some((server, greeting));
-        Ok(())
+        Ok(outcome)
     }
 
-    fn read_manifest(&mut self, task: Task) -> Result<Manifest> {
-        let guard = self.guard;
-        let (server, greeting) = self.connection.as_mut().ok_or(SessionExpired)?;
-        if task == Task::Reopen {
-            let opened = upstream::open(server, &guard.spec, greeting.revision);
-            let mut state = guard.state.locked();
-            (state.generation, state.is_reopening) = (state.generation + 1, false);
-            drop(state);
-            *greeting = opened?;
-            guard.subscribe_again(server);
-        }
-        // The list that follows covers every change that has been announced so far.
-        guard.state.locked().task.take_if(|task| *task == Task::CheckPin);
-        upstream::read_manifest(
-            server,
-            greeting,
-            task == Task::CheckPin,
-            guard.spec.entry.start_timeout(),
-        )
+    fn reopen(&mut self) -> Done {
+        let server = self.slot.server().ok_or_else(|| anyhow!("it has ended"))?;
+        Ok(self.connect(upstream::open(server, self.view.spec())))
     }
 
-    /// The pin.
-    fn compare(&mut self, live: &Manifest) -> Result<Arc<Offer>, Withheld> {
-        if *live == self.approved {
-            return Ok(Arc::clone(&self.whole_offer));
+    fn connect(&mut self, connection: Result<Connection, Error>) -> Outcome<Arc<View>> {
+        match connection {
+            Ok(connection) => {
+                connection.listen_for_changes();
+                Outcome::Connected(self.connection.insert(connection).server.id)
+            }
+            Err(error) => self.fail(error),
         }
-        let drift =
-            || Drift { manifest: Diff::of_manifests(&self.approved, live), ..Drift::default() };
-        let spec = &self.guard.spec;
-        if spec.on_drift() != OnDrift::WithholdChanged {
-            return Err(Withheld::Drift(drift()));
-        }
-        let hash = live.hash();
-        if self.reported.len() < REPORTED_DRIFTS && self.reported.last() != Some(&hash) {
-            let drift = drift();
-            let reason = format!("{}; {}", drift.summary(), approval::advice(spec.name()));
-            self.guard.report_withheld("withheld in part", &reason, &drift);
-            self.reported.push(hash);
-        }
-        Ok(self.offer(&self.approved.shared_with(live)))
     }
 
-    fn offer(&self, kept: &Manifest) -> Arc<Offer> {
-        let Guard { spec, caller, .. } = self.guard;
-        let destination = match self.is_host_process {
-            true => Entry::UNCONFINED.to_owned(),
-            false => spec.entry.destination(),
+    fn check_pin(&mut self) -> Done {
+        let (Some(connection), Some(pin)) = (&mut self.connection, &mut self.pin) else {
+            return Ok(self.fail(anyhow!("it has ended")));
         };
-        let features = spec.approval.as_ref().map(|approval| approval.features).unwrap_or_default();
-        let terms = Terms { entry: &spec.entry, role: caller.role, features, destination };
-        Arc::new(Offer::new(terms, &self.approved, kept))
+        let (spec, is_new) = (self.view.spec(), connection.is_new());
+        let served = match connection.read_manifest(spec.entry.start_timeout()) {
+            Ok(live) => pin.compare(spec, &self.context, live)?,
+            Err(error) => return Ok(self.fail(error)),
+        };
+        let server = Arc::clone(&connection.server);
+        if is_new {
+            self.subscriptions.restore(&server, spec.entry.call_timeout());
+        }
+        if self.view.server.replace(Arc::clone(&server)).is_none_or(|last| last.id != server.id) {
+            self.context.has_lost_state.store(self.has_run, Ordering::Relaxed);
+        }
+        if self.withheld.take().is_some() {
+            self.view.refusal = None;
+            self.notify("it is up");
+        }
+        (self.view.served, self.has_run, self.failure) = (served, true, None);
+        Ok(Outcome::Passed(self.shared_view()))
+    }
+
+    fn fail(&mut self, error: Error) -> Outcome<Arc<View>> {
+        let fault = match error.downcast_ref() {
+            Some(TransportError::SessionExpired) => Fault::SessionExpired,
+            Some(TransportError::Unreachable(_)) => Fault::Unreachable,
+            None => Fault::Other,
+        };
+        let is_serving = self.view.server.as_ref().is_some_and(|server| !server.has_ended());
+        if is_serving && fault != Fault::SessionExpired {
+            let message = "calls are refused until its manifest can be checked";
+            self.context.witness.tell_once(format_args!("{message}: {error:#}"));
+        }
+        let again =
+            if fault == Fault::Unreachable { "; it is tried again until it is up" } else { "" };
+        self.failure = Some((fault, Withheld::failed(format!("{error:#}{again}"))));
+        Outcome::Failed(fault)
+    }
+
+    fn reason_to_give_up(&mut self) -> Withheld {
+        let (name, last) = (self.view.spec().name(), self.view.server.as_ref());
+        match (self.failure.take(), last.and_then(|server| server.ending())) {
+            (Some((Fault::Unreachable, failure)), _) | (Some((_, failure)), None) => failure,
+            (Some((_, failure)), Some(_)) => Withheld::crash_loop(name, &failure.reason),
+            (None, ending) => {
+                Withheld::crash_loop(name, &ending.map(|it| it.for_person()).unwrap_or_default())
+            }
+        }
+    }
+
+    fn withhold(&mut self, why: Withheld) -> Outcome<Arc<View>> {
+        let spec = self.view.spec();
+        if self.withheld.as_ref().is_none_or(|last| last.reason != why.reason) {
+            why.report("withheld", &self.context.witness);
+        }
+        let ends_session = !why.drift.is_empty() && spec.on_drift() == OnDrift::Stop;
+        let refusal = why.refusal(spec.name());
+        self.view.served = Arc::new(self.view.served.nothing(&refusal.reason));
+        (self.view.refusal, self.view.server, self.withheld) = (Some(refusal), None, Some(why));
+        Outcome::Withheld { view: self.shared_view(), ends_session }
+    }
+
+    fn stop(&mut self) {
+        self.connection = None;
+        self.slot.stop(&self.context.witness, self.context.caller.quiet);
+    }
+
+    /// Tells the person and the log.
+    fn notify(&self, text: &str) {
+        let server = self.view.spec().name().to_string();
+        self.context.witness.observe(&Event::Notice { server, text: text.to_owned() });
+    }
+
+    fn shared_view(&self) -> Arc<View> {
+        Arc::new(self.view.clone())
     }
 }

@@ -6,6 +6,8 @@ use std::{fmt, io};
 pub enum Failure {
     /// The request did not run: it was not sent, or it was turned away.
     Refused(String),
+    /// The request did not run, because no connection could be made.
+    Unreachable(String),
     /// The request did not run, by our own decision. Only the outermost message is free of what
     /// the server wrote.
     Stopped(anyhow::Error),
@@ -20,9 +22,10 @@ pub enum Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Refused(cause) | Self::Broken(cause) | Self::Abandoned(cause) => {
-                f.write_str(cause)
-            }
+            Self::Refused(cause)
+            | Self::Unreachable(cause)
+            | Self::Broken(cause)
+            | Self::Abandoned(cause) => f.write_str(cause),
             Self::Stopped(error) => write!(f, "{error:#}"),
             Self::SessionGone => f.write_str("the session has ended; send `initialize` again"),
         }

@@ -114,7 +114,7 @@ impl Line {
         match response {
             Ok(response) => Ok(Reply::new(response, self.clone())),
             Err(ureq::Error::Other(not_connected)) => {
-                Err(Failure::Refused(not_connected.to_string()))
+                Err(Failure::Unreachable(not_connected.to_string()))
             }
             Err(ureq::Error::Io(error)) => Err(error.into()),
             Err(error) => Err(Failure::Abandoned(format!("the HTTP exchange failed ({error})"))),

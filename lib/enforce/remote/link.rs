@@ -124,10 +124,13 @@ impl Link {
     pub fn fail(&self, call: &Arc<Call>, failure: &Failure) {
         let (code, aftermath) = match failure {
             Failure::SessionGone => (code::SESSION_EXPIRED, ""),
-            Failure::Refused(_) | Failure::Stopped(_) => (code::UNDELIVERED, ""),
+            Failure::Refused(_) | Failure::Unreachable(_) | Failure::Stopped(_) => {
+                (code::UNDELIVERED, "")
+            }
             _ if call.method != "tools/call" => (code::UNDELIVERED, ""),
             _ => (code::UNDELIVERED, "; the call may have run, and was not sent again"),
         };
+        let is_transient = matches!(failure, Failure::Unreachable(_) | Failure::Broken(_));
         // The error of a greeting goes to the person, and any other to the model.
         let is_greeting = matches!(&*call.method, "initialize" | "server/discover");
         let failure = match failure {
@@ -140,7 +143,11 @@ impl Link {
         let place = self.endpoint.url.authority();
         let message = format!("{} at {place}: {failure}{aftermath}", self.name);
         let message = self.endpoint.keys.redact(message);
-        self.settle(call, Err(&protocol::error_object(code, &message)));
+        let mut error = serde_json::json!({"code": code, "message": message});
+        if is_transient && is_greeting {
+            error["data"] = serde_json::json!({"transient": true});
+        }
+        self.settle(call, Err(&error.to_string()));
     }
 
     fn settle(&self, call: &Arc<Call>, outcome: Outcome) -> bool {

@@ -17,7 +17,7 @@ use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
 use super::runtime::Kind;
 use super::waiting;
-use super::watch::Watch;
+use super::watch::{Replaced, Watch};
 use crate::enforce::egress::{self, Supply};
 use crate::os::fd;
 use crate::os::linux::wakeups::Wakeup;
@@ -116,6 +116,9 @@ impl<'a> Run<'a> {
         job.view.host_programs.record(&job.spec.places)?;
         let mut watch = Watch::new(&job.view);
         let outcome = self.watch_over(&mut watch);
+        if outcome.as_ref().is_err_and(anyhow::Error::is::<Replaced>) {
+            events.send(&Event::SandboxStale { server: server.clone() });
+        }
         // Only now is nothing left inside that could make another name.
         for text in watch.disarm().into_iter().chain(watch.news()) {
             events.send(&Event::Notice { server: server.clone(), text });

@@ -1,14 +1,28 @@
 //! Notices when a protected name appears, and when a cover stops covering.
 
-use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Result, bail};
 
-use super::view::{Exposure, Identity, View};
+use super::view::{Identity, View};
 use crate::base::digest::random_hex;
 use crate::os::linux::wakeups::Wakeup;
+
+/// The error of a sandbox that no longer protects this path.
+#[derive(Debug)]
+pub struct Replaced(PathBuf);
+
+impl fmt::Display for Replaced {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "stopped, because {} was replaced on the host; a new start protects the new file",
+            self.0.display()
+        )
+    }
+}
 
 pub struct Watch<'a> {
     view: &'a View,
@@ -39,13 +53,7 @@ impl<'a> Watch<'a> {
         }
         for cover in &self.view.covers {
             if Identity::at(&cover.found.path) != Some(cover.found.identity) {
-                let was =
-                    if cover.exposure == Exposure::Hidden { "hidden from" } else { "safe from" };
-                bail!(
-                    "stopped, because {} was replaced on the host and is no longer {was} it; \
-                     check that it is as you left it, and start the server again",
-                    cover.found.path.display()
-                );
+                bail!(Replaced(cover.found.path.clone()));
             }
         }
         Ok(())

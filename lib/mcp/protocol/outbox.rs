@@ -20,6 +20,9 @@ struct Backlog {
     /// How much of the first line has been written.
     written: usize,
     bytes: usize,
+    /// How many bytes it has been given in all, and how many of those went into the pipe.
+    accepted: u64,
+    piped: u64,
 }
 
 /// The child has left a whole backlog unread.
@@ -29,8 +32,14 @@ impl Outbox {
     pub fn new(pipe: impl Into<OwnedFd>) -> io::Result<Self> {
         let pipe = File::from(pipe.into());
         os::fd::set_nonblocking(&pipe)?;
-        let backlog =
-            Backlog { pipe: Some(Arc::new(pipe)), lines: VecDeque::new(), written: 0, bytes: 0 };
+        let backlog = Backlog {
+            pipe: Some(Arc::new(pipe)),
+            lines: VecDeque::new(),
+            written: 0,
+            bytes: 0,
+            accepted: 0,
+            piped: 0,
+        };
         Ok(Self(Arc::new(Mutex::new(backlog))))
     }
 
@@ -43,6 +52,7 @@ impl Outbox {
         }
         line.push('\n');
         backlog.bytes += line.len();
+        backlog.accepted += line.len() as u64;
         let was_empty = backlog.lines.is_empty();
         match backlog.lines.back_mut() {
             // Kept apart, millions of short lines would take several times their size.
@@ -58,6 +68,19 @@ impl Outbox {
         Ok(())
     }
 
+    /// Where in the stream the next line will start, at the earliest.
+    pub fn position(&self) -> u64 {
+        self.0.locked().accepted
+    }
+
+    /// The position from which the child has read nothing and never will; `None` while it still could.
+    pub fn unread_from(&self) -> Option<u64> {
+        let backlog = self.0.locked();
+        let Some(pipe) = &backlog.pipe else { return Some(backlog.accepted) };
+        let has_no_reader = os::fd::is_hung_up(pipe.as_fd());
+        has_no_reader.then(|| backlog.piped.saturating_sub(os::fd::bytes_in_pipe(pipe.as_fd())))
+    }
+
     /// The pipe closes once the backlog is written.
     pub fn close(&self) {
         self.0.locked().pipe = None;
@@ -68,7 +91,7 @@ impl Backlog {
     /// Writes what fits, and tells whether that was all.
     fn flush(&mut self, mut pipe: &File) -> bool {
         while let Some(line) = self.lines.front() {
-            match pipe.write(&line[self.written..]) {
+            match pipe.write(&line[self.written..]).inspect(|length| self.piped += *length as u64) {
                 Ok(length) if self.written + length < line.len() => self.written += length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return false,

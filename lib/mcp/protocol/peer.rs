@@ -25,6 +25,8 @@ pub enum Failure {
     TimedOut(Duration),
     /// No reply can come, for a reason in our own words.
     Lost(String),
+    /// As `Lost`, and the peer had not read the request, so it did not run.
+    Unread(String),
 }
 
 impl Failure {
@@ -47,7 +49,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Error(_) => write!(f, "answered with an error: {}", self.message()),
             Self::TimedOut(after) => write!(f, "did not answer within {after:?}"),
-            Self::Lost(reason) => f.write_str(reason),
+            Self::Lost(reason) | Self::Unread(reason) => f.write_str(reason),
         }
     }
 }
@@ -82,6 +84,8 @@ struct Waiting {
 }
 
 struct Waiter {
+    /// The request starts here or later in the peer's input.
+    position: u64,
     deadline: Option<(Instant, Duration)>,
     done: Box<dyn FnOnce(Reply) + Send>,
 }
@@ -111,9 +115,12 @@ impl Peer {
         let mut waiting = self.waiting.locked();
         if let Some(reason) = waiting.closed.clone() {
             drop(waiting);
-            return done(Err(Failure::Lost(reason)));
+            return done(Err(Failure::Unread(reason)));
         }
-        waiting.requests.insert(id, Waiter { deadline, done: Box::new(done) });
+        waiting.requests.insert(
+            id,
+            Waiter { position: self.outbox.position(), deadline, done: Box::new(done) },
+        );
         if let Some((at, _)) = deadline
             && waiting.next_look.is_none_or(|next_look| at < next_look)
         {
@@ -173,8 +180,13 @@ impl Peer {
         let requests = std::mem::take(&mut waiting.requests);
         drop(waiting);
         self.deadline_moved.notify_one();
-        for waiter in requests.into_values() {
-            (waiter.done)(Err(Failure::Lost(reason.to_owned())));
+        let (unread_from, mut waiters) =
+            (self.outbox.unread_from(), Vec::from_iter(requests.into_values()));
+        waiters.sort_by_key(|waiter| waiter.position);
+        for waiter in waiters {
+            let is_unread = unread_from.is_some_and(|from| waiter.position >= from);
+            let failure = if is_unread { Failure::Unread } else { Failure::Lost };
+            (waiter.done)(Err(failure(reason.to_owned())));
         }
     }
 

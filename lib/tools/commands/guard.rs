@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, ensure};
 
 use crate::base::cli::Exit;
-use crate::enforce::guard::{self, Caller, ServerCommand};
+use crate::enforce::guard::{self, Caller, Follower, ServerCommand};
 use crate::enforce::log;
 use crate::policy::flags::{CallerArgs, SpecArgs};
 
@@ -13,11 +13,12 @@ pub struct Options<'a> {
     pub server: &'a SpecArgs,
     pub caller: &'a CallerArgs,
     pub session: Option<&'a str>,
+    pub follow: bool,
     pub command: Vec<OsString>,
 }
 
 pub fn serve(options: Options) -> Result<Exit> {
-    let Options { server, caller, session, command } = options;
+    let Options { server, caller, session, follow, command } = options;
     ensure!(!server.reads_stdin(), "standard input is the client's; give the spec as --spec FILE");
     let caller = Caller {
         role: caller.role,
@@ -25,5 +26,18 @@ pub fn serve(options: Options) -> Result<Exit> {
         quiet: caller.quiet,
         session: session.map_or_else(log::new_session_id, str::parse)?,
     };
-    guard::serve(server.load()?, ServerCommand::of(command), caller)
+    // The files are noted before they are read, so that no change falls in between.
+    let by_name = server.name.as_ref().map(|_| server.places.find()).transpose()?;
+    let mut follower = by_name.map(|places| Follower::new(&places));
+    let spec = server.load()?;
+    let followed_file = server.spec.clone().filter(|_| follow);
+    if let Some(file) = &followed_file {
+        ensure!(
+            command.is_empty() || command.iter().any(|word| file == word),
+            "with --follow, the command after -- must have {} as a word of its own, so that it can be given the new spec",
+            file.display()
+        );
+        follower = Some(Follower::new(&spec.places).since(file.metadata()?.modified()?));
+    }
+    guard::serve(spec, follower, ServerCommand::of(command, followed_file), caller)
 }

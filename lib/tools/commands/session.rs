@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::base::cli::{Exit, output};
+use crate::enforce::guard::Follower;
 use crate::policy::flags::{CallerArgs, PlaceArgs};
 use crate::tools::session::{self, Chain};
 
@@ -17,6 +18,8 @@ pub fn serve(
     if let ([name], false) = (names, explain) {
         return session::serve_one(&chain, name);
     }
+    // The files are noted before they are read, so that no change falls in between.
+    let follower = names.is_empty().then(|| Follower::new(&places));
     let servers = chain.servers(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
     let servers: Vec<_> = servers.iter().map(String::as_str).collect();
     if servers.is_empty() {
@@ -26,7 +29,7 @@ pub fn serve(
         ));
     }
     if !explain {
-        return session::serve_many(&chain, &servers);
+        return session::serve_many(&chain, &servers, follower);
     }
     let specs = chain.specs(&servers)?;
     let scripts = specs.iter().map(|spec| chain.explain(spec)).collect::<Result<Vec<_>>>()?;

@@ -68,6 +68,7 @@ impl Trust {
     fn pull_one(&self, spec: &Spec) -> Result<()> {
         let (name, source) = (spec.name(), spec.entry.source().to_string());
         proposal::pull(spec, Pull::ForThisShell)?;
+        self.places.mark_changed()?;
         let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
         let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
         let standing = match is_locked {
@@ -154,7 +155,7 @@ impl Trust {
         let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
         let text = match &hosts[..] {
             [] => format!("There is no new host to allow for {name}."),
-            hosts => format!("From its next start, {name} may reach {}.", hosts.join(", ")),
+            hosts => format!("{name} may now reach {}.", hosts.join(", ")),
         };
         self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
     }
@@ -231,7 +232,9 @@ impl Trust {
 
     fn conclude(&self, outcome: &Outcome, way_on: &str) -> Result<Exit> {
         output::report(self.format, outcome)?;
-        if !outcome.approved {
+        if outcome.approved {
+            self.places.mark_changed()?;
+        } else {
             output::say(format_args!(
                 "not approved, with no terminal to ask. {way_on} approves this."
             ));

@@ -44,7 +44,7 @@ impl Chain {
             step("mcp-guard", &["--session", self.session.as_str(), "--role", &role.to_string()])?;
         guard.extend(actor.iter().map(|actor| format!("--actor={actor}")));
         guard.extend(quiet.then(|| "--quiet".to_owned()));
-        guard.push("--spec".into());
+        guard.extend(["--follow", "--spec"].map(String::from));
         Ok([guard, step(ServerCommand::step_for(spec.is_remote()), &["--spec"])?])
     }
 

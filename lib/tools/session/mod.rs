@@ -18,6 +18,7 @@ use resolved::Resolved;
 
 use crate::base::cli::{Exit, output};
 use crate::base::places;
+use crate::enforce::guard::Follower;
 use crate::os::process::{self, Watched};
 
 /// The sweep waits this long, so that it does not compete with the servers' start.
@@ -31,8 +32,9 @@ pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
     Ok(with_sweep(|| exit_of(guard.reap())))
 }
 
-pub fn serve_many(chain: &Chain, servers: &[&str]) -> Result<Exit> {
-    with_sweep(|| router::serve(chain, servers))
+/// With a `follower`, a server that is added to the config joins the session.
+pub fn serve_many(chain: &Chain, servers: &[&str], follower: Option<Follower>) -> Result<Exit> {
+    with_sweep(|| router::serve(chain, servers, follower))
 }
 
 fn exit_of(guard: ExitStatus) -> Exit {

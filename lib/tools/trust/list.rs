@@ -53,7 +53,7 @@ pub enum State {
     NeedsConsent,
     /// Its code or grants differ from the lock.
     Changed,
-    /// The last session found its manifest changed.
+    /// The last session found its manifest changed, or ended a crash loop.
     Withheld,
     /// Its package, image or program is not on this machine.
     Missing,
@@ -165,24 +165,33 @@ fn state_of(
                     sandbox::check_mounts(spec)?;
                 }
                 let Some(why) = withheld_last_time(name, logs)? else { return Ok(None) };
-                (State::Withheld, format!("in its last session {why}; {advice}"))
+                (State::Withheld, format!("in its last session {why}"))
             }
         },
     }))
 }
 
-/// Only a running server shows its manifest, so the log is asked. An approval ends the search.
-fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<&'static str>> {
+/// Drift of the manifest and crashes show only while a server runs, so the log of its last session
+/// is asked. What a later approval or start has overtaken does not count.
+fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<String>> {
+    let mut approved_at = None;
     for log in logs.iter().rev().filter(|log| log.server == name.as_str()) {
         let mut events = log.events()?;
-        match events.next().as_ref().and_then(|start| start["purpose"].as_str()) {
-            Some("approve") => break,
+        let start = events.next().unwrap_or_default();
+        let time = |event: &serde_json::Value| event["time"].as_str().map(str::to_owned);
+        match start["purpose"].as_str() {
+            Some("approve") => approved_at = approved_at.or(time(&start)),
             Some("session") => {
-                let drifted = events.any(|event| {
-                    event["event"] == "server.withheld"
-                        && event["changed"].to_string().contains("manifest")
-                });
-                return Ok(drifted.then_some("its manifest was not the approved one"));
+                let (mut drift, mut crash) = (None, None);
+                for event in events.filter(|event| time(event) > approved_at) {
+                    if event["event"] == "server.start" || event["crash_loop"] == true {
+                        crash = event["reason"].as_str().map(str::to_owned);
+                    } else if event["changed"].to_string().contains("manifest") {
+                        let advice = approval::advice(name);
+                        drift = Some(format!("its manifest was not the approved one; {advice}"));
+                    }
+                }
+                return Ok(drift.or(crash));
             }
             _ => {}
         }

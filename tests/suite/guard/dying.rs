@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{refusal, session, steps};
+use super::{session, steps};
 use crate::support::{World, assert_has, assert_lacks, eventually, text_of};
 
 #[test]
@@ -23,22 +23,6 @@ fn the_person_sees_the_end_of_stderr_and_the_model_does_not() {
         fs::read_dir(world.data.join("log")).unwrap().map(|entry| entry.unwrap().path());
     let kept = world.read(files.find(|file| file.extension().unwrap() == "stderr").unwrap());
     assert_has(&kept, "TIDE_REGION is not set");
-}
-
-#[test]
-fn a_server_that_dies_fails_its_waiting_calls_and_is_not_restarted() {
-    let (mut client, mock, world) = session(json!({}), "");
-    let waiting = [0, 1].map(|_| client.start_call("do", steps(json!(["no_reply"]))));
-    eventually("both arrive", || mock.received("tools/call").len() == 2);
-    client.start_call("do", steps(json!([{"exit": 7}])));
-    for id in waiting {
-        assert_has(&text_of(&client.reply_to(id)["result"]), "exited with status 7");
-    }
-    client.wait_for_method("notifications/tools/list_changed");
-    assert!(client.tool_names().is_empty());
-    assert_eq!(refusal(&client.call("echo", json!({}))), "failed");
-    assert_eq!(mock.received("initialize").len(), 1);
-    assert_eq!(world.logged("server.stop").last().unwrap()["status"], 7);
 }
 
 #[test]

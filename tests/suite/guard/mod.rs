@@ -10,6 +10,8 @@ mod framing;
 mod host_process;
 mod ordinary_text;
 mod pin;
+mod reload;
+mod restart;
 mod results;
 mod terminal;
 

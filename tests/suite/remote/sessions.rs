@@ -160,3 +160,29 @@ fn a_change_made_while_the_notice_stream_was_down_is_found_in_both_eras() {
         eventually("the server is withheld", || !world.logged("server.withheld").is_empty());
     }
 }
+
+#[test]
+fn a_server_that_is_down_at_the_start_is_announced_when_it_is_up_and_a_refusal_is_not_repeated() {
+    use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
+    let status = std::sync::Arc::new(AtomicU16::new(200));
+    let shared = status.clone();
+    let site = super::site::Site::start(move |request, out| match shared.load(Relaxed) {
+        200 => super::server::stateless(request, out),
+        status => out.reply(status, "", "not now"),
+    });
+    let world = World::with_remote(&site, "");
+    world.approve("tides");
+    status.store(403, Relaxed);
+    let mut refused = world.session(&["tides"]);
+    status.store(503, Relaxed);
+    let mut waiting = world.session(&["tides"]);
+    assert!(waiting.tool_names().is_empty());
+    waiting.wait_for_stderr("tried again");
+
+    status.store(200, Relaxed);
+    waiting.wait_for_method("notifications/tools/list_changed");
+    assert!(!crate::support::is_error(&waiting.result("tools/call", super::echo())));
+    assert!(!refused.stderr().contains("tried again"));
+    assert_eq!(refused.close(), Some(0));
+}

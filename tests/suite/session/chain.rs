@@ -1,3 +1,6 @@
+use std::io::Write;
+use std::process::Stdio;
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -46,6 +49,33 @@ fn nothing_is_left_however_the_session_ends() {
             });
         }
     });
+}
+
+#[test]
+fn a_client_that_has_stopped_reading_keeps_no_server_alive() {
+    let world = World::new();
+    let mock = world.approved_mock("s", json!({"stubborn": true}), "");
+    let cases = [(&["s"][..], "do"), (&[], "s__do")];
+    for ((servers, tool), end) in
+        cases.into_iter().flat_map(|it| [(it, Signal::SIGKILL), (it, Signal::SIGTERM)])
+    {
+        let mut command = world.command(&[&["mcp-session"], servers].concat());
+        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut driver = piped.spawn().unwrap();
+        let answered = world.logged("mcp.result").len();
+        let params = json!({"name": tool, "arguments": {"steps": [{"repeat": ["x", 2_000_000]}]}});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        writeln!(driver.stdin.as_ref().unwrap(), "{call}").unwrap();
+        eventually("the reply is on its way", || world.logged("mcp.result").len() > answered);
+
+        let chain = descendants(driver.id());
+        let (server, _) = chain.iter().find(|(_, name)| name == "mock-server").unwrap();
+        signal(driver.id(), end);
+        eventually("the server has ended", || !is_running(*server));
+        drop(driver.stdout.take());
+        driver.wait().unwrap();
+    }
+    assert_eq!(mock.received("tools/call").len(), 4);
 }
 
 #[test]

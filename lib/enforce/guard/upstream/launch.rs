@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, PipeReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -18,16 +18,17 @@ const STEPS: [&str; 2] = ["mcp-run", "mcp-http"];
 pub enum ServerCommand {
     /// `mcp-run` or `mcp-http`, handed the very spec that the guard checked.
     Step,
-    /// As given after `--`.
-    Given { words: Vec<OsString>, names_a_step: bool },
+    /// As given after `--`. A word that is the guard's own `spec_file` stands for the spec that
+    /// holds at each start.
+    Given { words: Vec<OsString>, names_a_step: bool, spec_file: Option<PathBuf> },
 }
 
 impl ServerCommand {
     /// From the words after `--`, of which there may be none.
-    pub fn of(words: Vec<OsString>) -> Self {
+    pub fn of(words: Vec<OsString>, spec_file: Option<PathBuf>) -> Self {
         match words.is_empty() {
             true => Self::Step,
-            false => Self::Given { names_a_step: holds_a_step(&words), words },
+            false => Self::Given { names_a_step: holds_a_step(&words), words, spec_file },
         }
     }
 
@@ -47,18 +48,22 @@ impl ServerCommand {
             Self::Step => {
                 let mut command =
                     Command::new(places::sibling(Self::step_for(spec.entry.url.is_some()))?);
-                let file = os::fd::anonymous_file(&serde_json::to_vec(spec)?)?;
-                let number = os::fd::pass_to(&mut command, file);
-                command.arg("--spec").arg(format!("/dev/fd/{number}"));
+                command.arg("--spec");
+                pass_spec(&mut command, spec)?;
                 command
             }
-            Self::Given { words, .. } => {
+            Self::Given { words, spec_file, .. } => {
                 let (program, args) = words.split_first().context("no command follows --")?;
                 let mut command = match program.to_str().filter(|name| STEPS.contains(name)) {
                     Some(step) => Command::new(places::sibling(step)?),
                     None => Command::new(program),
                 };
-                command.args(args);
+                for word in args {
+                    match spec_file.as_ref().is_some_and(|file| file == word) {
+                        true => pass_spec(&mut command, spec)?,
+                        false => _ = command.arg(word),
+                    }
+                }
                 command
             }
         };
@@ -82,6 +87,13 @@ impl ServerCommand {
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         Ok((child, events))
     }
+}
+
+/// Adds an argument that names the spec, in a file that only the child can open.
+fn pass_spec(command: &mut Command, spec: &Spec) -> Result<()> {
+    let number = os::fd::pass_to(command, os::fd::anonymous_file(&serde_json::to_vec(spec)?)?);
+    command.arg(format!("/dev/fd/{number}"));
+    Ok(())
 }
 
 /// Past the first word only our own step's path counts: `uvx mcp-run` is someone else's program.

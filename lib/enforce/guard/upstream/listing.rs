@@ -1,29 +1,16 @@
 //! Reading a server's whole manifest.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
-use super::opening::read_modern;
-use super::{Greeting, Server};
+use super::opening::{Greeting, read_modern};
+use super::server::Server;
 use crate::base::input_limits::MANIFEST_PAGES;
 use crate::base::json::{Extent, Json, Object, ObjectWriter};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::mcp::protocol::{Failure, code};
-
-/// The cause of an error that a new session would mend.
-#[derive(Debug)]
-pub struct SessionExpired;
-
-impl fmt::Display for SessionExpired {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("it has forgotten the session")
-    }
-}
-
-impl std::error::Error for SessionExpired {}
 
 /// Every page of every list, or an error: a part is never returned.
 ///
@@ -45,7 +32,7 @@ pub fn read_manifest(
     if greet_again && greeting.revision.is_modern() {
         let result = reader
             .ask("server/discover", ObjectWriter::new())
-            .map_err(|failure| error_of(server, "server/discover", &failure))?;
+            .map_err(|failure| server.error_of("server/discover", &failure))?;
         greeting =
             read_modern(&result).context("it no longer speaks the protocol version that it did")?;
     }
@@ -86,7 +73,7 @@ impl Reader<'_> {
                 {
                     return Ok(());
                 }
-                page => page.map_err(|failure| error_of(self.server, method, &failure))?,
+                page => page.map_err(|failure| self.server.error_of(method, &failure))?,
             };
             self.count(&page)?;
             let page = Object::parse(&page).with_context(|| format!("its answer to {method}"))?;
@@ -115,12 +102,5 @@ impl Reader<'_> {
     fn count(&mut self, text: &str) -> Result<()> {
         self.bytes += text.len();
         Manifest::check_size(self.bytes)
-    }
-}
-
-fn error_of(server: &Server, method: &str, failure: &Failure) -> Error {
-    match server.transport_code(failure) {
-        Some(code::SESSION_EXPIRED) => SessionExpired.into(),
-        _ => anyhow!(server.explain(method, failure)),
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! Sessions, reviews and the gate all come through here, so they all see the same manifest.
 
+mod connection;
 mod launch;
 mod listing;
 mod opening;
 mod server;
+mod slot;
 mod tail;
 
+pub use connection::{Connection, connect, open};
 pub use launch::ServerCommand;
-pub use listing::{SessionExpired, read_manifest};
-pub use opening::{Greeting, connect, open};
-pub use server::{Ending, Observer, Server};
+pub use server::{Ending, Observer, Server, TransportError};
+pub use slot::Slot;

@@ -1,22 +1,19 @@
 //! Finding out which era a server speaks, and greeting it.
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow, bail};
 
-use super::server::with_envelope;
-use super::{Observer, Server, ServerCommand};
+use super::server::{Server, TransportError, with_envelope};
 use crate::base::json::{self, Object, ObjectWriter};
-use crate::base::secrets::shapes;
 use crate::base::text::excerpt;
-use crate::enforce::guard::witness::Witness;
 use crate::mcp::protocol::{Failure, Features, IDENTITY, Revision, Topic, code, next_id};
 use crate::policy::config::Transport;
 use crate::policy::spec::Spec;
 
 /// Some legacy servers never answer `server/discover`. After this long `initialize` follows it.
-const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Greeting {
@@ -27,48 +24,8 @@ pub struct Greeting {
     pub announces: Vec<Topic>,
 }
 
-/// Starts the server and greets it. `spawned` gets it first, so that it can be stopped meanwhile.
-pub fn connect(
-    spec: &Spec,
-    command: &ServerCommand,
-    witness: &Arc<Witness>,
-    observer: &Arc<dyn Observer>,
-    spawned: impl Fn(&Arc<Server>),
-) -> Result<(Arc<Server>, Greeting)> {
-    let mut last_spoken = spec.approval.as_ref().map(|approval| approval.protocol);
-    loop {
-        let server = Server::spawn(spec, command, witness, Arc::clone(observer))?;
-        spawned(&server);
-        // The scanners are built while the sandbox starts, since its report waits for them.
-        shapes::prepare();
-        let scanner = witness.scanner().map_err(Stuck::Because);
-        let failure = match scanner.and_then(|_| greet(&server, spec, last_spoken)) {
-            Ok(greeting) => return Ok((server, greeting)),
-            Err(failure) => failure,
-        };
-        let ending = server.stop();
-        match failure {
-            // Some legacy servers exit on a first request that they do not know.
-            Stuck::Ended
-                if ending.step_failure.is_none() && last_spoken.is_none_or(Revision::is_modern) =>
-            {
-                last_spoken = Some(Revision::NEWEST_LEGACY);
-            }
-            Stuck::Ended => bail!("{}", ending.for_person()),
-            Stuck::Because(error) => bail!("{error:#}{}", ending.quoted_stderr()),
-        }
-    }
-}
-
-/// Opens a new session with a server that has forgotten the last one.
-pub fn open(server: &Server, spec: &Spec, last_spoken: Revision) -> Result<Greeting> {
-    greet(server, spec, Some(last_spoken)).map_err(|failure| match failure {
-        Stuck::Ended => anyhow!("it has ended"),
-        Stuck::Because(error) => error,
-    })
-}
-
-enum Stuck {
+/// Why a greeting failed.
+pub enum Stuck {
     Ended,
     Because(Error),
 }
@@ -79,7 +36,11 @@ enum Opener {
     Initialize,
 }
 
-fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<Greeting, Stuck> {
+pub fn greet(
+    server: &Server,
+    spec: &Spec,
+    last_spoken: Option<Revision>,
+) -> Result<Greeting, Stuck> {
     let timeout = spec.entry.start_timeout();
     let deadline = Instant::now() + timeout;
     let (sender, replies) = mpsc::channel();
@@ -100,28 +61,28 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
 
     let greeting = loop {
         let left = deadline.saturating_duration_since(Instant::now());
-        let patience = match (untried, last_spoken) {
-            (Some(_), None) if may_be_ignored => PROBE_PATIENCE.min(left / 2),
+        let timeout_now = match (untried, last_spoken) {
+            (Some(_), None) if may_be_ignored => PROBE_TIMEOUT.min(left / 2),
             (Some(_), Some(_)) if may_be_ignored => left / 2,
             _ => left,
         };
-        match replies.recv_timeout(patience) {
+        match replies.recv_timeout(timeout_now) {
             Ok((opener, reply)) => {
                 waiting -= 1;
                 match reply {
-                    Err(Failure::Lost(_)) if server.peer.is_closed() => return Err(Stuck::Ended),
+                    Err(Failure::Lost(_) | Failure::Unread(_)) if server.peer.is_closed() => {
+                        return Err(Stuck::Ended);
+                    }
                     Err(Failure::Lost(reason)) => {
                         return Err(Stuck::Because(anyhow!("it {reason}")));
                     }
                     Ok(result) if opener == Opener::Initialize => {
-                        break read_legacy(&result).map_err(Stuck::Because)?;
+                        break read_legacy(server, &result).map_err(Stuck::Because)?;
                     }
                     // An `initialize` that is already on its way decides, since it may switch the era.
                     Ok(result) => discovered = read_modern(&result),
                     Err(failure) if server.transport_code(&failure).is_some() => {
-                        return Err(Stuck::Because(anyhow!(
-                            server.explain(opener.method(), &failure)
-                        )));
+                        return Err(Stuck::Because(server.error_of(opener.method(), &failure)));
                     }
                     Err(failure)
                         if opener == Opener::Discover && may_repeat && offers_modern(&failure) =>
@@ -130,7 +91,7 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
                         send(opener);
                     }
                     Err(failure) if refusal.is_none() || opener == Opener::Initialize => {
-                        refusal = Some(server.explain(opener.method(), &failure));
+                        refusal = Some(server.error_of(opener.method(), &failure).to_string());
                     }
                     Err(_) => {}
                 }
@@ -138,13 +99,16 @@ fn greet(server: &Server, spec: &Spec, last_spoken: Option<Revision>) -> Result<
                     continue;
                 }
             }
-            Err(_) if patience < left => {}
+            Err(_) if timeout_now < left => {}
             Err(_) if discovered.is_some() => {}
             Err(_) => {
                 let message = format!(
                     "it did not answer its greeting within {timeout:?}; `start_timeout` sets that"
                 );
-                return Err(Stuck::Because(anyhow!(message)));
+                return Err(Stuck::Because(match spec.entry.transport() {
+                    Transport::Http => TransportError::Unreachable(message).into(),
+                    _ => anyhow!(message),
+                }));
             }
         }
         match (discovered.take(), untried.take()) {
@@ -182,13 +146,16 @@ impl Opener {
     }
 }
 
-fn read_legacy(result: &str) -> Result<Greeting> {
+fn read_legacy(server: &Server, result: &str) -> Result<Greeting> {
     let fields = Object::parse(result)?;
     let name = fields.string("protocolVersion").unwrap_or_default();
     match Revision::named(&name).filter(|revision| !revision.is_modern()) {
         Some(revision) => Ok(Greeting::of(revision, &fields)),
         None => {
-            bail!("it speaks protocol version `{}`, which this release does not", excerpt(&name))
+            bail!(
+                "it speaks protocol version `{}`, which this release does not",
+                excerpt(&server.witness.known.hide(&name))
+            )
         }
     }
 }

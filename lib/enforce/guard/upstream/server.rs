@@ -1,32 +1,57 @@
 //! One running server: its pipes, its events and its end.
 
+use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use serde_json::json;
 
-use super::ServerCommand;
+use super::launch::ServerCommand;
 use super::tail::Tail;
-use crate::base::json::ObjectWriter;
+use crate::base::json::{Object, ObjectWriter};
 use crate::base::{files, text};
 use crate::enforce::guard::witness::Witness;
-use crate::mcp::protocol::{Failure, IDENTITY, Peer, Revision, Unasked, code, error_object, meta};
+use crate::mcp::protocol::{
+    Failure, IDENTITY, Peer, Revision, Topic, Unasked, code, error_object, meta, next_id,
+};
 use crate::os::Locked;
 use crate::os::process::{Watched, describe_exit};
 use crate::policy::config::Transport;
 use crate::policy::events::Event;
 use crate::policy::spec::Spec;
 
+/// A server that has run this long was not crashing at its start.
+const SETTLED: Duration = Duration::from_secs(10);
+const PAUSE_BEFORE_LISTENING_AGAIN: Duration = Duration::from_secs(2);
+
+/// A failure of a remote server that another attempt may mend.
+#[derive(Debug)]
+pub enum TransportError {
+    SessionExpired,
+    Unreachable(String),
+}
+
+impl fmt::Display for TransportError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::SessionExpired => "it has forgotten the session",
+            Self::Unreachable(cause) => cause,
+        })
+    }
+}
+
+impl std::error::Error for TransportError {}
+
 /// Hears of what a server does unasked.
 pub trait Observer: Send + Sync {
-    fn notice(&self, _method: &str, _params: Option<&str>) {}
+    fn notice(&self, _server: &Server, _method: &str, _params: Option<&str>) {}
     /// Called before the waiting requests fail.
-    fn ended(&self, _ending: &Ending) {}
+    fn ended(&self, _server: &Server, _ending: &Ending) {}
 }
 
 impl Observer for () {}
@@ -37,6 +62,8 @@ pub struct Ending {
     pub brief: String,
     /// Why `mcp-run` or `mcp-http` failed, if it was they that did.
     pub step_failure: Option<String>,
+    /// Its sandbox was stopped because the host replaced a protected file.
+    pub is_stale: bool,
     /// The redacted end of stderr.
     pub stderr: String,
 }
@@ -56,9 +83,13 @@ impl Ending {
 }
 
 pub struct Server {
+    pub id: u64,
     pub peer: Arc<Peer>,
+    observer: Arc<dyn Observer>,
+    started_at: Instant,
+    has_answered_a_call: AtomicBool,
     process: Watched,
-    witness: Arc<Witness>,
+    pub(super) witness: Arc<Witness>,
     is_remote: bool,
     seen: Mutex<Seen>,
     changed: Condvar,
@@ -71,10 +102,13 @@ struct Seen {
     /// Whether a step reported a sandbox or a remote transport for this very server.
     confined: Option<bool>,
     step_failure: Option<String>,
+    is_stale: bool,
     limit: Option<String>,
     tail: Tail,
     open_streams: usize,
     ending: Option<Ending>,
+    /// Its end has been reported, and its waiting requests have failed.
+    is_over: bool,
 }
 
 impl Server {
@@ -89,7 +123,11 @@ impl Server {
         let (stdin, stdout, mut stderr) = pipes.context("the server has no pipes")?;
         let is_remote = spec.entry.transport() == Transport::Http;
         let server = Arc::new(Self {
+            id: next_id(),
             peer: Peer::new(stdin)?,
+            observer,
+            started_at: Instant::now(),
+            has_answered_a_call: AtomicBool::new(false),
             process: Watched::new(child),
             witness: Arc::clone(witness),
             is_remote,
@@ -98,10 +136,10 @@ impl Server {
             awaits_output: AtomicBool::new(false),
         });
 
-        let (limit, listener) = (spec.settings.max_message(), Arc::clone(&observer));
+        let limit = spec.settings.max_message();
         server.read_stream(move |server| {
             let output = FlaggedRead { stream: stdout, is_reading: &server.awaits_output };
-            server.peer.read(output, limit, |unasked| server.hear(unasked, &*listener));
+            server.peer.read(output, limit, |unasked| server.hear(unasked));
             // With its output closed it can answer nothing, so it is of no more use.
             server.process.stop(server.grace());
         });
@@ -119,7 +157,7 @@ impl Server {
             server.seen.locked().confined.get_or_insert(false);
         });
         let watched = Arc::clone(&server);
-        thread::spawn(move || watched.watch(&*observer));
+        thread::spawn(move || watched.watch());
         Ok(server)
     }
 
@@ -132,16 +170,16 @@ impl Server {
         });
     }
 
-    fn hear(&self, unasked: Unasked, observer: &dyn Observer) {
+    fn hear(&self, unasked: Unasked) {
         match unasked {
             Unasked::Request { id, method: "ping", .. } => self.peer.respond(id, Ok("{}")),
             Unasked::Request { id, method, .. } => {
-                self.witness
-                    .tell_once(format_args!("refused its request for `{}`", text::excerpt(method)));
+                let method = text::excerpt(&self.witness.known.hide(method));
+                self.witness.tell_once(format_args!("refused its request for `{method}`"));
                 self.peer
                     .respond(id, Err(&error_object(code::METHOD_NOT_FOUND, "Method not found")));
             }
-            Unasked::Notification { method, params } => observer.notice(method, params),
+            Unasked::Notification { method, params } => self.observer.notice(self, method, params),
             Unasked::Noise(line) => {
                 self.witness.tell_once("it writes lines to stdout that are not protocol; they are kept with its stderr");
                 let mut seen = self.seen.locked();
@@ -161,13 +199,14 @@ impl Server {
             }
             Event::RemoteStarted { server, .. } => seen.confined = Some(is_ours(server)),
             Event::Failed { reason, .. } => seen.step_failure = Some(reason.clone()),
+            Event::SandboxStale { .. } => seen.is_stale = true,
             Event::LimitReached { limit, .. } => seen.limit = Some(limit.clone()),
             _ => {}
         }
         self.changed.notify_all();
     }
 
-    fn watch(&self, observer: &dyn Observer) {
+    fn watch(&self) {
         let status = self.process.reap();
         // Replies may still be in the pipe, behind a slow client. A stream that stays silent is
         // held open by some process that the server left behind.
@@ -182,9 +221,11 @@ impl Server {
         let ending = Ending {
             brief: brief_of(status, &seen),
             step_failure: seen.step_failure.clone(),
+            is_stale: seen.is_stale,
             stderr: seen.tail.redacted(&self.witness.known),
         };
         let limit = seen.limit.clone();
+        seen.ending = Some(ending.clone());
         drop(seen);
 
         self.witness.note(
@@ -199,9 +240,9 @@ impl Server {
                 self.witness.tell(format_args!("{error:#}"));
             }
         }
-        observer.ended(&ending);
+        self.observer.ended(self, &ending);
         self.peer.close(&ending.brief);
-        self.seen.locked().ending = Some(ending);
+        self.seen.locked().is_over = true;
         self.changed.notify_all();
     }
 
@@ -235,27 +276,76 @@ impl Server {
     }
 
     /// Why a request of our own failed, for the person.
-    pub fn explain(&self, method: &str, failure: &Failure) -> String {
-        match failure {
-            Failure::Error(_) if self.transport_code(failure).is_some() => failure.message(),
-            Failure::Error(_) => {
-                format!("it answered {method} with an error: {}", failure.message())
+    pub fn error_of(&self, method: &str, failure: &Failure) -> Error {
+        match (failure, self.transport_code(failure)) {
+            (_, Some(code::SESSION_EXPIRED)) => TransportError::SessionExpired.into(),
+            (Failure::Error(error), Some(_)) => {
+                let data = Object::parse(error).ok().and_then(|error| error.object("data"));
+                match data.is_some_and(|data| data.get("transient") == Some("true")) {
+                    true => TransportError::Unreachable(failure.message()).into(),
+                    false => anyhow!(failure.message()),
+                }
             }
-            Failure::TimedOut(_) => {
-                format!("it did not answer {method} in time; `start_timeout` sets that")
+            (Failure::Error(_), None) => {
+                anyhow!("it answered {method} with an error: {}", failure.message())
             }
-            Failure::Lost(reason) => format!("it {reason}"),
+            (Failure::TimedOut(_), _) => {
+                anyhow!("it did not answer {method} in time; `start_timeout` sets that")
+            }
+            (Failure::Lost(reason) | Failure::Unread(reason), _) => anyhow!("it {reason}"),
         }
+    }
+
+    /// Opens a modern server's stream of notices, and gives the id that cancels it. A stream that
+    /// the transport loses is opened again.
+    pub fn listen(self: &Arc<Self>, filter: String) -> u64 {
+        let id = next_id();
+        Arc::clone(self).listen_as(id, filter);
+        id
+    }
+
+    fn listen_as(self: Arc<Self>, id: u64, filter: String) {
+        let mut fields = ObjectWriter::new();
+        fields.json("notifications", &filter);
+        let (peer, params) = (Arc::clone(&self.peer), self.params(fields, ObjectWriter::new()));
+        peer.send(id, "subscriptions/listen", &params, None, move |reply| {
+            if reply.is_err_and(|failure| self.transport_code(&failure).is_some()) {
+                thread::spawn(move || {
+                    thread::sleep(PAUSE_BEFORE_LISTENING_AGAIN);
+                    Arc::clone(&self).listen_as(id, filter);
+                    // A change may have been missed while the stream was broken.
+                    self.observer.notice(&self, Topic::Tools.method(), None);
+                });
+            }
+        });
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.seen.locked().ending.clone()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.seen.locked().ending.is_some()
+    }
+
+    pub fn count_as_of_use(&self) {
+        self.has_answered_a_call.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it has answered a call or run for a while, as one in a crash loop does not.
+    pub fn was_of_use(&self) -> bool {
+        self.has_answered_a_call.load(Ordering::Relaxed) || self.started_at.elapsed() > SETTLED
     }
 
     /// Closes its input, and then insists.
     pub fn stop(&self) -> Ending {
         self.peer.close_input();
         self.process.stop(self.grace());
-        let seen = self.wait_until(Duration::from_secs(5), |seen| seen.ending.is_some());
+        let seen = self.wait_until(Duration::from_secs(5), |seen| seen.is_over);
         seen.ending.clone().unwrap_or_else(|| Ending {
             brief: "was stopped".to_owned(),
             step_failure: None,
+            is_stale: seen.is_stale,
             stderr: seen.tail.redacted(&self.witness.known),
         })
     }
@@ -264,8 +354,12 @@ impl Server {
         self.seen.locked().revision = Some(revision);
     }
 
+    pub fn revision(&self) -> Option<Revision> {
+        self.seen.locked().revision
+    }
+
     pub fn is_modern(&self) -> bool {
-        self.seen.locked().revision.is_some_and(Revision::is_modern)
+        self.revision().is_some_and(Revision::is_modern)
     }
 
     /// Finishes a request's params with the `_meta` that this server's era needs.
@@ -293,6 +387,9 @@ pub(super) fn with_envelope(
 
 fn brief_of(status: ExitStatus, seen: &Seen) -> String {
     match (&seen.step_failure, &seen.limit) {
+        _ if seen.is_stale => {
+            "was stopped, because a protected file was replaced on the host".to_owned()
+        }
         (Some(_), _) => "could not be run".to_owned(),
         (None, Some(limit)) => format!("{}, having met its {limit} limit", describe_exit(status)),
         (None, None) => describe_exit(status),

@@ -66,6 +66,7 @@ pub fn set(places: &PlaceArgs, args: &SetArgs) -> Result<Exit> {
 
     let credential = declared.unwrap_or(&wanted);
     credentials::ask_and_save(&places, credential)?;
+    places.mark_changed()?;
     if declared.is_none() {
         config::edit(&places.config, |document| credentials::declare(document, credential))?;
     }
@@ -86,6 +87,7 @@ pub fn remove(places: &PlaceArgs, RemoveArgs { name }: &RemoveArgs) -> Result<Ex
     let source = declared.and_then(|credential| credential.source.as_ref());
     let had_value = credentials::delete_value(&places, name, source)
         .with_context(|| format!("credential `{name}`"))?;
+    places.mark_changed()?;
 
     let users = super::list::users_of(&config, name).join(", ");
     match declared {

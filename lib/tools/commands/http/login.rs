@@ -72,7 +72,7 @@ pub fn login(places: &PlaceArgs, args: &LoginArgs) -> Result<Exit> {
         }
         (None, None, None) => return Err(unknown(&config, &name)),
     }
-    Ok(Exit::Yes)
+    places.mark_changed().map(|()| Exit::Yes)
 }
 
 pub fn logout(places: &PlaceArgs, args: &LogoutArgs) -> Result<Exit> {

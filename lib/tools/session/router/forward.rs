@@ -84,7 +84,7 @@ impl Router {
                 state.names.get(&(*kind, exposed.clone()))?.clone(),
             )),
             (None, Some((name, own))) => {
-                Some((self.members.iter().position(|member| member.name == name)?, own.into()))
+                Some((self.members().iter().position(|member| member.name == name)?, own.into()))
             }
             (None, None) => Some((state.owners.of(exposed)?, exposed.clone())),
         }
@@ -92,12 +92,12 @@ impl Router {
 
     fn member_by_prefix(&self, exposed: &str) -> Option<usize> {
         let (prefix, _) = exposed.split_once(names::SEPARATOR)?;
-        self.members.iter().position(|member| member.prefix == prefix)
+        self.members().iter().position(|member| member.prefix == prefix)
     }
 
     fn only_member_with_resources(&self) -> Option<usize> {
         let mut candidates =
-            (0..self.members.len()).filter(|index| self.members[*index].features.resources);
+            (0..self.members().len()).filter(|index| self.member(*index).features.resources);
         candidates.next().filter(|_| candidates.next().is_none())
     }
 
@@ -119,7 +119,7 @@ impl Router {
             };
         }
         let method = request.method.clone();
-        let peer = &self.members[index].link.peer;
+        let peer = &self.member(index).link.peer;
         peer.send(ticket, &request.method, &params.finish(), None, move |reply| {
             self.relay(index, ticket, &method, reply)
         });
@@ -137,7 +137,7 @@ impl Router {
                     with_field(
                         &block,
                         "uri",
-                        &quote(&owners::qualified(&self.members[index].name, &uri)),
+                        &quote(&owners::qualified(&self.member(index).name, &uri)),
                     )
                 }
                 None => json.to_owned(),
@@ -155,7 +155,7 @@ impl Router {
             }
             Err(Failure::Error(error)) => self.client.relay(ticket, Err(&error)),
             Err(failure) => {
-                let reason = format!("Server \"{}\" {failure}.", self.members[index].name);
+                let reason = format!("Server \"{}\" {failure}.", self.member(index).name);
                 self.client.refuse(ticket, method, "failed", &reason);
             }
         }

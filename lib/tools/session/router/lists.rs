@@ -42,7 +42,7 @@ impl Router {
             }
             let result = state.lists.get(&(index, kind)).cloned().unwrap_or_default();
             let items: Vec<_> = items_of(&result, kind.key()).collect();
-            let member = &self.members[index];
+            let member = self.member(index);
             let key = kind.identity();
             let own: Vec<_> =
                 items.iter().map(|item| item.string(key).unwrap_or_default()).collect();
@@ -76,7 +76,7 @@ impl Router {
         let members: Vec<_> = members
             .iter()
             .copied()
-            .filter(|index| self.members[*index].features.resources)
+            .filter(|index| self.member(*index).features.resources)
             .collect();
         let asked = members.iter().filter_map(|index| match cursors {
             Some(cursors) => {
@@ -90,7 +90,7 @@ impl Router {
             for item in items_of(&result, "resources") {
                 let mut uri = item.string("uri").unwrap_or_default().into_owned();
                 if !self.state.locked().owners.claim(index, &uri) {
-                    uri = owners::qualified(&self.members[index].name, &uri);
+                    uri = owners::qualified(&self.member(index).name, &uri);
                 }
                 merged.push(with_field(&item, "uri", &quote(&uri)));
             }
@@ -117,7 +117,7 @@ impl Router {
         let (sender, replies) = mpsc::channel();
         for (index, params) in asked {
             let sender = sender.clone();
-            self.members[index].link.peer.send(
+            self.member(index).link.peer.send(
                 next_id(),
                 method,
                 &params,

@@ -16,7 +16,7 @@ use super::{Chain, Link, Resolved};
 use crate::base::cli::{Exit, output};
 use crate::base::input_limits;
 use crate::base::json::{Object, ObjectWriter};
-use crate::enforce::guard::RESULTS_ARE_DATA;
+use crate::enforce::guard::{Follower, RESULTS_ARE_DATA};
 use crate::mcp::manifest::Kind;
 use crate::mcp::protocol::{
     Answer, Downstream, Features, Incoming, Request, Topic, Unasked, code, next_id, own_id,
@@ -37,7 +37,8 @@ struct Member {
 
 struct Router {
     client: Downstream,
-    members: Vec<Member>,
+    /// It only grows, so an index names one member for good.
+    members: Mutex<Vec<&'static Member>>,
     state: Mutex<State>,
     member_is_ready: Condvar,
 }
@@ -46,6 +47,8 @@ struct Router {
 struct State {
     /// When the guards were first greeted.
     greeted_at: Option<Instant>,
+    /// The params of their last greeting, for a member that joins later.
+    greeting: Option<String>,
     /// The instructions of each member whose guard has answered.
     ready: HashMap<usize, String>,
     /// The client has been answered without some member.
@@ -59,41 +62,17 @@ struct State {
     confirms: HashMap<(usize, u64), u64>,
 }
 
-pub fn serve(chain: &Chain, servers: &[&str]) -> Result<Exit> {
-    let (mut members, mut state) = (Vec::new(), State::default());
-    let mut limit = input_limits::MESSAGE_BYTES;
-    let prefixes = names::prefixes(servers);
-    for ((name, spec), prefix) in servers.iter().zip(specs_of(chain, servers)).zip(prefixes) {
-        match spec.and_then(|spec| Ok((Link::spawn(chain.guard(&spec)?)?, spec))) {
-            Ok((link, spec)) => {
-                limit = spec.settings.max_message();
-                let features = spec.features();
-                // Pinned templates get their claims in before any server can name a URI.
-                let pinned = features.resources.then(|| spec.manifest()).flatten();
-                for (template, _) in
-                    pinned.iter().flat_map(|manifest| manifest.items(Kind::Template))
-                {
-                    state.owners.claim_template(members.len(), template);
-                }
-                members.push(Member { name: name.to_string(), prefix, features, link });
-            }
-            Err(error) => output::say_or_drop(format_args!("{name}: withheld: {error:#}")),
-        }
-    }
-    let client = Downstream::on_stdio()?;
+pub fn serve(chain: &Chain, servers: &[&str], mut follower: Option<Follower>) -> Result<Exit> {
     // Every thread uses it until the process ends.
     let router: &'static Router = Box::leak(Box::new(Router {
-        client,
-        members,
-        state: Mutex::new(state),
+        client: Downstream::on_stdio()?,
+        members: Mutex::default(),
+        state: Mutex::default(),
         member_is_ready: Condvar::new(),
     }));
-
     let (end, ended) = mpsc::channel();
-    for index in 0..router.members.len() {
-        let end = end.clone();
-        thread::spawn(move || router.watch(index).map(|exit| end.send(exit)));
-    }
+    let limit = router.add_members(chain, servers, &end).unwrap_or(input_limits::MESSAGE_BYTES);
+    let closed = end.clone();
     let signalled = end.clone();
     os::process::on_termination(move || _ = signalled.send(Exit::Yes))?;
     thread::spawn(move || {
@@ -101,12 +80,22 @@ pub fn serve(chain: &Chain, servers: &[&str]) -> Result<Exit> {
         router
             .client
             .drain(|| router.state.locked().greeted_at.is_some_and(|at| at.elapsed() < PATIENCE));
-        end.send(Exit::Yes)
+        closed.send(Exit::Yes)
     });
 
-    let exit = ended.recv()?;
+    let exit = loop {
+        if let Ok(exit) = ended.recv_timeout(Follower::INTERVAL) {
+            break exit;
+        }
+        // A config that cannot be read is reported by the guards.
+        if follower.as_mut().is_some_and(Follower::has_changed)
+            && let Ok(names) = chain.servers(&[])
+        {
+            router.add_members(chain, &Vec::from_iter(names.iter().map(String::as_str)), &end);
+        }
+    };
     thread::scope(|scope| {
-        router.members.iter().for_each(|member| drop(scope.spawn(|| member.link.stop())))
+        router.members().into_iter().for_each(|member| drop(scope.spawn(|| member.link.stop())))
     });
     Ok(exit)
 }
@@ -120,11 +109,63 @@ fn specs_of(chain: &Chain, servers: &[&str]) -> Vec<Result<Resolved>> {
 }
 
 impl Router {
+    fn members(&self) -> Vec<&'static Member> {
+        self.members.locked().clone()
+    }
+
+    fn member(&self, index: usize) -> &'static Member {
+        self.members.locked()[index]
+    }
+
+    /// Starts a guard for each of `servers` that has none, and gives their limit on a message.
+    /// Only the main thread may call it, since a guard ends with the thread that started it.
+    fn add_members(
+        &'static self,
+        chain: &Chain,
+        servers: &[&str],
+        end: &mpsc::Sender<Exit>,
+    ) -> Option<usize> {
+        let mut all: Vec<_> =
+            self.members().into_iter().map(|member| member.name.as_str()).collect();
+        let new: Vec<_> = servers.iter().copied().filter(|name| !all.contains(name)).collect();
+        all.extend(&new);
+        let (prefixes, mut limit) = (names::prefixes(&all).split_off(all.len() - new.len()), None);
+        for ((name, spec), prefix) in new.iter().zip(specs_of(chain, &new)).zip(prefixes) {
+            let (link, spec) =
+                match spec.and_then(|spec| Ok((Link::spawn(chain.guard(&spec)?)?, spec))) {
+                    Ok(started) => started,
+                    Err(error) => {
+                        output::say_or_drop(format_args!("{name}: withheld: {error:#}"));
+                        continue;
+                    }
+                };
+            limit = Some(spec.settings.max_message());
+            let (features, index) = (spec.features(), self.members().len());
+            let mut state = self.state.locked();
+            // Pinned templates get their claims in before any server can name a URI.
+            let pinned = features.resources.then(|| spec.manifest()).flatten();
+            for (template, _) in pinned.iter().flat_map(|manifest| manifest.items(Kind::Template)) {
+                state.owners.claim_template(index, template);
+            }
+            let member = Member { name: name.to_string(), prefix, features, link };
+            self.members.locked().push(Box::leak(Box::new(member)));
+            let (greeting, end) = (state.greeting.clone(), end.clone());
+            thread::spawn(move || {
+                greeting.into_iter().for_each(|params| self.greet_guard(index, &params));
+                self.watch(index).map(|exit| end.send(exit))
+            });
+        }
+        limit
+    }
+
     fn take(&'static self, incoming: Incoming) {
         let request = match incoming {
             Incoming::Request(request) => request,
             Incoming::Cancelled(ticket) => {
-                return self.members.iter().for_each(|member| _ = member.link.peer.cancel(ticket));
+                return self
+                    .members()
+                    .iter()
+                    .for_each(|member| _ = member.link.peer.cancel(ticket));
             }
         };
         self.greet_guards(&request);
@@ -140,7 +181,7 @@ impl Router {
             | "resources/subscribe"
             | "resources/unsubscribe" => self.forward(request),
             "logging/setLevel" => {
-                for member in &self.members {
+                for member in self.members() {
                     member.link.peer.send(
                         next_id(),
                         &request.method,
@@ -163,28 +204,29 @@ impl Router {
             return;
         }
         state.greeted_at.get_or_insert_with(Instant::now);
-        drop(state);
         let client = request.client;
         let params =
             Link::greeting(client.revision, client.can_elicit && !client.revision.is_modern());
-        for (index, member) in self.members.iter().enumerate() {
-            member.link.peer.send(next_id(), "initialize", &params, None, move |reply| {
-                let instructions = reply
-                    .ok()
-                    .and_then(|result| Object::parse(result).ok()?.string("instructions"));
-                let own =
-                    instructions.as_deref().and_then(|text| text.strip_prefix(RESULTS_ARE_DATA));
-                let mut state = self.state.locked();
-                let is_late =
-                    state.ready.insert(index, own.unwrap_or_default().to_owned()).is_none()
-                        && state.has_gone_ahead;
-                drop(state);
-                self.member_is_ready.notify_all();
-                if is_late {
-                    self.announce_changes();
-                }
-            });
-        }
+        state.greeting = Some(params.clone());
+        let members = 0..self.members().len();
+        drop(state);
+        members.for_each(|index| self.greet_guard(index, &params));
+    }
+
+    fn greet_guard(&'static self, index: usize, params: &str) {
+        self.member(index).link.peer.send(next_id(), "initialize", params, None, move |reply| {
+            let instructions =
+                reply.ok().and_then(|result| Object::parse(result).ok()?.string("instructions"));
+            let own = instructions.as_deref().and_then(|text| text.strip_prefix(RESULTS_ARE_DATA));
+            let mut state = self.state.locked();
+            let is_late = state.ready.insert(index, own.unwrap_or_default().to_owned()).is_none()
+                && state.has_gone_ahead;
+            drop(state);
+            self.member_is_ready.notify_all();
+            if is_late {
+                self.announce_changes();
+            }
+        });
     }
 
     /// The members that have answered, once all have or patience has run out.
@@ -194,10 +236,10 @@ impl Router {
             PATIENCE.saturating_sub(state.greeted_at.map_or(Duration::ZERO, |at| at.elapsed()));
         let waited = self
             .member_is_ready
-            .wait_timeout_while(state, left, |state| state.ready.len() < self.members.len());
+            .wait_timeout_while(state, left, |state| state.ready.len() < self.members().len());
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         state.has_gone_ahead = true;
-        (0..self.members.len()).filter(|index| state.ready.contains_key(index)).collect()
+        (0..self.members().len()).filter(|index| state.ready.contains_key(index)).collect()
     }
 
     fn greet_client(&self, request: &Request) {
@@ -205,7 +247,7 @@ impl Router {
         let mut instructions =
             format!("{RESULTS_ARE_DATA} Each tool's name starts with its server's.");
         let state = self.state.locked();
-        for (index, member) in self.members.iter().enumerate() {
+        for (index, member) in self.members().iter().enumerate() {
             match state.ready.get(&index) {
                 Some(own) => instructions += own,
                 None => {
@@ -215,7 +257,7 @@ impl Router {
         }
         drop(state);
         let features = self
-            .members
+            .members()
             .iter()
             .map(|member| member.features)
             .fold(Features::default(), Features::union);
@@ -228,7 +270,7 @@ impl Router {
 
     /// Listens to one guard until it ends, and tells whether the session ends with it.
     fn watch(&'static self, index: usize) -> Option<Exit> {
-        let status = self.members[index].link.run(|unasked| match unasked {
+        let status = self.member(index).link.run(|unasked| match unasked {
             Unasked::Request { id, method, params } => {
                 self.pass_confirm(index, id, method, params.unwrap_or("{}"))
             }
@@ -253,13 +295,13 @@ impl Router {
         let Some(key) = own_id(id).map(|id| (index, id)) else { return };
         let asked = self.client.ask(method, params, move |outcome| {
             self.state.locked().confirms.remove(&key);
-            self.members[index].link.peer.respond(&key.1.to_string(), outcome);
+            self.member(index).link.peer.respond(&key.1.to_string(), outcome);
         });
         self.state.locked().confirms.insert(key, asked);
     }
 
     fn pass_notice(&self, index: usize, method: &str, params: &Object) {
-        let Member { name, link, .. } = &self.members[index];
+        let Member { name, link, .. } = self.member(index);
         let origin = crate::enforce::guard::origin_of(name);
         if let Some(topic) = Topic::of_method(method) {
             self.client.list_changed(topic);

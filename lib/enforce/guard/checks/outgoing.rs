@@ -1,8 +1,8 @@
 //! The part of a request that may go to the server. Fields that are not named here stay behind.
 
-use super::Refused;
 use crate::base::json::{Object, ObjectWriter};
-use crate::enforce::guard::offer::Offer;
+use crate::enforce::guard::refusal::{Check, Refusal};
+use crate::enforce::guard::served::Served;
 use crate::mcp::manifest::is_app_page;
 use crate::mcp::protocol::Request;
 use crate::policy::config::Effect;
@@ -13,26 +13,24 @@ pub struct Outgoing<'a> {
     fields: Vec<(&'static str, &'a str)>,
 }
 
-pub fn is_offered(request: &Request, offer: &Offer) -> bool {
-    Outgoing::of(&request.method, &request.fields(), offer).is_ok()
+pub fn is_offered(request: &Request, served: &Served) -> bool {
+    Outgoing::of(&request.method, &request.fields(), served).is_ok()
 }
 
 impl<'a> Outgoing<'a> {
-    pub fn of(method: &str, params: &Object<'a>, offer: &Offer) -> Result<Self, Refused> {
+    pub fn of(method: &str, params: &Object<'a>, served: &Served) -> Result<Self, Refusal> {
         let require = |holds: bool, reason: &str| {
-            holds.then_some(()).ok_or_else(|| Refused::new("not-offered", reason))
+            holds.then_some(()).ok_or_else(|| Check::NotOffered.refuse(reason))
         };
         let name = params.string("name").unwrap_or_default();
         let mut effect = None;
         let keys: &[&str] = match method {
             "tools/call" => {
-                if offer.withheld_tools.contains(&*name) {
-                    return Err(Refused::new(
-                        "drift",
-                        "That tool is withheld, because it changed since approval.",
-                    ));
+                if served.withheld_tools.contains(&*name) {
+                    return Err(Check::Drift
+                        .refuse("That tool is withheld, because it changed since approval."));
                 }
-                effect = offer.tools.get(&*name).map(|tool| tool.effect);
+                effect = served.tools.get(&*name).map(|tool| tool.effect);
                 require(
                     effect.is_some(),
                     "That tool is off or unknown. Only the user can turn a tool on.",
@@ -40,19 +38,19 @@ impl<'a> Outgoing<'a> {
                 &["name", "arguments"]
             }
             "prompts/get" => {
-                require(offer.prompts.contains(&*name), "That prompt is not offered.")?;
+                require(served.prompts.contains(&*name), "That prompt is not offered.")?;
                 &["name", "arguments"]
             }
             "completion/complete" => {
                 let target = params.object("ref").unwrap_or_default();
                 let is_known = match target.string("type").as_deref() {
                     Some("ref/prompt") => {
-                        target.string("name").is_some_and(|name| offer.prompts.contains(&*name))
+                        target.string("name").is_some_and(|name| served.prompts.contains(&*name))
                     }
-                    _ => target.string("uri").is_some_and(|uri| offer.templates.contains(&*uri)),
+                    _ => target.string("uri").is_some_and(|uri| served.templates.contains(&*uri)),
                 };
                 require(
-                    offer.features.completions && is_known,
+                    served.features.completions && is_known,
                     "There are no completions for that.",
                 )?;
                 &["ref", "argument", "context"]
@@ -60,9 +58,9 @@ impl<'a> Outgoing<'a> {
             "resources/list" => &[],
             _ => {
                 let is_offered = if method == "resources/read" {
-                    offer.features.resources
+                    served.features.resources
                 } else {
-                    offer.features.subscribe
+                    served.features.subscribe
                 };
                 let is_plain = params.string("uri").is_some_and(|uri| !is_app_page(&uri));
                 require(is_offered && is_plain, "That resource is not offered.")?;
@@ -70,7 +68,7 @@ impl<'a> Outgoing<'a> {
             }
         };
         if params.get("arguments").is_some_and(|arguments| !arguments.starts_with('{')) {
-            return Err(Refused::new("arguments", "The arguments must be a JSON object."));
+            return Err(Check::Arguments.refuse("The arguments must be a JSON object."));
         }
         Ok(Self {
             effect,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use super::Refused;
+use super::refusal::{Check, Refusal};
 use crate::base::input_limits::{KIB, MANIFEST_PAGES};
 use crate::mcp::protocol::next_id;
 use crate::os::Locked;
@@ -23,12 +23,12 @@ impl Cursors {
         Some(format!("\"{ours}\""))
     }
 
-    pub fn for_server(&self, clients_cursor: Option<&str>) -> Result<Option<String>, Refused> {
+    pub fn for_server(&self, clients_cursor: Option<&str>) -> Result<Option<String>, Refusal> {
         let Some(clients_cursor) = clients_cursor else { return Ok(None) };
         let kept = self.0.locked();
         let found = kept.iter().find(|(ours, _)| ours == clients_cursor);
         found
             .map(|(_, theirs)| Some(theirs.clone()))
-            .ok_or_else(|| Refused::new("arguments", "Unknown cursor."))
+            .ok_or_else(|| Check::Arguments.refuse("Unknown cursor."))
     }
 }

@@ -1,0 +1,44 @@
+//! A client's request on its way through the guard.
+
+use crate::mcp::manifest::Kind;
+use crate::mcp::protocol::Request;
+
+/// Who answers a request.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Greeting,
+    /// A list that is served from the lock.
+    Pinned(Kind),
+    /// Listed live, but never a reason to start the server.
+    Resources,
+    LogLevel,
+    Server,
+}
+
+/// A request may be dispatched several times. Every check but a passed confirm runs each time.
+pub struct Call {
+    pub request: Request,
+    pub route: Route,
+    pub is_confirmed: bool,
+    /// How often a remote server turned it away for an expired session.
+    pub expiries: u8,
+    /// How often a server ended without having read it.
+    pub misses: u8,
+}
+
+impl Call {
+    /// `None` for a method that the guard does not serve.
+    pub fn of(request: Request) -> Option<Self> {
+        let route = match request.method.as_str() {
+            _ if request.is_greeting() => Route::Greeting,
+            "tools/call" | "prompts/get" | "completion/complete" => Route::Server,
+            "resources/read" | "resources/subscribe" | "resources/unsubscribe" => Route::Server,
+            "resources/list" => Route::Resources,
+            "logging/setLevel" => Route::LogLevel,
+            method => {
+                Route::Pinned(Kind::ALL.into_iter().find(|kind| kind.list_method() == method)?)
+            }
+        };
+        Some(Self { request, route, is_confirmed: false, expiries: 0, misses: 0 })
+    }
+}

@@ -1,0 +1,10 @@
+//! The checks that a request passes on its way to the server. `order` runs them.
+
+mod keys;
+mod order;
+mod outgoing;
+mod verdict;
+
+pub use order::check;
+pub use outgoing::is_offered;
+pub use verdict::{Checked, Verdict};

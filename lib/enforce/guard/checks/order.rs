@@ -1,0 +1,164 @@
+//! Runs the checks, in the order that docs/guard.md lists them.
+
+use std::sync::Arc;
+
+use super::keys;
+use super::outgoing::Outgoing;
+use super::verdict::{Checked, Findings, Verdict, could_not_check};
+use crate::base::json::{self, Json, ObjectWriter};
+use crate::base::text::excerpt;
+use crate::enforce::confirm::Question;
+use crate::enforce::credentials;
+use crate::enforce::guard::call::Call;
+use crate::enforce::guard::context::{Context, origin_of};
+use crate::enforce::guard::lifecycle::Status;
+use crate::enforce::guard::refusal::{Check, Refusal};
+use crate::enforce::guard::upstream::Server;
+use crate::enforce::guard::view::View;
+use crate::mcp::protocol::{Level, Request, meta};
+use crate::policy::config::{CrossServer, Effect};
+
+/// Why a request is not sent now.
+enum Stop {
+    Ask(Box<Question>),
+    Refuse(Refusal),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refuse(refusal)
+    }
+}
+
+pub fn check(context: &Context, view: &View, status: Status, call: &Call) -> Verdict {
+    let Request { ticket, method, .. } = &call.request;
+    let mut findings = Findings { call: *ticket, method: method.clone(), ..Findings::default() };
+    match run(context, view, status, call, &mut findings) {
+        Ok(checked) => Verdict::Allow(checked),
+        Err(Stop::Ask(question)) => Verdict::Ask(findings, question),
+        Err(Stop::Refuse(refusal)) => Verdict::Refuse(findings, refusal),
+    }
+}
+
+fn run(
+    context: &Context,
+    view: &View,
+    status: Status,
+    call: &Call,
+    findings: &mut Findings,
+) -> Result<Checked, Stop> {
+    let (request, fields) = (&call.request, call.request.fields());
+    // A name that is not offered is the caller's own text, and could be anything.
+    findings.name =
+        fields.string("name").map(|name| match view.served.tools.contains_key(&*name) {
+            true => excerpt(&name),
+            false => excerpt(&context.witness.known.hide(&name)),
+        });
+    view.refusal.clone().map_or(Ok(()), Err)?;
+    let outgoing = Outgoing::of(&request.method, &fields, &view.served)?;
+    let (server, session) = ready_server(view, status)?;
+    (findings.effect, findings.bytes) = (outgoing.effect, outgoing.values().map(str::len).sum());
+    check_bindings(context, view)?;
+    findings.credentials = keys::check(context, view, &outgoing)?;
+    check_provenance(context, view, &outgoing, findings)?;
+    if !call.is_confirmed && needs_confirm(view, findings) {
+        return Err(Stop::Ask(Box::new(question(context, view, &outgoing, findings)?)));
+    }
+
+    let mut params = outgoing.params();
+    if request.method == "resources/list" {
+        let cursor = context.cursors.for_server(fields.string("cursor").as_deref())?;
+        params.optional("cursor", cursor.as_deref());
+    }
+    findings.allowed = true;
+    context.witness.log.record("mcp.call", findings).map_err(|error| {
+        context.witness.tell_once(format_args!("no call is sent: {error:#}"));
+        Check::Log.refuse("The call was not sent, because it could not be written to the log.")
+    })?;
+    let params = server.params(params, envelope(request, &server));
+    Ok(Checked { server, session, params })
+}
+
+fn ready_server(view: &View, status: Status) -> Result<(Arc<Server>, u64), Refusal> {
+    match (status, &view.server) {
+        (Status::Ready(session), Some(server)) => Ok((Arc::clone(server), session)),
+        // Only the end of the session releases a call that has no server.
+        (Status::NotRunning, _) => Err(Check::Failed.refuse(format!(
+            "Server \"{}\" is unavailable: the session has ended.",
+            view.spec().name()
+        ))),
+        _ => Err(Check::Unchecked
+            .refuse("The server's manifest could not be checked, so nothing was sent.")),
+    }
+}
+
+fn check_bindings(context: &Context, view: &View) -> Result<(), Refusal> {
+    let spec = view.spec();
+    if spec.entry.credential.is_none() && spec.entry.credentials.is_empty() {
+        return Ok(());
+    }
+    let bindings = view.policy.bindings.current();
+    let bindings = bindings.map_err(|error| could_not_check(context, Check::Binding, &error))?;
+    let verdicts = credentials::verdicts(spec, &bindings);
+    let Some(reason) = credentials::first_refusal(&verdicts) else { return Ok(()) };
+    verdicts.iter().for_each(|verdict| context.witness.observe(verdict));
+    context.witness.tell_once(format_args!("calls are refused: {reason}"));
+    Err(Check::Binding.refuse(
+        "Refused: this server's credential is no longer bound to every host that it reaches.",
+    ))
+}
+
+fn check_provenance(
+    context: &Context,
+    view: &View,
+    outgoing: &Outgoing,
+    findings: &mut Findings,
+) -> Result<(), Refusal> {
+    let sources = view.policy.provenance.trace(outgoing.values().flat_map(json::each_string));
+    let sources = sources.map_err(|error| could_not_check(context, Check::Provenance, &error))?;
+    findings.sources = sources.iter().map(|source| source.server.clone()).collect();
+    let Some(private) = sources.iter().find(|source| source.is_private) else { return Ok(()) };
+    Err(Check::Provenance.refuse(format!(
+        "Refused: the arguments carry text from the server \"{}\", whose results are private.",
+        private.server
+    )))
+}
+
+fn needs_confirm(view: &View, findings: &Findings) -> bool {
+    let asks_across_servers = view.spec().settings.cross_server == CrossServer::Confirm;
+    findings.effect.is_some_and(|effect| effect != Effect::Read)
+        || (asks_across_servers && !findings.sources.is_empty())
+}
+
+fn question(
+    context: &Context,
+    view: &View,
+    outgoing: &Outgoing,
+    findings: &Findings,
+) -> Result<Question, Refusal> {
+    let credentials = findings.credentials.iter().map(|class| format!("credential:{class}"));
+    let sources = findings.sources.iter().map(|server| origin_of(server));
+    let tool = findings.name.as_ref().filter(|_| findings.effect.is_some());
+    Ok(Question {
+        server: view.spec().name().to_string(),
+        destination: view.served.destination.clone(),
+        tool: tool.unwrap_or(&findings.method).clone(),
+        effect: findings.effect,
+        classes: ["arguments".to_owned()].into_iter().chain(credentials).chain(sources).collect(),
+        actor: context.caller.actor.clone(),
+        // A duplicate key is an error here: the person could read one value and the server the other.
+        arguments: Json::parse(&outgoing.shown())
+            .map_err(|error| Check::Arguments.refuse(format!("Refused: {error}.")))?,
+    })
+}
+
+/// Of the client's `_meta`, only its wish for progress and its log level reach the server.
+fn envelope(request: &Request, server: &Server) -> ObjectWriter {
+    let token = request.wants_progress.then(|| request.ticket.to_string());
+    let level = request.client.log_level.filter(|_| server.is_modern()).map(Level::json);
+    let mut envelope = ObjectWriter::new();
+    envelope
+        .optional("progressToken", token.as_deref())
+        .optional(meta::LOG_LEVEL, level.as_deref());
+    envelope
+}

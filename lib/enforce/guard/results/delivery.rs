@@ -1,0 +1,209 @@
+//! Cleaning a reply, logging it and answering the client.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::clean::Cleaner;
+use super::shape;
+use crate::base::json::Object;
+use crate::enforce::guard::call::Call;
+use crate::enforce::guard::context::Context;
+use crate::enforce::guard::refusal::Check;
+use crate::enforce::guard::view::{Snapshot, View};
+use crate::mcp::protocol::{Failure, Reply, code, meta};
+use crate::policy::config::Transport;
+
+const CONNECTION_REFUSED: &str =
+    "During this call a network connection was refused by the user's policy.";
+const STATE_LOST: &str =
+    "The server was restarted before this call, so any state that it kept in memory was lost.";
+/// The proxy's report comes by another pipe than the reply, and may be a little behind it.
+const REPORT_LAG: Duration = Duration::from_millis(25);
+/// How many servers in a row may end without reading a call before the call fails.
+const MISSES: u8 = 3;
+
+/// A call that is with the server.
+pub struct Sent {
+    call: Call,
+    view: Arc<View>,
+    /// How many connections had been refused before it.
+    refused_connections: u64,
+    at: Instant,
+}
+
+/// A call that certainly did not run, and has not been answered.
+pub enum Returned {
+    SessionExpired(Call),
+    /// The server ended before it had read the call.
+    Unread(Call),
+}
+
+/// The `mcp.result` line of the log.
+#[derive(Serialize)]
+struct Delivered<'a> {
+    call: u64,
+    outcome: &'static str,
+    bytes: usize,
+    ms: u128,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    redacted: &'a [String],
+}
+
+impl Sent {
+    pub fn new(context: &Context, call: Call, view: Arc<View>) -> Self {
+        let refused_connections = context.witness.refused_connections();
+        Self { call, view, refused_connections, at: Instant::now() }
+    }
+
+    /// Answers the client, unless the call is to be sent again.
+    pub fn deliver(self, context: &Context, reply: Reply) -> Option<Returned> {
+        let is_remote = self.view.spec().entry.transport() == Transport::Http;
+        if let (Ok(_) | Err(Failure::Error(_)), Some(server)) = (&reply, &self.view.server) {
+            server.count_as_of_use();
+        }
+        let delivered = match &reply {
+            Ok(result) => self.deliver_result(context, result),
+            Err(failure @ Failure::Error(error)) => match failure.code().filter(|_| is_remote) {
+                Some(code::SESSION_EXPIRED) if self.call.expiries == 0 => {
+                    self.log(context, "session-expired", 0, &[]);
+                    return Some(Returned::SessionExpired(Call { expiries: 1, ..self.call }));
+                }
+                Some(code::SESSION_EXPIRED | code::UNDELIVERED) => {
+                    self.deliver_transport_error(context, error)
+                }
+                _ => self.deliver_error(context, error),
+            },
+            Err(Failure::Unread(_)) if self.call.misses < MISSES => {
+                self.log(context, "unread", 0, &[]);
+                return Some(Returned::Unread(Call { misses: self.call.misses + 1, ..self.call }));
+            }
+            Err(Failure::TimedOut(after)) => {
+                self.fail(context, &format!("did not answer within {after:?} (call_timeout)"))
+            }
+            Err(Failure::Lost(reason) | Failure::Unread(reason)) => self.fail(context, reason),
+        };
+        if let Err(error) = delivered {
+            context.witness.tell_once(format_args!("a reply was withheld: {error:#}"));
+            let _ = self.fail(context, "sent a reply that could not be passed on");
+        }
+        None
+    }
+
+    fn deliver_result(&self, context: &Context, result: &str) -> Result<()> {
+        let request = &self.call.request;
+        let (cleaned, cleaner) = clean(context, &self.view.policy, result)?;
+        let fields = Object::parse(&cleaned)?;
+        if fields.string("resultType").is_some_and(|kind| kind != "complete")
+            || fields.get("task").is_some()
+        {
+            context.witness.tell_once(
+                "it asked for sampling, roots, input or a task, which a guard never gives",
+            );
+            return self.fail(context, "asked for something that a confined server is not given");
+        }
+        let mut answer = shape::result(&fields, &cleaner, request.client.revision)?;
+        if request.method == "resources/list" {
+            // The cursor is for the server alone, so it is taken from before the cleaning.
+            let cursor = Object::parse(result)?.get("nextCursor");
+            let cursor = cursor.and_then(|cursor| context.cursors.for_client(cursor));
+            answer.fields.extend(cursor.map(|cursor| ("nextCursor".into(), cursor.into())));
+        }
+        let is_error = fields.get("isError") == Some("true");
+        if request.method == "tools/call" {
+            if let Cow::Owned(_) = &cleaned
+                && let Some(name) = request.fields().string("name")
+                && let Some(tool) = self.view.served.tools.get(&*name)
+                && let Some(schema) = &tool.output_schema
+            {
+                shape::keep_schema_valid(&mut answer, schema, &Object::parse(result)?, &fields);
+            }
+            shape::finish_content(&mut answer, self.note(context, is_error).as_deref());
+        }
+        answer.meta.string(meta::ORIGIN, &context.origin());
+        let outcome = if is_error { "tool-error" } else { "ok" };
+        self.log(context, outcome, result.len(), &cleaner.redacted);
+        context.client.answer(request.ticket, answer);
+        Ok(())
+    }
+
+    fn deliver_error(&self, context: &Context, error: &str) -> Result<()> {
+        let request = &self.call.request;
+        let (cleaned, cleaner) = clean(context, &self.view.policy, error)?;
+        let note = self.note(context, true);
+        let shaped =
+            shape::error(&Object::parse(&cleaned)?, request, &context.origin(), note.as_deref());
+        self.log(context, "error", error.len(), &cleaner.redacted);
+        context.client.relay(request.ticket, Err(&shaped));
+        Ok(())
+    }
+
+    fn deliver_transport_error(&self, context: &Context, error: &str) -> Result<()> {
+        let (cleaned, _) = clean(context, &self.view.policy, error)?;
+        let message = Object::parse(&cleaned)?.string("message").unwrap_or_default();
+        context.witness.tell_once(&message);
+        self.fail(context, &format!("could not be reached: {message}"))
+    }
+
+    /// Answers in our own words. `reason` follows the server's name.
+    fn fail(&self, context: &Context, reason: &str) -> Result<()> {
+        let request = &self.call.request;
+        self.log(context, "failed", 0, &[]);
+        let mut words = format!("Server \"{}\" {reason}.", self.view.spec().name());
+        if self.met_refused_connection(context) {
+            words = format!("{words} {CONNECTION_REFUSED}");
+        }
+        context.client.refuse(request.ticket, &request.method, Check::Failed.name(), &words);
+        Ok(())
+    }
+
+    /// What the model is told beside the server's reply, in our own fixed words.
+    fn note(&self, context: &Context, has_failed: bool) -> Option<String> {
+        let has_network = !self.view.spec().entry.network.is_none();
+        if has_failed && has_network && !self.met_refused_connection(context) {
+            thread::sleep(REPORT_LAG);
+        }
+        let is_first_since_restart = self.call.request.method == "tools/call"
+            && context.has_lost_state.swap(false, Ordering::Relaxed);
+        let notes = [
+            is_first_since_restart.then_some(STATE_LOST),
+            (has_failed && self.met_refused_connection(context)).then_some(CONNECTION_REFUSED),
+        ];
+        notes.into_iter().flatten().map(str::to_owned).reduce(|all, next| all + " " + &next)
+    }
+
+    fn met_refused_connection(&self, context: &Context) -> bool {
+        context.witness.refused_connections() > self.refused_connections
+    }
+
+    fn log(&self, context: &Context, outcome: &'static str, bytes: usize, redacted: &[String]) {
+        let (call, ms) = (self.call.request.ticket, self.at.elapsed().as_millis());
+        context.witness.note("mcp.result", &Delivered { call, outcome, bytes, ms, redacted });
+    }
+}
+
+/// Cleans a server's JSON, and shares what other guards must know before the model has seen it.
+pub fn clean<'a>(
+    context: &Context,
+    policy: &Snapshot,
+    json: &'a str,
+) -> Result<(Cow<'a, str>, Cleaner)> {
+    let Snapshot { spec, provenance, .. } = policy;
+    let mut cleaner =
+        Cleaner::new(context.witness.scanner()?, spec.entry.redact_shapes != Some(false));
+    let mut recording = provenance.recording();
+    let cleaned = cleaner.clean(json, |text| recording.add(text));
+    cleaner.redacted.iter().try_for_each(|class| provenance.issue_marker(class))?;
+    match provenance.record(&recording) {
+        Err(error) if !spec.entry.private => {
+            context.witness.tell_once(format_args!("its text cannot be traced: {error:#}"))
+        }
+        recorded => recorded?,
+    }
+    Ok((cleaned, cleaner))
+}
