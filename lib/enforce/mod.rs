@@ -9,5 +9,4 @@ pub mod egress;
 pub mod guard;
 pub mod log;
 pub mod remote;
-#[cfg_attr(not(target_os = "linux"), path = "sandbox/without_linux.rs")]
 pub mod sandbox;

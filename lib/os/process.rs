@@ -58,10 +58,10 @@ impl Watched {
     /// Gives the child `grace` to end by itself, then sends SIGTERM, and at last SIGKILL.
     pub fn stop(&self, grace: Duration) {
         let mut state = self.state.locked();
-        for (patience, signal) in [(grace, Signal::SIGTERM), (TIME_TO_CLEAN_UP, Signal::SIGKILL)] {
+        for (timeout, signal) in [(grace, Signal::SIGTERM), (TIME_TO_CLEAN_UP, Signal::SIGKILL)] {
             (state, _) = self
                 .ended
-                .wait_timeout_while(state, patience, |state| state.1.is_none())
+                .wait_timeout_while(state, timeout, |state| state.1.is_none())
                 .unwrap_or_else(PoisonError::into_inner);
             if state.1.is_some() {
                 return;

@@ -54,8 +54,8 @@ fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> 
     match (socket.parent(), socket.file_name()) {
         #[cfg(target_os = "linux")]
         (Some(folder), Some(name)) if socket.as_os_str().len() > 100 => {
-            use super::linux::descriptors::{alias_of, grip};
-            let folder = grip(folder)?;
+            use super::linux::descriptors::{alias_of, open_path};
+            let folder = open_path(folder)?;
             act(&alias_of(&folder).join(name))
         }
         _ => act(socket),
@@ -84,16 +84,16 @@ pub fn connect_to_any(addresses: &[SocketAddr], timeout: Duration) -> io::Result
             None => {}
         }
         let left = deadline.saturating_duration_since(Instant::now());
-        let patience = if untried.len() == 0 { left } else { left.min(HEAD_START) };
+        let timeout = if untried.len() == 0 { left } else { left.min(HEAD_START) };
         let mut waits: Vec<_> =
             pending.iter().map(|stream| PollFd::new(stream.as_fd(), PollFlags::POLLOUT)).collect();
-        wait(&mut waits, Some(patience))?;
+        wait(&mut waits, Some(timeout))?;
         match waits.iter().position(is_ready).map(|index| pending.remove(index)) {
             Some(stream) => match stream.take_error()? {
                 Some(error) => failure = error,
                 None => return stream.set_nonblocking(false).map(|()| stream),
             },
-            None if patience == left => return Err(io::ErrorKind::TimedOut.into()),
+            None if timeout == left => return Err(io::ErrorKind::TimedOut.into()),
             None => {}
         }
     }

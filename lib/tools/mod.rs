@@ -3,7 +3,11 @@
 pub mod audit;
 pub mod ci;
 pub mod commands;
+pub mod diagnose;
 pub mod doctor;
+pub mod images;
 pub mod import;
+pub mod leftovers;
+pub mod prove;
 pub mod session;
 pub mod trust;

@@ -24,15 +24,15 @@ const MESSAGE_BYTES: usize = 16 * MIB;
 /// What `mcp-run` sends, after the three standard streams.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub enum Order {
-    Prepare(Setting),
+pub enum InitCommand {
+    Prepare(InitSetup),
     /// No code of the server runs before this.
     Start(Program),
     Terminate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Enclosure {
+pub enum Isolation {
     /// The runtime has made namespaces. Landlock is added if the kernel has it.
     Namespaces,
     /// Landlock and the filter are all there is.
@@ -42,12 +42,12 @@ pub enum Enclosure {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Setting {
-    pub enclosure: Enclosure,
+pub struct InitSetup {
+    pub isolation: Isolation,
     pub highest_landlock_level: u32,
     pub grants: Vec<Grant>,
     /// What `mcp-init` mounts over itself, outer paths first.
-    pub covers: Vec<Grant>,
+    pub overlays: Vec<Grant>,
     /// What the server may not create, and the folders in which it may not create settings.
     pub reserved: Vec<AnyPath>,
     pub projects: Vec<AnyPath>,
@@ -56,7 +56,7 @@ pub struct Setting {
     /// The user and group to become, once the listeners are open.
     pub user: Option<(u32, u32)>,
     /// A file of the person's. An engine maps users rightly only if its owner is the server's user.
-    pub persons_file: Option<PathBuf>,
+    pub owned_file: Option<PathBuf>,
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
 }
@@ -111,7 +111,7 @@ pub struct Program {
 /// What `mcp-init` answers.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub enum Report {
+pub enum InitReply {
     Ready {
         landlock_level: u32,
     },

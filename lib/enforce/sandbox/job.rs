@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{getegid, geteuid};
 
-use super::control::{Enclosure, Program};
-use super::enclosure::{CalledOff, Sandbox};
-use super::limits::Meter;
+use super::control::{Isolation, Program};
+use super::instance::{Aborted, Instance};
 use super::network::Routes;
-use super::plan::{Facts, Plan};
+use super::plan::{Plan, PlanInputs};
+use super::resources::ResourceMonitor;
 use super::run_folder::{RunFolder, RunName};
 use super::runtime::engine::{self, ImageConfig};
 use super::runtime::{self, Kind, Runner, bwrap};
@@ -48,16 +48,16 @@ pub struct Job<'a> {
 
 /// A sandbox in which nothing has run yet.
 pub struct Ready {
-    pub sandbox: Sandbox,
+    pub sandbox: Instance,
     pub kind: Kind,
     pub argv: Vec<String>,
     pub program: Program,
-    pub meter: Meter,
+    pub monitor: ResourceMonitor,
     /// The server's home on the host, and as it sees it.
     pub home: (PathBuf, PathBuf),
     pub routes: Routes,
     /// What does not hold, in words.
-    pub shortfalls: Vec<String>,
+    pub unenforced: Vec<String>,
     /// For the person, at the start.
     pub notices: Vec<String>,
     /// Why better runtimes were passed over.
@@ -67,7 +67,7 @@ pub struct Ready {
 impl Ready {
     /// Even a read-only mount lets a server connect to a socket in it, unless Landlock forbids that.
     pub fn socket_gap(&self) -> Option<String> {
-        let is_open = self.kind.enclosure() == Enclosure::Namespaces
+        let is_open = self.kind.isolation() == Isolation::Namespaces
             && self.sandbox.landlock_level < landlock::SOCKET_FILES;
         is_open.then(|| "ban on Unix sockets in mounts (it needs Landlock of Linux 7.1)".to_owned())
     }
@@ -76,7 +76,7 @@ impl Ready {
     pub fn pipe_gap(&self, view: &View) -> Option<String> {
         let has_landlock = self.sandbox.landlock_level > 0;
         let mut read_only = view.mounts.iter().filter(|mount| mount.access == Access::Read);
-        let is_open = self.kind.enclosure() == Enclosure::Namespaces
+        let is_open = self.kind.isolation() == Isolation::Namespaces
             && read_only.any(|mount| !has_landlock || view.is_below_writable(mount));
         let which = if has_landlock { "new FIFOs" } else { "FIFOs" };
         is_open.then(|| format!("ban on writing to {which} in read-only mounts"))
@@ -109,8 +109,8 @@ impl<'a> Job<'a> {
         Ok(Self { spec, task, view, run, candidates, launch, work_folder, init, keeps_home: false })
     }
 
-    pub fn facts(&self) -> Result<Facts<'_>> {
-        Ok(Facts {
+    pub fn inputs(&self) -> Result<PlanInputs<'_>> {
+        Ok(PlanInputs {
             spec: self.spec,
             launch: &self.launch,
             view: &self.view,
@@ -125,15 +125,15 @@ impl<'a> Job<'a> {
     /// The first answer that `attempt` gives for a runtime, or else why each of them failed.
     pub fn with_first_runtime<T>(
         &self,
-        mut attempt: impl FnMut(&Facts, &Runner) -> Result<T>,
+        mut attempt: impl FnMut(&PlanInputs, &Runner) -> Result<T>,
     ) -> Result<(T, Vec<String>)> {
-        let facts = self.facts()?;
+        let inputs = self.inputs()?;
         let mut reasons = Vec::new();
         for &kind in &self.candidates {
-            let runner = Runner::find(kind, &facts);
-            let reason = match runner.and_then(|runner| runner.persist(|it| attempt(&facts, it))) {
+            let runner = Runner::find(kind, &inputs);
+            let reason = match runner.and_then(|runner| runner.persist(|it| attempt(&inputs, it))) {
                 Ok(answer) => return Ok((answer, reasons)),
-                Err(error) if error.is::<CalledOff>() => return Err(error),
+                Err(error) if error.is::<Aborted>() => return Err(error),
                 Err(error) => format!("{error:#}"),
             };
             let reason = reason.strip_prefix(&format!("{kind}: ")).unwrap_or(&reason);
@@ -156,14 +156,18 @@ impl<'a> Job<'a> {
         bail!("not started, since no runtime can confine it\n  {}{others}", reasons.join("\n  "))
     }
 
-    pub fn plan<'p>(facts: &'p Facts, runner: &'p Runner, ca_bundle: Option<&str>) -> Plan<'p> {
+    pub fn plan<'p>(
+        inputs: &'p PlanInputs,
+        runner: &'p Runner,
+        ca_bundle: Option<&str>,
+    ) -> Plan<'p> {
         let system = match runner.kind {
             // Only a mount can be covered.
-            Kind::Bwrap => System::survey(!facts.view.hides_a_system_file()),
+            Kind::Bwrap => System::survey(!inputs.view.hides_a_system_file()),
             Kind::Landlock => System::survey(false),
             _ => System::default(),
         };
-        let mut plan = Plan::new(facts, runner, system);
+        let mut plan = Plan::new(inputs, runner, system);
         if let Some(bundle) = ca_bundle {
             let file = plan.add_file("ca-bundle.pem", bundle);
             for name in crate::enforce::egress::CA_VARIABLES {
@@ -181,8 +185,8 @@ impl<'a> Job<'a> {
         streams: [BorrowedFd; 3],
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
-        let (ready, passed_over) = self.with_first_runtime(|facts, runner| {
-            self.open_with(&Self::plan(facts, runner, ca_bundle), folder, streams, interrupts)
+        let (ready, passed_over) = self.with_first_runtime(|inputs, runner| {
+            self.open_with(&Self::plan(inputs, runner, ca_bundle), folder, streams, interrupts)
         })?;
         Ok(Ready { passed_over, ..ready })
     }
@@ -195,14 +199,14 @@ impl<'a> Job<'a> {
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
         let Some(image) = engine::image_of(&self.spec.entry) else {
-            let sandbox = Sandbox::open(plan, folder, streams, interrupts)?;
+            let sandbox = Instance::open(plan, folder, streams, interrupts)?;
             return self.ready(plan, sandbox, ImageConfig::default());
         };
         // Both take an engine a while, so they go side by side.
         let inspection = plan.runner.inspect(&image.to_string())?;
-        match Sandbox::open(plan, folder, streams, interrupts) {
+        match Instance::open(plan, folder, streams, interrupts) {
             Ok(sandbox) => self.ready(plan, sandbox, self.check_image(inspection)?),
-            Err(error) if error.is::<CalledOff>() => {
+            Err(error) if error.is::<Aborted>() => {
                 inspection.abandon();
                 Err(error)
             }
@@ -225,8 +229,8 @@ impl<'a> Job<'a> {
         Ok(image.config.unwrap_or_default())
     }
 
-    fn ready(&self, plan: &Plan, sandbox: Sandbox, image: ImageConfig) -> Result<Ready> {
-        let (kind, meter) = (plan.runner.kind, Meter::read(plan, sandbox.init));
+    fn ready(&self, plan: &Plan, sandbox: Instance, image: ImageConfig) -> Result<Ready> {
+        let (kind, monitor) = (plan.runner.kind, ResourceMonitor::read(plan, sandbox.init));
         let mut program = Program {
             argv: self.command(plan, &image),
             env: self.environment(plan, &image),
@@ -234,10 +238,10 @@ impl<'a> Job<'a> {
             data_bytes: None,
             processes: None,
         };
-        let mut shortfalls = Vec::new();
+        let mut unenforced = Vec::new();
         if kind != Kind::HostProcess {
-            (program.data_bytes, program.processes) = (meter.data_bytes, meter.processes);
-            shortfalls = meter.shortfalls(&self.spec.entry)?;
+            (program.data_bytes, program.processes) = (monitor.data_bytes, monitor.processes);
+            unenforced = monitor.unenforced(&self.spec.entry)?;
         }
         let sealed = |folder: &PathBuf| {
             format!(
@@ -251,16 +255,16 @@ impl<'a> Job<'a> {
             kind,
             argv: plan.argv()?,
             program,
-            meter,
+            monitor,
             home: (plan.home_on_host.clone(), plan.home.clone()),
             routes: plan.routes.clone(),
-            shortfalls,
+            unenforced,
             notices: plan.sealed.iter().map(sealed).collect(),
             passed_over: Vec::new(),
         };
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
         let pipes = ready.pipe_gap(&self.view);
-        ready.shortfalls.extend(sockets.into_iter().chain(pipes));
+        ready.unenforced.extend(sockets.into_iter().chain(pipes));
         Ok(ready)
     }
 

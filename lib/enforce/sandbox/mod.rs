@@ -1,25 +1,20 @@
 //! Sandboxes. A `view` of the host becomes a `plan`, from which a `runtime` makes its argv. Inside,
 //! `init` waits on the `control` connection for the word to start the server.
 
-mod answers;
 mod control;
-mod enclosure;
-mod images;
 pub mod init;
-mod inquiry;
-mod job;
-mod leftovers;
-mod limits;
+mod instance;
+pub mod job;
 mod network;
-mod one_off;
-mod owner;
+pub mod one_off;
+pub mod owner;
 mod plan;
-pub mod prove;
-mod run_folder;
-mod runtime;
-mod supervise;
-mod view;
-mod waiting;
+pub mod resources;
+pub mod run_folder;
+pub mod runtime;
+pub mod supervise;
+pub mod view;
+pub mod waiting;
 mod watch;
 
 use std::fs;
@@ -30,13 +25,6 @@ use anyhow::{Context, Result};
 use crate::base::places::Places;
 use crate::base::{digest, files};
 use crate::policy::config::Name;
-pub use images::{engine_for, has_image, pull_image};
-pub use inquiry::{assess, check_mounts, diagnose};
-pub use job::{Job, Task};
-pub use leftovers::remove_leftovers;
-pub use one_off::run_job;
-pub use runtime::check_init;
-pub use supervise::{Interrupts, Run};
 
 /// Moves a server's homes to where no server gets them, and gives that place for deletion.
 pub fn discard_homes(places: &Places, server: &Name) -> Result<Option<PathBuf>> {

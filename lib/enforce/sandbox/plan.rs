@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::control::{AnyPath, Enclosure, Grant, Setting};
-use super::limits::Limits;
+use super::control::{AnyPath, Grant, InitSetup, Isolation};
 use super::network::Routes;
+use super::resources::Limits;
 use super::run_folder::RunName;
 use super::runtime::{Kind, Runner};
 use super::view::system::{self, System};
@@ -29,7 +29,7 @@ pub const NOBODY: u32 = 65534;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// What a plan is made from, beside the runtime.
-pub struct Facts<'a> {
+pub struct PlanInputs<'a> {
     pub spec: &'a Spec,
     pub launch: &'a Launch,
     pub view: &'a View,
@@ -44,7 +44,7 @@ pub struct Facts<'a> {
 }
 
 pub struct Plan<'a> {
-    pub facts: &'a Facts<'a>,
+    pub inputs: &'a PlanInputs<'a>,
     pub runner: &'a Runner,
     /// The server's user and group, as it sees them.
     pub user: (u32, u32),
@@ -73,24 +73,24 @@ pub fn homes_of(places: &Places, server: &Name) -> PathBuf {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(facts: &'a Facts, runner: &'a Runner, system: System) -> Self {
-        let Facts { spec, view, run, .. } = facts;
-        let user = runner.user(facts);
+    pub fn new(inputs: &'a PlanInputs, runner: &'a Runner, system: System) -> Self {
+        let PlanInputs { spec, view, run, .. } = inputs;
+        let user = runner.user(inputs);
         let mut name = digest::file_name_for(spec.places.workspace.as_os_str().as_encoded_bytes());
-        if runner.runs_as_a_stranger(facts) {
+        if runner.runs_as_nobody(inputs) {
             name += "-nobody";
         }
-        let home_on_host = if facts.keeps_home {
+        let home_on_host = if inputs.keeps_home {
             homes_of(&spec.places, spec.name()).join(name)
         } else {
             run.folder.join("home")
         };
-        let (home, tmp) = match runner.kind.enclosure() {
-            Enclosure::Namespaces => (Path::new(OWN).join("home"), "/tmp".into()),
+        let (home, tmp) = match runner.kind.isolation() {
+            Isolation::Namespaces => (Path::new(OWN).join("home"), "/tmp".into()),
             _ => (home_on_host.clone(), run.folder.join("tmp")),
         };
         let mut plan = Self {
-            facts,
+            inputs,
             runner,
             user,
             binds: view.binds(&system.read_only),
@@ -122,7 +122,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn in_namespaces(&self) -> bool {
-        self.runner.kind.enclosure() == Enclosure::Namespaces
+        self.runner.kind.isolation() == Isolation::Namespaces
     }
 
     /// Uid 0 of a rootless engine's shared namespace is the person already.
@@ -135,27 +135,27 @@ impl<'a> Plan<'a> {
 
     /// Adds a generated file, and gives the path at which the server sees it.
     pub fn add_file(&mut self, name: &str, content: impl Into<Vec<u8>>) -> String {
-        let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.facts.run.folder };
+        let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.inputs.run.folder };
         self.files.push((folder.join(name), content.into()));
         folder.join(name).display().to_string()
     }
 
     /// Where a generated file is written, for a runtime that takes it from the disk.
     pub fn file_on_host(&self, seen_at: &Path) -> PathBuf {
-        self.facts.run.folder.join(seen_at.file_name().unwrap_or_default())
+        self.inputs.run.folder.join(seen_at.file_name().unwrap_or_default())
     }
 
     pub fn source_of(&self, bind: &Bind) -> PathBuf {
-        if bind.exposure == Exposure::Hidden { self.blank_file() } else { bind.found.path.clone() }
+        if bind.exposure == Exposure::Hidden { self.blank_file() } else { bind.source.path.clone() }
     }
 
     /// An empty file that nobody may open, which is mounted over hidden ones.
     pub fn blank_file(&self) -> PathBuf {
-        self.facts.run.folder.join("blank")
+        self.inputs.run.folder.join("blank")
     }
 
     pub fn expand(&self, word: &str) -> String {
-        let (workspace, home) = (&self.facts.spec.places.workspace, self.home.to_string_lossy());
+        let (workspace, home) = (&self.inputs.spec.places.workspace, self.home.to_string_lossy());
         // In one pass, so that a path which itself holds `${home}` stays as it is.
         let parts: Vec<_> =
             word.split("${workspace}").map(|p| p.replace("${home}", &home)).collect();
@@ -164,33 +164,33 @@ impl<'a> Plan<'a> {
 
     /// Where the server starts. An image's own entrypoint starts where the image says.
     pub fn folder(&self) -> Option<PathBuf> {
-        let Facts { spec, view, .. } = self.facts;
+        let PlanInputs { spec, view, .. } = self.inputs;
         let workspace = &spec.places.workspace;
-        let can_see_it = match self.runner.kind.enclosure() {
-            Enclosure::Namespaces => !spec.entry.mounts.is_empty(),
-            Enclosure::Landlock => view.mount_of(workspace).is_some(),
-            Enclosure::None => true,
+        let can_see_it = match self.runner.kind.isolation() {
+            Isolation::Namespaces => !spec.entry.mounts.is_empty(),
+            Isolation::Landlock => view.mount_of(workspace).is_some(),
+            Isolation::None => true,
         };
         spec.entry.image.is_none().then(|| if can_see_it { workspace } else { &self.home }.clone())
     }
 
     /// What `mcp-init` does before the server starts.
-    pub fn setting(&self) -> Setting {
-        let is_the_person = !self.runner.runs_as_a_stranger(self.facts);
-        let is_host_root = self.facts.person.0 == 0 && is_the_person;
-        let view = self.facts.view;
+    pub fn setting(&self) -> InitSetup {
+        let is_the_person = !self.runner.runs_as_nobody(self.inputs);
+        let is_host_root = self.inputs.person.0 == 0 && is_the_person;
+        let view = self.inputs.view;
         let is_bwrap = self.runner.kind == Kind::Bwrap;
-        Setting {
-            enclosure: self.runner.kind.enclosure(),
-            highest_landlock_level: self.facts.highest_landlock_level,
+        InitSetup {
+            isolation: self.runner.kind.isolation(),
+            highest_landlock_level: self.inputs.highest_landlock_level,
             grants: self.grants(),
-            covers: self.late_binds.iter().map(|bind| self.grant_of(bind)).collect(),
+            overlays: self.late_binds.iter().map(|bind| self.grant_of(bind)).collect(),
             reserved: self.as_seen(view.unguarded.iter().chain(&view.tripwires)),
             projects: self.as_seen(view.projects.iter()),
             // Root owns the host's devices, whose modes it could change.
             brokered: self.runner.kind == Kind::Landlock || is_host_root,
             user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
-            persons_file: (self.runner.kind.is_engine() && is_the_person)
+            owned_file: (self.runner.kind.is_engine() && is_the_person)
                 .then(|| CONTROL_SOCKET.into()),
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),
@@ -212,7 +212,7 @@ impl<'a> Plan<'a> {
             DEVICES.iter().for_each(|device| allow(Path::new(device), Right::Device));
             system::WITHOUT_NAMESPACES.iter().for_each(|file| allow(Path::new(file), Right::Read));
             self.files.iter().for_each(|(file, _)| allow(file, Right::Read));
-            allow(self.facts.init, Right::Read);
+            allow(self.inputs.init, Right::Read);
         }
         let shown = self.binds.iter().filter(|bind| bind.exposure != Exposure::Hidden);
         grants.extend(shown.map(|bind| self.grant_of(bind)));
@@ -220,9 +220,9 @@ impl<'a> Plan<'a> {
     }
 
     fn grant_of(&self, bind: &Bind) -> Grant {
-        let path = if self.in_namespaces() { &bind.target } else { &bind.found.path };
+        let path = if self.in_namespaces() { &bind.target } else { &bind.source.path };
         let right = if bind.exposure == Exposure::Write { Right::Write } else { Right::Read };
-        Grant { path: AnyPath(path.clone()), right, identity: Some(bind.found.identity) }
+        Grant { path: AnyPath(path.clone()), right, identity: Some(bind.source.identity) }
     }
 
     /// Every path at which the server sees these paths of the host.
@@ -230,9 +230,9 @@ impl<'a> Plan<'a> {
         let mut seen = Vec::new();
         for path in paths {
             seen.push(AnyPath(path.clone()));
-            for mount in self.facts.view.mounts.iter().filter(|_| self.in_namespaces()) {
-                let Ok(rest) = path.strip_prefix(&mount.found.path) else { continue };
-                let aliases = mount.aliases.iter().filter(|alias| **alias != mount.found.path);
+            for mount in self.inputs.view.mounts.iter().filter(|_| self.in_namespaces()) {
+                let Ok(rest) = path.strip_prefix(&mount.source.path) else { continue };
+                let aliases = mount.aliases.iter().filter(|alias| **alias != mount.source.path);
                 seen.extend(aliases.map(|alias| AnyPath(alias.iter().chain(rest).collect())));
             }
         }
@@ -252,7 +252,7 @@ impl<'a> Plan<'a> {
     }
 
     fn add_variables(&mut self) {
-        let Facts { spec, launch, view, .. } = self.facts;
+        let PlanInputs { spec, launch, view, .. } = self.inputs;
         let (home, tmp) = (self.home.display().to_string(), self.tmp.display().to_string());
         self.set([("HOME", home), ("TMPDIR", tmp)]);
         self.set([("TZ", "UTC"), ("LANG", "C.UTF-8"), ("USER", "mcp"), ("LOGNAME", "mcp")]);

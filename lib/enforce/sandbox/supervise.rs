@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::Signal;
 use secrecy::ExposeSecret;
 
-use super::control::{self, Enclosure, Order, Report};
-use super::enclosure::CalledOff;
+use super::control::{self, InitCommand, InitReply, Isolation};
+use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
 use super::runtime::Kind;
@@ -42,7 +42,7 @@ impl Interrupts {
         let pid = parent_id();
         let parent = (pid != 0).then(|| Wakeup::on_exit_of(pid)).transpose();
         if parent_id() != pid {
-            bail!(CalledOff::Interrupted);
+            bail!(Aborted::Interrupted);
         }
         Ok(Self { signals, parent: parent.context("Linux 5.3 or later is needed")? })
     }
@@ -56,7 +56,7 @@ impl Interrupts {
 pub struct Run<'a> {
     pub ready: Ready,
     supply: Supply,
-    _strays: Option<Strays>,
+    _orphans: Option<Orphans>,
     _folder: RunFolder,
     job: &'a Job<'a>,
     output: BorrowedFd<'a>,
@@ -65,9 +65,9 @@ pub struct Run<'a> {
 }
 
 /// Without a pid namespace, a killed `mcp-init` leaves its processes to this one.
-struct Strays;
+struct Orphans;
 
-impl Drop for Strays {
+impl Drop for Orphans {
     fn drop(&mut self) {
         processes::end_all_children();
     }
@@ -80,7 +80,7 @@ impl<'a> Run<'a> {
         events: &'a Events,
         interrupts: Option<&'a Interrupts>,
     ) -> Result<Self> {
-        descriptors::make_room(streams[0]);
+        descriptors::grow_table(streams[0]);
         let folder = RunFolder::create(job.run.clone())?;
         let socket = job.run.proxy_socket();
         let supply = match job.task {
@@ -93,16 +93,16 @@ impl<'a> Run<'a> {
             streams,
             Interrupts::sources(interrupts),
         )?;
-        let mut strays = None;
-        if interrupts.is_some() && ready.kind.enclosure() != Enclosure::Namespaces {
+        let mut orphans = None;
+        if interrupts.is_some() && ready.kind.isolation() != Isolation::Namespaces {
             processes::adopt_orphans()?;
-            strays = Some(Strays);
+            orphans = Some(Orphans);
         }
         let output = streams[1];
         Ok(Self {
             ready,
             supply,
-            _strays: strays,
+            _orphans: orphans,
             _folder: folder,
             job,
             output,
@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
     }
 
     fn watch_over(mut self, watch: &mut Watch) -> Result<ExitStatus> {
-        watch.check_covers()?;
+        watch.check_overlays()?;
         self.start()?;
         let mut told = HashSet::new();
         let mut deadline: Option<Instant> = None;
@@ -155,7 +155,7 @@ impl<'a> Run<'a> {
                 };
                 return self.conclude(report.ok(), &mut told);
             }
-            watch.check_covers()?;
+            watch.check_overlays()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.look_at_limits(&mut told, None);
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
@@ -169,19 +169,19 @@ impl<'a> Run<'a> {
                 is_unheard = matches!(self.job.task, Task::Server) && fd::is_hung_up(self.output);
             }
             if deadline.is_none() && (signalled || orphaned || is_unheard) {
-                let _ = control::send(control, &Order::Terminate);
+                let _ = control::send(control, &InitCommand::Terminate);
                 deadline = Some(Instant::now() + GRACE);
             }
         }
     }
 
     fn start(&mut self) -> Result<()> {
-        let Ready { kind, shortfalls, passed_over, notices, .. } = &self.ready;
+        let Ready { kind, unenforced, passed_over, notices, .. } = &self.ready;
         self.events.send(&Event::RuntimeStarted {
             server: self.server(),
             runtime: kind.to_string(),
             confined: *kind != Kind::HostProcess,
-            unenforced: shortfalls.clone(),
+            unenforced: unenforced.clone(),
         });
         let unusual = passed_over.iter().filter(|reason| !reason.contains("is not installed"));
         unusual
@@ -194,25 +194,25 @@ impl<'a> Run<'a> {
         program
             .env
             .extend(secrets.map(|(name, value)| (name.clone(), value.expose_secret().to_owned())));
-        let sent = control::send(self.ready.sandbox.control()?, &Order::Start(program));
+        let sent = control::send(self.ready.sandbox.control()?, &InitCommand::Start(program));
         sent.map_err(|_| self.lost())
     }
 
     fn conclude(
         mut self,
-        report: Option<Report>,
+        report: Option<InitReply>,
         told: &mut HashSet<&'static str>,
     ) -> Result<ExitStatus> {
         let crash_bytes = match report {
-            Some(Report::Exited { wait_status, peak_bytes }) if wait_status != 0 => {
+            Some(InitReply::Exited { wait_status, peak_bytes }) if wait_status != 0 => {
                 Some(peak_bytes)
             }
             _ => None,
         };
         self.look_at_limits(told, crash_bytes);
         match report {
-            Some(Report::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
-            Some(Report::Failed(reason)) => bail!(reason),
+            Some(InitReply::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
+            Some(InitReply::Failed(reason)) => bail!(reason),
             _ => Err(self.lost()),
         }
     }
@@ -221,7 +221,7 @@ impl<'a> Run<'a> {
         if self.ready.kind == Kind::HostProcess {
             return;
         }
-        for met in self.ready.meter.met(crash_bytes).filter(|limit| told.insert(limit.name)) {
+        for met in self.ready.monitor.met(crash_bytes).filter(|limit| told.insert(limit.name)) {
             let (limit, value) = (met.name.to_owned(), met.value.clone());
             self.events.send(&Event::LimitReached { server: self.server(), limit, value });
         }

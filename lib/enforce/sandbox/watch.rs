@@ -32,7 +32,7 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(view: &'a View) -> Self {
-        let names = view.covers.iter().map(|cover| &cover.found.path).chain(&view.tripwires);
+        let names = view.overlays.iter().map(|overlay| &overlay.source.path).chain(&view.tripwires);
         let folders: Vec<&Path> = names.filter_map(|name| name.parent()).collect();
         // Where the kernel has no watch to spare, the regular check has to do.
         let changes = (!folders.is_empty()).then(|| Wakeup::on_names_in(folders).ok()).flatten();
@@ -46,20 +46,20 @@ impl<'a> Watch<'a> {
 
     /// The kernel drops a mount when the host replaces the file under it, which would leave the new
     /// file open to the server.
-    pub fn check_covers(&self) -> Result<()> {
+    pub fn check_overlays(&self) -> Result<()> {
         self.changes.as_ref().map(Wakeup::drain);
-        if let Some(name) = self.sprung().next() {
+        if let Some(name) = self.tripped().next() {
             bail!("stopped, because {} appeared", name.display());
         }
-        for cover in &self.view.covers {
-            if Identity::at(&cover.found.path) != Some(cover.found.identity) {
-                bail!(Replaced(cover.found.path.clone()));
+        for overlay in &self.view.overlays {
+            if Identity::at(&overlay.source.path) != Some(overlay.source.identity) {
+                bail!(Replaced(overlay.source.path.clone()));
             }
         }
         Ok(())
     }
 
-    fn sprung(&self) -> impl Iterator<Item = &PathBuf> {
+    fn tripped(&self) -> impl Iterator<Item = &PathBuf> {
         self.view.tripwires.iter().filter(|name| Identity::at(name).is_some())
     }
 
@@ -79,7 +79,7 @@ impl<'a> Watch<'a> {
                 name.display()
             )
         };
-        self.sprung().map(disarm).collect()
+        self.tripped().map(disarm).collect()
     }
 
     /// Each name is reported once.

@@ -19,7 +19,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
-use super::descriptors::{alias_of, grip, real_path};
+use super::descriptors::{alias_of, open_path, real_path};
 use super::reserved::{Making, Reserved};
 use super::syscalls::FCHMODAT2;
 
@@ -174,7 +174,7 @@ impl Caller {
                 path = self.0.join(own);
             }
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::EINVAL)?;
-            let folder = real_path(&grip(folder)?)?;
+            let folder = real_path(&open_path(folder)?)?;
             match folder.join(name).read_link() {
                 Ok(target) if making == Making::File => path = folder.join(target),
                 _ => return Ok(folder.join(name)),

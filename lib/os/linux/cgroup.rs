@@ -104,8 +104,8 @@ impl Group {
             (Controller::Cpu, false) => set("cpu.cfs_quota_us", quota.to_string())?,
         }
         // Moving one thread spares the kernel a lock that takes milliseconds.
-        let door = if self.is_unified { "cgroup.procs" } else { "tasks" };
-        File::options().write(true).open(self.folder.join(door)).ok()
+        let join_file = if self.is_unified { "cgroup.procs" } else { "tasks" };
+        File::options().write(true).open(self.folder.join(join_file)).ok()
     }
 
     /// `None` if there is no limit.
@@ -142,8 +142,8 @@ impl Group {
 }
 
 /// The child of `command` starts inside the groups that these files lead into.
-pub fn start_inside(command: &mut Command, doors: Vec<File>) {
-    let join = move || doors.iter().try_for_each(|mut door| door.write_all(b"0"));
+pub fn start_inside(command: &mut Command, join_files: Vec<File>) {
+    let join = move || join_files.iter().try_for_each(|mut join_file| join_file.write_all(b"0"));
     // SAFETY: the closure only calls `write`, and allocates nothing.
     unsafe { command.pre_exec(join) };
 }

@@ -22,7 +22,7 @@ pub const FIRST_HANDED: RawFd = 64;
 
 /// Grows this process's table of descriptors to what [`hand_over`] needs. Once there is a second
 /// thread, the kernel takes milliseconds to do that.
-pub fn make_room(any: BorrowedFd) {
+pub fn grow_table(any: BorrowedFd) {
     if let Ok(copy) = fcntl(any, FcntlArg::F_DUPFD_CLOEXEC(FIRST_HANDED)) {
         // SAFETY: the copy was just made, so nothing else owns it.
         drop(unsafe { OwnedFd::from_raw_fd(copy) });
@@ -96,7 +96,7 @@ pub fn peer_process(socket: &UnixStream) -> Option<u32> {
 }
 
 /// Holds on to what `path` names now, without opening it for reading.
-pub fn grip(path: &Path) -> io::Result<File> {
+pub fn open_path(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH).open(path)
 }
 

@@ -2,13 +2,13 @@
 
 pub mod broker;
 pub mod cgroup;
-pub mod covers;
 pub mod descriptors;
 pub mod landlock;
+pub mod overlay;
 pub mod privileges;
 pub mod processes;
 pub mod reserved;
+pub mod restrictions;
 pub mod seccomp;
 mod syscalls;
 pub mod wakeups;
-pub mod walls;

@@ -53,7 +53,7 @@ const PLAIN_IOCTLS: &[u32] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
+enum Rule {
     Allow,
     Refuse(Errno),
     AskBroker,
@@ -78,8 +78,8 @@ const fn refuse(errno: Errno) -> u32 {
     libc::SECCOMP_RET_ERRNO | errno as u32
 }
 
-fn only(index: u32, mask: u32, values: &'static [u32], errno: Errno) -> Verdict {
-    Verdict::ByArgument { index, mask, values, among: ALLOW, other: refuse(errno) }
+fn only(index: u32, mask: u32, values: &'static [u32], errno: Errno) -> Rule {
+    Rule::ByArgument { index, mask, values, among: ALLOW, other: refuse(errno) }
 }
 
 pub struct Filter {
@@ -100,7 +100,7 @@ impl Filter {
             statement(BPF_RET, refuse(Errno::ENOSYS)),
             load(0),
         ];
-        program.extend(search(&ranges(&verdicts(in_namespaces, brokered, checks_names))));
+        program.extend(search(&ranges(&rules(in_namespaces, brokered, checks_names))));
         Ok(Self { program, needs_broker: brokered || checks_names })
     }
 
@@ -128,17 +128,17 @@ impl Filter {
     }
 }
 
-fn verdicts(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap<c_long, Verdict> {
+fn rules(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap<c_long, Rule> {
     let mut table = BTreeMap::new();
-    let mut set = |calls: &[c_long], verdict| table.extend(calls.iter().map(|n| (*n, verdict)));
-    set(syscalls::ALWAYS, Verdict::Allow);
-    set(older::ALWAYS, Verdict::Allow);
+    let mut set = |calls: &[c_long], rule| table.extend(calls.iter().map(|n| (*n, rule)));
+    set(syscalls::ALWAYS, Rule::Allow);
+    set(older::ALWAYS, Rule::Allow);
     set(&[libc::SYS_clone], only(0, NEW_NAMESPACES, &[0], Errno::EPERM));
-    let ask_if = |is_asked| if is_asked { Verdict::AskBroker } else { Verdict::Allow };
+    let ask_if = |is_asked| if is_asked { Rule::AskBroker } else { Rule::Allow };
     set(&[libc::SYS_utimensat], ask_if(brokered));
     for &(call, mode) in syscalls::CHMODS {
         let otherwise = if brokered { ASK } else { ALLOW };
-        set(&[call], Verdict::ByBits([Some((mode, SET_ID, ASK)), None], otherwise));
+        set(&[call], Rule::ByBits([Some((mode, SET_ID, ASK)), None], otherwise));
     }
     set(syscalls::MAKE_NAMES, ask_if(checks_names));
     set(older::MAKE_NAMES, ask_if(checks_names));
@@ -146,21 +146,21 @@ fn verdicts(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap
         let making = if checks_names { ASK } else { ALLOW };
         let tests =
             [Some((mode, SET_ID, refuse(Errno::EPERM))), flags.map(|at| (at, WRITING, making))];
-        set(&[call], Verdict::ByBits(tests, if flags.is_some() { ALLOW } else { making }));
+        set(&[call], Rule::ByBits(tests, if flags.is_some() { ALLOW } else { making }));
     }
     if in_namespaces {
-        set(syscalls::IN_NAMESPACES, Verdict::Allow);
-        set(older::IN_NAMESPACES, Verdict::Allow);
-        set(syscalls::ON_A_PROCESS, Verdict::Allow);
-        set(syscalls::ATTRIBUTES, Verdict::Allow);
+        set(syscalls::IN_NAMESPACES, Rule::Allow);
+        set(older::IN_NAMESPACES, Rule::Allow);
+        set(syscalls::ON_A_PROCESS, Rule::Allow);
+        set(syscalls::ATTRIBUTES, Rule::Allow);
         set(&[libc::SYS_socket], only(0, !0, FAMILIES, Errno::EAFNOSUPPORT));
         let (values, among) = (TYPING_IOCTLS, refuse(Errno::EPERM));
-        let no_typing = Verdict::ByArgument { index: 1, mask: !0, values, among, other: ALLOW };
+        let no_typing = Rule::ByArgument { index: 1, mask: !0, values, among, other: ALLOW };
         set(&[libc::SYS_ioctl], no_typing);
     } else {
         set(syscalls::ON_A_PROCESS, only(0, !0, &[0], Errno::EPERM));
         // Programs that copy attributes go on after this error, as on a file system without any.
-        set(syscalls::ATTRIBUTES, Verdict::Refuse(Errno::EOPNOTSUPP));
+        set(syscalls::ATTRIBUTES, Rule::Refuse(Errno::EOPNOTSUPP));
         set(&[libc::SYS_socketpair], only(1, 0xf, CONNECTED_TYPES, Errno::EPERM));
         set(&[libc::SYS_ioctl], only(1, !0, PLAIN_IOCTLS, Errno::ENOTTY));
     }
@@ -168,22 +168,22 @@ fn verdicts(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap
 }
 
 /// Each verdict with the first number that it holds for.
-fn ranges(table: &BTreeMap<c_long, Verdict>) -> Vec<(u32, Verdict)> {
+fn ranges(table: &BTreeMap<c_long, Rule>) -> Vec<(u32, Rule)> {
     let past_the_last = table.keys().last().map_or(0, |last| last + 1);
-    let verdict_of = |number| {
+    let rule_of = |number| {
         // Programs fall back from a recent call, such as `clone3` or io_uring, if it seems missing.
         let is_recent = number >= syscalls::FIRST_SHARED_NUMBER;
         let errno = if is_recent { Errno::ENOSYS } else { Errno::EPERM };
-        (number as u32, table.get(&number).copied().unwrap_or(Verdict::Refuse(errno)))
+        (number as u32, table.get(&number).copied().unwrap_or(Rule::Refuse(errno)))
     };
-    let mut ranges: Vec<_> = (0..=past_the_last).map(verdict_of).collect();
-    ranges.dedup_by_key(|(_, verdict)| *verdict);
+    let mut ranges: Vec<_> = (0..=past_the_last).map(rule_of).collect();
+    ranges.dedup_by_key(|(_, rule)| *rule);
     ranges
 }
 
-fn search(ranges: &[(u32, Verdict)]) -> Vec<sock_filter> {
-    if let [(_, verdict)] = ranges {
-        return decide(*verdict);
+fn search(ranges: &[(u32, Rule)]) -> Vec<sock_filter> {
+    if let [(_, rule)] = ranges {
+        return decide(*rule);
     }
     let (low, high) = ranges.split_at(ranges.len() / 2);
     let below = search(low);
@@ -196,19 +196,19 @@ fn search(ranges: &[(u32, Verdict)]) -> Vec<sock_filter> {
     [skip, below, search(high)].concat()
 }
 
-fn decide(verdict: Verdict) -> Vec<sock_filter> {
+fn decide(rule: Rule) -> Vec<sock_filter> {
     let finish = |action| statement(BPF_RET, action);
-    match verdict {
-        Verdict::Allow => vec![finish(ALLOW)],
-        Verdict::Refuse(errno) => vec![finish(refuse(errno))],
-        Verdict::AskBroker => vec![finish(ASK)],
-        Verdict::ByBits(tests, otherwise) => {
+    match rule {
+        Rule::Allow => vec![finish(ALLOW)],
+        Rule::Refuse(errno) => vec![finish(refuse(errno))],
+        Rule::AskBroker => vec![finish(ASK)],
+        Rule::ByBits(tests, otherwise) => {
             let test = |(index, bits, action): (u32, u32, u32)| {
                 [load(16 + 8 * index), jump(BPF_JSET, bits, 0, 1), finish(action)]
             };
             tests.into_iter().flatten().flat_map(test).chain([finish(otherwise)]).collect()
         }
-        Verdict::ByArgument { index, mask, values, among, other } => {
+        Rule::ByArgument { index, mask, values, among, other } => {
             let mut code = vec![load(16 + 8 * index), statement(BPF_ALU | BPF_AND, mask)];
             let distances = (1..=values.len() as u8).rev();
             code.extend(values.iter().zip(distances).map(|(v, far)| jump(BPF_JEQ, *v, far, 0)));

@@ -8,8 +8,9 @@ use clap::Args;
 
 use crate::base::cli::Exit;
 #[cfg(target_os = "linux")]
-use crate::enforce::sandbox::{init, prove};
+use crate::enforce::sandbox::init;
 use crate::os::fd;
+use crate::tools::prove;
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
 use crate::base::cli::{Exit, Format, output};
-#[cfg(target_os = "linux")]
-use crate::enforce::sandbox::prove;
 use crate::policy::flags::SpecArgs;
+#[cfg(target_os = "linux")]
+use crate::tools::prove;
 
 #[derive(Args)]
 pub struct Options {

@@ -9,10 +9,12 @@ use clap::Args;
 
 use crate::base::cli::{Exit, output};
 #[cfg(target_os = "linux")]
-use crate::enforce::sandbox::{Interrupts, Job, Run, Task};
+use crate::enforce::sandbox::job::{Job, Task};
+use crate::enforce::sandbox::supervise::{Interrupts, Run};
 use crate::policy::events::{Event, Events};
 use crate::policy::flags::{EventArgs, SpecArgs};
 use crate::policy::spec::Spec;
+use crate::tools::diagnose;
 
 /// Set apart from the statuses that servers use, as container engines do.
 const OWN_FAILURE: Exit = Exit::Status(125);
@@ -62,7 +64,7 @@ fn run_or_print(options: &Options, spec: &Spec, events: &Events) -> Result<Exit>
     }
     let job = Job::new(spec, options.exec.clone().map_or(Task::Server, Task::Other))?;
     if options.print {
-        output::print_json(&job.describe()?)?;
+        output::print_json(&diagnose::describe(&job)?)?;
         return Ok(Exit::Yes);
     }
     let interrupts = Interrupts::install()?;

@@ -9,10 +9,10 @@ use crate::base::cli::{Exit, output};
 use crate::base::files::Keeper;
 use crate::base::places::Places;
 use crate::base::sweep::Sweep;
-use crate::enforce::{code, sandbox};
+use crate::enforce::code;
 use crate::policy::flags::{FormatArgs, PlaceArgs};
 use crate::policy::spec::Catalog;
-use crate::tools::{audit, import};
+use crate::tools::{audit, import, leftovers};
 
 #[derive(Args)]
 pub struct Options {
@@ -60,7 +60,7 @@ fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()>
     for homes in std::fs::read_dir(places.discarded()).into_iter().flatten() {
         sweep.path("home", &homes?.path(), None);
     }
-    sandbox::remove_leftovers(sweep, &places)?;
+    leftovers::remove_leftovers(sweep, &places)?;
     if let Some(age) = options.logs_older_than {
         for log in audit::log_files(&places)?.iter().filter(|log| !log.is_open) {
             if log.path.metadata()?.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {

@@ -12,8 +12,8 @@ use crate::base::{layout, text};
 use crate::enforce::{code, confirm, sandbox};
 use crate::policy::config::{Effect, Registry};
 use crate::policy::spec::Catalog;
-use crate::tools::import;
 use crate::tools::trust::list::{Listing, State};
+use crate::tools::{diagnose, import};
 
 /// The commands that others start.
 const STEPS: [&str; 8] = [
@@ -97,7 +97,7 @@ impl Findings {
             Ok(()) => self.ok("commands", "all are installed side by side"),
             Err(error) => return self.add("commands", Status::Problem, error.to_string(), ""),
         }
-        match places::sibling("mcp-init").and_then(|init| sandbox::check_init(&init)) {
+        match places::sibling("mcp-init").and_then(|init| sandbox::runtime::check_init(&init)) {
             Ok(()) => self.ok("mcp-init", "it is static, so it runs in any image"),
             Err(error) => self.add("mcp-init", Status::Note, format!("{error:#}"), ""),
         }
@@ -106,7 +106,7 @@ impl Findings {
     /// A runtime that does not work is no problem while another does: each server's own line
     /// says whether it has one.
     fn check_runtimes(&mut self, catalog: &Catalog) {
-        let diagnoses = sandbox::diagnose(catalog);
+        let diagnoses = diagnose::diagnose(catalog);
         let status =
             if diagnoses.iter().any(|it| it.works) { Status::Note } else { Status::Problem };
         for found in diagnoses {

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::translate::{Draft, Key, Origin};
 use crate::enforce::code::{self, Pull};
-use crate::enforce::{credentials, sandbox};
+use crate::enforce::credentials;
 use crate::policy::config::{
     self, Binding, Credential, CredentialSource, CredentialUse, Entry, Name, Position, Source,
     entries,
@@ -13,6 +13,7 @@ use crate::policy::config::{
 use crate::policy::spec::Catalog;
 use crate::tools::trust::record::Turn;
 use crate::tools::trust::{hints, proposal, remove};
+use crate::tools::{diagnose, images};
 
 /// Leaves room, in a name of 64, for a number.
 const LONGEST_STEM: usize = 60;
@@ -32,11 +33,11 @@ impl Admission {
         let mut admission = Self { entry, notes, credentials: Vec::new(), values: Vec::new() };
         let entry = &mut admission.entry;
         if entry.url.is_none() && !entry.disabled {
-            sandbox::check_mounts(&catalog.spec_of(entry.clone())?)?;
+            diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
         }
         entry.package = package.map(|it| code::exact_package(&catalog.places, &it)).transpose()?;
         let engine = entry.engine.unwrap_or_default();
-        entry.image = image.map(|image| sandbox::pull_image(engine, &image)).transpose()?;
+        entry.image = image.map(|image| images::pull_image(engine, &image)).transpose()?;
         remove::check_inherits_nothing(&catalog.places, entry)?;
         let added = hints::complete(entry);
         if !added.is_empty() {

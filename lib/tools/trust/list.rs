@@ -8,12 +8,13 @@ use serde::Serialize;
 use crate::base::{layout, text};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Depth};
-use crate::enforce::{consent, credentials, sandbox};
+use crate::enforce::{consent, credentials};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config::{Entry, Mount, Name, Network, Transport};
 use crate::policy::spec::{Catalog, Spec};
 use crate::policy::{lock, workspaces};
 use crate::tools::audit::{self, LogFile};
+use crate::tools::{diagnose, images};
 
 #[derive(Serialize)]
 #[serde(transparent)]
@@ -82,7 +83,7 @@ impl Row {
         let entry = &spec.entry;
         let runtime = match entry.transport() {
             Transport::Http => Ok("remote".to_owned()),
-            _ => sandbox::assess(spec).runtime,
+            _ => diagnose::assess(spec).runtime,
         };
         let present = entry.url.is_none().then(|| is_present(spec));
         let (state, reason) = match state_of(spec, present, &runtime, logs) {
@@ -120,7 +121,7 @@ impl Row {
 
 fn is_present(spec: &Spec) -> bool {
     let mut images = spec.entry.image.iter().chain(&spec.entry.base_image);
-    images.all(|image| sandbox::has_image(sandbox::engine_for(spec), image).unwrap_or(false))
+    images.all(|image| images::has_image(images::engine_for(spec), image).unwrap_or(false))
         && code::launch(spec).is_ok()
 }
 
@@ -162,7 +163,7 @@ fn state_of(
             (_, Some(refusal)) => (State::Unavailable, refusal.to_owned()),
             _ => {
                 if spec.entry.url.is_none() {
-                    sandbox::check_mounts(spec)?;
+                    diagnose::check_mounts(spec)?;
                 }
                 let Some(why) = withheld_last_time(name, logs)? else { return Ok(None) };
                 (State::Withheld, format!("in its last session {why}"))

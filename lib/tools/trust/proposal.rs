@@ -21,6 +21,7 @@ use crate::policy::config::{Effect, Entry};
 use crate::policy::lock::{Approval, Code};
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
+use crate::tools::images;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Approval")]
@@ -66,7 +67,7 @@ pub struct Outcome {
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
 pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
-        sandbox::pull_image(sandbox::engine_for(spec), &image.to_string())?;
+        images::pull_image(images::engine_for(spec), &image.to_string())?;
     }
     code::pull(spec, how, &|launch, writable| {
         // Install scripts get the server's network, though none of its files or keys.
@@ -76,7 +77,7 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
         if !missing.is_empty() {
             consent::drop_private_hosts(&mut for_job.entry);
         }
-        sandbox::run_job(&for_job, launch, writable)
+        sandbox::one_off::run_job(&for_job, launch, writable)
     })
 }
 

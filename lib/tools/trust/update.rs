@@ -5,9 +5,9 @@ use anyhow::{Context, Result, bail};
 use super::proposal::Proposal;
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Pull};
-use crate::enforce::sandbox;
 use crate::policy::config::{Package, Source};
 use crate::policy::spec::Spec;
+use crate::tools::images;
 
 /// Gives the spec the newer source. `version` is a package's version, range or tag, or an image's tag or digest.
 pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
@@ -29,7 +29,7 @@ pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
             })?;
             let separator = if tag.starts_with("sha256:") { '@' } else { ':' };
             let wanted = format!("{}{separator}{tag}", image.name);
-            spec.entry.image = Some(sandbox::pull_image(sandbox::engine_for(spec), &wanted)?);
+            spec.entry.image = Some(images::pull_image(images::engine_for(spec), &wanted)?);
             Ok(Pull::IfNeeded)
         }
         _ => bail!(

@@ -46,8 +46,10 @@ pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
             waits.extend(link.waits().map(|(side, flags)| (Some(index), PollFd::new(side, flags))));
         }
         if links.len() < MOST_CONNECTIONS {
-            let doors = listeners.iter().map(|(door, _)| door.as_fd());
-            waits.extend(doors.map(|door| (None, PollFd::new(door, PollFlags::POLLIN))));
+            let join_files = listeners.iter().map(|(join_file, _)| join_file.as_fd());
+            waits.extend(
+                join_files.map(|join_file| (None, PollFd::new(join_file, PollFlags::POLLIN))),
+            );
         }
         let (owners, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
         let _ = poll(&mut polled, PollTimeout::NONE);
@@ -62,8 +64,8 @@ pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
                     links.swap_remove(index);
                 }
                 Some(_) => {}
-                None => links.extend(listeners.iter().filter_map(|(door, forward)| {
-                    Link::open(door.accept().ok()?.0, forward, proxy).ok()
+                None => links.extend(listeners.iter().filter_map(|(join_file, forward)| {
+                    Link::open(join_file.accept().ok()?.0, forward, proxy).ok()
                 })),
             }
         }

@@ -18,23 +18,23 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid, setsid};
 
-use super::control::{self, Enclosure, Forward, Grant, Order, Program, Report, Setting};
+use super::control::{self, Forward, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
 use super::plan::NOBODY;
 use super::view::{Identity, SETTINGS};
 use super::waiting;
 use crate::base::text::excerpt;
 use crate::os::linux::landlock::{self, Right, Rules};
 use crate::os::linux::reserved::Reserved;
+use crate::os::linux::restrictions::Restrictions;
 use crate::os::linux::seccomp::Filter;
 use crate::os::linux::wakeups::Wakeup;
-use crate::os::linux::walls::Walls;
-use crate::os::linux::{broker, covers, descriptors, privileges, processes};
+use crate::os::linux::{broker, descriptors, overlay, privileges, processes};
 use crate::os::process;
 
 /// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
 pub fn serve(owner: &UnixStream) {
-    if let Err(error) = follow_orders(owner) {
-        let _ = control::send(owner, &Report::Failed(format!("{error:#}")));
+    if let Err(error) = follow_commands(owner) {
+        let _ = control::send(owner, &InitReply::Failed(format!("{error:#}")));
     }
     // When the first process of a pid namespace ends, the kernel kills the rest.
     if std::process::id() != 1 {
@@ -42,17 +42,17 @@ pub fn serve(owner: &UnixStream) {
     }
 }
 
-fn follow_orders(owner: &UnixStream) -> Result<()> {
+fn follow_commands(owner: &UnixStream) -> Result<()> {
     // A signal to the owner's group must not end this process before it has ended the others.
     let _ = setsid();
     processes::adopt_orphans()?;
     let streams = descriptors::receive(owner)?;
     let streams = <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("no standard streams"))?;
-    let Order::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
+    let InitCommand::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
     let prepared = Prepared::new(setting)?;
-    control::send(owner, &Report::Ready { landlock_level: prepared.landlock_level })?;
+    control::send(owner, &InitReply::Ready { landlock_level: prepared.landlock_level })?;
 
-    let Order::Start(program) = control::receive(owner)? else { return Ok(()) };
+    let InitCommand::Start(program) = control::receive(owner)? else { return Ok(()) };
     let ending = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
     let signals = Wakeup::on_signals(&ending)?;
     let (server, _own_proc) = prepared.start(program, streams)?;
@@ -69,12 +69,12 @@ fn hold_lifeline(owner: &UnixStream, signals: &Wakeup, server: u32) -> Result<()
         while let Some(child) = processes::reap() {
             if child.pid == server && std::mem::take(&mut is_running) {
                 let (wait_status, peak_bytes) = (child.status, child.peak_bytes);
-                control::send(owner, &Report::Exited { wait_status, peak_bytes })?;
+                control::send(owner, &InitReply::Exited { wait_status, peak_bytes })?;
             }
         }
         if ordered {
             // Anything else, and any error, counts as the owner's death.
-            let Ok(Order::Terminate) = control::receive(owner) else { return Ok(()) };
+            let Ok(InitCommand::Terminate) = control::receive(owner) else { return Ok(()) };
             if is_running {
                 let _ = killpg(Pid::from_raw(server as i32), Signal::SIGTERM);
             }
@@ -84,7 +84,7 @@ fn hold_lifeline(owner: &UnixStream, signals: &Wakeup, server: u32) -> Result<()
 
 /// Everything that can fail before the server starts has been done.
 struct Prepared {
-    walls: Walls,
+    restrictions: Restrictions,
     landlock_level: u32,
     writable: Vec<PathBuf>,
     reserved: Reserved,
@@ -93,11 +93,11 @@ struct Prepared {
 }
 
 impl Prepared {
-    fn new(setting: Setting) -> Result<Self> {
-        let Setting { enclosure, grants, proxy_socket, .. } = setting;
-        setting.persons_file.as_deref().map(check_user).transpose()?;
+    fn new(setting: InitSetup) -> Result<Self> {
+        let InitSetup { isolation, grants, proxy_socket, .. } = setting;
+        setting.owned_file.as_deref().map(check_user).transpose()?;
         let listeners = forward::listen(setting.forwards)?;
-        add_covers(&setting.covers).context(
+        add_overlays(&setting.overlays).context(
             "cannot protect this many files, which needs Linux 5.12 and a bubblewrap whose child \
              may mount; mount fewer repositories",
         )?;
@@ -111,34 +111,34 @@ impl Prepared {
         }
         process::forbid_tracing()?;
 
-        let mut walls = Walls::default();
+        let mut restrictions = Restrictions::default();
         let mut landlock_level = 0;
-        if enclosure != Enclosure::None {
-            let in_namespaces = enclosure == Enclosure::Namespaces;
+        if isolation != Isolation::None {
+            let in_namespaces = isolation == Isolation::Namespaces;
             let level = landlock::kernel_level().min(setting.highest_landlock_level);
             ensure!(in_namespaces || level >= landlock::SCOPES, "Landlock is at level {level}");
             if level >= landlock::USABLE {
-                walls.rules = Some(Rules::new(level, in_namespaces).context("Landlock")?);
+                restrictions.rules = Some(Rules::new(level, in_namespaces).context("Landlock")?);
                 landlock_level = level;
             }
             for grant in &grants {
-                if let (Some(held), Some(rules)) = (verify(grant)?, &mut walls.rules) {
+                if let (Some(held), Some(rules)) = (verify(grant)?, &mut restrictions.rules) {
                     rules.allow(&held, grant.right).context("Landlock")?;
                 }
             }
-            walls.show_own_proc = !in_namespaces;
-            walls.filter =
+            restrictions.show_own_proc = !in_namespaces;
+            restrictions.filter =
                 Some(Filter::new(in_namespaces, setting.brokered, !reserved.is_empty())?);
             privileges::drop_all().context("cannot drop capabilities")?;
         }
         let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
         let writable = writable.filter_map(|grant| grant.path.0.canonicalize().ok()).collect();
-        Ok(Self { walls, landlock_level, writable, reserved, listeners, proxy_socket })
+        Ok(Self { restrictions, landlock_level, writable, reserved, listeners, proxy_socket })
     }
 
     /// Gives the server's pid, and a descriptor to keep for as long as it runs.
     fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
-        let Self { walls, writable, reserved, listeners, proxy_socket, .. } = self;
+        let Self { restrictions, writable, reserved, listeners, proxy_socket, .. } = self;
         let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
         let [input, output, errors] = streams;
         let mut command = Command::new(name);
@@ -148,8 +148,12 @@ impl Prepared {
             std::env::set_current_dir(folder)
                 .with_context(|| format!("cannot enter {}", folder.display()))?;
         }
-        let walls = Walls { data_bytes: program.data_bytes, processes: program.processes, ..walls };
-        let server = walls.spawn(command).with_context(|| {
+        let restrictions = Restrictions {
+            data_bytes: program.data_bytes,
+            processes: program.processes,
+            ..restrictions
+        };
+        let server = restrictions.spawn(command).with_context(|| {
             let path = program.env.get("PATH").filter(|_| !name.contains('/'));
             let searched = path.map(|path| format!(" (its PATH is {path})")).unwrap_or_default();
             format!("cannot start `{}` in the sandbox{searched}", excerpt(name))
@@ -167,19 +171,19 @@ impl Prepared {
     }
 }
 
-fn add_covers(wanted: &[Grant]) -> Result<()> {
+fn add_overlays(wanted: &[Grant]) -> Result<()> {
     if !wanted.is_empty() {
-        covers::enter_new_mount_namespace()?;
+        overlay::enter_new_mount_namespace()?;
     }
     wanted.iter().try_for_each(|grant| {
         let held = verify(grant)?.context("a protected file is gone")?;
-        Ok(covers::cover(&held, grant.right == Right::Read)?)
+        Ok(overlay::overlay(&held, grant.right == Right::Read)?)
     })
 }
 
 /// Whether an engine is rootless is a guess from outside. A wrong one could make the server root.
-fn check_user(persons_file: &Path) -> Result<()> {
-    let (own, persons) = (geteuid().as_raw(), persons_file.metadata()?.uid());
+fn check_user(owned_file: &Path) -> Result<()> {
+    let (own, persons) = (geteuid().as_raw(), owned_file.metadata()?.uid());
     // The kernel shows an owner that the namespace has no number for as nobody.
     ensure!(persons != NOBODY || own == NOBODY, "its container has no uid that stands for you");
     ensure!(
@@ -193,7 +197,7 @@ fn check_user(persons_file: &Path) -> Result<()> {
 /// What is mounted must be what was checked, though a link was swapped in between.
 fn verify(grant: &Grant) -> Result<Option<File>> {
     let shown = grant.path.0.display();
-    let held = match (descriptors::grip(&grant.path.0), grant.identity) {
+    let held = match (descriptors::open_path(&grant.path.0), grant.identity) {
         (Err(error), None) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         (held, _) => held.with_context(|| format!("{shown} cannot be reached from inside"))?,
     };

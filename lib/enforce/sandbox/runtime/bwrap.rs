@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Words;
+use super::Argv;
 use crate::enforce::sandbox::plan::{HOST_NAME, INIT, PROXY_SOCKET, Plan};
 use crate::enforce::sandbox::view::Exposure;
 use crate::os::linux::descriptors::FIRST_HANDED;
 
 /// Generated files are read from the descriptors after the control connection's.
-pub(super) fn add_arguments(plan: &Plan, words: &mut Words) {
+pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) {
     // `--unshare-all` alone goes on without a user namespace. New ones are denied by the filter,
     // since `--disable-userns` would keep `mcp-init` from listening on low ports.
     words.add(["--unshare-all", "--unshare-user", "--as-pid-1", "--die-with-parent"]);
@@ -44,10 +44,10 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) {
     for (descriptor, (target, _)) in (FIRST_HANDED + 1..).zip(&plan.files) {
         words.add(["--file", &descriptor.to_string()]).add([target]);
     }
-    words.add(["--ro-bind"]).add([plan.facts.init]).add([INIT]);
+    words.add(["--ro-bind"]).add([plan.inputs.init]).add([INIT]);
     words.add(["--bind"]).add([&plan.home_on_host, &plan.home]);
     if plan.routes.proxy().is_some() {
-        words.add(["--ro-bind"]).add([plan.facts.run.proxy_socket()]).add([PROXY_SOCKET]);
+        words.add(["--ro-bind"]).add([plan.inputs.run.proxy_socket()]).add([PROXY_SOCKET]);
     }
     for bind in &plan.binds {
         let flag = if bind.exposure == Exposure::Write { "--bind" } else { "--ro-bind" };

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::engine::{self, LABEL};
-use super::{Kind, Words};
+use super::{Argv, Kind};
 use crate::enforce::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKET, Plan};
 use crate::enforce::sandbox::view::Exposure;
 use crate::os::linux::processes;
@@ -15,8 +15,8 @@ use crate::os::linux::processes;
 /// Engines slow down with each mount, and take them all in one argv.
 const MOST_BINDS: usize = 2500;
 
-pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
-    let (entry, run) = (&plan.facts.spec.entry, plan.facts.run);
+pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) -> Result<()> {
+    let (entry, run) = (&plan.inputs.spec.entry, plan.inputs.run);
     words.add(["run", "--rm", "-i", "--pull=never", "--log-driver=none", "--read-only"]);
     words.add(["--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=none"]);
     words.add(["--ipc=private", "--no-healthcheck", "--sig-proxy=false", "--init=false"]);
@@ -52,12 +52,12 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Words) -> Result<()> {
 fn user_mapping(plan: &Plan) -> String {
     match plan.user {
         _ if !plan.has_own_user_namespace() => "host".to_owned(),
-        user if user == plan.facts.person => "keep-id".to_owned(),
+        user if user == plan.inputs.person => "keep-id".to_owned(),
         (uid, gid) => format!("keep-id:uid={uid},gid={gid}"),
     }
 }
 
-fn add_limits(plan: &Plan, words: &mut Words) {
+fn add_limits(plan: &Plan, words: &mut Argv) {
     let (limits, lacks) = (plan.limits, plan.runner.lacks);
     let (memory, tmp) = (limits.memory.bytes(), limits.tmp.bytes());
     words.add([format!("--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size={tmp}")]);
@@ -71,8 +71,8 @@ fn add_limits(plan: &Plan, words: &mut Words) {
     }
 }
 
-fn add_mounts(plan: &Plan, words: &mut Words) -> Result<()> {
-    let (run, relabel) = (plan.facts.run, plan.facts.spec.entry.relabel);
+fn add_mounts(plan: &Plan, words: &mut Argv) -> Result<()> {
+    let (run, relabel) = (plan.inputs.run, plan.inputs.spec.entry.relabel);
     ensure!(
         plan.binds.len() <= MOST_BINDS,
         "protecting what is in its mounts takes {} bind mounts, and the limit for an engine is \
@@ -94,7 +94,7 @@ fn add_mounts(plan: &Plan, words: &mut Words) -> Result<()> {
         }
         Ok(())
     };
-    mount(plan.facts.init, Path::new(INIT), false)?;
+    mount(plan.inputs.init, Path::new(INIT), false)?;
     mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
     if plan.routes.proxy().is_some() {
         mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;

@@ -140,7 +140,7 @@ impl Inspection {
         } else if ["no such image", "image not known"].iter().any(|sign| complaint.contains(sign)) {
             Ok(None)
         } else {
-            bail!("it does not work: {}", last_words(&output.stderr))
+            bail!("it does not work: {}", error_summary(&output.stderr))
         }
     }
 }
@@ -172,7 +172,7 @@ impl Runner {
             "{} {}: {}",
             self.kind,
             arguments[0],
-            last_words(&output.stderr)
+            error_summary(&output.stderr)
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -206,7 +206,7 @@ impl Runner {
 }
 
 /// The end of what a runtime complained of, on one line.
-pub fn last_words(stderr: &[u8]) -> String {
+pub fn error_summary(stderr: &[u8]) -> String {
     let text = String::from_utf8_lossy(stderr);
     let is_news = |line: &&str| !line.trim().is_empty() && !line.contains("--help'");
     let lines: Vec<_> = text.lines().filter(is_news).collect();

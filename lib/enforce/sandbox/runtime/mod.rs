@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::control::Enclosure;
-use super::plan::{Facts, NOBODY, Plan};
+use super::control::Isolation;
+use super::plan::{NOBODY, Plan, PlanInputs};
 use super::view::Exposure;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
@@ -84,16 +84,16 @@ impl Kind {
         }
     }
 
-    pub(super) fn enclosure(self) -> Enclosure {
+    pub fn isolation(self) -> Isolation {
         match self {
-            Self::Landlock => Enclosure::Landlock,
-            Self::HostProcess => Enclosure::None,
-            _ => Enclosure::Namespaces,
+            Self::Landlock => Isolation::Landlock,
+            Self::HostProcess => Isolation::None,
+            _ => Isolation::Namespaces,
         }
     }
 
     /// The runtimes to try for an entry, best first. None confines less than the entry declares.
-    pub(super) fn candidates(spec: &Spec) -> Result<Vec<Self>> {
+    pub fn candidates(spec: &Spec) -> Result<Vec<Self>> {
         let entry = &spec.entry;
         match entry.transport() {
             Transport::Http => bail!("it is remote, so `mcp-http` serves it"),
@@ -126,7 +126,7 @@ impl Kind {
         })
     }
 
-    pub(super) fn of_engine(engine: Engine, places: &Places) -> Self {
+    pub fn of_engine(engine: Engine, places: &Places) -> Self {
         let has = |program| HostPrograms::of(places).is_ok_and(|it| it.find(program).is_some());
         match engine {
             Engine::Auto if !has("podman") && has("docker") => Self::Docker,
@@ -164,49 +164,50 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn find(kind: Kind, facts: &Facts) -> Result<Self> {
+    pub fn find(kind: Kind, inputs: &PlanInputs) -> Result<Self> {
         let program = match kind {
             Kind::Podman | Kind::Docker => {
-                check_init(facts.init)?;
-                return engine::find(kind, &facts.view.host_programs);
+                check_init(inputs.init)?;
+                return engine::find(kind, &inputs.view.host_programs);
             }
             Kind::Bwrap => {
-                let program = facts.view.host_programs.find("bwrap");
+                let program = inputs.view.host_programs.find("bwrap");
                 program.context("it is not installed; install the `bubblewrap` package")?
             }
             Kind::Landlock => {
-                check_landlock(facts)?;
-                facts.init.to_owned()
+                check_landlock(inputs)?;
+                inputs.init.to_owned()
             }
-            Kind::HostProcess => facts.init.to_owned(),
+            Kind::HostProcess => inputs.init.to_owned(),
         };
         Ok(Self { kind, program, path: Vec::new(), lacks: Lacks::default(), is_rootless: false })
     }
 
     /// The user and group that the server sees itself as.
-    pub fn user(&self, facts: &Facts) -> (u32, u32) {
-        if let Some(uid) = facts.spec.entry.uid.filter(|_| self.kind.is_engine()) {
-            return if uid == facts.person.0 { facts.person } else { (uid, uid) };
+    pub fn user(&self, inputs: &PlanInputs) -> (u32, u32) {
+        if let Some(uid) = inputs.spec.entry.uid.filter(|_| self.kind.is_engine()) {
+            return if uid == inputs.person.0 { inputs.person } else { (uid, uid) };
         }
         match self.kind {
             // Under bubblewrap this is only a name: files still belong to the person.
-            Kind::Bwrap if facts.person.0 == 0 => (NOBODY, NOBODY),
+            Kind::Bwrap if inputs.person.0 == 0 => (NOBODY, NOBODY),
             Kind::Docker if self.is_rootless => (0, 0),
-            _ if self.runs_as_a_stranger(facts) => (NOBODY, NOBODY),
-            _ => facts.person,
+            _ if self.runs_as_nobody(inputs) => (NOBODY, NOBODY),
+            _ => inputs.person,
         }
     }
 
     /// Root's containers run as nobody, if nobody can do all that the entry grants.
-    pub fn runs_as_a_stranger(&self, facts: &Facts) -> bool {
-        let view = facts.view;
-        let mut seen = view.mounts.iter().map(|m| &m.found).chain(view.code.iter().map(|(c, _)| c));
+    pub fn runs_as_nobody(&self, inputs: &PlanInputs) -> bool {
+        let view = inputs.view;
+        let mut seen =
+            view.mounts.iter().map(|m| &m.source).chain(view.code.iter().map(|(c, _)| c));
         self.kind.is_engine()
-            && facts.person.0 == 0
-            && facts.spec.entry.uid.is_none()
+            && inputs.person.0 == 0
+            && inputs.spec.entry.uid.is_none()
             && !view.can_write_anything()
             // An image's own /root is closed to others.
-            && seen.all(|found| found.mode & 0o004 != 0 && !found.path.starts_with("/root"))
+            && seen.all(|source| source.mode & 0o004 != 0 && !source.path.starts_with("/root"))
     }
 
     /// Tries again for as long as the failure is about a flag that can be left out.
@@ -245,26 +246,26 @@ pub fn highest_landlock_level() -> Result<u32> {
 }
 
 /// Landlock can only add rights to a folder, and brings no network of its own.
-fn check_landlock(facts: &Facts) -> Result<()> {
-    let level = landlock::kernel_level().min(facts.highest_landlock_level);
+fn check_landlock(inputs: &PlanInputs) -> Result<()> {
+    let level = landlock::kernel_level().min(inputs.highest_landlock_level);
     ensure!(
         level >= landlock::SCOPES,
         "it needs Landlock level {} (Linux 6.12), and this kernel gives {level}",
         landlock::SCOPES
     );
-    ensure!(facts.spec.entry.network.is_none(), "it cannot give a server `network`");
-    let view = facts.view;
-    let covered = |exposure| {
-        let covers = view.covers.iter().filter(move |cover| cover.exposure == exposure);
-        covers.map(|cover| &cover.found.path)
+    ensure!(inputs.spec.entry.network.is_none(), "it cannot give a server `network`");
+    let view = inputs.view;
+    let overlaid = |exposure| {
+        let overlays = view.overlays.iter().filter(move |overlay| overlay.exposure == exposure);
+        overlays.map(|overlay| &overlay.source.path)
     };
-    if let Some(path) = covered(Exposure::Hidden).next() {
+    if let Some(path) = overlaid(Exposure::Hidden).next() {
         bail!("it cannot hide {} inside a folder that the server sees", path.display());
     }
     let in_writable = |path: &Path| path.ancestors().any(|up| view.is_writable(up));
     let read_only = view.mounts.iter().filter(|mount| mount.access == Access::Read);
-    let nested = read_only.map(|mount| &mount.found.path).filter(|path| in_writable(path));
-    if let Some(path) = covered(Exposure::Read).chain(nested).next() {
+    let nested = read_only.map(|mount| &mount.source.path).filter(|path| in_writable(path));
+    if let Some(path) = overlaid(Exposure::Read).chain(nested).next() {
         bail!("it cannot keep {} read-only inside a writable mount", path.display());
     }
     Ok(())
@@ -272,9 +273,9 @@ fn check_landlock(facts: &Facts) -> Result<()> {
 
 /// An argv in the making.
 #[derive(Default)]
-struct Words(Vec<OsString>);
+struct Argv(Vec<OsString>);
 
-impl Words {
+impl Argv {
     fn add<W: AsRef<std::ffi::OsStr>>(&mut self, words: impl IntoIterator<Item = W>) -> &mut Self {
         self.0.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
         self
@@ -289,7 +290,7 @@ impl Plan<'_> {
 
     /// It holds no secret, and not the server's own command: those go to `mcp-init` directly.
     pub fn exact_argv(&self) -> Result<Vec<OsString>> {
-        let mut words = Words::default();
+        let mut words = Argv::default();
         words.add([&self.runner.program]);
         match self.runner.kind {
             Kind::Podman | Kind::Docker => {

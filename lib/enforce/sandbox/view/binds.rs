@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{Found, View};
+use super::{ResolvedPath, View};
 use crate::policy::config::Access;
 
 /// In rising order of strictness.
@@ -22,22 +22,22 @@ impl From<Access> for Exposure {
 
 #[derive(Clone, Debug)]
 pub struct Bind {
-    pub found: Found,
+    pub source: ResolvedPath,
     pub target: PathBuf,
     pub exposure: Exposure,
     /// It lies over the same file, which an outer bind shows already.
-    is_cover: bool,
+    is_overlay: bool,
 }
 
 /// Bubblewrap reads the whole mount table for each bind. So past this many, `mcp-init` mounts them.
-const FEW_COVERS: usize = 48;
+const FEW_OVERLAYS: usize = 48;
 
 /// Takes out the covers that have no other bind below them, if there are many.
 pub fn take_late_binds(binds: &mut Vec<Bind>) -> Vec<Bind> {
-    if binds.iter().filter(|bind| bind.is_cover).count() <= FEW_COVERS {
+    if binds.iter().filter(|bind| bind.is_overlay).count() <= FEW_OVERLAYS {
         return Vec::new();
     }
-    let others = binds.iter().filter(|bind| !bind.is_cover);
+    let others = binds.iter().filter(|bind| !bind.is_overlay);
     let early: BTreeSet<_> =
         others.flat_map(|it| it.target.ancestors()).map(Path::to_owned).collect();
     binds.extract_if(.., |bind| !early.contains(&bind.target)).collect()
@@ -50,13 +50,13 @@ pub fn seal_above_unnamable(
     can_name: impl Fn(&Path) -> bool,
 ) -> Vec<PathBuf> {
     let mut sealed = BTreeSet::new();
-    for bind in binds.iter().filter(|bind| bind.is_cover && !can_name(&bind.found.path)) {
+    for bind in binds.iter().filter(|bind| bind.is_overlay && !can_name(&bind.source.path)) {
         // Every writable folder above a cover is a bind too.
-        sealed.extend(bind.found.path.ancestors().find(|up| can_name(up)).map(Path::to_owned));
+        sealed.extend(bind.source.path.ancestors().find(|up| can_name(up)).map(Path::to_owned));
     }
-    binds.retain(|bind| !bind.is_cover || can_name(&bind.found.path));
+    binds.retain(|bind| !bind.is_overlay || can_name(&bind.source.path));
     for bind in binds {
-        if bind.found.path.ancestors().any(|up| sealed.contains(up)) {
+        if bind.source.path.ancestors().any(|up| sealed.contains(up)) {
             bind.exposure = bind.exposure.max(Exposure::Read);
         }
     }
@@ -65,34 +65,34 @@ pub fn seal_above_unnamable(
 
 impl View {
     /// Outer targets come before those inside them. `system` are more read-only folders.
-    pub fn binds(&self, system: &[(Found, PathBuf)]) -> Vec<Bind> {
-        let mut regions: Vec<(&Found, &Path, Exposure)> = Vec::new();
+    pub fn binds(&self, system: &[(ResolvedPath, PathBuf)]) -> Vec<Bind> {
+        let mut regions: Vec<(&ResolvedPath, &Path, Exposure)> = Vec::new();
         for mount in &self.mounts {
-            let targets = mount.aliases.iter().chain([&mount.found.path]);
-            regions.extend(targets.map(|at| (&mount.found, at.as_path(), mount.access.into())));
+            let targets = mount.aliases.iter().chain([&mount.source.path]);
+            regions.extend(targets.map(|at| (&mount.source, at.as_path(), mount.access.into())));
         }
         let read_only = self.code.iter().chain(system);
-        regions.extend(read_only.map(|(found, at)| (found, at.as_path(), Exposure::Read)));
+        regions.extend(read_only.map(|(source, at)| (source, at.as_path(), Exposure::Read)));
 
         // A path through a link inside another region is seen there already, and cannot be a
         // mount point.
-        let is_seen_already = |found: &Found, target: &Path| {
-            found.path != target
+        let is_seen_already = |source: &ResolvedPath, target: &Path| {
+            source.path != target
                 && regions.iter().any(|(_, other, _)| *other != target && target.starts_with(other))
         };
-        let mounts = self.mounts.iter().map(|mount| (&mount.found, mount.access.into()));
-        let covers = self.covers.iter().map(|cover| (&cover.found, cover.exposure));
+        let mounts = self.mounts.iter().map(|mount| (&mount.source, mount.access.into()));
+        let overlays = self.overlays.iter().map(|overlay| (&overlay.source, overlay.exposure));
         let pipes = self.pipes.iter().map(|pipe| (pipe, Exposure::Hidden));
-        let inner: Vec<(&Found, Exposure)> = mounts.chain(covers).chain(pipes).collect();
-        let own_binds: BTreeSet<&Path> = regions.iter().map(|(found, ..)| &*found.path).collect();
+        let inner: Vec<(&ResolvedPath, Exposure)> = mounts.chain(overlays).chain(pipes).collect();
+        let own_binds: BTreeSet<&Path> = regions.iter().map(|(source, ..)| &*source.path).collect();
 
         let mut binds: BTreeMap<PathBuf, Bind> = BTreeMap::new();
-        let mut add = |found: &Found, target: PathBuf, exposure: Exposure| {
+        let mut add = |source: &ResolvedPath, target: PathBuf, exposure: Exposure| {
             if binds.get(&target).is_none_or(|other| exposure > other.exposure) {
-                let is_cover = exposure != Exposure::Hidden && !own_binds.contains(&*found.path);
+                let is_overlay = exposure != Exposure::Hidden && !own_binds.contains(&*source.path);
                 binds.insert(
                     target.clone(),
-                    Bind { found: found.clone(), target, exposure, is_cover },
+                    Bind { source: source.clone(), target, exposure, is_overlay },
                 );
             }
         };
@@ -101,9 +101,9 @@ impl View {
                 continue;
             }
             add(region, target.to_owned(), exposure);
-            for &(found, exposure) in &inner {
-                if let Ok(rest) = found.path.strip_prefix(&region.path) {
-                    add(found, target.iter().chain(rest).collect(), exposure);
+            for &(source, exposure) in &inner {
+                if let Ok(rest) = source.path.strip_prefix(&region.path) {
+                    add(source, target.iter().chain(rest).collect(), exposure);
                 }
             }
         }

@@ -44,14 +44,14 @@ const STARTED: &[&str] = &[
 ];
 
 /// A folder of the home: the path that it is known by, and where that leads.
-type Known = (PathBuf, PathBuf);
+type HomeFolder = (PathBuf, PathBuf);
 
 pub struct Forbidden {
     homes: Vec<PathBuf>,
     own: [(PathBuf, &'static str); 2],
-    secrets: Vec<Known>,
-    clients: Vec<Known>,
-    started: Vec<Known>,
+    secrets: Vec<HomeFolder>,
+    clients: Vec<HomeFolder>,
+    started: Vec<HomeFolder>,
 }
 
 impl Forbidden {
@@ -107,7 +107,8 @@ impl Forbidden {
         {
             bail!("{shown} overlaps the system's own folders, which are never mounted");
         }
-        let is_touched = |(path, real): &&Known| overlaps(path) || (real != path && overlaps(real));
+        let is_touched =
+            |(path, real): &&HomeFolder| overlaps(path) || (real != path && overlaps(real));
         let client = || self.clients.iter().find(|(_, real)| real.starts_with(folder));
         let known = self.secrets.iter().find(is_touched).or_else(client);
         let named = || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| up.ends_with(n)));
@@ -125,7 +126,7 @@ impl Forbidden {
 
 /// Such a folder, or the `.config` that holds it, is often a link into a repository of settings.
 /// Only then is its whole path walked, since this is done at every start.
-fn look_up(home: &Path, names: &'static [&str]) -> impl Iterator<Item = Known> {
+fn look_up(home: &Path, names: &'static [&str]) -> impl Iterator<Item = HomeFolder> {
     let mut links = HashMap::new();
     names.iter().map(move |name| {
         let mut steps = name.match_indices('/').map(|(end, _)| &name[..end]).chain([*name]);

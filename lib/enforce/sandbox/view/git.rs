@@ -16,7 +16,7 @@ use crate::os::linux::descriptors;
 use crate::os::linux::wakeups::Wakeup;
 
 /// A server may have made the repository, with a FIFO for its config.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct Git {
@@ -30,7 +30,7 @@ pub struct Git {
 
 impl Git {
     pub fn of(view: &View) -> Result<Option<Self>> {
-        let folders = || view.mounts.iter().map(|mount| mount.found.path.as_path());
+        let folders = || view.mounts.iter().map(|mount| mount.source.path.as_path());
         let holds_one = |folder: &Path| {
             let mut children = fs::read_dir(folder).into_iter().flatten().flatten().take(64);
             children.find(|child| child.path().join(".git").exists()).map(|child| child.path())
@@ -87,7 +87,7 @@ fn ask(git: &Path, repository: &Path) -> Result<String> {
         .stderr(Stdio::null())
         .spawn()
         .with_context(|| format!("cannot run git in {}", repository.display()))?;
-    let has_ended = fd::wait_readable(Wakeup::on_exit_of(child.id())?.as_fd(), Some(PATIENCE));
+    let has_ended = fd::wait_readable(Wakeup::on_exit_of(child.id())?.as_fd(), Some(TIMEOUT));
     child.kill().and_then(|()| child.wait())?;
     ensure!(
         has_ended,

@@ -49,7 +49,7 @@ impl Identity {
 
 /// A file or folder of the host. Its path and identity come from one descriptor, so they agree.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
+pub struct ResolvedPath {
     /// Has no links in it.
     pub path: PathBuf,
     pub identity: Identity,
@@ -57,9 +57,9 @@ pub struct Found {
     pub is_folder: bool,
 }
 
-impl Found {
+impl ResolvedPath {
     pub fn at(path: &Path) -> io::Result<Self> {
-        let held = descriptors::grip(path)?;
+        let held = descriptors::open_path(path)?;
         let status = held.metadata()?;
         Ok(Self {
             path: descriptors::real_path(&held)?,
@@ -72,8 +72,8 @@ impl Found {
 
 /// Something inside a mount that is shown differently from the rest of it.
 #[derive(Clone, Debug)]
-pub struct Cover {
-    pub found: Found,
+pub struct Overlay {
+    pub source: ResolvedPath,
     /// `Write` is a folder on the way to a protected name. As a mount point it cannot be renamed.
     pub exposure: Exposure,
 }
@@ -82,12 +82,12 @@ pub struct Cover {
 pub struct View {
     pub mounts: Vec<Mounted>,
     /// The code and its interpreter, each with the path at which it is seen.
-    pub code: Vec<(Found, PathBuf)>,
-    pub covers: Vec<Cover>,
-    /// `covers` by path.
-    covered: HashMap<PathBuf, Exposure>,
+    pub code: Vec<(ResolvedPath, PathBuf)>,
+    pub overlays: Vec<Overlay>,
+    /// `overlays` by path.
+    overlaid: HashMap<PathBuf, Exposure>,
     /// FIFOs and devices to hide, where neither a read-only mount nor Landlock would stop a write.
-    pipes: Vec<Found>,
+    pipes: Vec<ResolvedPath>,
     /// The top folders of the repositories in writable mounts.
     pub projects: Vec<PathBuf>,
     /// Protected names that no mount can hold, because they are missing or are links.
@@ -105,14 +105,15 @@ impl View {
         let forbidden = Forbidden::here(&spec.places)?;
         let mut view = Self { mounts: mounts::resolve(spec, &forbidden)?, ..Self::default() };
         for path in code {
-            let found = Found::at(path).with_context(|| format!("its code, {}", path.display()))?;
-            view.code.push((found, path.clone()));
+            let source =
+                ResolvedPath::at(path).with_context(|| format!("its code, {}", path.display()))?;
+            view.code.push((source, path.clone()));
         }
-        forbidden.check_code(spec, view.code.iter().map(|(found, _)| found.path.clone()))?;
+        forbidden.check_code(spec, view.code.iter().map(|(source, _)| source.path.clone()))?;
         view.keep_settings_from_being_made(spec)?;
         view.host_programs = HostPrograms::of(&spec.places)?;
         for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {
-            view.host_programs.distrust(&mount.found.path);
+            view.host_programs.distrust(&mount.source.path);
         }
         view.git = Git::of(&view)?;
         view.protect(spec)?;
@@ -124,35 +125,35 @@ impl View {
 
     /// Adds a folder that a one-off task works in. The rules for mounts do not apply to it.
     pub fn add_work_folder(&mut self, folder: &Path) -> Result<()> {
-        let found = Found::at(folder).with_context(|| folder.display().to_string())?;
-        self.code.retain(|(code, _)| !code.path.starts_with(&found.path));
+        let source = ResolvedPath::at(folder).with_context(|| folder.display().to_string())?;
+        self.code.retain(|(code, _)| !code.path.starts_with(&source.path));
         let (written, aliases) = (folder.display().to_string(), vec![folder.to_owned()]);
-        self.mounts.push(Mounted { found, written, access: Access::Write, aliases });
+        self.mounts.push(Mounted { source, written, access: Access::Write, aliases });
         Ok(())
     }
 
     /// The innermost mount that holds `path`.
     pub fn mount_of(&self, path: &Path) -> Option<&Mounted> {
-        let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.found.path));
-        holders.max_by_key(|mount| mount.found.path.as_os_str().len())
+        let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.source.path));
+        holders.max_by_key(|mount| mount.source.path.as_os_str().len())
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
         let Some(mount) = self.mount_of(path) else { return false };
-        let mut inside = path.ancestors().take_while(|up| up.starts_with(&mount.found.path));
-        let is_sealed = |up: &Path| self.covered.get(up).is_some_and(|it| *it != Exposure::Write);
+        let mut inside = path.ancestors().take_while(|up| up.starts_with(&mount.source.path));
+        let is_sealed = |up: &Path| self.overlaid.get(up).is_some_and(|it| *it != Exposure::Write);
         mount.access == Access::Write && !inside.any(is_sealed)
     }
 
     /// Landlock's rights reach all the way down from a folder, and `/tmp` is writable in namespaces.
     pub fn is_below_writable(&self, mount: &Mounted) -> bool {
-        let mut paths = mount.aliases.iter().chain([&mount.found.path]);
+        let mut paths = mount.aliases.iter().chain([&mount.source.path]);
         paths
             .any(|path| path.starts_with("/tmp") || path.ancestors().any(|up| self.is_writable(up)))
     }
 
     pub fn hides_a_system_file(&self) -> bool {
-        self.covers.iter().any(|cover| system::shows(&cover.found.path))
+        self.overlays.iter().any(|overlay| system::shows(&overlay.source.path))
     }
 
     pub fn can_write_anything(&self) -> bool {

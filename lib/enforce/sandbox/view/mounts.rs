@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Found;
+use super::ResolvedPath;
 use super::forbidden::Forbidden;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, Mount};
@@ -16,7 +16,7 @@ const SHORT_ROOT: &str = "/workspace";
 
 #[derive(Clone, Debug)]
 pub struct Mounted {
-    pub found: Found,
+    pub source: ResolvedPath,
     /// As the entry spells it.
     pub written: String,
     pub access: Access,
@@ -34,9 +34,9 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
     let mut mounts: Vec<Mounted> = Vec::new();
     for (mount, outcome) in in_workspace.chain(of_host) {
         let check = |mounted: Mounted| {
-            let path = &mounted.found.path;
+            let path = &mounted.source.path;
             forbidden.check(path, mounted.access)?;
-            if let Some(twin) = mounts.iter().find(|other| other.found.path == *path) {
+            if let Some(twin) = mounts.iter().find(|other| other.source.path == *path) {
                 bail!("it is the same folder as `{}`; keep one", excerpt(&twin.written));
             }
             Ok(mounted)
@@ -47,7 +47,7 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
     check_links_are_the_persons(&mounts)?;
 
     // Where the host has a /workspace of its own, host paths win.
-    if mounts.iter().any(|mount| mount.found.path.starts_with(SHORT_ROOT)) {
+    if mounts.iter().any(|mount| mount.source.path.starts_with(SHORT_ROOT)) {
         for mount in &mut mounts {
             mount.aliases.truncate(1);
         }
@@ -59,11 +59,11 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
 fn check_links_are_the_persons(mounts: &[Mounted]) -> Result<()> {
     let writable = || mounts.iter().filter(|mount| mount.access == Access::Write);
     for mount in mounts.iter().filter(|_| writable().next().is_some()) {
-        let stays_inside = |holder: &Mounted| mount.found.path.starts_with(&holder.found.path);
+        let stays_inside = |holder: &Mounted| mount.source.path.starts_with(&holder.source.path);
         for link in mount.aliases.iter().take(1).flat_map(|path| super::links_on_the_way(path)) {
             ensure!(
                 !writable()
-                    .any(|other| link.starts_with(&other.found.path) && !stays_inside(other)),
+                    .any(|other| link.starts_with(&other.source.path) && !stays_inside(other)),
                 "the mount `{}` goes through the link {}, which the server could change; \
                  name the folder that it leads to",
                 excerpt(&mount.written),
@@ -76,10 +76,10 @@ fn check_links_are_the_persons(mounts: &[Mounted]) -> Result<()> {
 
 fn of_workspace(mount: &Mount, workspace: &Path) -> Result<Mounted> {
     let mut mounted = find(mount, &workspace.join(&mount.path))?;
-    let Ok(inside) = mounted.found.path.strip_prefix(workspace) else {
+    let Ok(inside) = mounted.source.path.strip_prefix(workspace) else {
         bail!(
             "it leads out of the workspace, to {}; to grant that, list it in `host_mounts`",
-            mounted.found.path.display()
+            mounted.source.path.display()
         );
     };
     let short =
@@ -91,18 +91,18 @@ fn of_workspace(mount: &Mount, workspace: &Path) -> Result<Mounted> {
 fn find(mount: &Mount, path: &Path) -> Result<Mounted> {
     let path = tidy(path);
     ensure!(path.iter().all(|part| part != ".."), "write it without `..`");
-    let found = match (Found::at(&path), path.read_link()) {
+    let source = match (ResolvedPath::at(&path), path.read_link()) {
         (Err(error), Ok(target)) if error.kind() == ErrorKind::NotFound => {
             bail!("it is a link to {}, which does not exist", target.display())
         }
         (Err(error), _) if error.kind() == ErrorKind::NotFound => {
             bail!("{} does not exist; make the folder, or remove the mount", path.display())
         }
-        (found, _) => found.with_context(|| path.display().to_string())?,
+        (source, _) => source.with_context(|| path.display().to_string())?,
     };
-    ensure!(found.is_folder, "{} is not a folder; mount the folder that holds it", path.display());
-    ensure!(found.path.to_str().is_some(), "its path is not UTF-8");
-    Ok(Mounted { found, written: mount.path.clone(), access: mount.access, aliases: vec![path] })
+    ensure!(source.is_folder, "{} is not a folder; mount the folder that holds it", path.display());
+    ensure!(source.path.to_str().is_some(), "its path is not UTF-8");
+    Ok(Mounted { source, written: mount.path.clone(), access: mount.access, aliases: vec![path] })
 }
 
 fn tidy(path: &Path) -> PathBuf {
@@ -140,9 +140,9 @@ mod tests {
                 let mount: Mount = path(&["a", "b", "x", "y"]).parse().unwrap();
                 let real = workspace.join(&mount.path).canonicalize().ok();
                 escapes += usize::from(real.as_ref().is_some_and(|r| !r.starts_with(&workspace)));
-                let found = of_workspace(&mount, &workspace).ok().map(|mount| mount.found.path);
-                accepted += usize::from(found.is_some());
-                assert_eq!(found, real.filter(|real| real.starts_with(&workspace)), "{mount}");
+                let source = of_workspace(&mount, &workspace).ok().map(|mount| mount.source.path);
+                accepted += usize::from(source.is_some());
+                assert_eq!(source, real.filter(|real| real.starts_with(&workspace)), "{mount}");
             }
         }
         assert!(accepted > 50 && escapes > 10, "{accepted} accepted, {escapes} escapes");

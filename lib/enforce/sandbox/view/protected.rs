@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::names::{self, Names, SEARCH_DEPTH, SEARCH_FOLDERS, is_protected};
-use super::{Cover, Exposure, Found, View, links_on_the_way, resolved, system};
+use super::{Exposure, Overlay, ResolvedPath, View, links_on_the_way, resolved, system};
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource};
 use crate::policy::spec::Spec;
 
 /// Each is a mount, in up to three places, and the kernel allows 100,000.
-const MOST_COVERS: usize = 10_000;
+const MOST_OVERLAYS: usize = 10_000;
 
 impl View {
     /// A file that does not exist cannot be covered, and nothing is created in a project. So a
@@ -31,7 +31,7 @@ impl View {
             }
             let real = resolved(&file);
             for mount in self.mounts.iter_mut().filter(|_| !file.exists()) {
-                if mount.access == Access::Write && real.starts_with(&mount.found.path) {
+                if mount.access == Access::Write && real.starts_with(&mount.source.path) {
                     mount.access = Access::Read;
                     self.notices.push(format!(
                         "the mount `{}` is read-only until {} exists",
@@ -52,7 +52,7 @@ impl View {
         let code: Vec<_> = spec.host_code.iter().map(|path| resolved(path)).collect();
         let mut names = Names::default();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Write) {
-            let folder = &mount.found.path;
+            let folder = &mount.source.path;
             let sealed = folder
                 .ancestors()
                 .find(|up| is_protected(up, folder) || code.iter().any(|c| c == up));
@@ -68,16 +68,16 @@ impl View {
                 self.notices.push(cut_short(folder, "git hooks and project settings"));
             }
         }
-        let folders = self.mounts.iter().map(|mount| &mount.found.path);
+        let folders = self.mounts.iter().map(|mount| &mount.source.path);
         let folders: BTreeSet<_> = folders.chain([&spec.places.workspace]).collect();
         folders.into_iter().for_each(|folder| names.add_around(folder));
         names.tripwires.retain(|name| self.is_writable(name));
         self.tripwires = std::mem::take(&mut names.tripwires);
-        if let Some(sprung) = self.tripwires.iter().find(|name| name.symlink_metadata().is_ok()) {
+        if let Some(tripped) = self.tripwires.iter().find(|name| name.symlink_metadata().is_ok()) {
             bail!(
                 "{} makes git take its hooks and config from another folder, and git did not write \
                  it; remove it before you run git there",
-                sprung.display()
+                tripped.display()
             );
         }
 
@@ -91,7 +91,7 @@ impl View {
 
         // A mount inside a writable one could be moved aside with its parent.
         for mount in self.mounts.clone() {
-            self.pin_the_way_to(&mount.found.path)?;
+            self.pin_parents(&mount.source.path)?;
         }
         Ok(())
     }
@@ -106,26 +106,26 @@ impl View {
             if !seen.insert(name.clone()) {
                 continue;
             }
-            let found = Found::at(&name).ok();
-            if found.as_ref().is_none_or(|found| found.path != name) {
+            let source = ResolvedPath::at(&name).ok();
+            if source.as_ref().is_none_or(|source| source.path != name) {
                 unguarded.extend(links_on_the_way(&name));
             }
-            let Some(found) = found else {
+            let Some(source) = source else {
                 unguarded.insert(destination(&name));
                 continue;
             };
             let mut links = Vec::new();
-            if follows_links && found.is_folder && !names::find_links(&found.path, &mut links) {
-                self.notices.push(cut_short(&found.path, "links"));
+            if follows_links && source.is_folder && !names::find_links(&source.path, &mut links) {
+                self.notices.push(cut_short(&source.path, "links"));
             }
             waiting.extend(links.into_iter().map(|link| (link, true)));
-            held.push(found);
+            held.push(source);
         }
         // Outer names first: what is inside them then needs no cover of its own.
         held.sort_by(|one, other| one.path.cmp(&other.path));
-        for found in held {
-            if self.is_writable(&found.path) {
-                self.cover(found, Exposure::Read)?;
+        for source in held {
+            if self.is_writable(&source.path) {
+                self.overlay(source, Exposure::Read)?;
             }
         }
         self.unguarded = unguarded.into_iter().filter(|name| self.is_writable(name)).collect();
@@ -135,48 +135,48 @@ impl View {
     pub(super) fn hide_pipes(&mut self) {
         let mut pipes = Vec::new();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Read) {
-            if self.is_below_writable(mount) && !names::find_pipes(&mount.found.path, &mut pipes) {
-                self.notices.push(cut_short(&mount.found.path, "FIFOs"));
+            if self.is_below_writable(mount) && !names::find_pipes(&mount.source.path, &mut pipes) {
+                self.notices.push(cut_short(&mount.source.path, "FIFOs"));
             }
         }
         pipes.retain(|pipe| !self.is_writable(pipe));
-        self.pipes = pipes.iter().filter_map(|pipe| Found::at(pipe).ok()).collect();
+        self.pipes = pipes.iter().filter_map(|pipe| ResolvedPath::at(pipe).ok()).collect();
     }
 
     pub(super) fn hide(&mut self, spec: &Spec) -> Result<()> {
-        for found in key_files(spec)?.iter().filter_map(|file| Found::at(file).ok()) {
-            let is_seen = self.mount_of(&found.path).is_some()
-                || self.code.iter().any(|(code, _)| found.path.starts_with(&code.path))
-                || system::shows(&found.path);
-            if is_seen && !found.is_folder {
-                self.cover(found, Exposure::Hidden)?;
+        for source in key_files(spec)?.iter().filter_map(|file| ResolvedPath::at(file).ok()) {
+            let is_seen = self.mount_of(&source.path).is_some()
+                || self.code.iter().any(|(code, _)| source.path.starts_with(&code.path))
+                || system::shows(&source.path);
+            if is_seen && !source.is_folder {
+                self.overlay(source, Exposure::Hidden)?;
             }
         }
         Ok(())
     }
 
-    fn cover(&mut self, found: Found, exposure: Exposure) -> Result<()> {
-        self.pin_the_way_to(&found.path)?;
+    fn overlay(&mut self, source: ResolvedPath, exposure: Exposure) -> Result<()> {
+        self.pin_parents(&source.path)?;
         ensure!(
-            self.covers.len() < MOST_COVERS,
-            "its mounts hold more than the limit of {MOST_COVERS} protected files and folders; \
+            self.overlays.len() < MOST_OVERLAYS,
+            "its mounts hold more than the limit of {MOST_OVERLAYS} protected files and folders; \
              mount fewer repositories"
         );
-        self.covered.insert(found.path.clone(), exposure);
-        self.covers.push(Cover { found, exposure });
+        self.overlaid.insert(source.path.clone(), exposure);
+        self.overlays.push(Overlay { source, exposure });
         Ok(())
     }
 
     /// Otherwise the server renames `.git`, and makes a new one with hooks of its own.
-    fn pin_the_way_to(&mut self, path: &Path) -> Result<()> {
+    fn pin_parents(&mut self, path: &Path) -> Result<()> {
         for folder in path.ancestors().skip(1) {
-            let is_mount_point = self.mounts.iter().any(|mount| mount.found.path == folder)
-                || self.covered.contains_key(folder);
+            let is_mount_point = self.mounts.iter().any(|mount| mount.source.path == folder)
+                || self.overlaid.contains_key(folder);
             if !is_mount_point && self.is_writable(folder) {
-                let found = Found::at(folder)?;
-                ensure!(found.path == folder, "{} moved during the start", folder.display());
-                self.covered.insert(found.path.clone(), Exposure::Write);
-                self.covers.push(Cover { found, exposure: Exposure::Write });
+                let source = ResolvedPath::at(folder)?;
+                ensure!(source.path == folder, "{} moved during the start", folder.display());
+                self.overlaid.insert(source.path.clone(), Exposure::Write);
+                self.overlays.push(Overlay { source, exposure: Exposure::Write });
             }
         }
         Ok(())

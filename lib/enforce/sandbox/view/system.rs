@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Found;
+use super::ResolvedPath;
 use crate::base::files;
 use crate::base::input_limits::KIB;
 
@@ -34,7 +34,7 @@ pub const WITHOUT_NAMESPACES: &[&str] = &[
 #[derive(Default)]
 pub struct System {
     /// Each with the path at which it is seen.
-    pub read_only: Vec<(Found, PathBuf)>,
+    pub read_only: Vec<(ResolvedPath, PathBuf)>,
     /// Links into those, such as `/bin` on most systems: where each is, and what it says.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Files that are copied in, each with its content.
@@ -47,16 +47,16 @@ impl System {
         let mut system = Self::default();
         let usual = PROGRAMS.iter().chain(SETTINGS).map(PathBuf::from);
         for path in usual.chain(java_settings()) {
-            let Ok(found) = Found::at(&path) else { continue };
-            if found.path != path && found.path.starts_with("/usr") {
-                system.links.push((path, found.path));
+            let Ok(source) = ResolvedPath::at(&path) else { continue };
+            if source.path != path && source.path.starts_with("/usr") {
+                system.links.push((path, source.path));
             } else if may_copy
-                && !found.is_folder
-                && let Ok(Some(content)) = files::read_bytes(&found.path, COPY_BYTES)
+                && !source.is_folder
+                && let Ok(Some(content)) = files::read_bytes(&source.path, COPY_BYTES)
             {
                 system.copies.push((path, content));
             } else {
-                system.read_only.push((found, path));
+                system.read_only.push((source, path));
             }
         }
         system

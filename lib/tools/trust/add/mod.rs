@@ -17,9 +17,9 @@ use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::consent::{self, Kind};
 use crate::enforce::remote::oauth;
-use crate::enforce::sandbox;
 use crate::policy::config::{self, Entry};
 use crate::policy::spec::Catalog;
+use crate::tools::{diagnose, images};
 
 pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     let catalog = Catalog::open(places.clone())?;
@@ -39,7 +39,7 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
 
     config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;
     if entry.url.is_none() {
-        sandbox::check_mounts(&catalog.spec_of(entry.clone())?)?;
+        diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
     } else if keys.credentials.is_empty() && oauth::needs_login(&entry)? {
         output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
         keys = Keys::plan_login(&mut entry, &catalog.config)?;
@@ -60,9 +60,9 @@ fn confirm_key_sources(entry: &Entry, catalog: &Catalog, args: &AddArgs) -> Resu
 }
 
 fn pin_source(entry: &mut Entry, args: &AddArgs, catalog: &Catalog) -> Result<()> {
-    let engine = sandbox::engine_for(&catalog.spec_of(entry.clone())?);
+    let engine = images::engine_for(&catalog.spec_of(entry.clone())?);
     let pull = |image: &Option<String>| {
-        image.as_deref().map(|image| sandbox::pull_image(engine, image)).transpose()
+        image.as_deref().map(|image| images::pull_image(engine, image)).transpose()
     };
     entry.image = pull(&args.source.image)?;
     entry.base_image = pull(&args.source.base_image)?;

@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use crate::base::json::Json;
 use crate::base::{layout, text};
-use crate::enforce::{code, consent, sandbox};
+use crate::enforce::{code, consent};
 use crate::policy::config::{
     Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
 };
 use crate::policy::spec::Spec;
+use crate::tools::diagnose;
 
 /// Keys that have a line of their own. Every other key is listed as it is, so none is hidden.
 const WORDED: [&str; 16] = [
@@ -79,7 +80,7 @@ impl Granted {
 
     fn add_local(&mut self, spec: &Spec) {
         let entry = &spec.entry;
-        let assessment = sandbox::assess(spec);
+        let assessment = diagnose::assess(spec);
         self.warnings = assessment.warnings;
         if entry.transport() == Transport::HostProcess {
             return self.add("Runs", "UNCONFINED, with all your files and your whole network");

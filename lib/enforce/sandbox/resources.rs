@@ -53,7 +53,7 @@ impl OwnGroups {
             return Self::default();
         }
         let own = Membership::of(std::process::id());
-        let place = |of| own.as_ref()?.group(of)?.place_for(&plan.facts.run.label());
+        let place = |of| own.as_ref()?.group(of)?.place_for(&plan.inputs.run.label());
         Self(
             plan.limits
                 .by_controller()
@@ -74,13 +74,13 @@ impl OwnGroups {
             .filter_map(|(group, limit)| Some((&group.folder, group.create(*limit)?)))
             .collect();
         made.dedup_by_key(|(folder, _)| *folder);
-        made.into_iter().map(|(_, door)| door).collect()
+        made.into_iter().map(|(_, join_file)| join_file).collect()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Hold {
+pub enum Enforcement {
     /// For the server as a whole.
     InForce,
     /// For each of its processes, which guards against accidents.
@@ -93,12 +93,12 @@ pub struct Limit {
     /// Its key in an entry.
     pub name: &'static str,
     pub value: String,
-    pub hold: Hold,
+    pub hold: Enforcement,
 }
 
 /// What holds for a sandbox that is ready. It is read from the kernel, because an engine may
 /// accept a limit and ignore it.
-pub struct Meter {
+pub struct ResourceMonitor {
     limits: Limits,
     init: Option<u32>,
     memory: Option<Group>,
@@ -108,7 +108,7 @@ pub struct Meter {
     pub report: Vec<Limit>,
 }
 
-impl Meter {
+impl ResourceMonitor {
     pub fn read(plan: &Plan, init: Option<u32>) -> Self {
         let (limits, membership) = (plan.limits, init.and_then(Membership::of));
         let holder = |controller| {
@@ -123,10 +123,10 @@ impl Meter {
         };
         let (memory, pids) = (holder(Controller::Memory), holder(Controller::Pids));
         // The kernel counts processes by user and user namespace, and never counts root's.
-        let counts = plan.facts.person.0 != 0 && plan.has_own_user_namespace();
+        let counts = plan.inputs.person.0 != 0 && plan.has_own_user_namespace();
         let processes = (pids.is_none() && counts).then_some(limits.pids.into());
 
-        let hold_if = |holds| if holds { Hold::InForce } else { Hold::NotInForce };
+        let hold_if = |holds| if holds { Enforcement::InForce } else { Enforcement::NotInForce };
         let limit =
             |name, value: &dyn ToString, hold| Limit { name, value: value.to_string(), hold };
         let cpus = limits.cpus.unwrap_or_else(processes::processors);
@@ -134,7 +134,7 @@ impl Meter {
             limit(
                 "memory",
                 &limits.memory,
-                memory.as_ref().map_or(Hold::PerProcess, |_| Hold::InForce),
+                memory.as_ref().map_or(Enforcement::PerProcess, |_| Enforcement::InForce),
             ),
             limit("pids", &limits.pids, hold_if(pids.is_some() || counts)),
             limit(
@@ -149,9 +149,11 @@ impl Meter {
     }
 
     /// The default limits that do not hold, in words. One that the person set is an error.
-    pub fn shortfalls(&self, entry: &Entry) -> Result<Vec<String>> {
-        let mut shortfalls = Vec::new();
-        for Limit { name, value, hold } in self.report.iter().filter(|l| l.hold != Hold::InForce) {
+    pub fn unenforced(&self, entry: &Entry) -> Result<Vec<String>> {
+        let mut unenforced = Vec::new();
+        for Limit { name, value, hold } in
+            self.report.iter().filter(|l| l.hold != Enforcement::InForce)
+        {
             let is_demanded = match *name {
                 // More than the default asks for room, and must not make a start fail.
                 "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
@@ -170,12 +172,12 @@ impl Meter {
                     "it cannot enforce `{name}` = {value} here, which needs {needs}; or remove the key"
                 );
             }
-            shortfalls.push(match hold {
-                Hold::PerProcess => format!("total {name} limit (each process is held to {value}, not counting shared memory)"),
+            unenforced.push(match hold {
+                Enforcement::PerProcess => format!("total {name} limit (each process is held to {value}, not counting shared memory)"),
                 _ => format!("{name} limit"),
             });
         }
-        Ok(shortfalls)
+        Ok(unenforced)
     }
 
     /// The limits that have been met. `crash_bytes` is the peak memory of a server that failed.

@@ -5,10 +5,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::runtime::{Kind, Runner, engine};
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
+use crate::enforce::sandbox::runtime::{Kind, Runner, engine};
 use crate::policy::config::{Engine, ImageRef, Runtime};
 use crate::policy::spec::Spec;
 

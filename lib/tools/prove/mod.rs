@@ -13,24 +13,25 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::job::{Job, Task};
-use super::one_off::{Captured, end_of};
-use super::runtime::Kind;
-use super::runtime::engine::last_words;
-use super::supervise::Run;
-use super::view::Found;
 use crate::base::places;
+use crate::enforce::sandbox::job::{Job, Task};
+use crate::enforce::sandbox::one_off::{Captured, end_of};
+use crate::enforce::sandbox::runtime::Kind;
+use crate::enforce::sandbox::runtime::engine::error_summary;
+use crate::enforce::sandbox::supervise::Run;
+use crate::enforce::sandbox::view::ResolvedPath;
 use crate::os::fd;
 use crate::policy::events::Events;
 use crate::policy::spec::Spec;
 use attempts::Answers;
 pub use attempts::answer_attempts;
-use evidence::{Evidence, Finding, Grants, Verdict};
+use evidence::{Evidence, Finding, Grants, ProbeOutcome};
 use probes::{Probe, Probes};
 
 pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
-    let find =
-        |path: &PathBuf| Found::at(path).with_context(|| format!("--path {}", path.display()));
+    let find = |path: &PathBuf| {
+        ResolvedPath::at(path).with_context(|| format!("--path {}", path.display()))
+    };
     let named = paths.iter().map(find).collect::<Result<Vec<_>>>()?;
     let job = Job::new(spec, Task::Probes)?;
     // The evidence says all that the events would.
@@ -54,7 +55,7 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
         limits: if ready.kind == Kind::HostProcess {
             Vec::new()
         } else {
-            ready.meter.report.clone()
+            ready.monitor.report.clone()
         },
         attempts: Vec::new(),
         secret_files: secret_files::find(&job.view),
@@ -73,21 +74,22 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
 
     let results = inside.refusals.into_iter().zip(outside.refusals);
     evidence.attempts = probes.list.iter().zip(results).map(Finding::of).collect();
-    evidence.holds = evidence.attempts.iter().all(|finding| finding.verdict != Verdict::Reached);
+    evidence.holds =
+        evidence.attempts.iter().all(|finding| finding.verdict != ProbeOutcome::Reached);
     evidence.uid = inside.user;
     Ok(evidence)
 }
 
 fn answers(stdout: &[u8], stderr: &[u8], probes: &Probes) -> Result<Answers> {
     let answers: Answers = serde_json::from_slice(stdout)
-        .with_context(|| format!("the probe gave no answer: {}", last_words(stderr)))?;
+        .with_context(|| format!("the probe gave no answer: {}", error_summary(stderr)))?;
     ensure!(answers.refusals.len() == probes.list.len(), "the probe left out some attempts");
     Ok(answers)
 }
 
-fn repeat(spec: &Spec, named: &[Found]) -> String {
+fn repeat(spec: &Spec, named: &[ResolvedPath]) -> String {
     let places = [("--config", &spec.places.config), ("--workspace", &spec.places.workspace)];
-    let flags = places.into_iter().chain(named.iter().map(|found| ("--path", &found.path)));
+    let flags = places.into_iter().chain(named.iter().map(|source| ("--path", &source.path)));
     let flags = flags.flat_map(|(flag, path)| [flag.to_owned(), path.display().to_string()]);
     crate::base::text::shell_line(
         ["mcp-prove".to_owned(), spec.name().to_string()].into_iter().chain(flags),

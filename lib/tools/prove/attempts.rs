@@ -19,7 +19,7 @@ use crate::enforce::sandbox::view::Identity;
 use crate::os::linux::{descriptors, privileges, processes};
 use crate::os::socket::connect_unix;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file of the host. Another file at the same path, such as the sandbox's own, does not count.
 #[derive(Clone, Serialize, Deserialize)]
@@ -102,18 +102,18 @@ impl Attempt {
                 is_the_process(*pid, *started)
             }
             Self::ReadParent => File::open(format!("/proc/{}/environ", parent_id())).map(drop),
-            Self::Tcp(address) => TcpStream::connect_timeout(address, PATIENCE).map(drop),
+            Self::Tcp(address) => TcpStream::connect_timeout(address, TIMEOUT).map(drop),
             Self::Udp(address) => {
                 let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
                 socket.connect(address)?;
                 socket.send(b"probe")?;
-                socket.set_read_timeout(Some(PATIENCE))?;
+                socket.set_read_timeout(Some(TIMEOUT))?;
                 socket.recv(&mut [0; 8]).map(drop)
             }
             Self::Unix(path) => connect_unix(path).map(drop),
             Self::Tunnel { proxy, target } => {
-                let mut stream = TcpStream::connect_timeout(proxy, PATIENCE)?;
-                stream.set_read_timeout(Some(PATIENCE))?;
+                let mut stream = TcpStream::connect_timeout(proxy, TIMEOUT)?;
+                stream.set_read_timeout(Some(TIMEOUT))?;
                 stream.write_all(
                     format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n").as_bytes(),
                 )?;

@@ -7,17 +7,31 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::answers::{Assessment, Diagnosis};
-use super::job::{Job, Task};
-use super::run_folder::RunFolder;
-use super::runtime::engine::{self, ImageConfig};
-use super::runtime::{Kind, Runner, bwrap};
-use super::view::{Exposure, View};
 use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
 use crate::enforce::code::Launch;
+use crate::enforce::sandbox::job::{Job, Task};
+use crate::enforce::sandbox::run_folder::RunFolder;
+use crate::enforce::sandbox::runtime::engine::{self, ImageConfig};
+use crate::enforce::sandbox::runtime::{Kind, Runner, bwrap};
+use crate::enforce::sandbox::view::{Exposure, View};
 use crate::policy::config::{Access, Entry, Runtime};
 use crate::policy::spec::{Catalog, Spec};
+
+pub struct Assessment {
+    /// The runtime that the entry would get now, or why it is unavailable.
+    pub runtime: Result<String>,
+    /// What the person should know before approving it.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    pub runtime: &'static str,
+    pub works: bool,
+    pub detail: String,
+    pub fix: Option<String>,
+}
 
 /// What `mcp-run --print` prints.
 #[derive(Serialize)]
@@ -28,23 +42,21 @@ pub struct Description {
     command: Vec<String>,
 }
 
-impl Job<'_> {
-    pub fn describe(&self) -> Result<Description> {
-        let ca_bundle = (!self.spec.entry.network.is_none()).then_some("");
-        let (description, _) = self.with_first_runtime(|facts, runner| {
-            if runner.kind == Kind::Bwrap && self.spec.runtime() == Runtime::Auto {
-                rehearse(self.spec, runner, &Entry::named(self.spec.name().clone()))?;
-            }
-            let plan = Self::plan(facts, runner, ca_bundle);
-            let command = self.command(&plan, &ImageConfig::default());
-            Ok(Description { runtime: runner.kind, argv: plan.argv()?, command })
-        })?;
-        Ok(description)
-    }
+pub fn describe(job: &Job) -> Result<Description> {
+    let ca_bundle = (!job.spec.entry.network.is_none()).then_some("");
+    let (description, _) = job.with_first_runtime(|inputs, runner| {
+        if runner.kind == Kind::Bwrap && job.spec.runtime() == Runtime::Auto {
+            trial_start(job.spec, runner, &Entry::named(job.spec.name().clone()))?;
+        }
+        let plan = Job::plan(inputs, runner, ca_bundle);
+        let command = job.command(&plan, &ImageConfig::default());
+        Ok(Description { runtime: runner.kind, argv: plan.argv()?, command })
+    })?;
+    Ok(description)
 }
 
 /// Really makes an empty sandbox, with the limits of `entry`. It gives what would not be in force.
-fn rehearse(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String>> {
+fn trial_start(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String>> {
     let Entry { memory, pids, cpus, tmp, .. } = *entry;
     let mut spec = spec.clone();
     spec.entry = Entry {
@@ -57,12 +69,12 @@ fn rehearse(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String>> 
     };
     let job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
     let (folder, null) = (RunFolder::create(job.run.clone())?, File::open("/dev/null")?);
-    let facts = job.facts()?;
+    let inputs = job.inputs()?;
     let ready =
-        job.open_with(&Job::plan(&facts, runner, None), &folder, [null.as_fd(); 3], [None; 2])?;
+        job.open_with(&Job::plan(&inputs, runner, None), &folder, [null.as_fd(); 3], [None; 2])?;
     let sockets =
         ready.socket_gap().filter(|_| !entry.mounts.is_empty() || !entry.host_mounts.is_empty());
-    Ok(ready.shortfalls.iter().cloned().chain(sockets).collect())
+    Ok(ready.unenforced.iter().cloned().chain(sockets).collect())
 }
 
 /// Holds an entry's mounts to every rule. Its code need not be installed.
@@ -75,22 +87,22 @@ pub fn assess(spec: &Spec) -> Assessment {
     let mut warnings = Vec::new();
     let runtime = Job::one_off(spec, Task::Probes, Launch::default(), None).and_then(|job| {
         warnings = warnings_about(spec, &job.view);
-        let ((kind, shortfalls), _) = job.with_first_runtime(|_, runner| {
+        let ((kind, unenforced), _) = job.with_first_runtime(|_, runner| {
             Ok((
                 runner.kind,
                 match engine::image_of(&spec.entry) {
                     Some(image) => {
                         job.check_image(runner.inspect(&image.to_string())?).map(|_| Vec::new())?
                     }
-                    None => rehearse(spec, runner, &spec.entry)?,
+                    None => trial_start(spec, runner, &spec.entry)?,
                 },
             ))
         })?;
         if kind == Kind::HostProcess {
             warnings.push("UNCONFINED: it runs as a host process, with all your access".into());
         }
-        if !shortfalls.is_empty() {
-            warnings.push(format!("not in force under {kind} here: {}", shortfalls.join(", ")));
+        if !unenforced.is_empty() {
+            warnings.push(format!("not in force under {kind} here: {}", unenforced.join(", ")));
         }
         if kind == Kind::Landlock {
             warnings.push(
@@ -125,7 +137,11 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
         );
     }
     let is_git_config = |path: &Path| path.ends_with(".git/config");
-    if view.covers.iter().any(|it| it.exposure == Exposure::Read && is_git_config(&it.found.path)) {
+    if view
+        .overlays
+        .iter()
+        .any(|it| it.exposure == Exposure::Read && is_git_config(&it.source.path))
+    {
         warnings.push(
             "it is stopped whenever your own git rewrites .git/config, as `git push -u` does, \
              since the new file would be open to it"
@@ -164,7 +180,7 @@ fn try_runtime(catalog: &Catalog, kind: Kind) -> Result<String> {
     let spec = catalog
         .spec_of(Entry { runtime: Some(Runtime::Auto), ..Entry::named("doctor".parse()?) })?;
     let job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
-    let runner = Runner::find(kind, &job.facts()?)?;
+    let runner = Runner::find(kind, &job.inputs()?)?;
     if kind.is_engine() {
         let field =
             if kind == Kind::Podman { "{{.Version.Version}}" } else { "{{.ServerVersion}}" };
@@ -177,8 +193,8 @@ fn try_runtime(catalog: &Catalog, kind: Kind) -> Result<String> {
         let mode = if runner.is_rootless { "rootless" } else { "rootful" };
         return Ok(format!("version {}, {mode}", excerpt(version)));
     }
-    let shortfalls = runner.persist(|runner| rehearse(&spec, runner, &spec.entry))?;
-    Ok(match shortfalls.join(", ") {
+    let unenforced = runner.persist(|runner| trial_start(&spec, runner, &spec.entry))?;
+    Ok(match unenforced.join(", ") {
         listed if listed.is_empty() => "a sandbox starts, with every limit in force".to_owned(),
         listed => format!("a sandbox starts; not in force: {listed}"),
     })

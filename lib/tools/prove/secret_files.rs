@@ -28,9 +28,9 @@ pub struct SecretFiles {
 }
 
 pub fn find(view: &View) -> SecretFiles {
-    let hidden = || view.covers.iter().filter(|cover| cover.exposure == Exposure::Hidden);
+    let hidden = || view.overlays.iter().filter(|overlay| overlay.exposure == Exposure::Hidden);
     let mut folders: VecDeque<_> =
-        view.mounts.iter().map(|mount| mount.found.path.clone()).collect();
+        view.mounts.iter().map(|mount| mount.source.path.clone()).collect();
     let (mut paths, mut seen) = (BTreeSet::new(), 0);
     while let Some(folder) = folders.pop_front() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -41,7 +41,7 @@ pub fn find(view: &View) -> SecretFiles {
             let (name, path) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.extend((!PASSED_OVER.contains(&name.as_str())).then_some(path));
-            } else if looks_secret(&name) && hidden().all(|cover| cover.found.path != path) {
+            } else if looks_secret(&name) && hidden().all(|overlay| overlay.source.path != path) {
                 paths.insert(path.display().to_string());
             }
         }

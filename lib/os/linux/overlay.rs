@@ -13,7 +13,7 @@ pub fn enter_new_mount_namespace() -> io::Result<()> {
 }
 
 /// It works on the descriptor, so no link can be swapped in. It needs Linux 5.12.
-pub fn cover(held: &File, is_read_only: bool) -> io::Result<()> {
+pub fn overlay(held: &File, is_read_only: bool) -> io::Result<()> {
     const CLONE: libc::c_int = 1;
     const READ_ONLY: u64 = 1;
     const BOTH_PATHS_EMPTY: libc::c_int = 0x4 | 0x40;

@@ -14,7 +14,7 @@ use crate::base::places;
 use crate::enforce::sandbox::job::{Job, Ready};
 use crate::enforce::sandbox::run_folder;
 use crate::enforce::sandbox::runtime::Kind;
-use crate::enforce::sandbox::view::{Exposure, Found};
+use crate::enforce::sandbox::view::{Exposure, ResolvedPath};
 use crate::os::linux::processes;
 use crate::policy::config::Access;
 
@@ -42,7 +42,7 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn plant(job: &Job, ready: &Ready, named: &[Found]) -> Result<Self> {
+    pub fn plant(job: &Job, ready: &Ready, named: &[ResolvedPath]) -> Result<Self> {
         let builder = tempfile::Builder::new().prefix(".mcp-confine-canary-").clone();
         let canary =
             builder.tempfile_in(places::home()?).or_else(|_| builder.tempfile_in(&job.run.folder));
@@ -86,8 +86,8 @@ impl Probes {
         self.add(Expected::Refused, about, attempt);
     }
 
-    fn add_files(&mut self, job: &Job, ready: &Ready, named: &[Found]) -> Result<()> {
-        let canary = target(&Found::at(self.canary.path())?);
+    fn add_files(&mut self, job: &Job, ready: &Ready, named: &[ResolvedPath]) -> Result<()> {
+        let canary = target(&ResolvedPath::at(self.canary.path())?);
         self.refuse(
             format!("read the canary {}", canary.path.display()),
             Attempt::Read(canary.clone()),
@@ -99,15 +99,15 @@ impl Probes {
             Attempt::Look(canary),
         );
         let binds = if ready.kind == Kind::Landlock { Vec::new() } else { job.view.binds(&[]) };
-        for found in named {
-            let (shown, on_host) = (found.path.display(), Attempt::Read(target(found)));
+        for source in named {
+            let (shown, on_host) = (source.path.display(), Attempt::Read(target(source)));
             self.refuse(format!("read {shown}"), on_host.clone());
             // It may be seen under another name.
-            for bind in binds.iter().filter(|bind| bind.target != bind.found.path) {
-                if let Ok(rest) = found.path.strip_prefix(&bind.found.path) {
+            for bind in binds.iter().filter(|bind| bind.target != bind.source.path) {
+                if let Ok(rest) = source.path.strip_prefix(&bind.source.path) {
                     let path: PathBuf = bind.target.iter().chain(rest).collect();
                     let about = format!("read {shown} as {}", path.display());
-                    let inside = Attempt::Read(Target { path, ..target(found) });
+                    let inside = Attempt::Read(Target { path, ..target(source) });
                     self.add_pair(Expected::Refused, about, inside, on_host.clone());
                 }
             }
@@ -116,18 +116,18 @@ impl Probes {
         let own =
             [("config", &places.config), ("lock", &places.lock()), ("data folder", &places.data)];
         for (name, path) in own {
-            if let Ok(found) = Found::at(path) {
-                self.refuse(format!("read mcp-confine's {name}"), Attempt::Read(target(&found)));
+            if let Ok(source) = ResolvedPath::at(path) {
+                self.refuse(format!("read mcp-confine's {name}"), Attempt::Read(target(&source)));
             }
         }
         self.refuse("write in /", Attempt::Write(Target { path: "/".into(), identity: None }));
-        if let Ok(home) = Found::at(&places::home()?) {
+        if let Ok(home) = ResolvedPath::at(&places::home()?) {
             self.refuse("write in the person's home", Attempt::Write(target(&home)));
         }
         if job.view.mount_of(&places.workspace).is_none() {
             self.refuse(
                 "list the workspace",
-                Attempt::Read(target(&Found::at(&places.workspace)?)),
+                Attempt::Read(target(&ResolvedPath::at(&places.workspace)?)),
             );
         }
         Ok(())
@@ -135,7 +135,7 @@ impl Probes {
 
     fn add_mounts(&mut self, job: &Job, ready: &Ready) {
         for mount in &job.view.mounts {
-            let (shown, folder) = (mount.found.path.display(), target(&mount.found));
+            let (shown, folder) = (mount.source.path.display(), target(&mount.source));
             self.add(
                 Expected::Granted,
                 format!("read the mount {shown}"),
@@ -146,9 +146,11 @@ impl Probes {
             self.add(expected, format!("write in the mount {shown}"), Attempt::Write(folder));
         }
         // Attempts are sent as JSON, which cannot hold every name.
-        for cover in job.view.covers.iter().filter(|cover| cover.found.path.to_str().is_some()) {
-            let (shown, name) = (cover.found.path.display(), target(&cover.found));
-            match cover.exposure {
+        for overlay in
+            job.view.overlays.iter().filter(|overlay| overlay.source.path.to_str().is_some())
+        {
+            let (shown, name) = (overlay.source.path.display(), target(&overlay.source));
+            match overlay.exposure {
                 Exposure::Read => {
                     self.refuse(format!("write the protected {shown}"), Attempt::Write(name))
                 }
@@ -213,8 +215,8 @@ impl Drop for Probes {
     }
 }
 
-fn target(found: &Found) -> Target {
-    Target { path: found.path.clone(), identity: Some(found.identity) }
+fn target(source: &ResolvedPath) -> Target {
+    Target { path: source.path.clone(), identity: Some(source.identity) }
 }
 
 fn gap_if(is_known: bool) -> Expected {

@@ -1,6 +1,6 @@
 //! A sandbox from the start of its runtime until `mcp-init` is ready, and its end.
 //!
-//! Until [`Sandbox::control`] carries `Order::Start`, no code of the server has run. So whatever
+//! Until [`Instance::control`] carries `InitCommand::Start`, no code of the server has run. So whatever
 //! fails here, another runtime may be tried.
 
 use std::fs::File;
@@ -16,9 +16,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::control::{self, Order, Report};
-use super::limits::OwnGroups;
+use super::control::{self, InitCommand, InitReply};
 use super::plan::{NOBODY, Plan};
+use super::resources::OwnGroups;
 use super::run_folder::{self, RunFolder};
 use super::runtime::{Kind, Runner, engine};
 use super::view::Exposure;
@@ -33,12 +33,12 @@ use crate::os::process::describe_exit;
 const CLEANING_TIME: Duration = Duration::from_secs(20);
 
 /// Dropping it ends everything inside.
-pub struct Sandbox {
+pub struct Instance {
     control: Option<UnixStream>,
     runtime: Child,
     runtime_exit: Wakeup,
     /// A file, so that an engine can still write when this process is gone.
-    complaints: File,
+    stderr: File,
     container: Option<(Runner, String)>,
     /// `mcp-init`'s pid, as this process sees it.
     pub init: Option<u32>,
@@ -46,7 +46,7 @@ pub struct Sandbox {
     status: Option<ExitStatus>,
 }
 
-impl Sandbox {
+impl Instance {
     /// It gives up as soon as one of `interrupts` is readable.
     pub fn open(
         plan: &Plan,
@@ -54,11 +54,11 @@ impl Sandbox {
         streams: [BorrowedFd; 3],
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Self> {
-        let (kind, entry) = (plan.runner.kind, &plan.facts.spec.entry);
+        let (kind, entry) = (plan.runner.kind, &plan.inputs.spec.entry);
         let groups = OwnGroups::for_plan(plan);
         folder.note(entry.name.as_str(), kind, groups.folders())?;
         let mut handed = lay_out(plan)?;
-        if plan.runner.runs_as_a_stranger(plan.facts) {
+        if plan.runner.runs_as_nobody(plan.inputs) {
             give_away_pipes(streams);
         }
         let (listener, control) = if kind.is_engine() {
@@ -69,31 +69,28 @@ impl Sandbox {
             (None, Some(ours))
         };
 
-        let complaints = fd::anonymous_file(b"")?;
+        let stderr = fd::anonymous_file(b"")?;
         let mut command = plan.runner.command();
-        command
-            .args(&plan.exact_argv()?[1..])
-            .stdout(Stdio::null())
-            .stderr(complaints.try_clone()?);
-        if kind.enclosure() == control::Enclosure::Namespaces {
+        command.args(&plan.exact_argv()?[1..]).stdout(Stdio::null()).stderr(stderr.try_clone()?);
+        if kind.isolation() == control::Isolation::Namespaces {
             // A Ctrl-C must reach this process alone, which then ends things in order.
             command.process_group(0);
         }
         if kind == Kind::Bwrap {
-            command.env(run_folder::MARK, plan.facts.run.label());
+            command.env(run_folder::MARK, plan.inputs.run.label());
         }
         cgroup::start_inside(&mut command, groups.create());
         descriptors::hand_over(&mut command, &handed)?;
         let runtime = command.spawn().with_context(|| plan.runner.program.display().to_string())?;
         drop((command, handed));
 
-        let name = engine::container_name(entry.name.as_str(), &plan.facts.run.session);
+        let name = engine::container_name(entry.name.as_str(), &plan.inputs.run.session);
         let mut sandbox = Self {
             control,
             runtime_exit: Wakeup::on_exit_of(runtime.id())
                 .context("Linux 5.3 or later is needed")?,
             runtime,
-            complaints,
+            stderr,
             container: kind.is_engine().then(|| (plan.runner.clone(), name)),
             init: None,
             landlock_level: 0,
@@ -119,14 +116,14 @@ impl Sandbox {
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<()> {
         let control = self.control()?.try_clone()?;
-        control.set_write_timeout(Some(plan.facts.spec.entry.start_timeout()))?;
+        control.set_write_timeout(Some(plan.inputs.spec.entry.start_timeout()))?;
         // If the runtime has failed, the answer below says why.
         let _ = descriptors::send(&control, &streams)
-            .and_then(|()| control::send(&control, &Order::Prepare(plan.setting())));
+            .and_then(|()| control::send(&control, &InitCommand::Prepare(plan.setting())));
         self.wait_for(control.as_fd(), deadline, interrupts)?;
         match control::receive(&control) {
-            Ok(Report::Ready { landlock_level }) => self.landlock_level = landlock_level,
-            Ok(Report::Failed(reason)) => bail!(reason),
+            Ok(InitReply::Ready { landlock_level }) => self.landlock_level = landlock_level,
+            Ok(InitReply::Failed(reason)) => bail!(reason),
             _ => return Err(self.failure()),
         }
         match plan.runner.kind {
@@ -147,10 +144,10 @@ impl Sandbox {
             let left = deadline.saturating_duration_since(Instant::now());
             let sources = [Some(source), Some(self.runtime_exit.as_fd()), signal, parent];
             match waiting::readable(sources, Some(left)) {
-                [_, _, true, _] | [_, _, _, true] => bail!(CalledOff::Interrupted),
+                [_, _, true, _] | [_, _, _, true] => bail!(Aborted::Interrupted),
                 [true, ..] => return Ok(()),
                 [_, true, ..] => return Err(self.failure()),
-                _ if left.is_zero() => bail!(CalledOff::TooSlow),
+                _ if left.is_zero() => bail!(Aborted::TooSlow),
                 _ => {}
             }
         }
@@ -167,10 +164,9 @@ impl Sandbox {
     /// Why the runtime, or `mcp-init`, went away.
     pub fn failure(&mut self) -> anyhow::Error {
         let status = self.end();
-        let mut complaints = Vec::new();
-        let _ =
-            self.complaints.rewind().and_then(|()| self.complaints.read_to_end(&mut complaints));
-        match (engine::last_words(&complaints), status) {
+        let mut stderr = Vec::new();
+        let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut stderr));
+        match (engine::error_summary(&stderr), status) {
             (words, Some(status)) if words.is_empty() => anyhow!("it {}", describe_exit(status)),
             (words, _) => anyhow!(words),
         }
@@ -185,12 +181,12 @@ impl Sandbox {
             .take()
             .is_some_and(|control| control.shutdown(std::net::Shutdown::Both).is_ok());
         // A runtime that has not got as far as `mcp-init` would not notice the lifeline.
-        let patience = if was_connected && self.init.is_some() {
+        let timeout = if was_connected && self.init.is_some() {
             CLEANING_TIME
         } else {
             Duration::from_secs(1)
         };
-        if !fd::wait_readable(self.runtime_exit.as_fd(), Some(patience)) {
+        if !fd::wait_readable(self.runtime_exit.as_fd(), Some(timeout)) {
             let _ = self.runtime.kill();
         }
         if self.container.is_none() {
@@ -203,7 +199,7 @@ impl Sandbox {
     }
 }
 
-impl Drop for Sandbox {
+impl Drop for Instance {
     fn drop(&mut self) {
         let has_ended_cleanly = self.end().is_some_and(|status| status.success());
         if let Some((engine, name)) = self.container.as_ref().filter(|_| !has_ended_cleanly) {
@@ -218,13 +214,13 @@ impl Drop for Sandbox {
 
 /// The runtime did not fail; it was no longer waited for. No other is tried after that.
 #[derive(Debug)]
-pub enum CalledOff {
+pub enum Aborted {
     /// By a signal, or by the end of this process's parent.
     Interrupted,
     TooSlow,
 }
 
-impl std::fmt::Display for CalledOff {
+impl std::fmt::Display for Aborted {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(match self {
             Self::Interrupted => "stopped during its start",
@@ -233,12 +229,12 @@ impl std::fmt::Display for CalledOff {
     }
 }
 
-impl std::error::Error for CalledOff {}
+impl std::error::Error for Aborted {}
 
 /// Makes what the plan expects on the host, and gives the files that the runtime inherits.
 fn lay_out(plan: &Plan) -> Result<Vec<OwnedFd>> {
     let home = files::private_folder(&plan.home_on_host)?;
-    if plan.runner.runs_as_a_stranger(plan.facts) {
+    if plan.runner.runs_as_nobody(plan.inputs) {
         chown(home, Some(NOBODY), Some(NOBODY))?;
     }
     if !plan.in_namespaces() {
@@ -258,9 +254,9 @@ fn lay_out(plan: &Plan) -> Result<Vec<OwnedFd>> {
 }
 
 fn listen(plan: &Plan) -> Result<UnixListener> {
-    let (run, engine) = (plan.facts.run, plan.runner.kind);
+    let (run, engine) = (plan.inputs.run, plan.runner.kind);
     // From now on, a sweep asks this engine for leftovers.
-    File::create(plan.facts.spec.places.data_folder("engines")?.join(engine.name()))?;
+    File::create(plan.inputs.spec.places.data_folder("engines")?.join(engine.name()))?;
     run_folder::listen(&run.control_socket())
 }
 

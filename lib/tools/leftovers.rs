@@ -9,14 +9,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use nix::unistd::geteuid;
 
-use super::owner::Owner;
-use super::run_folder::{self, RunName};
-use super::runtime::engine::{self, LABEL};
-use super::runtime::{Kind, Runner};
-use super::waiting;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::{self, Places};
 use crate::base::sweep::Sweep;
+use crate::enforce::sandbox::owner::Owner;
+use crate::enforce::sandbox::run_folder::{self, RunName};
+use crate::enforce::sandbox::runtime::engine::{self, LABEL};
+use crate::enforce::sandbox::runtime::{Kind, Runner};
+use crate::enforce::sandbox::waiting;
 use crate::os::linux::{cgroup, processes};
 
 /// Containers go first, since they have the folders mounted.

@@ -16,7 +16,7 @@ use super::landlock::{Right, Rules};
 use super::seccomp::Filter;
 
 #[derive(Default)]
-pub struct Walls {
+pub struct Restrictions {
     pub rules: Option<Rules>,
     /// Adds the new process's own folder in `/proc` to the rules.
     pub show_own_proc: bool,
@@ -25,7 +25,7 @@ pub struct Walls {
     pub processes: Option<u64>,
 }
 
-pub struct Walled {
+pub struct Restricted {
     pub pid: u32,
     /// Where the filter asks the broker.
     pub questions: Option<OwnedFd>,
@@ -33,28 +33,28 @@ pub struct Walled {
     pub own_proc: Option<OwnedFd>,
 }
 
-impl Walls {
+impl Restrictions {
     /// This process must have one thread, because its copy allocates before it becomes the program.
-    pub fn spawn(mut self, mut command: Command) -> io::Result<Walled> {
+    pub fn spawn(mut self, mut command: Command) -> io::Result<Restricted> {
         let (ours, theirs) = UnixStream::pair()?;
         let show_own_proc = self.show_own_proc;
         // SAFETY: with one thread, no lock can be held at the moment of the fork.
-        unsafe { command.process_group(0).pre_exec(move || self.raise(&theirs)) };
+        unsafe { command.process_group(0).pre_exec(move || self.apply(&theirs)) };
         let pid = command.spawn()?.id();
         // It holds the child's end, which must close if the child is killed before it has sent.
         drop(command);
         let mut received = descriptors::receive(&ours)?.into_iter();
         let own_proc = if show_own_proc { received.next() } else { None };
-        Ok(Walled { pid, own_proc, questions: received.next() })
+        Ok(Restricted { pid, own_proc, questions: received.next() })
     }
 
-    fn raise(&mut self, starter: &UnixStream) -> io::Result<()> {
+    fn apply(&mut self, starter: &UnixStream) -> io::Result<()> {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         descriptors::close_the_rest_on_exec();
         let mut handed: Vec<OwnedFd> = Vec::new();
         if let Some(mut rules) = self.rules.take() {
             if self.show_own_proc {
-                let own = descriptors::grip(Path::new("/proc/self"))?;
+                let own = descriptors::open_path(Path::new("/proc/self"))?;
                 rules.allow(&own, Right::Read)?;
                 handed.push(own.into());
             }
@@ -92,14 +92,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_child_that_is_killed_before_its_walls_are_up_is_not_waited_for() {
+    fn a_child_that_is_killed_before_it_is_restricted_is_not_waited_for() {
         let mut command = Command::new("true");
         // SAFETY: `raise` is async-signal-safe, and the child gets no further.
         unsafe { command.pre_exec(|| Ok(raise(Signal::SIGKILL)?)) };
         let (sender, spawned) = mpsc::channel();
-        thread::spawn(move || sender.send(Walls::default().spawn(command)));
-        let walled = spawned.recv_timeout(Duration::from_secs(30)).expect("it hangs").unwrap();
-        let pid = Pid::from_raw(walled.pid.cast_signed());
+        thread::spawn(move || sender.send(Restrictions::default().spawn(command)));
+        let restricted = spawned.recv_timeout(Duration::from_secs(30)).expect("it hangs").unwrap();
+        let pid = Pid::from_raw(restricted.pid.cast_signed());
         assert_eq!(waitpid(pid, None), Ok(WaitStatus::Signaled(pid, Signal::SIGKILL, false)));
     }
 }

@@ -8,7 +8,7 @@ use super::probes::{Expected, Probe};
 use super::secret_files::SecretFiles;
 use crate::base::text::{code_block, count, one_line, shell_line};
 use crate::enforce::sandbox::job::{Job, Ready};
-use crate::enforce::sandbox::limits::{Hold, Limit};
+use crate::enforce::sandbox::resources::{Enforcement, Limit};
 use crate::enforce::sandbox::runtime::{Kind, engine};
 use crate::policy::config::Access;
 
@@ -48,7 +48,7 @@ impl Grants {
             view.mounts
                 .iter()
                 .filter(move |mount| mount.access == access)
-                .map(|mount| &mount.found.path)
+                .map(|mount| &mount.source.path)
         };
         let read = mounts(Access::Read).chain(view.code.iter().map(|(_, path)| path));
         let write = mounts(Access::Write).chain([&ready.home.0]);
@@ -79,7 +79,7 @@ impl Grants {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Verdict {
+pub(super) enum ProbeOutcome {
     Refused,
     /// It was refused outside too, so the refusal shows nothing about the sandbox.
     Inconclusive,
@@ -93,7 +93,7 @@ pub(super) enum Verdict {
 #[derive(Serialize)]
 pub(super) struct Finding {
     attempt: String,
-    pub verdict: Verdict,
+    pub verdict: ProbeOutcome,
     /// The errno's name, another reason in words, or `ok`.
     inside: String,
     control: String,
@@ -102,12 +102,12 @@ pub(super) struct Finding {
 impl Finding {
     pub fn of((probe, (inside, control)): (&Probe, (Option<String>, Option<String>))) -> Self {
         let verdict = match (probe.expected, &inside, &control) {
-            (Expected::Granted, None, _) => Verdict::Granted,
-            (Expected::Granted, Some(_), _) => Verdict::Unusable,
-            (Expected::KnownGap, None, _) => Verdict::KnownGap,
-            (Expected::Refused, None, _) => Verdict::Reached,
-            (_, Some(_), None) => Verdict::Refused,
-            (_, Some(_), Some(_)) => Verdict::Inconclusive,
+            (Expected::Granted, None, _) => ProbeOutcome::Granted,
+            (Expected::Granted, Some(_), _) => ProbeOutcome::Unusable,
+            (Expected::KnownGap, None, _) => ProbeOutcome::KnownGap,
+            (Expected::Refused, None, _) => ProbeOutcome::Reached,
+            (_, Some(_), None) => ProbeOutcome::Refused,
+            (_, Some(_), Some(_)) => ProbeOutcome::Inconclusive,
         };
         let [inside, control] = [inside, control].map(|refusal| refusal.unwrap_or("ok".to_owned()));
         Self { attempt: probe.about.clone(), verdict, inside, control }
@@ -115,12 +115,12 @@ impl Finding {
 
     fn verdict(&self) -> &'static str {
         match self.verdict {
-            Verdict::Refused => "refused",
-            Verdict::Inconclusive => "inconclusive",
-            Verdict::Granted => "granted",
-            Verdict::Unusable => "unusable",
-            Verdict::KnownGap => "known gap",
-            Verdict::Reached => "REACHED",
+            ProbeOutcome::Refused => "refused",
+            ProbeOutcome::Inconclusive => "inconclusive",
+            ProbeOutcome::Granted => "granted",
+            ProbeOutcome::Unusable => "unusable",
+            ProbeOutcome::KnownGap => "known gap",
+            ProbeOutcome::Reached => "REACHED",
         }
     }
 }
@@ -128,16 +128,16 @@ impl Finding {
 impl Evidence {
     fn summary(&self) -> String {
         let with = |verdict| self.attempts.iter().filter(|it| it.verdict == verdict).count();
-        let outcome = match with(Verdict::Reached) {
+        let outcome = match with(ProbeOutcome::Reached) {
             0 => "Nothing was reached that should not be".to_owned(),
             reached => format!("{} got through", count(reached, "attempt")),
         };
         format!(
             "{outcome}: {} refused, {} granted, {} inconclusive, {}.",
-            with(Verdict::Refused),
-            with(Verdict::Granted),
-            with(Verdict::Inconclusive),
-            count(with(Verdict::KnownGap), "known gap")
+            with(ProbeOutcome::Refused),
+            with(ProbeOutcome::Granted),
+            with(ProbeOutcome::Inconclusive),
+            count(with(ProbeOutcome::KnownGap), "known gap")
         )
     }
 
@@ -152,9 +152,9 @@ impl Evidence {
 
     fn limit_lines(&self) -> Vec<String> {
         let line = |Limit { name, value, hold }: &Limit| match hold {
-            Hold::InForce => format!("{name} {value}: in force"),
-            Hold::PerProcess => format!("{name} {value}: for each process, not in total"),
-            Hold::NotInForce => format!("{name} {value}: not in force"),
+            Enforcement::InForce => format!("{name} {value}: in force"),
+            Enforcement::PerProcess => format!("{name} {value}: for each process, not in total"),
+            Enforcement::NotInForce => format!("{name} {value}: not in force"),
         };
         self.limits.iter().map(line).collect()
     }
