@@ -80,6 +80,22 @@ fn a_key_is_redacted_from_an_error_a_notice_and_stderr() {
 }
 
 #[test]
+fn a_stray_line_on_stdout_does_not_split_a_key_on_stderr() {
+    let (first_half, second_half) = SECRET.split_at(8);
+    let (mut client, _mock, _world) = echoing(
+        json!([
+            {"stderr": [first_half, 1]}, {"sleep": 0.05}, {"stdout": "stray words\n"}, {"sleep": 0.05},
+            {"stderr": [second_half, 1]}, {"error": {"code": 5, "message": "no"}},
+        ]),
+        "",
+    );
+    client.request("tools/call", json!({"name": "echo"}));
+    client.close();
+    client.wait_for_stderr("| stray words");
+    client.wait_for_stderr("| [redacted:kelp]");
+}
+
+#[test]
 fn harmless_text_and_images_pass_unchanged() {
     let text = "product 1, task-force-planning-review-notes-2031, 123e4567-e89b-12d3-a456-426614174000, \
         9fceb02d0ae598e95dc970b74767f19372d61af8";

@@ -146,7 +146,7 @@ impl Server {
         server.read_stream(move |server| {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
-                server.seen.locked().tail.add(&buffer[..length]);
+                server.seen.locked().tail.add_stderr(&buffer[..length]);
             }
         });
         server.read_stream(move |server| {
@@ -182,9 +182,7 @@ impl Server {
             Unasked::Notification { method, params } => self.observer.notice(self, method, params),
             Unasked::Noise(line) => {
                 self.witness.tell_once("it writes lines to stdout that are not protocol; they are kept with its stderr");
-                let mut seen = self.seen.locked();
-                seen.tail.add(line.as_bytes());
-                seen.tail.add(b"\n");
+                self.seen.locked().tail.add_stdout_line(line);
             }
         }
     }
