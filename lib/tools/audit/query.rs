@@ -105,28 +105,29 @@ pub fn select(
     let wanted = files
         .iter()
         .filter(|file| filter.servers.is_empty() || filter.servers.contains(&file.server));
+    // A read error sorts first, so it ends the query at once.
+    let time_of = |line: &Result<Line>| line.as_ref().map_or("", |it| it.text("time")).to_owned();
     let mut readers = Vec::new();
     let mut next_lines = BinaryHeap::<Reverse<(String, usize)>>::new();
     for file in wanted.map(Some).chain([None]) {
         let mut opened =
             file.map(|file| Ok::<_, anyhow::Error>(file.parsed_lines()?.peekable())).transpose()?;
-        let starts = opened
-            .as_mut()
-            .map(|lines| lines.peek().map(|line| line.text("time").to_owned()).unwrap_or_default());
+        let starts = opened.as_mut().map(|lines| lines.peek().map(time_of).unwrap_or_default());
         while let Some(Reverse((time, index))) = next_lines.peek().cloned()
             && starts.as_ref().is_none_or(|starts| time <= *starts)
         {
             next_lines.pop();
             let reader: &mut Option<std::iter::Peekable<_>> = &mut readers[index];
-            if let Some(line) =
-                reader.as_mut().and_then(Iterator::next).filter(|line| filter.selects(line))
+            if let Some(line) = reader
+                .as_mut()
+                .and_then(Iterator::next)
+                .transpose()?
+                .filter(|line| filter.selects(line))
             {
                 each(&line)?;
             }
             match reader.as_mut().and_then(|lines| lines.peek()) {
-                Some(line) => {
-                    next_lines.push(Reverse((Line::text(line, "time").to_owned(), index)))
-                }
+                Some(line) => next_lines.push(Reverse((time_of(line), index))),
                 None => *reader = None,
             }
         }

@@ -72,14 +72,19 @@ impl LogFile {
     }
 
     /// The lines that can be read as events. `mcp-audit verify` reports the others.
-    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Line> + use<>> {
-        Ok(self.lines()?.map_while(Result::ok).filter_map(|json| {
-            let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
-            Some(Line { json, fields })
+    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Result<Line>> + use<>> {
+        let path = self.path.clone();
+        Ok(self.lines()?.filter_map(move |json| match json {
+            Ok(json) => {
+                let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
+                Some(Ok(Line { json, fields }))
+            }
+            Err(error) => Some(Err(error).with_context(|| path.display().to_string())),
         }))
     }
 
+    /// The events up to the first that cannot be read, for hints that may be incomplete.
     pub fn events(&self) -> Result<impl Iterator<Item = Value> + use<>> {
-        Ok(self.parsed_lines()?.map(|line| line.fields))
+        Ok(self.parsed_lines()?.map_while(Result::ok).map(|line| line.fields))
     }
 }

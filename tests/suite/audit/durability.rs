@@ -7,6 +7,17 @@ use crate::support::{
 };
 
 #[test]
+fn a_query_fails_on_a_log_that_cannot_be_read_to_its_end() {
+    let world = World::new();
+    world.approved_mock("s", json!({}), "");
+    let file = newest_log(&world);
+    std::fs::remove_file(&file).unwrap();
+    // It opens, and its first read fails.
+    std::os::unix::fs::symlink("/proc/self/mem", &file).unwrap();
+    world.run(&["mcp-audit"]).exits(2).says(file.to_str().unwrap());
+}
+
+#[test]
 fn verify_finds_an_edited_removed_or_moved_line() {
     let world = World::new();
     world.approved_mock("s", json!({}), "");
