@@ -26,7 +26,7 @@ impl Places {
     pub fn find(config: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
         let config = match config.map(Path::to_owned).or_else(|| variable("MCP_CONFINE_CONFIG")) {
             Some(config) => config,
-            None => base_folder("XDG_CONFIG_HOME", ".config")?.join("mcp-confine/mcp.toml"),
+            None => default_config()?,
         };
         let data = match variable("MCP_CONFINE_DATA") {
             Some(data) => data,
@@ -72,6 +72,11 @@ impl Places {
         self.data.join("secrets")
     }
 
+    /// Holds the private homes of this config's server, one for each workspace.
+    pub fn homes(&self, server: &str) -> PathBuf {
+        self.data.join("homes").join(server).join(self.config_id())
+    }
+
     /// Where homes wait to be deleted, under names that no server has.
     pub fn discarded(&self) -> PathBuf {
         self.data.join("discarded")
@@ -89,6 +94,11 @@ impl Places {
             None => self.config_folder().join(written),
         })
     }
+}
+
+/// The person's own config, which is used when no other is named.
+pub fn default_config() -> Result<PathBuf> {
+    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("mcp-confine/mcp.toml"))
 }
 
 pub fn home() -> Result<PathBuf> {

@@ -85,8 +85,10 @@ impl Proposal {
     /// Starts the server, confined as its entry says, to read its manifest. The caller has made
     /// sure that the person agrees to that.
     pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
-        if spec.approval.is_none() {
-            super::remove::check_inherits_nothing(&spec.places, &spec.entry)?;
+        let Spec { places, entry, .. } = &spec;
+        match spec.approval.as_ref().map(|approval| &approval.grants.entry) {
+            None => super::remove::check_inherits_nothing(places, entry)?,
+            Some(old) => super::remove::check_succeeds(places, old, entry, written.is_some())?,
         }
         let is_update = written.as_ref().is_some_and(|old| old.package != spec.entry.package);
         // A package starts from the locked tree where there is one, and else from the candidate.

@@ -3,6 +3,7 @@
 //! Its private homes are kept, and they go by name. So a note of whose they are keeps another
 //! server from being added under that name and reading them.
 
+use std::fs::{self, DirEntry};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -65,12 +66,36 @@ pub fn check_inherits_nothing(places: &Places, entry: &Entry) -> Result<()> {
     let [own, shared] =
         note_files(places, name).map(|note| files::read_text(&note, input_limits::CONFIG_BYTES));
     if entry.url.is_none() && own?.or(shared?).is_some_and(|note| note != owner_of_homes(entry)) {
-        bail!(
-            "another server was named `{name}`, and this one could read what it stored; \
-             pick another name, or delete that with `mcp-trust remove {name} --purge`"
-        );
+        bail!(inheritance(name));
     }
     Ok(())
+}
+
+/// Refuses an entry that would get what the server in the lock has stored, after that one's entry was
+/// deleted or pointed at other code by hand. Local code that `is_edited` in place keeps its homes.
+pub fn check_succeeds(
+    places: &Places,
+    approved: &Entry,
+    entry: &Entry,
+    is_edited: bool,
+) -> Result<()> {
+    let is_local = |it: &Entry| matches!(it.source(), Source::Folder(_) | Source::Program(_));
+    let is_same = owner_of_homes(approved) == owner_of_homes(entry)
+        || is_edited && is_local(approved) && is_local(entry);
+    let mut homes = fs::read_dir(places.homes(entry.name.as_str())).into_iter().flatten().flatten();
+    let is_used =
+        |home: DirEntry| fs::read_dir(home.path()).map_or(true, |mut it| it.next().is_some());
+    if entry.url.is_none() && !is_same && homes.any(is_used) {
+        bail!(inheritance(&entry.name));
+    }
+    Ok(())
+}
+
+fn inheritance(name: &Name) -> String {
+    format!(
+        "another server was named `{name}`, and this one could read what it stored; \
+         pick another name, or delete that with `mcp-trust remove {name} --purge`"
+    )
 }
 
 /// Another version of the same package or image is the same server.

@@ -136,6 +136,22 @@ fn a_home_is_not_inherited_after_a_failed_purge_or_by_an_entry_written_by_hand()
 }
 
 #[test]
+fn a_home_is_not_inherited_after_its_entry_was_deleted_by_hand() {
+    let world = World::new();
+    world.approved_mock("a", json!({}), "");
+    let only_in = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    let of_config = only_in(world.data.join("homes/a"));
+    world.write(only_in(of_config).join("notes"), "private words");
+    world.set_config("");
+    let other = example_path("example-server");
+    let add =
+        || world.run(&["mcp-trust", "add", "a", "--command", other.to_str().unwrap(), "--yes"]);
+    add().says("another server was named `a`");
+    world.run(&["mcp-trust", "remove", "a", "--purge"]).ok();
+    add().ok();
+}
+
+#[test]
 fn abandoned_drafts_are_removed_and_other_files_are_not() {
     let world = World::new();
     let key = "canary-key-12345678";
