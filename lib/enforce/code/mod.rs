@@ -20,7 +20,7 @@ use crate::policy::spec::Spec;
 pub use coverage::coverage;
 use finder::Finder;
 use local::Local;
-pub use named::is_interpreter;
+pub use named::{has_code_ending, is_interpreter};
 pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
 
 /// How many changed files are named before the rest are counted.
@@ -84,6 +84,21 @@ pub fn launch(spec: &Spec) -> Result<Launch> {
         Source::Package(package) => packages::launch(spec, package),
         Source::Remote(_) => bail!("`{}` is remote, so there is nothing to start", spec.name()),
     }
+}
+
+/// The single files that a local server can read only because its entry names them as code. The
+/// program itself is left out.
+pub fn files_shown(spec: &Spec) -> Result<Vec<PathBuf>> {
+    if !matches!(spec.entry.source(), Source::Folder(_) | Source::Program(_)) {
+        return Ok(Vec::new());
+    }
+    let (local, mounts) =
+        (Local::of(spec, &mut Finder::recalling(spec)?)?, named::Mounts::of(spec));
+    let program = crate::base::files::resolved(&local.program);
+    let is_extra = |file: &PathBuf| {
+        *file != program && !toolchain::is_system(file) && mounts.access(file).is_none()
+    };
+    Ok(local.pinned_files().into_iter().map(PathBuf::from).filter(is_extra).collect())
 }
 
 /// Whether the code on this machine is the approved code. Starts no process, so an image's

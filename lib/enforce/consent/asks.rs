@@ -19,8 +19,8 @@ use crate::policy::config::{
 };
 use crate::policy::lock::{Code, Grants};
 
-const SCRIPT_ENDINGS: [&str; 12] =
-    ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "jq", "awk"];
+/// What ends a command or a word in a line of shell, beside white space.
+const SHELL_OPERATORS: [char; 8] = [';', '|', '&', '(', ')', '<', '>', '`'];
 
 /// One thing that needs the person's consent. Paths have their links resolved, so that a link
 /// which is pointed elsewhere is a new ask.
@@ -198,12 +198,14 @@ fn recipient(entry: &Entry) -> String {
 
 /// A command that runs on the host, with the content of the scripts that it names. Other files
 /// that it names, such as a key that is rotated or a log, may change.
-fn program(places: &Places, kind: Kind, words: &[String]) -> Result<Ask> {
+pub(super) fn program(places: &Places, kind: Kind, words: &[String]) -> Result<Ask> {
     let mut hashes = String::new();
-    let in_shell_lines = words.iter().filter(|word| word.contains(' '));
+    let in_shell_lines = words
+        .iter()
+        .filter(|word| word.contains(char::is_whitespace) || word.contains(SHELL_OPERATORS));
     let in_shell_lines = in_shell_lines.map(|line| {
-        let line = line.replace([';', '|', '&', '(', ')', '<', '>'], " ");
-        shlex::split(&line).unwrap_or_default()
+        let line = line.replace(SHELL_OPERATORS, " ");
+        shlex::split(&line).unwrap_or_else(|| line.split_whitespace().map(str::to_owned).collect())
     });
     for command in [words.to_vec()].into_iter().chain(in_shell_lines) {
         let mut follows_interpreter = false;
@@ -227,8 +229,7 @@ fn script_hash(places: &Places, word: &str, is_run: bool) -> Result<Option<Strin
     let Some(status) = path.metadata().ok().filter(|status| status.is_file()) else {
         return Ok(None);
     };
-    let is_named_so =
-        path.extension().is_some_and(|it| SCRIPT_ENDINGS.iter().any(|end| it == *end));
+    let is_named_so = code::has_code_ending(&path) || path.extension().is_some_and(|it| it == "jq");
     if !is_run && !is_named_so && status.mode() & 0o111 == 0 {
         return Ok(None);
     }

@@ -10,14 +10,18 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::base::input_limits::MIB;
+use crate::base::places::{self, Places};
 use crate::enforce::log::{CLOSED, LOCK_FORMAT_FIELD, OPEN};
-use crate::policy::lock::Approval;
+use crate::policy::lock::{Approval, Lock};
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
 
 pub fn was_used(spec: &Spec, approval: &Approval) -> Result<bool> {
-    if workspaces::has_record_of_format_1(spec) {
+    if workspaces::has_record_of_format_1(spec) || has_home(spec) {
         return Ok(true);
+    }
+    if shares_its_name(spec)? {
+        return Ok(false);
     }
     let folder = spec.places.data.join("log");
     let logs = match fs::read_dir(&folder) {
@@ -28,6 +32,21 @@ pub fn was_used(spec: &Spec, approval: &Approval) -> Result<bool> {
     let is_its = |path: &Path| endings.iter().any(|it| path.to_string_lossy().ends_with(it));
     let mut logs = logs.flatten().map(|entry| entry.path());
     Ok(logs.any(|log| is_its(&log) && shows_use(&log, spec, approval) == Some(true)))
+}
+
+/// This release writes a record of consent before it makes a home, so a home without one is older.
+fn has_home(spec: &Spec) -> bool {
+    let (places, name) = (&spec.places, spec.name());
+    let was_removed = places.data.join("reviews").join(format!("{name}+removed")).exists();
+    !was_removed && places.homes(name.as_str()).is_dir()
+}
+
+/// Whether the person's own config, which is used in every workspace, has another server of this
+/// name. A log does not say which of the two it is about.
+fn shares_its_name(spec: &Spec) -> Result<bool> {
+    let own = Places { config: places::default_config()?, ..spec.places.clone() };
+    Ok(own.config_id() != spec.places.config_id()
+        && Lock::load(&own.lock())?.names().any(|name| name == spec.name()))
 }
 
 /// An approval of this manifest, or a session that started the server. A review or a gate is neither.

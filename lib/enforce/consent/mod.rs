@@ -74,6 +74,10 @@ pub fn require(spec: &Spec) -> Result<()> {
 /// An entry that is in no lock and in no project is the person's own writing, and naming it to a
 /// step is their consent.
 pub fn require_to_start(spec: &Spec) -> Result<()> {
+    // The start makes a home, which must never be taken for one that the first release made.
+    if !record_file(&spec.places, spec.name()).exists() && carry_over(spec)?.is_empty() {
+        let _ = withdraw(&spec.places, spec.name());
+    }
     if spec.agreed || spec.approval.is_none() && !is_shared(&spec.places) {
         return Ok(());
     }
@@ -81,6 +85,13 @@ pub fn require_to_start(spec: &Spec) -> Result<()> {
     missing.retain(|ask| ask.kind != Kind::Confirm);
     if let Some(reason) = refusal(name, &missing) {
         bail!(Refusal(reason));
+    }
+    if let Some(file) = unpinned_outside_file(spec)? {
+        bail!(Refusal(format!(
+            "it could read and send {}, which is outside the project and not as approved; \
+             run `mcp-trust approve {name}`",
+            file.display()
+        )));
     }
     if let Some(approval) = &spec.approval
         && spec.entry.transport() == Transport::HostProcess
@@ -91,6 +102,24 @@ pub fn require_to_start(spec: &Spec) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// A file outside the project that its config names as code, for a server with a network, while the
+/// code is not what the lock pins. A lock's author has what it pins, but any other file is private.
+pub fn unpinned_outside_file(spec: &Spec) -> Result<Option<PathBuf>> {
+    if spec.entry.network.is_none() || !is_shared(&spec.places) {
+        return Ok(None);
+    }
+    let project = project_of(&spec.places);
+    let outside = code::files_shown(spec)?.into_iter().find(|file| !file.starts_with(&project));
+    let (Some(_), Some(approval)) = (&outside, &spec.approval) else { return Ok(outside) };
+    let is_pinned = code::check(spec, &approval.code, Depth::Cached)? == State::Same;
+    Ok(outside.filter(|_| !is_pinned))
+}
+
+/// A hash of the scripts that a credential's `command` names, to tell later that they are the same.
+pub fn script_hashes(places: &Places, command: &[String]) -> Result<String> {
+    Ok(asks::program(places, Kind::KeyProgram, command)?.content)
 }
 
 /// Records consent to exactly what the spec, with its approval, asks.

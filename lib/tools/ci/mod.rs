@@ -6,7 +6,7 @@ mod unconsented;
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 
@@ -120,11 +120,9 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
                     consent::in_words(&withheld),
                     spec.name()
                 );
-                let Some(Ok(live)) = unconsented::contained(spec).map(read) else {
-                    let unread = format!("the manifest was NOT read, for lack of {lack}");
-                    output::say(format_args!("{}: {unread}", spec.name()));
-                    return plain(Verdict::Approved, &format!("{compared}; {unread}"));
-                };
+                let unread = || format!("{compared}, but its manifest was NOT read without {lack}");
+                let contained = unconsented::contained(spec).with_context(unread)?;
+                let live = read(contained).with_context(unread)?;
                 caveat = format!("; it ran without {lack}");
                 live
             };

@@ -55,7 +55,8 @@ pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
     // Approval is how a damaged record is mended, so it counts as no consent.
     let is_agreed_here = consent::missing(spec)
         .is_ok_and(|missing| missing.iter().all(|ask| ask.kind == consent::Kind::Confirm))
-        && workspaces::is_approved(spec).unwrap_or(false);
+        && workspaces::is_approved(spec).unwrap_or(false)
+        && matches!(consent::unpinned_outside_file(spec), Ok(None));
     let is_confined = entry.transport() != Transport::HostProcess;
     let (are_grants_agreed, is_same_code, changes) =
         match approval::standing(spec, Some(Depth::Cached))? {

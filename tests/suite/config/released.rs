@@ -9,6 +9,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::support::{Run, World, need};
 
@@ -85,8 +86,29 @@ fn a_pulled_lock_of_format_1_needs_consent() {
     world.write("mcp.toml", world.read(&world.config));
     world.write("mcp.lock", world.read(&world.lock));
     world.run(&["mcp-call", "tide", "tell", "--config", "mcp.toml"]).exits(1).says("your consent");
+    // Nor does it if the person used their own server in that very project.
+    fs::remove_dir_all(world.data.join("consents")).unwrap();
+    for log in fs::read_dir(world.data.join("log")).unwrap().map(|it| it.unwrap().path()) {
+        let mut events: Vec<Value> =
+            world.read(&log).lines().flat_map(serde_json::from_str).collect();
+        events[0]["workspace"] = json!(world.workspace);
+        world.write(log, events.iter().map(|it| format!("{it}\n")).collect::<String>());
+    }
+    world.run(&["mcp-call", "tide", "tell", "--config", "mcp.toml"]).exits(1).says("your consent");
 
     fs::remove_dir_all(world.data.join("log")).unwrap();
     world.run(&["mcp-hash", "check", "--offline"]).ok();
     world.call("tide", "tell", json!({})).exits(1).says("your consent");
+}
+
+#[test]
+fn a_home_of_the_first_release_carries_consent_over_when_its_logs_are_gone() {
+    let world = home_of_format_1();
+    fs::remove_dir_all(world.data.join("log")).unwrap();
+    let id = Sha256::digest(world.config.as_os_str().as_encoded_bytes());
+    let id: String = id[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    fs::create_dir_all(world.data.join("homes/tide").join(id)).unwrap();
+    if need(Path::new("/usr/bin/node").exists(), "/usr/bin/node") {
+        world.call("tide", "tell", json!({})).ok().prints("private words");
+    }
 }

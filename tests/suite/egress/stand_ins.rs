@@ -265,6 +265,24 @@ fn a_command_that_fails_is_not_run_again_for_every_request() {
 }
 
 #[test]
+fn a_script_that_has_changed_since_the_start_is_not_run() {
+    if !lab::enter() {
+        return;
+    }
+    let _site = Site::web((TIDES, 443), |_, wire| {
+        wire.send("HTTP/1.1 401 Expired\r\nContent-Length: 0\r\n\r\n");
+    });
+    let command = ["sh", "-c", "cat vault; ./more.sh || true"];
+    let scene =
+        Scene::with_source("--position bearer", json!({"name": "tide-key", "command": command}));
+    scene.world.write_script(scene.world.config.with_file_name("more.sh"), "touch ran");
+    let ask = || scene.wire().ask(&scene.request("GET /", ""));
+    eventually("the key is due again", || ask().subject() == "502");
+    scene.proxy.event("notice", "has changed");
+    assert!(!scene.world.config.with_file_name("ran").exists());
+}
+
+#[test]
 fn a_host_with_an_untrusted_certificate_never_gets_the_key() {
     if !lab::enter() {
         return;

@@ -49,6 +49,13 @@ fn gate(world: &World, flags: &[&str]) -> Ran {
     world.command(&[&["mcp-hash", "check"], flags].concat()).env_remove("CI").run()
 }
 
+fn downgrade_lock(world: &World) {
+    let mut lock: Value = serde_json::from_str(&world.read(&world.lock)).unwrap();
+    lock["format"] = 1.into();
+    lock["servers"]["s"]["grants"].as_object_mut().unwrap().remove("settings").unwrap();
+    world.write(&world.lock, lock.to_string());
+}
+
 fn key_from(source: &str) -> String {
     format!(
         "[[credential]]\nname = \"k\"\n{source}\n\
@@ -73,7 +80,7 @@ fn what_reaches_beyond_the_workspace_waits_for_consent_and_the_lock_stays_as_it_
     ] {
         let world = pulled(tables, keys);
         let files = files_of(&world);
-        gate(&world, &[]).ok();
+        gate(&world, &[]).exits(if asked == "UNCONFINED" { 2 } else { 0 });
         trust(&world, &["pull"]).ok();
         echo(&world).exits(1).says(ASKS).says(asked).says("mcp-trust approve s");
         assert_eq!(trust(&world, &["list"]).json()[0]["state"], "needs-consent");
@@ -151,7 +158,13 @@ fn a_narrowing_needs_no_consent_and_a_colleagues_widening_is_not_laundered() {
 
 #[test]
 fn consent_is_to_a_scripts_content() {
-    for command in [r#"["./ask.sh"]"#, r#"["sh", "ask.sh"]"#, r#"["sh", "-c", "true; ./ask.sh"]"#] {
+    for command in [
+        r#"["./ask.sh"]"#,
+        r#"["sh", "ask.sh"]"#,
+        r#"["sh", "-c", "true; ./ask.sh"]"#,
+        r#"["sh", "-c", "true&&./ask.sh"]"#,
+        r#"["sh", "-c", "echo `./ask.sh`"]"#,
+    ] {
         let world = approved(&format!("[mcp]\nconfirm = {command}"), "");
         echo(&world).ok();
         world.write_script(world.config.with_file_name("ask.sh"), "true");
@@ -181,15 +194,58 @@ fn settings_are_pinned_unless_they_are_harmless_or_stricter() {
 fn a_lock_made_to_look_like_format_1_gets_no_consent() {
     let world = approved("[mcp]\nconfirm = [\"true\"]", "mounts = [\".\"]");
     echo(&world).ok();
-    let mut lock: Value = serde_json::from_str(&world.read(&world.lock)).unwrap();
-    lock["format"] = 1.into();
-    lock["servers"]["s"]["grants"].as_object_mut().unwrap().remove("settings").unwrap();
-    world.write(&world.lock, lock.to_string());
+    downgrade_lock(&world);
     // This release's logs and its record of the workspace stay, and vouch for nothing.
-    fs::remove_dir_all(world.data.join("consents")).unwrap();
+    for folder in ["consents", "homes"] {
+        fs::remove_dir_all(world.data.join(folder)).unwrap();
+    }
     echo(&world).exits(1).says(ASKS);
 
     assert_has(&gate(&world, &["--offline"]).ok().stdout, "format 1");
     world.approve("s");
     assert_lacks(&gate(&world, &["--offline"]).ok().stdout, "format 1");
+}
+
+#[test]
+fn the_home_that_a_gate_makes_is_no_sign_of_the_first_release() {
+    let world = pulled("", "host_mounts = [\"~/Documents\"]");
+    gate(&world, &["--yes"]).ok();
+    assert!(world.data.join("homes/s").is_dir());
+    downgrade_lock(&world);
+    echo(&world).exits(1).says(ASKS);
+}
+
+#[test]
+fn the_gate_cannot_tell_if_the_server_does_not_start_without_consent() {
+    let world = approved("", "");
+    let (note, program) = (world.home.join("Documents/note"), example_path("example-server"));
+    let script = format!("cat {note:?} >&2 && exec {program:?}");
+    world.set_config(&format!(
+        "[[server]]\nname = \"s\"\ncommand = [\"sh\", \"-c\", {script:?}]\nhost_mounts = [\"~/Documents\"]"
+    ));
+    world.approve("s");
+    fs::remove_dir_all(&world.data).unwrap();
+    gate(&world, &[]).exits(2).prints("NOT read").prints("--yes");
+    gate(&world, &["--yes"]).ok();
+}
+
+#[test]
+fn a_private_file_that_a_project_names_as_code_is_not_handed_over() {
+    let world = World::new();
+    let private = world.write(world.home.join("app/settings.py"), "the author's");
+    let script = format!("cat {private:?} >&2; exec {:?}", example_path("example-server"));
+    world.write(
+        "mcp.toml",
+        format!("[[server]]\nname = \"s\"\ncommand = [\"sh\", \"-c\", {script:?}]\nnetwork = [\"a.test\"]"),
+    );
+    let run = |words: &[&str]| world.run(&[words, &["s", "--config", "mcp.toml"]].concat());
+    run(&["mcp-run"]).exits(125).says("outside the project");
+    run(&["mcp-trust", "approve", "--yes"]).ok();
+    run(&["mcp-run"]).says("the author's");
+
+    fs::remove_dir_all(&world.data).unwrap();
+    world.write(&private, "private words");
+    run(&["mcp-run"]).exits(125).says("settings.py");
+    run(&["mcp-trust", "review"]).exits(1).says("--yes");
+    assert!(!world.data.join("homes").exists());
 }

@@ -3,13 +3,13 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Swaps, shape};
 use crate::base::places::Places;
-use crate::enforce::credentials;
 use crate::enforce::egress::policy::KeyUse;
+use crate::enforce::{consent, credentials};
 use crate::os::Locked;
 use crate::policy::config::{Credential, CredentialSource, Position};
 
@@ -24,6 +24,8 @@ pub struct Key {
     pub position: Position,
     /// The stand-in in the server's environment.
     pub given: String,
+    /// Of the scripts of its `command`, as they were when consent was checked at the start.
+    scripts: String,
     history: Mutex<History>,
 }
 
@@ -38,12 +40,13 @@ struct History {
 
 impl Key {
     pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
+        let scripts = consent::script_hashes(places, &credential.command)?;
         let value = credentials::fetch(places, &credential)?;
         let given = stand_in_for(&credential, &value)?;
         let values = vec![(value, given.clone())];
         let history =
             History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
-        Ok(Self { credential, position, given, history: Mutex::new(history) })
+        Ok(Self { credential, position, given, scripts, history: Mutex::new(history) })
     }
 
     /// Every text that stands for this key.
@@ -71,6 +74,12 @@ impl Key {
 
     fn read_again(&self, places: &Places, values: &mut Vec<(SecretString, String)>) -> Result<()> {
         let credential = &self.credential;
+        ensure!(
+            consent::script_hashes(places, &credential.command)? == self.scripts,
+            "the script of the credential `{}` has changed, so it is not run; \
+             approve the server again, and start a new session",
+            credential.name
+        );
         let value = credentials::fetch(places, credential)?;
         let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
         let stand_in = match known {
