@@ -28,7 +28,7 @@ use crate::policy::config::Name;
 
 /// Moves a server's homes to where no server gets them, and gives that place for deletion.
 pub fn discard_homes(places: &Places, server: &Name) -> Result<Option<PathBuf>> {
-    let homes = plan::homes_of(places, server);
+    let homes = places.homes(server.as_str());
     let failure = || format!("cannot remove {}", homes.display());
     if !homes.try_exists().with_context(failure)? {
         return Ok(None);

@@ -12,10 +12,8 @@ use super::runtime::{Kind, Runner};
 use super::view::system::{self, System};
 use super::view::{self, Bind, Exposure, Git, View};
 use crate::base::digest;
-use crate::base::places::Places;
 use crate::enforce::code::Launch;
 use crate::os::linux::landlock::Right;
-use crate::policy::config::Name;
 use crate::policy::spec::Spec;
 
 /// Where the sandbox's own parts are, in namespaces.
@@ -66,12 +64,6 @@ pub struct Plan<'a> {
     pub env: BTreeMap<String, String>,
 }
 
-/// A server has a home in here for each workspace. One of the same name in another config is
-/// another server.
-pub fn homes_of(places: &Places, server: &Name) -> PathBuf {
-    places.data.join("homes").join(server.as_str()).join(places.config_id())
-}
-
 impl<'a> Plan<'a> {
     pub fn new(inputs: &'a PlanInputs, runner: &'a Runner, system: System) -> Self {
         let PlanInputs { spec, view, run, .. } = inputs;
@@ -81,7 +73,7 @@ impl<'a> Plan<'a> {
             name += "-nobody";
         }
         let home_on_host = if inputs.keeps_home {
-            homes_of(&spec.places, spec.name()).join(name)
+            spec.places.homes(spec.name().as_str()).join(name)
         } else {
             run.folder.join("home")
         };
