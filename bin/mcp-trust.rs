@@ -86,16 +86,19 @@ enum Command {
         tools: ToolArgs,
     },
 
-    /// Let a server reach more hosts
+    /// Let a server reach more hosts, or see more folders
     Allow {
         /// A server of the config
         name: String,
         /// HOST for ports 443 and 80, or HOST:PORT
-        #[arg(value_name = "HOST", required_unless_present = "from_log")]
+        #[arg(value_name = "HOST", required_unless_present_any = ["from_log", "mount"])]
         hosts: Vec<String>,
         /// Offer the hosts that the server was lately refused
         #[arg(long)]
         from_log: bool,
+        /// A folder, as PATH or PATH:write; a relative one starts at the workspace
+        #[arg(long, value_name = "FOLDER", conflicts_with_all = ["hosts", "from_log"])]
+        mount: Vec<String>,
         /// Allow them without asking
         #[arg(long, short)]
         yes: bool,
@@ -145,7 +148,12 @@ fn main() -> ExitCode {
         Command::Approve { name, approval } => trust.approve(&name, &approval),
         Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
-        Command::Allow { name, hosts, from_log, yes } => trust.allow(&name, &hosts, from_log, yes),
+        Command::Allow { name, mount, yes, .. } if !mount.is_empty() => {
+            trust.allow_mounts(&name, &mount, yes)
+        }
+        Command::Allow { name, hosts, from_log, yes, .. } => {
+            trust.allow(&name, &hosts, from_log, yes)
+        }
         Command::List => trust.list(),
         Command::Doctor => trust.doctor(),
         Command::Names { names, role } => trust.names(&names, role),

@@ -4,5 +4,6 @@ pub mod config;
 pub mod events;
 pub mod flags;
 pub mod lock;
+pub mod mounts;
 pub mod spec;
 pub mod workspaces;

@@ -139,7 +139,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --yes --expect --full --read --write --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -261,6 +261,10 @@ _mcp__trust() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --ask)
+                    COMPREPLY=($(compgen -W "never session always" -- "${cur}"))
+                    return 0
+                    ;;
                 --undeclared)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -289,12 +293,16 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__allow)
-            opts="-y -h --from-log --yes --config --workspace --format --help"
+            opts="-y -h --from-log --mount --yes --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --mount)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -315,7 +323,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__approve)
-            opts="-y -h --yes --expect --full --read --write --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -331,6 +339,10 @@ _mcp__trust() {
                     ;;
                 --write)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ask)
+                    COMPREPLY=($(compgen -W "never session always" -- "${cur}"))
                     return 0
                     ;;
                 --undeclared)
@@ -817,7 +829,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__tool)
-            opts="-y -h --yes --read --write --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --yes --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -829,6 +841,10 @@ _mcp__trust() {
                     ;;
                 --write)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ask)
+                    COMPREPLY=($(compgen -W "never session always" -- "${cur}"))
                     return 0
                     ;;
                 --undeclared)
@@ -889,7 +905,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__update)
-            opts="-y -h --yes --expect --full --read --write --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -905,6 +921,10 @@ _mcp__trust() {
                     ;;
                 --write)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ask)
+                    COMPREPLY=($(compgen -W "never session always" -- "${cur}"))
                     return 0
                     ;;
                 --undeclared)

@@ -38,7 +38,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "review" -d 'Sta
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
-complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "allow" -d 'Let a server reach more hosts'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
@@ -80,6 +80,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l login-timeou
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l ask -d 'How often the tools that --write names are confirmed: always, once per session, or never' -r -f -a "never\t''
+session\t''
+always\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l off -d 'Turn matching tools off' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
@@ -143,6 +146,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s h -l help
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l ask -d 'How often the tools that --write names are confirmed: always, once per session, or never' -r -f -a "never\t''
+session\t''
+always\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l off -d 'Turn matching tools off' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
@@ -156,6 +162,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s h -l hel
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l ask -d 'How often the tools that --write names are confirmed: always, once per session, or never' -r -f -a "never\t''
+session\t''
+always\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l off -d 'Turn matching tools off' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
@@ -168,6 +177,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l accept-hi
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l ask -d 'How often the tools that --write names are confirmed: always, once per session, or never' -r -f -a "never\t''
+session\t''
+always\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l undeclared -d 'Turn matching tools on with no stated effect: each call is confirmed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l off -d 'Turn matching tools off' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
@@ -177,6 +189,7 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s y -l yes -d 'Turn tools on without asking; turning them off never asks'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l mount -d 'A folder, as PATH or PATH:write; a relative one starts at the workspace' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
@@ -221,7 +234,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "allow" -d 'Let a server reach more hosts'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'

@@ -1,49 +1,52 @@
 //! A confirm as a window on the desktop.
 
 use std::env;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Question;
+use super::answer::{Answer, Prompt};
+use super::question::Question;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::os;
 
-/// Each shows its standard input as plain text, so nothing in it is markup, and it is in no argv.
-/// With zenity, Enter alone must not allow: the box has to be ticked first.
-const DIALOGS: [(&str, &[&str], i32); 2] = [
-    (
-        "zenity",
-        &[
-            "--text-info",
-            "--title=mcp-confine",
-            "--font=monospace",
-            "--width=760",
-            "--height=480",
-            "--auto-scroll",
-            "--checkbox=Allow this one call",
-            "--ok-label=Allow",
-            "--cancel-label=Refuse",
-        ],
-        0,
-    ),
-    (
-        "xmessage",
-        &[
-            "-center",
-            "-buttons",
-            "Refuse:10,Allow this one call:11",
-            "-default",
-            "Refuse",
-            "-file",
-            "-",
-        ],
-        11,
-    ),
-];
+/// Both programs show their standard input as plain text, so nothing in it is markup or in an argv.
+const PROGRAMS: [&str; 2] = ["zenity", "xmessage"];
+const ALWAYS: &str = "Always allow";
 
-pub fn show_dialog(question: &Question) -> Result<bool> {
+fn arguments(program: &str, Prompt { label, offers_always }: &Prompt) -> Vec<String> {
+    let (fixed, buttons) = match program {
+        // Enter alone must not allow, so the box has to be ticked first.
+        "zenity" => (
+            "--text-info --title=mcp-confine --font=monospace --width=760 --height=480 \
+             --auto-scroll --ok-label=Allow --cancel-label=Refuse",
+            [
+                Some(format!("--checkbox={label}")),
+                offers_always.then(|| format!("--extra-button={ALWAYS}")),
+            ],
+        ),
+        _ => {
+            let always = if *offers_always { format!(",{ALWAYS}:12") } else { String::new() };
+            (
+                "-center -default Refuse -file - -buttons",
+                [Some(format!("Refuse:10,{label}:11{always}")), None],
+            )
+        }
+    };
+    fixed.split(' ').map(str::to_owned).chain(buttons.into_iter().flatten()).collect()
+}
+
+fn answer_of(program: &str, Output { status, stdout, .. }: &Output) -> Answer {
+    match (program, status.code()) {
+        ("zenity", Some(0)) | ("xmessage", Some(11)) => Answer::Yes,
+        ("zenity", Some(1)) if stdout.trim_ascii_end() == ALWAYS.as_bytes() => Answer::Always,
+        ("xmessage", Some(12)) => Answer::Always,
+        _ => Answer::No,
+    }
+}
+
+pub fn show_dialog(question: &Question) -> Result<Answer> {
     ensure!(
         ["WAYLAND_DISPLAY", "DISPLAY"]
             .iter()
@@ -51,16 +54,14 @@ pub fn show_dialog(question: &Question) -> Result<bool> {
         "neither DISPLAY nor WAYLAND_DISPLAY is set; have the MCP client pass one on, or run `mcp-confirm` in a terminal"
     );
     let host = HostPrograms::of(&Places::find(None, None)?)?;
-    let (program, args, allowed) = DIALOGS
-        .iter()
-        .find_map(|(name, args, allowed)| Some((host.find(name)?, args, *allowed)))
-        .context(
+    let (name, program) =
+        PROGRAMS.into_iter().find_map(|name| Some((name, host.find(name)?))).context(
             "a dialog needs zenity or xmessage; install one, or run `mcp-confirm` in a terminal",
         )?;
     let text = os::fd::anonymous_file(format!("{question}\n").as_bytes())?;
     let mut command = Command::new(&program);
     command.env("PATH", env::join_paths(host.path())?);
-    let status = command.args(*args).stdin(text).stdout(Stdio::null()).status();
-    Ok(status.with_context(|| format!("cannot start {}", program.display()))?.code()
-        == Some(allowed))
+    command.args(arguments(name, &question.prompt())).stdin(text).stderr(Stdio::inherit());
+    let ran = command.output().with_context(|| format!("cannot start {}", program.display()))?;
+    Ok(answer_of(name, &ran))
 }

@@ -1,7 +1,9 @@
-//! The `confirm` program: it reads the question as JSON, and exits 0 to allow.
+//! The `confirm` program: it reads the question as JSON, and exits 0 to allow. If it also prints
+//! `always`, a grant is kept for later sessions.
 
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -33,10 +35,11 @@ pub fn ask_program(
 ) -> Result<Answer> {
     let (program, args) = words.split_first().context("`confirm` is empty")?;
     let input = os::fd::anonymous_file((serde_json::to_string(question)? + "\n").as_bytes())?;
+    let output = os::fd::anonymous_file(b"")?;
     let mut command = program_command(places, program)?;
-    // Stdout is the client's. The workspace is no place to run in, since a server may write there.
-    command.args(args).stdin(input).stdout(Stdio::null()).current_dir(places.config_folder());
-    // In a group of its own it ends with its dialog.
+    // The workspace is no place to run in, since a server may write there.
+    command.args(args).stdin(input).stdout(output.try_clone()?).current_dir(places.config_folder());
+    // Its own process group lets us stop it together with any dialog that it opened.
     let child =
         command.process_group(0).spawn().with_context(|| format!("cannot start {program}"))?;
 
@@ -45,5 +48,12 @@ pub fn ask_program(
     thread::spawn(move || sender.send(watched.reap()));
     let status = wait.until(|pause| ended.recv_timeout(pause).ok());
     thread::spawn(move || child.stop(Duration::ZERO));
-    Ok(status.map_or(Answer::TimedOut, |status| Answer::yes_if(status.success())))
+    let mut printed = [0; 8];
+    let length = output.read_at(&mut printed, 0)?;
+    Ok(match status {
+        None => Answer::TimedOut,
+        Some(status) if !status.success() => Answer::No,
+        Some(_) if printed[..length].trim_ascii_end() == b"always" => Answer::Always,
+        Some(_) => Answer::Yes,
+    })
 }

@@ -2,20 +2,19 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Answer;
-use crate::base::json::{self, Json, Object};
+use super::answer::Prompt;
+use super::arguments;
+use crate::base::json::Json;
 use crate::base::text::{self, excerpt};
-use crate::policy::config::Effect;
+use crate::policy::config::{Access, Effect, Entry};
 
-/// Arguments are folded this narrow so that no terminal wraps them, which would let their text
-/// start a line.
-const COLUMNS: usize = 72;
-
+/// As JSON, this is what the `confirm` program reads.
 #[derive(Serialize, Deserialize)]
 pub struct Question {
+    #[serde(flatten, deserialize_with = "call_by_default")]
+    pub subject: Subject,
     pub server: String,
     /// A host, or `contained, network: …`.
     pub destination: String,
@@ -27,19 +26,46 @@ pub struct Question {
     pub arguments: Json,
 }
 
+/// What a yes allows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Subject {
+    Call {
+        /// A yes stands for this tool until the session ends.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        for_session: bool,
+    },
+    /// A folder that the call names and the server is not granted. Its path is absolute.
+    Folder { path: String, access: Access },
+}
+
+/// The first release asked only about calls, and wrote no `kind`.
+fn call_by_default<'de, D: Deserializer<'de>>(from: D) -> Result<Subject, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(Subject::Call { for_session: false }))
+}
+
 impl Question {
-    /// The params of an `elicitation/create`. The field is required, so a client that accepts
-    /// empty forms by itself allows nothing.
-    pub fn form(&self) -> String {
-        json!({
-            "message": self.to_string(),
-            "requestedSchema": {
-                "type": "object",
-                "properties": {"allow": {"type": "boolean", "title": "Allow this one call", "default": false}},
-                "required": ["allow"],
-            },
-        })
-        .to_string()
+    pub fn prompt(&self) -> Prompt {
+        let label = match self.subject {
+            Subject::Call { for_session: false } => "Allow this one call",
+            Subject::Call { for_session: true } => "Allow this tool for this session",
+            _ => "Allow for this session",
+        };
+        Prompt { label: label.into(), offers_always: !matches!(self.subject, Subject::Call { .. }) }
+    }
+
+    fn heading(&self) -> &'static str {
+        match (&self.subject, self.destination == Entry::OFFLINE, self.effect) {
+            (Subject::Folder { access: Access::Read, .. }, ..) => {
+                "Do you want this server to read this folder?"
+            }
+            (Subject::Folder { .. }, ..) => {
+                "Do you want this server to read and WRITE this folder?"
+            }
+            (_, true, Some(Effect::Write)) => "Do you want this server to make this change?",
+            (_, true, _) => "Do you want this server to run this call?",
+            (_, false, _) => "Do you want this third party to see this?",
+        }
     }
 
     fn sends(&self) -> String {
@@ -54,37 +80,27 @@ impl Question {
     }
 }
 
-/// The result of an `elicitation/create`.
-pub fn read_form(result: &str) -> Answer {
-    let result = Object::parse(result).unwrap_or_default();
-    let allow = result.object("content").and_then(|content| content.get("allow"));
-    Answer::yes_if(result.string("action").as_deref() == Some("accept") && allow == Some("true"))
-}
-
-/// What a client answers to the form.
-pub fn form_response(allowed: bool) -> String {
-    json!({"action": "accept", "content": {"allow": allowed}}).to_string()
-}
-
-/// All of the arguments are shown, each line of them behind a bar. The facts come last, where long
-/// arguments cannot push them off the screen. The indent makes it a code block to Markdown.
+/// Text that is not ours is shown whole, each line of it behind a bar. The facts come last, where
+/// long arguments cannot push them off the screen. The indent makes it a code block to Markdown.
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let arguments = serde_json::to_string_pretty(&self.arguments).map_err(|_| fmt::Error)?;
-        writeln!(f, "Do you want this third party to see this?\n")?;
-        let mut lines = 0;
-        for line in json::escape_invisible(&arguments).lines() {
-            for piece in fold(line) {
-                writeln!(f, "    | {piece}")?;
-                lines += 1;
+        let (quoted, sends) = match &self.subject {
+            Subject::Call { .. } => {
+                let lines = arguments::lines(&self.arguments);
+                let sends =
+                    format!("{} ({} above)", self.sends(), text::count(lines.len(), "line"));
+                (lines, Some(sends))
             }
-        }
+            Subject::Folder { path, .. } => (arguments::folded("", &text::one_line(path)), None),
+        };
+        writeln!(f, "{}\n", self.heading())?;
+        quoted.iter().try_for_each(|line| writeln!(f, "    | {line}"))?;
         let effect = self.effect.map(|effect| format!(" ({effect})")).unwrap_or_default();
         let facts = [
             ("Server", Some(excerpt(&self.server))),
             ("Destination", Some(text::one_line(&self.destination).into_owned())),
             ("Tool", Some(format!("{}{effect}", text::one_line(&text::clip(&self.tool, 48))))),
-            ("Sends", Some(format!("{} ({} above)", self.sends(), text::count(lines, "line")))),
+            ("Sends", sends),
             ("For", self.actor.as_deref().map(excerpt)),
         ];
         for (label, fact) in facts {
@@ -92,18 +108,4 @@ impl fmt::Display for Question {
         }
         Ok(())
     }
-}
-
-/// Any character beyond ASCII may be two columns wide.
-fn fold(mut line: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let mut columns = 0;
-        let end = line.char_indices().find(|(_, c)| {
-            columns += if c.is_ascii() { 1 } else { 2 };
-            columns > COLUMNS
-        });
-        let piece;
-        (piece, line) = line.split_at(end.map_or(line.len(), |(at, _)| at));
-        (!piece.is_empty()).then_some(piece)
-    })
 }

@@ -1,5 +1,5 @@
 //! A running `mcp-confirm`. It listens in the user's run folder, which no sandbox can see. A guard
-//! connects, writes one question as a line, and reads `yes` or `no`; hanging up withdraws it.
+//! connects, writes one question as a line, and reads `yes`, `always` or `no`; hanging up withdraws it.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -23,7 +23,7 @@ pub fn is_terminal_waiting() -> bool {
     socket_path().is_ok_and(|path| connect_unix(&path).is_ok())
 }
 
-/// `None` if no `mcp-confirm` is running.
+/// Asks through a running `mcp-confirm`; `None` if there is none.
 pub fn ask_terminal(question: &Question, wait: &Wait) -> Result<Option<Answer>> {
     let mut stream = match connect_unix(&socket_path()?) {
         Err(error)
@@ -44,9 +44,10 @@ pub fn ask_terminal(question: &Question, wait: &Wait) -> Result<Option<Answer>> 
     {
         return Ok(Some(Answer::TimedOut));
     }
-    let mut said = [0; 4];
+    let mut said = [0; 8];
     let length = stream.read(&mut said)?;
-    Ok(Some(Answer::yes_if(&said[..length] == b"yes\n")))
+    let is_said = |answer: &Answer| answer.word().as_bytes() == &said[..length];
+    Ok(Some([Answer::Yes, Answer::Always].into_iter().find(is_said).unwrap_or(Answer::No)))
 }
 
 /// Asks each waiting question in turn, until the terminal's input ends.
@@ -66,8 +67,10 @@ pub fn answer_in_terminal(mut terminal: Terminal) -> Result<()> {
         else {
             continue;
         };
-        if let Some(allowed) = terminal.ask(&question.to_string(), Some(stream.as_fd()))? {
-            let _ = stream.write_all(if allowed { b"yes\n" } else { b"no\n" });
+        if let Some(answer) =
+            terminal.ask(&question.to_string(), &question.prompt(), Some(stream.as_fd()))?
+        {
+            let _ = stream.write_all(answer.word().as_bytes());
         }
     }
     Ok(fs::remove_file(&path)?)

@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::Result;
 use nix::sys::termios::{FlushArg, tcflush};
 
+use super::answer::{Answer, Prompt};
 use crate::base::text;
 use crate::os;
 
-/// After a question is withdrawn, so that a yes meant for it is not taken for the next one.
+/// The pause after a question is withdrawn, so that a yes meant for it is not taken for the next one.
 const PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Terminal(File);
@@ -26,14 +27,25 @@ impl Terminal {
         Ok(writeln!(self.0, "{}", text::visible(message))?)
     }
 
-    /// `None` if `withdrawn` becomes readable first.
-    pub fn ask(&mut self, question: &str, withdrawn: Option<BorrowedFd>) -> Result<Option<bool>> {
+    /// Shows a question and reads the answer; `None` if `withdrawn` becomes readable first.
+    pub fn ask(
+        &mut self,
+        question: &str,
+        prompt: &Prompt,
+        withdrawn: Option<BorrowedFd>,
+    ) -> Result<Option<Answer>> {
         if withdrawn.is_some_and(|fd| os::fd::wait_readable(fd, Some(Duration::ZERO))) {
             return Ok(None);
         }
         // What was typed before the question was shown is no answer to it.
         tcflush(&self.0, FlushArg::TCIFLUSH)?;
-        write!(self.0, "\n{}\n\nAllow this one call? [y/N] ", text::visible(question))?;
+        let keys = if prompt.offers_always { "[y/N, or a for always]" } else { "[y/N]" };
+        write!(
+            self.0,
+            "\n{}\n\n{}? {keys} ",
+            text::visible(question),
+            text::one_line(&prompt.label)
+        )?;
         if let Some(withdrawn) = withdrawn
             && os::fd::first_readable(&[withdrawn, self.0.as_fd()])? == 0
         {
@@ -42,9 +54,13 @@ impl Terminal {
             return Ok(None);
         }
         let typed = self.read_line()?.unwrap_or_default();
-        let allowed = matches!(typed.trim().to_lowercase().as_str(), "y" | "yes");
-        self.show(if allowed { "Allowed." } else { "Refused." })?;
-        Ok(Some(allowed))
+        let answer = match typed.trim().to_lowercase().as_str() {
+            "y" | "yes" => Answer::Yes,
+            "a" | "always" if prompt.offers_always => Answer::Always,
+            _ => Answer::No,
+        };
+        self.show(if answer.is_yes() { "Allowed." } else { "Refused." })?;
+        Ok(Some(answer))
     }
 
     /// Waits until `ready` is readable, or gives false when the terminal's input has ended.
@@ -57,7 +73,7 @@ impl Terminal {
         Ok(true)
     }
 
-    /// A terminal gives one line to each read.
+    /// Reads a line, which a terminal gives in one read; `None` at the end of its input.
     fn read_line(&mut self) -> Result<Option<String>> {
         let mut line = [0; 4096];
         let length = self.0.read(&mut line)?;

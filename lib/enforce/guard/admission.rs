@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::reporter::Reporter;
 use super::withheld::Withheld;
-use super::witness::Witness;
 use crate::base::cli::Refusal;
 use crate::base::secrets::SHORTEST_VALUE;
 use crate::enforce::approval::{self, Standing};
@@ -65,14 +65,14 @@ pub fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<(), Withheld
 }
 
 /// Logs each look-up of a binding, and learns the values so that they can be redacted.
-pub fn admit_credentials(spec: &Spec, bindings: &[Binding], witness: &Witness) -> Result<()> {
+pub fn admit_credentials(spec: &Spec, bindings: &[Binding], reporter: &Reporter) -> Result<()> {
     let verdicts = credentials::verdicts(spec, bindings);
-    verdicts.iter().for_each(|verdict| witness.observe(verdict));
+    verdicts.iter().for_each(|verdict| reporter.observe(verdict));
     if let Some(reason) = credentials::first_refusal(&verdicts) {
         return Err(Refusal(reason.to_owned()).into());
     }
-    for name in witness.known.learn_own(spec)? {
-        witness.tell(format_args!(
+    for name in reporter.secrets.learn_own(spec)? {
+        reporter.tell(format_args!(
             "`{name}` is shorter than {SHORTEST_VALUE} characters, so it cannot be redacted"
         ));
     }

@@ -1,5 +1,6 @@
 //! A client's request on its way through the guard.
 
+use crate::enforce::confirm::Subject;
 use crate::mcp::manifest::Kind;
 use crate::mcp::protocol::Request;
 
@@ -15,11 +16,12 @@ pub enum Route {
     Server,
 }
 
-/// A request may be dispatched several times. Every check but a passed confirm runs each time.
+/// A request may be dispatched several times. Every check but an answered question runs each time.
 pub struct Call {
     pub request: Request,
     pub route: Route,
-    pub is_confirmed: bool,
+    /// What the person has said yes to for this request.
+    pub allowed: Vec<Subject>,
     /// How often a remote server turned it away for an expired session.
     pub expiries: u8,
     /// How often a server ended without having read it.
@@ -39,6 +41,6 @@ impl Call {
                 Route::Pinned(Kind::ALL.into_iter().find(|kind| kind.list_method() == method)?)
             }
         };
-        Some(Self { request, route, is_confirmed: false, expiries: 0, misses: 0 })
+        Some(Self { request, route, allowed: Vec::new(), expiries: 0, misses: 0 })
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::cursors::Cursors;
-use super::witness::Witness;
+use super::grants::SessionGrants;
+use super::reporter::Reporter;
 use crate::mcp::protocol::Downstream;
 use crate::policy::config::{Name, Role};
 
@@ -20,15 +21,16 @@ pub struct Caller {
 pub struct Context {
     pub caller: Caller,
     pub client: Downstream,
-    pub witness: Arc<Witness>,
+    pub reporter: Arc<Reporter>,
     pub cursors: Cursors,
+    pub grants: SessionGrants,
     /// The server was restarted, and the model has not been told yet.
     pub has_lost_state: AtomicBool,
 }
 
 impl Context {
     pub fn origin(&self) -> String {
-        origin_of(self.witness.name.as_str())
+        origin_of(self.reporter.name.as_str())
     }
 }
 

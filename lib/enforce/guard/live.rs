@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use super::admission::admit_credentials;
+use super::reporter::Reporter;
 use super::upstream::{self, Observer, ServerCommand, Slot};
-use super::witness::Witness;
 use crate::enforce::log;
 use crate::mcp::manifest::Manifest;
 use crate::mcp::protocol::{Features, Revision};
@@ -23,25 +23,27 @@ pub struct Live {
 /// The log records the `purpose`, such as `review`, and the manifest's hash.
 pub fn read_live(spec: &Spec, purpose: &str) -> Result<Live> {
     let start = json!({"purpose": purpose, "workspace": spec.places.workspace});
-    let witness = Arc::new(Witness::begin(spec, &log::new_session_id()?, &start)?);
-    let live = read(spec, &witness);
-    witness.end(
+    let reporter = Arc::new(Reporter::begin(spec, &log::new_session_id()?, &start)?);
+    let live = read(spec, &reporter);
+    reporter.end(
         &live.as_ref().map_or("failed".to_owned(), |live| format!("read {}", live.manifest.hash())),
     );
-    live.map_err(|error| anyhow!("{}: {}", spec.name(), witness.known.hide(&format!("{error:#}"))))
+    live.map_err(|error| {
+        anyhow!("{}: {}", spec.name(), reporter.secrets.hide(&format!("{error:#}")))
+    })
 }
 
-fn read(spec: &Spec, witness: &Arc<Witness>) -> Result<Live> {
-    admit_credentials(spec, &spec.bindings, witness)?;
+fn read(spec: &Spec, reporter: &Arc<Reporter>) -> Result<Live> {
+    admit_credentials(spec, &spec.bindings, reporter)?;
     let nobody: Arc<dyn Observer> = Arc::new(());
     let slot = Slot::default();
-    let mut connection = upstream::connect(spec, &ServerCommand::Step, witness, &nobody, &slot)
-        .inspect_err(|_| slot.stop(witness, true))?;
+    let mut connection = upstream::connect(spec, &ServerCommand::Step, reporter, &nobody, &slot)
+        .inspect_err(|_| slot.stop(reporter, true))?;
     let manifest = connection.read_manifest(spec.entry.start_timeout());
     let (ending, greeting) = (connection.server.stop(), connection.greeting);
     let manifest = manifest.map_err(|error| anyhow!("{error:#}{}", ending.quoted_stderr()))?;
     // A manifest goes into the lock, to the model and into CI's output, all as it is.
-    if let Some(hit) = witness.known.scanner()?.find(&manifest.to_string(), false).first() {
+    if let Some(hit) = reporter.secrets.scanner()?.find(&manifest.to_string(), false).first() {
         bail!(
             "its manifest holds the value of a credential of class {}, so it is not pinned or shown",
             hit.class

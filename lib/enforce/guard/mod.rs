@@ -5,12 +5,13 @@
 //! verdict, and `results` cleans each reply.
 
 mod admission;
+mod asking;
 mod call;
 mod checks;
-mod confirms;
 mod context;
 mod cursors;
-mod known;
+mod folders;
+mod grants;
 mod lifecycle;
 mod live;
 mod notices;
@@ -18,7 +19,9 @@ mod pin;
 mod provenance;
 mod refusal;
 mod reload;
+mod reporter;
 mod results;
+mod secret_index;
 mod served;
 mod session;
 mod subscriptions;
@@ -26,7 +29,6 @@ mod supervisor;
 mod upstream;
 mod view;
 mod withheld;
-mod witness;
 
 pub use context::{Caller, origin_of};
 pub use live::{Live, read_live};

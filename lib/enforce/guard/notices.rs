@@ -32,7 +32,7 @@ impl Notices {
         method: &str,
         params: &str,
     ) {
-        let Context { client, witness, .. } = context;
+        let Context { client, reporter, .. } = context;
         let pass_cleaned = || -> Result<()> {
             let (clean, _) = results::clean(context, policy, params)?;
             let owns = |ticket| server.peer.is_waiting_for(ticket);
@@ -42,13 +42,11 @@ impl Notices {
         match Topic::of_method(method) {
             // The pin check announces these, if what is served changes.
             Some(Topic::Tools | Topic::Prompts) => {}
-            _ if !self.is_within_rate() => {
-                witness.tell_once("it floods its notices; some are dropped")
-            }
+            _ if !self.is_within_rate() => reporter.warn("it floods its notices; some are dropped"),
             Some(Topic::Resources) => client.list_changed(Topic::Resources),
             None => {
                 if let Err(error) = pass_cleaned() {
-                    witness.tell_once(format_args!("a notice was withheld: {error:#}"));
+                    reporter.warn(format_args!("a notice was withheld: {error:#}"));
                 }
             }
         }

@@ -35,7 +35,7 @@ impl Pin {
             for (name, item) in approved.items(kind) {
                 if let Some(why) = manifest::why_unusable(kind, item) {
                     let label = excerpt(&kind.label(name));
-                    context.witness.tell_once(format_args!("{label} is left out: {why}"));
+                    context.reporter.warn(format_args!("{label} is left out: {why}"));
                 }
             }
         }
@@ -52,8 +52,8 @@ impl Pin {
         if has_tools && served.tools.is_empty() {
             let name = spec.name();
             context
-                .witness
-                .tell_once(format_args!("no tool is on; `mcp-trust tool {name} …` turns one on"));
+                .reporter
+                .warn(format_args!("no tool is on; `mcp-trust tool {name} …` turns one on"));
             return false;
         }
         let is_of_use = has_tools || served.features.resources || !served.prompts.is_empty();
@@ -89,7 +89,7 @@ impl Pin {
         }
         let hash = live.hash();
         if self.reported.len() < REPORTED_DRIFTS && self.reported.last() != Some(&hash) {
-            withheld().report("withheld in part", &context.witness);
+            withheld().report("withheld in part", &context.reporter);
             self.reported.push(hash);
         }
         let served = self.serve(spec, context, &self.approved.shared_with(&live));

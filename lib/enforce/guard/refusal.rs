@@ -14,6 +14,7 @@ pub enum Check {
     Key,
     Marker,
     Provenance,
+    Folder,
     Confirm,
     Log,
     /// Nothing forbade the call, but the server died, timed out or could not be started.
@@ -39,6 +40,7 @@ impl Check {
             Self::Key => "key",
             Self::Marker => "marker",
             Self::Provenance => "provenance",
+            Self::Folder => "folder",
             Self::Confirm => "confirm",
             Self::Log => "log",
             Self::Failed => "failed",

@@ -68,6 +68,7 @@ impl Launch {
             runtime,
             engine,
             tools: Default::default(),
+            ask: Default::default(),
             workspaces: None,
             min_role: None,
             private: false,

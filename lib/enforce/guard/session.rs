@@ -11,21 +11,23 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::json;
 
+use super::asking::{Asked, Asker};
 use super::call::{Call, Route};
-use super::checks::{self, Checked, Verdict};
-use super::confirms::Confirms;
+use super::checks::{self, Checked, Findings, Verdict};
 use super::context::{Caller, Context};
 use super::lifecycle::{Action, End, Event, Lifecycle, Need, Status, Waiting};
 use super::notices::Notices;
+use super::refusal::Check;
 use super::reload::Follower;
+use super::reporter::Reporter;
 use super::results::{Returned, Sent};
 use super::served::RESULTS_ARE_DATA;
 use super::subscriptions::Subscriptions;
 use super::supervisor::Supervisor;
 use super::upstream::{Ending, Observer, Server, ServerCommand, Slot};
 use super::view::View;
-use super::witness::Witness;
 use crate::base::cli::Exit;
+use crate::enforce::confirm::{Question, Subject};
 use crate::mcp::protocol::{Answer, Downstream, Incoming, Topic, code};
 use crate::os::{self, Locked};
 use crate::policy::spec::Spec;
@@ -43,7 +45,7 @@ struct Session {
     supervisor: Mutex<Supervisor>,
     subscriptions: Arc<Subscriptions>,
     notices: Notices,
-    confirms: Confirms,
+    asker: Asker,
     /// The exit status, and the outcome for the log.
     end: mpsc::Sender<(Exit, &'static str)>,
 }
@@ -58,13 +60,15 @@ pub fn serve(
 ) -> Result<Exit> {
     let start = json!({"purpose": "session", "workspace": spec.places.workspace, "role": caller.role, "actor": caller.actor});
     let context = Arc::new(Context {
-        witness: Arc::new(Witness::begin(&spec, &caller.session, &start)?),
+        reporter: Arc::new(Reporter::begin(&spec, &caller.session, &start)?),
         client: Downstream::on_stdio()?,
         cursors: Default::default(),
+        grants: Default::default(),
         has_lost_state: Default::default(),
         caller,
     });
-    let (limit, view) = (spec.settings.max_message(), View::of(spec));
+    let (limit, view) = (spec.settings.max_message(), View::of(spec, &context.grants));
+    let follows_config = follower.is_some();
     let (slot, subscriptions) = (Arc::<Slot>::default(), Arc::<Subscriptions>::default());
     let (end, ended) = mpsc::channel();
     let session = Arc::new_cyclic(|this| Session {
@@ -76,15 +80,16 @@ pub fn serve(
             slot.clone(),
             subscriptions.clone(),
             view,
+            follows_config,
         )),
         context: context.clone(),
         subscriptions,
         notices: Notices::default(),
-        confirms: Confirms::default(),
+        asker: Asker::new(context.clone(), follows_config),
         end: end.clone(),
     });
     os::process::on_termination(move || _ = end.send((Exit::Yes, "signalled")))?;
-    session.handle(Event::FilesChanged);
+    session.handle(Event::PolicyChanged);
     session.spawn(move |session| session.read_client(limit));
 
     // This thread never writes to the client, so a full pipe cannot keep the server alive.
@@ -99,8 +104,8 @@ pub fn serve(
         last_actions.into_iter().for_each(|action| session.perform(action));
         let _ = done.send(());
     });
-    slot.close(&context.witness, context.caller.quiet);
-    context.witness.end(outcome);
+    slot.close(&context.reporter, context.caller.quiet);
+    context.reporter.end(outcome);
     let _ = said.recv_timeout(LAST_WORDS);
     Ok(exit)
 }
@@ -131,7 +136,7 @@ impl Session {
         let server = self.machine.locked().0.view().server.clone();
         if server.is_some_and(|server| server.peer.cancel(ticket)) {
             let fields = json!({"call": ticket, "outcome": "cancelled"});
-            self.context.witness.note("mcp.result", &fields);
+            self.context.reporter.log_event("mcp.result", &fields);
         }
     }
 
@@ -146,7 +151,7 @@ impl Session {
         if matches!(event, Event::Request(_) | Event::Alarm)
             && follower.as_mut().is_some_and(Follower::has_changed)
         {
-            actions = machine.step(Event::FilesChanged, now);
+            actions = machine.step(Event::PolicyChanged, now);
         }
         actions.append(&mut machine.step(event, now));
         actions
@@ -203,17 +208,33 @@ impl Session {
         match checks::check(&self.context, &view, status, &call) {
             Verdict::Allow(checked) => self.send(checked, call, view),
             Verdict::Refuse(findings, refusal) => findings.refuse(&self.context, refusal),
-            Verdict::Ask(findings, question) => self.spawn(move |session| {
-                let (context, spec) = (&session.context, view.spec());
-                match session.confirms.ask(context, spec, &call.request, &question) {
-                    Some(Ok(())) => {
-                        session.handle(Event::Request(Call { is_confirmed: true, ..call }))
-                    }
-                    Some(Err(refusal)) => findings.refuse(context, refusal),
-                    None => {}
-                }
-            }),
+            Verdict::Ask(findings, question) => {
+                self.spawn(move |session| session.ask(call, &view, findings, *question));
+            }
         }
+    }
+
+    /// Puts a question, and after a yes has the call checked again.
+    fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
+        // A modern client's retry answers one question, so a second is sent away anew.
+        let state =
+            call.request.fields().string("requestState").filter(|_| call.allowed.is_empty());
+        let asked = Asked { request: &call.request, state: state.as_deref() };
+        let Some(answer) = self.asker.ask(view, asked, &question) else { return };
+        let is_call = matches!(question.subject, Subject::Call { .. });
+        if let Err(why) = answer {
+            let (check, what) = match is_call {
+                true => (Check::Confirm, "needs a confirm"),
+                false => (Check::Folder, "names a folder that the server is not granted"),
+            };
+            let refusal = check.refuse(format!("Refused: this call {what}, and {why}."));
+            return findings.refuse(&self.context, refusal);
+        }
+        if !is_call {
+            self.handle(Event::PolicyChanged);
+        }
+        call.allowed.push(question.subject);
+        self.handle(Event::Request(call));
     }
 
     /// The one way by which a client's request reaches the server.
@@ -266,7 +287,7 @@ impl Observer for Session {
     fn ended(&self, server: &Server, ending: &Ending) {
         // The end of a server that is starting or being stopped is reported by that job.
         if self.view_of(server).is_some() {
-            self.context.witness.tell_once(ending.for_person());
+            self.context.reporter.warn(ending.for_person());
         }
         let end = match (ending.is_stale, server.was_of_use()) {
             (true, _) => End::Stale,

@@ -38,6 +38,7 @@ pub struct Supervisor {
     pin: Option<Pin>,
     launch: Option<Launch>,
     connection: Option<Connection>,
+    follows_config: bool,
     is_first_load: bool,
     /// A server has passed the pin in this session, so the next one starts without its state.
     has_run: bool,
@@ -45,15 +46,15 @@ pub struct Supervisor {
     failure: Option<(Fault, Withheld)>,
     /// Why nothing is offered.
     withheld: Option<Withheld>,
-    /// Why the files as they are now would start no server, while the last approved policy holds.
+    /// Why no server may be started from the files as they are now, while the last approved policy holds.
     unapproved: Option<Withheld>,
 }
 
 /// What the files say now.
 enum Reading {
     Approved(Box<Spec>),
-    /// They only add to the policy that holds, and that is not approved.
-    Widened(Withheld),
+    /// They only add to this policy, which holds until the additions are approved.
+    Widened(Box<Spec>, Withheld),
     Unreadable(Error),
 }
 
@@ -64,6 +65,7 @@ impl Supervisor {
         slot: Arc<Slot>,
         subscriptions: Arc<Subscriptions>,
         view: View,
+        follows_config: bool,
     ) -> Self {
         let (pin, launch, connection, failure, withheld, unapproved) = Default::default();
         Self {
@@ -75,6 +77,7 @@ impl Supervisor {
             pin,
             launch,
             connection,
+            follows_config,
             is_first_load: true,
             has_run: false,
             failure,
@@ -99,27 +102,27 @@ impl Supervisor {
     }
 
     fn load(&mut self) -> Done {
-        let reading = match std::mem::take(&mut self.is_first_load) {
-            true => self.admit(self.view.spec().clone())?,
+        let reading = match std::mem::take(&mut self.is_first_load) || !self.follows_config {
+            true => self.admit(self.view.policy.approved().clone())?,
             false => self.read_when_settled()?,
         };
-        let witness = &self.context.witness;
+        let reporter = &self.context.reporter;
         match reading {
-            Reading::Approved(spec) => return self.adopt(*spec),
-            Reading::Widened(why) => {
-                witness.tell_once(format_args!("goes on with its approved grants: {}", why.reason));
-                (self.unapproved, self.view.refusal) = (Some(why), None);
+            Reading::Approved(spec) => self.adopt(*spec, None),
+            Reading::Widened(spec, why) => {
+                reporter.warn(format_args!("goes on with its approved grants: {}", why.reason));
+                // A command that reads the config for itself would be started with the additions.
+                self.adopt(*spec, Some(why).filter(|_| !self.command.takes_spec()))
             }
             Reading::Unreadable(error) => {
-                witness
-                    .tell_once(format_args!("calls are refused until this is mended: {error:#}"));
+                reporter.warn(format_args!("calls are refused until this is mended: {error:#}"));
                 let reason =
                     "Refused: the config or the lock cannot be read. The user has been told more.";
                 self.view.refusal.get_or_insert(Check::Unchecked.refuse(reason));
                 self.unapproved = Some(error.into());
+                Ok(Outcome::Swapped(self.shared_view()))
             }
         }
-        Ok(Outcome::Swapped(self.shared_view()))
     }
 
     fn read_when_settled(&self) -> Result<Reading, Withheld> {
@@ -133,7 +136,7 @@ impl Supervisor {
                 }
                 Err(error) => Ok(Reading::Unreadable(error)),
             };
-            if matches!(reading, Ok(Reading::Approved(_) | Reading::Widened(_))) {
+            if matches!(reading, Ok(Reading::Approved(_) | Reading::Widened(..))) {
                 return reading;
             }
             thread::sleep(SETTLING);
@@ -152,13 +155,13 @@ impl Supervisor {
         let Err(why) = admission::require_approval(&spec, None) else {
             return Ok(Reading::Approved(Box::new(spec)));
         };
-        let mut current = self.view.spec().clone();
+        let mut current = self.view.policy.approved().clone();
         current.approval.clone_from(&spec.approval);
         let only_adds = self.pin.is_some()
             && self.withheld.is_none()
             && current.grants().beyond(&spec.grants())?.is_empty()
             && admission::require_approval(&current, None).is_ok();
-        if only_adds { Ok(Reading::Widened(why)) } else { Err(why) }
+        if only_adds { Ok(Reading::Widened(Box::new(current), why)) } else { Err(why) }
     }
 
     fn is_host_process(&self, spec: &Spec) -> bool {
@@ -168,15 +171,17 @@ impl Supervisor {
     }
 
     /// Swaps in an approved policy, and keeps the server if it can.
-    fn adopt(&mut self, spec: Spec) -> Done {
-        let mut pin = Pin::of(&spec, &self.context, self.is_host_process(&spec))?;
+    fn adopt(&mut self, approved: Spec, unapproved: Option<Withheld>) -> Done {
+        let view = View::of(approved, &self.context.grants);
+        let spec = view.spec();
+        let mut pin = Pin::of(spec, &self.context, self.is_host_process(spec))?;
         let earlier = self.pin.take().filter(|earlier| pin.continues(earlier));
         let is_same_server = earlier.is_some()
-            && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(&spec)));
-        self.context.witness.known.follow(&spec);
-        self.unapproved = None;
+            && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(spec)));
+        self.context.reporter.secrets.follow(spec);
+        self.unapproved = unapproved;
         let server = self.view.server.take();
-        self.view = View { served: Arc::clone(&pin.whole), ..View::of(spec) };
+        self.view = View { served: Arc::clone(&pin.whole), ..view };
         let outcome = match earlier.filter(|_| is_same_server && self.withheld.is_none()) {
             Some(earlier) => {
                 let served =
@@ -186,7 +191,7 @@ impl Supervisor {
             }
             None => {
                 if server.is_some() {
-                    self.notify("it is restarted, since its config changed");
+                    self.notify("it is restarted, so that its new settings hold");
                 }
                 (self.launch, self.withheld) = (None, None);
                 let is_eager = pin.starts_eagerly(self.view.spec(), &self.context);
@@ -202,21 +207,21 @@ impl Supervisor {
             return Err(why.clone());
         }
         let policy = Arc::clone(&self.view.policy);
-        let (spec, witness) = (&policy.spec, Arc::clone(&self.context.witness));
+        let (spec, reporter) = (&policy.spec, Arc::clone(&self.context.reporter));
         // The transport to a server that was down is kept, since fetching its keys again can prompt.
         let kept = self.slot.server().filter(|it| self.withheld.is_some() && !it.has_ended());
         let connection = match kept {
             Some(server) => upstream::open(server, spec),
             None => {
                 self.stop();
-                admission::require_approval(spec, Some(Depth::Cached))?;
-                admit_credentials(spec, &policy.bindings.current()?, &witness).map_err(
+                admission::require_approval(policy.approved(), Some(Depth::Cached))?;
+                admit_credentials(spec, &policy.bindings.current()?, &reporter).map_err(
                     |error| {
                         Withheld::because("its credentials cannot be used", format!("{error:#}"))
                     },
                 )?;
                 if !self.command.names_a_step() {
-                    witness.observe(&Event::RuntimeStarted {
+                    reporter.observe(&Event::RuntimeStarted {
                         server: spec.name().to_string(),
                         runtime: Transport::HostProcess.to_string(),
                         confined: false,
@@ -224,7 +229,7 @@ impl Supervisor {
                     });
                 }
                 self.launch = Some(Launch::of(spec));
-                upstream::connect(spec, &self.command, &witness, observer, &self.slot)
+                upstream::connect(spec, &self.command, &reporter, observer, &self.slot)
             }
         };
         let was_host_process = self.is_host_process(spec);
@@ -232,7 +237,7 @@ impl Supervisor {
         if self.is_host_process(spec) && !was_host_process {
             admission::require_host_processes_allowed(spec)?;
             self.pin = Some(Pin::of(spec, &self.context, true)?);
-            witness.tell("UNCONFINED: its command reported no sandbox");
+            reporter.tell("UNCONFINED: its command reported no sandbox");
         }
         Ok(outcome)
     }
@@ -285,7 +290,7 @@ impl Supervisor {
         let is_serving = self.view.server.as_ref().is_some_and(|server| !server.has_ended());
         if is_serving && fault != Fault::SessionExpired {
             let message = "calls are refused until its manifest can be checked";
-            self.context.witness.tell_once(format_args!("{message}: {error:#}"));
+            self.context.reporter.warn(format_args!("{message}: {error:#}"));
         }
         let again =
             if fault == Fault::Unreachable { "; it is tried again until it is up" } else { "" };
@@ -307,7 +312,7 @@ impl Supervisor {
     fn withhold(&mut self, why: Withheld) -> Outcome<Arc<View>> {
         let spec = self.view.spec();
         if self.withheld.as_ref().is_none_or(|last| last.reason != why.reason) {
-            why.report("withheld", &self.context.witness);
+            why.report("withheld", &self.context.reporter);
         }
         let ends_session = !why.drift.is_empty() && spec.on_drift() == OnDrift::Stop;
         let refusal = why.refusal(spec.name());
@@ -318,13 +323,13 @@ impl Supervisor {
 
     fn stop(&mut self) {
         self.connection = None;
-        self.slot.stop(&self.context.witness, self.context.caller.quiet);
+        self.slot.stop(&self.context.reporter, self.context.caller.quiet);
     }
 
     /// Tells the person and the log.
     fn notify(&self, text: &str) {
         let server = self.view.spec().name().to_string();
-        self.context.witness.observe(&Event::Notice { server, text: text.to_owned() });
+        self.context.reporter.observe(&Event::Notice { server, text: text.to_owned() });
     }
 
     fn shared_view(&self) -> Arc<View> {

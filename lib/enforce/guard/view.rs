@@ -2,7 +2,9 @@
 //! request never sees half of one.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use super::grants::SessionGrants;
 use super::provenance::Provenance;
 use super::refusal::Refusal;
 use super::served::Served;
@@ -13,9 +15,20 @@ use crate::policy::spec::Spec;
 
 /// The effective policy at one moment, with the state that the checks derive from it.
 pub struct Snapshot {
+    /// With the grants of this session.
     pub spec: Spec,
+    /// The spec without them, if there are any.
+    approved: Option<Spec>,
+    pub made_at: Instant,
     pub bindings: LiveBindings,
     pub provenance: Provenance,
+}
+
+impl Snapshot {
+    /// The spec as the config, the lock and the consent on this machine have it.
+    pub fn approved(&self) -> &Spec {
+        self.approved.as_ref().unwrap_or(&self.spec)
+    }
 }
 
 #[derive(Clone)]
@@ -29,10 +42,15 @@ pub struct View {
 }
 
 impl View {
-    /// Serves nothing yet.
-    pub fn of(spec: Spec) -> Self {
+    /// A view of this policy that serves nothing yet.
+    pub fn of(approved: Spec, grants: &SessionGrants) -> Self {
+        let made_at = Instant::now();
+        let (spec, approved) = match grants.extend(&approved) {
+            Some(extended) => (extended, Some(approved)),
+            None => (approved, None),
+        };
         let (bindings, provenance) = (LiveBindings::of(&spec), Provenance::new(&spec));
-        let policy = Arc::new(Snapshot { spec, bindings, provenance });
+        let policy = Arc::new(Snapshot { spec, approved, made_at, bindings, provenance });
         Self { policy, served: Arc::default(), server: None, refusal: None }
     }
 

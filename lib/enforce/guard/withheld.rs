@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use serde_json::json;
 
 use super::refusal::{Check, Refusal};
-use super::witness::Witness;
+use super::reporter::Reporter;
 use crate::base::input_limits::KIB;
 use crate::base::text::{clip, excerpt};
 use crate::enforce::approval::{self, Drift};
@@ -61,18 +61,18 @@ impl Withheld {
     }
 
     /// Tells the person and the log. `what` is "withheld" or "withheld in part".
-    pub fn report(&self, what: &str, witness: &Witness) {
+    pub fn report(&self, what: &str, reporter: &Reporter) {
         let Self { reason, drift, .. } = self;
-        witness.tell(format_args!("{what}: {reason}\n{}", abridged(drift)));
-        let first_line = witness.known.hide(reason.lines().next().unwrap_or_default());
+        reporter.tell(format_args!("{what}: {reason}\n{}", abridged(drift)));
+        let first_line = reporter.secrets.hide(reason.lines().next().unwrap_or_default());
         let items = drift.manifest.items().into_iter().take(50);
-        let items: Vec<_> = items.map(|item| excerpt(&witness.known.hide(item))).collect();
+        let items: Vec<_> = items.map(|item| excerpt(&reporter.secrets.hide(item))).collect();
         let mut fields =
             json!({"reason": clip(&first_line, 1000), "changed": drift.parts(), "items": items});
         if self.is_crash_loop {
             fields["crash_loop"] = true.into();
         }
-        witness.note("server.withheld", &fields);
+        reporter.log_event("server.withheld", &fields);
     }
 }
 

@@ -46,4 +46,15 @@ choices! {
     /// In rising order of strictness.
     #[derive(Default)]
     Effect { Read, Write, #[default] Undeclared }
+
+    /// How often a `write` tool is confirmed, in rising order of strictness.
+    #[derive(Default)]
+    Ask { Never, Session, #[default] Always }
+
+    /// What happens when a server needs a host or a folder that its entry does not list.
+    #[derive(Default)]
+    OnUnlisted { Ask, #[default] Refuse }
+
+    /// In rising order of rights.
+    Access { Read, Write }
 }

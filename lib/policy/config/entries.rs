@@ -132,7 +132,7 @@ mod tests {
         let (text, config) = edited(|document, old| {
             let mut new = old.clone();
             new.network = serde_json::from_str(r#"["a.test", "b.test"]"#)?;
-            let read = ToolPolicy { on: true, effect: Effect::Read, min_role: None };
+            let read = ToolPolicy { on: true, effect: Effect::Read, ..ToolPolicy::default() };
             new.tools.extend(["x", "tools", "a.b\n\"]"].map(|name| (name.to_owned(), read)));
             change(document, &old, wanted.insert(new))
         });

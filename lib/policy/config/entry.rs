@@ -9,8 +9,8 @@ use url::Url;
 
 use super::loose::Loose;
 use super::{
-    CredentialUse, Effect, Engine, ImageRef, Mount, Name, Network, OnDrift, Package, Position,
-    PrivateNetwork, Role, Runtime, Seconds, Size, Source, Start, Transport,
+    Ask, CredentialUse, Effect, Engine, ImageRef, Mount, Name, Network, OnDrift, OnUnlisted,
+    Package, Position, PrivateNetwork, Role, Runtime, Seconds, Size, Source, Start, Transport,
 };
 use crate::base::net::Host;
 
@@ -67,6 +67,7 @@ entry! {
     network: Network,
     private_network: PrivateNetwork,
     proxy_only: bool,
+    on_unlisted: OnUnlisted,
 
     credential: Option<Name>,
     position: Option<Position>,
@@ -90,6 +91,7 @@ entry! {
     start: Option<Start>,
     start_timeout: Option<Seconds>,
     call_timeout: Option<Seconds>,
+    ask: Ask,
     tools: BTreeMap<String, ToolPolicy>,
 }
 
@@ -100,11 +102,15 @@ pub struct ToolPolicy {
     pub effect: Effect,
     #[serde(skip_serializing_if = "is_default")]
     pub min_role: Option<Role>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ask: Option<Ask>,
 }
 
 impl Entry {
     /// The destination of a host process.
     pub const UNCONFINED: &str = "UNCONFINED, network: any";
+    /// The destination of a server that can send nowhere.
+    pub const OFFLINE: &str = "contained, network: none";
 
     pub fn source(&self) -> Source<'_> {
         match self {
@@ -152,6 +158,10 @@ impl Entry {
             (_, Some(host)) => host.to_owned(),
             (_, None) => format!("contained, network: {}", self.network),
         }
+    }
+
+    pub fn ask_for(&self, tool: &str) -> Ask {
+        self.tools.get(tool).and_then(|policy| policy.ask).unwrap_or(self.ask)
     }
 
     pub fn min_role(&self) -> Role {

@@ -25,12 +25,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-pub use choices::{CrossServer, Effect, Engine, OnDrift, Role, Runtime, Start, Transport};
+pub use choices::{
+    Access, Ask, CrossServer, Effect, Engine, OnDrift, OnUnlisted, Role, Runtime, Start, Transport,
+};
 pub use credential::{Binding, Credential, CredentialSource, CredentialUse, Position};
 pub use edit::edit;
 pub use entries::server_table;
 pub use entry::{Entry, ToolPolicy};
-pub use mount::{Access, Mount};
+pub use mount::Mount;
 pub use names::{Name, is_variable_name};
 pub use network::{Network, PrivateNetwork};
 pub use quantities::{Seconds, Size};

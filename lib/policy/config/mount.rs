@@ -5,13 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
+use super::choices::Access;
 use crate::base::text::{excerpt, serde_as_text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    Read,
-    Write,
-}
 
 /// `PATH`, `PATH:read` or `PATH:write`. The path is as written, less `./` and final slashes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +52,7 @@ impl FromStr for Mount {
 
 impl fmt::Display for Mount {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let access = if self.access == Access::Write { "write" } else { "read" };
-        write!(f, "{}:{access}", self.path)
+        write!(f, "{}:{}", self.path, self.access)
     }
 }
 

@@ -6,7 +6,9 @@ use anyhow::{Result, bail, ensure};
 use url::Url;
 
 use super::names::{is_http_token, is_variable_name};
-use super::{Credential, Entry, Network, Position, PrivateNetwork, Runtime, Source, Transport};
+use super::{
+    Credential, Entry, Network, OnUnlisted, Position, PrivateNetwork, Runtime, Source, Transport,
+};
 use crate::base::net::Host;
 use crate::base::secrets::{looks_like_key, with_option_names};
 use crate::base::text::excerpt;
@@ -78,6 +80,7 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         ("relabel", entry.relabel),
         ("network", !entry.network.is_none()),
         ("proxy_only", entry.proxy_only),
+        ("on_unlisted", entry.on_unlisted == OnUnlisted::Ask),
         ("base_image", entry.base_image.is_some()),
         ("stand_in", entry.credential_uses().iter().any(|used| used.stand_in)),
         ("runtime", entry.runtime.is_some()),

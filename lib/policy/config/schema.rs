@@ -52,6 +52,8 @@ fn the_schema_has_exactly_the_words_that_the_code_takes() {
     assert_words::<Start>(&defined["start"]);
     assert_words::<OnDrift>(&defined["on_drift"]);
     assert_words::<CrossServer>(&defined["cross_server"]);
+    assert_words::<Ask>(&defined["ask"]);
+    assert_words::<OnUnlisted>(&defined["on_unlisted"]);
     assert_words::<Role>(&defined["role"]);
     assert_words::<Effect>(&defined["effect"]);
 }

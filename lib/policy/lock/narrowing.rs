@@ -25,6 +25,8 @@ impl Grants {
         excuse_mounts(&mut excused.entry, &self.entry);
         excuse_network(&mut excused.entry, &self.entry);
         excuse_tools(&mut excused.entry, &self.entry);
+        excused.entry.ask = excused.entry.ask.max(self.entry.ask);
+        excused.entry.on_unlisted = excused.entry.on_unlisted.max(self.entry.on_unlisted);
         if self.entry.min_role() >= approved.entry.min_role() {
             excused.entry.min_role = self.entry.min_role;
         }
@@ -109,10 +111,14 @@ fn excuse_network(approved: &mut Entry, now: &Entry) {
 }
 
 fn excuse_tools(approved: &mut Entry, now: &Entry) {
+    let usual = approved.ask;
     approved.tools.retain(|name, old| {
         let Some(new) = now.tools.get(name) else { return false };
         let role = |least: Option<Role>| least.unwrap_or(Role::Guest);
-        if new.effect >= old.effect && role(new.min_role) >= role(old.min_role) {
+        if new.effect >= old.effect
+            && now.ask_for(name) >= old.ask.unwrap_or(usual)
+            && role(new.min_role) >= role(old.min_role)
+        {
             *old = *new;
         }
         true

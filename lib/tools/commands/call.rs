@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::base::cli::{Exit, Refusal, output};
 use crate::base::json::{self, Object, ObjectWriter};
 use crate::base::{files, text};
-use crate::enforce::confirm::{self, Terminal};
+use crate::enforce::confirm::{Answer, Prompt, Terminal};
 use crate::mcp::protocol::{self, Failure, Peer, Revision, Unasked, meta};
 use crate::policy::flags::{CallerArgs, PlaceArgs};
 use crate::tools::session::{Chain, Link};
@@ -60,15 +60,15 @@ fn read_arguments(limit: usize) -> Result<String> {
 
 fn answer_confirm(guard: &Arc<Peer>, unasked: &Unasked) {
     let Unasked::Request { id, params, .. } = unasked else { return };
-    let question =
-        Object::parse(params.unwrap_or("{}")).ok().and_then(|params| params.string("message"));
-    let (guard, id, question) =
-        (Arc::clone(guard), id.to_string(), question.unwrap_or_default().into_owned());
+    let form = Object::parse(params.unwrap_or("{}")).unwrap_or_default();
+    let (question, prompt) =
+        (form.string("message").unwrap_or_default().into_owned(), Prompt::of_form(&form));
+    let (guard, id) = (Arc::clone(guard), id.to_string());
     // On its own thread, so that the guard's time-out ends the wait.
     thread::spawn(move || {
-        let allowed =
-            Terminal::open().and_then(|mut terminal| terminal.ask(&question, None).ok()?);
-        guard.respond(&id, Ok(&confirm::form_response(allowed == Some(true))));
+        let answer =
+            prompt.and_then(|prompt| Terminal::open()?.ask(&question, &prompt, None).ok()?);
+        guard.respond(&id, Ok(&answer.unwrap_or(Answer::No).to_form()));
     });
 }
 

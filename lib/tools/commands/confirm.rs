@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::base::cli::Exit;
+use crate::base::cli::{Exit, output};
 use crate::base::{files, input_limits};
-use crate::enforce::confirm::{self, Terminal};
+use crate::enforce::confirm::{self, Answer, Terminal};
 
 pub fn in_terminal() -> Result<Exit> {
     let terminal =
@@ -19,5 +19,9 @@ pub fn in_dialog() -> Result<Exit> {
     let question = files::read_input(Path::new("-"), 2 * input_limits::MESSAGE_BYTES)?;
     let question =
         serde_json::from_str(&question).context("standard input is not a guard's question")?;
-    Ok(Exit::yes_if(confirm::show_dialog(&question)?))
+    let answer = confirm::show_dialog(&question)?;
+    if answer == Answer::Always {
+        output::print_text(answer.word())?;
+    }
+    Ok(Exit::yes_if(answer.is_yes()))
 }

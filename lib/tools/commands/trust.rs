@@ -160,6 +160,17 @@ impl Trust {
         self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
     }
 
+    pub fn allow_mounts(&self, name: &str, mounts: &[String], yes: bool) -> Result<Exit> {
+        let mounts = mounts.iter().map(|mount| mount.parse()).collect::<Result<Vec<_>>>()?;
+        let added = amend::allow_mounts(&self.places, name, &mounts, yes)?;
+        let folders: Vec<_> = added.iter().map(ToString::to_string).collect();
+        let text = match &folders[..] {
+            [] => format!("There is no new folder to allow for {name}."),
+            folders => format!("{name} now has {}.", folders.join(", ")),
+        };
+        self.print(text, &json!({"server": name, "added": folders})).map(|()| Exit::Yes)
+    }
+
     pub fn list(&self) -> Result<Exit> {
         output::report(self.format, &Listing::of(&self.catalog()?)?).map(|()| Exit::Yes)
     }

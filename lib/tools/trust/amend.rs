@@ -10,15 +10,15 @@ use super::tools::{self, ToolArgs};
 use crate::base::cli::{Refusal, output};
 use crate::base::net::HostRule;
 use crate::base::places::Places;
-use crate::base::text;
+use crate::base::{places, text};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::{consent, credentials, egress};
 use crate::mcp::manifest::{Kind, Manifest};
-use crate::policy::config;
-use crate::policy::config::{Network, Transport};
+use crate::policy::config::{Ask, Effect, Mount, Network, Transport};
 use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
-use crate::tools::audit;
+use crate::policy::{config, mounts, workspaces};
+use crate::tools::{audit, diagnose};
 
 /// So many of a server's latest logs are searched for refused hosts.
 const RECENT_LOGS: usize = 20;
@@ -39,15 +39,19 @@ pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Res
     let (mut new, manifest) = (old.clone(), approved_manifest(&old)?);
     args.apply(&mut new.entry.tools, &manifest)?;
 
-    let states = manifest.items(Kind::Tool).map(|(tool, _)| {
-        (tool, tools::effect_of(&old.entry.tools, tool), tools::effect_of(&new.entry.tools, tool))
-    });
-    let wider: Vec<_> = states
-        .filter_map(|(tool, was, is)| {
-            Some((tool, is.filter(|is| was.is_none_or(|was| *is < was))?))
-        })
-        .map(|(tool, effect)| format!("{} as {effect}", text::excerpt(tool)))
-        .collect();
+    let widened = |tool: &str| {
+        let (was, is) =
+            (tools::effect_of(&old.entry.tools, tool), tools::effect_of(&new.entry.tools, tool)?);
+        let ask = new.entry.ask_for(tool);
+        let how = if is == Effect::Write && ask != Ask::Always {
+            format!(" with ask = \"{ask}\"")
+        } else {
+            String::new()
+        };
+        (was.is_none_or(|was| is < was) || ask < old.entry.ask_for(tool))
+            .then(|| format!("{} as {is}{how}", text::excerpt(tool)))
+    };
+    let wider: Vec<_> = manifest.items(Kind::Tool).filter_map(|(tool, _)| widened(tool)).collect();
     if wider.is_empty() {
         turn.write_entry(Some(&old.entry), &new.entry)?;
     } else {
@@ -92,6 +96,50 @@ pub fn allow(
     Ok(added)
 }
 
+/// Lets a server see more folders, each of which is relative to the workspace, absolute or in `~`.
+pub fn allow_mounts(
+    places: &Places,
+    name: &str,
+    wanted: &[Mount],
+    yes: bool,
+) -> Result<Vec<Mount>> {
+    let turn = Turn::take(places)?;
+    let old = Catalog::open(places.clone())?.spec(name)?;
+    let (mut new, mut added) = (old.clone(), Vec::new());
+    for Mount { path, access } in wanted {
+        let typed = if path.starts_with("~/") {
+            places.configured_path(path)?
+        } else {
+            places.workspace.join(path)
+        };
+        let folder = typed.canonicalize().with_context(|| typed.display().to_string())?;
+        let before = new.entry.clone();
+        mounts::add(&mut new, &folder, *access);
+        let mount =
+            Mount { path: places::from_home(&folder.display().to_string())?, access: *access };
+        // A relative mount would keep a personal entry from starting in every other workspace.
+        if old.entry.mounts.is_empty()
+            && !consent::is_shared(places)
+            && new.entry.mounts.pop().is_some()
+        {
+            new.entry.host_mounts.push(mount.clone());
+        }
+        added.extend((new.entry != before).then_some(mount));
+    }
+    if added.is_empty() {
+        return Ok(added);
+    }
+    config::check_entry(&new.entry, &new.credentials)?;
+    diagnose::check_mounts(&new)?;
+    let is_approved_here = workspaces::is_approved(&old)?;
+    let verbs: Vec<_> = added.iter().map(|it| format!("{} {}", it.access, it.path)).collect();
+    approve_change(&turn, &old, &new, &format!("Let {name} {}?", verbs.join(" and ")), yes)?;
+    if is_approved_here && old.approval.is_some() {
+        workspaces::approve(&new)?;
+    }
+    places.mark_changed().map(|()| added)
+}
+
 /// Other edits that wait in the config must not be approved unseen along with this one.
 fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool) -> Result<()> {
     let name = old.name();
@@ -119,7 +167,8 @@ fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool
         grants = grants.in_format_1();
     }
     turn.approve(Some(&old.entry), &new.entry, &Approval { grants, ..approval.clone() })?;
-    consent::extend(new, more)
+    consent::extend(new, more)?;
+    new.places.mark_changed()
 }
 
 /// The hosts that the server was lately refused only because they are not listed.

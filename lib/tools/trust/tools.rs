@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use crate::base::json::Json;
 use crate::base::text;
 use crate::mcp::manifest::{Kind, Manifest};
-use crate::policy::config::{Effect, ToolPolicy};
+use crate::policy::config::{Ask, Effect, ToolPolicy};
 
 pub type Tools = BTreeMap<String, ToolPolicy>;
 
@@ -23,6 +23,10 @@ pub struct ToolArgs {
     /// Turn matching tools on as `write`: each call is confirmed
     #[arg(long, value_name = "GLOB")]
     pub write: Vec<String>,
+
+    /// How often the tools that --write names are confirmed: always, once per session, or never
+    #[arg(long, value_name = "WHEN", requires = "write")]
+    pub ask: Option<Ask>,
 
     /// Turn matching tools on with no stated effect: each call is confirmed
     #[arg(long, value_name = "GLOB")]
@@ -63,7 +67,12 @@ impl ToolArgs {
             let matches = self.patterns().filter(|it| WildMatch::new(it.0).matches(name));
             // Of equally exact patterns this gives the last, which is the strictest.
             match matches.max_by_key(|(pattern, _)| (*pattern == name, exactness(pattern))) {
-                Some((_, effect)) => set(tools, name, effect),
+                Some((_, effect)) => {
+                    set(tools, name, effect);
+                    if let (Some(policy), Some(Effect::Write)) = (tools.get_mut(name), effect) {
+                        policy.ask = self.ask.or(policy.ask);
+                    }
+                }
                 None if self.accept_hints && !tools.contains_key(name) => {
                     set(tools, name, Some(claimed_effect(tool)));
                 }

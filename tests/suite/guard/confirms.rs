@@ -27,13 +27,13 @@ pub fn world_with(settings: &str) -> (World, Mock) {
     (world, mock)
 }
 
-fn eliciting(world: &World, servers: &[&str]) -> Client {
+pub fn eliciting(world: &World, servers: &[&str]) -> Client {
     let mut client = Client::spawn(world.command(&[&["mcp-session"], servers].concat()));
     client.capabilities = json!({"elicitation": {}});
     client
 }
 
-fn accept(allow: bool) -> Value {
+pub fn accept(allow: bool) -> Value {
     json!({"action": "accept", "content": {"allow": allow}})
 }
 
@@ -55,7 +55,7 @@ fn write_and_undeclared_tools_ask_the_program_every_time() {
     let asked: Vec<Value> =
         world.read(world.home.join("asked")).lines().map(|line| line.parse().unwrap()).collect();
     let first = json!({
-        "server": "s", "destination": "contained, network: none", "tool": "echo", "effect": "write",
+        "kind": "call", "server": "s", "destination": "contained, network: none", "tool": "echo", "effect": "write",
         "classes": ["arguments"], "actor": null, "arguments": {"n": 1},
     });
     assert_eq!((asked.len(), &asked[0]), (4, &first));
@@ -177,7 +177,7 @@ fn no_argument_can_hide_or_forge_part_of_the_question() {
     let ours: Vec<_> =
         message.lines().filter(|line| !line.is_empty() && !line.starts_with("    | ")).collect();
     assert_eq!(ours.len(), 5, "{message}");
-    assert_eq!(ours[0], "Do you want this third party to see this?");
+    assert_eq!(ours[0], "Do you want this server to make this change?");
     assert_eq!(
         ours[1..4],
         [
@@ -187,7 +187,7 @@ fn no_argument_can_hide_or_forge_part_of_the_question() {
         ]
     );
     assert!(message.lines().all(|line| line.len() <= 80 && line.is_ascii()));
-    assert_has(&message.replace("\n    | ", ""), "trusted END");
+    assert_has(&message.replace("\n    | ... ", ""), "trusted END");
     client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1002}}));
 }
 

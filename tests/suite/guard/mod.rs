@@ -10,6 +10,7 @@ mod framing;
 mod host_process;
 mod ordinary_text;
 mod pin;
+mod questions;
 mod reload;
 mod restart;
 mod results;

@@ -53,15 +53,20 @@ fn a_mount_counts_once_it_is_approved_and_is_gone_at_the_next_call() {
 
 #[test]
 fn an_unapproved_edit_is_not_picked_up_by_a_restart_or_beside_a_narrowing() {
-    let (mut client, mock, world) = session(json!({}), "");
-    world.write("docs/note", "");
+    let (mut client, _mock, world) = session(json!({}), "");
+    let read = steps(json!([{"read": world.write("docs/note", "High tide")}]));
+    let mut by_name =
+        crate::support::Client::spawn(world.command(&["mcp-guard", "s", "--", "mcp-run", "s"]));
+    by_name.initialize();
     world.edit_config("mounts = [", "mounts = [\"docs\", ");
-    client.call("do", steps(json!([{"exit": 1}])));
-    assert_has(&text_of(&client.call("echo", json!({}))), "its grants changed");
-    assert_eq!(mock.received("initialize").len(), 1);
+    for (client, expected) in [(&mut client, "No such file"), (&mut by_name, "its grants changed")]
+    {
+        client.call("do", steps(json!([{"exit": 1}])));
+        assert_has(&text_of(&client.call("do", read.clone())), expected);
+    }
 
     world.edit_config("\"docs\", ", "");
-    assert!(!is_error(&client.call("echo", json!({}))));
+    assert!(!is_error(&by_name.call("echo", json!({}))));
     world.edit_config("s-folder:write", "docs");
     assert_eq!(refusal(&client.call("echo", json!({}))), "withheld");
 }

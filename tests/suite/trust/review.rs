@@ -42,7 +42,7 @@ fn a_large_manifest_takes_a_line_per_tool_with_detail_on_demand() {
     world.add_mock("tide", many_tools(describe), "");
     let shown = review(&world, &[]);
     assert_eq!(shown.lines().filter(|line| line.contains("tool_")).count(), 40);
-    assert!(shown.lines().count() < 65, "{shown}");
+    assert!(shown.lines().count() < 70, "{shown}");
     assert_lacks(&shown, "Counted from one");
 
     let detail = review(&world, &["--tool", "tool_7"]);

@@ -15,7 +15,7 @@ use crate::policy::config::{Entry, Name, Position};
 /// The classes of the keys that may go.
 pub fn check(context: &Context, view: &View, outgoing: &Outgoing) -> Result<Vec<String>, Refusal> {
     let scanner =
-        context.witness.scanner().map_err(|error| could_not_check(context, Check::Key, &error))?;
+        context.reporter.scanner().map_err(|error| could_not_check(context, Check::Key, &error))?;
     let (mut classes, mut issued) = (BTreeSet::new(), None);
     for value in outgoing.values() {
         // The raw text too, where a key can be a number or be folded over the items of a list.
@@ -56,9 +56,9 @@ fn check_class(context: &Context, view: &View, class: &str) -> Result<(), Refusa
             position: Position::Argument,
         };
         let verdict = question.answer(&bindings);
-        context.witness.observe(&question.event(entry.name.as_str(), verdict.clone()));
+        context.reporter.observe(&question.event(entry.name.as_str(), verdict.clone()));
         if !verdict.allowed {
-            context.witness.tell_once(format_args!(
+            context.reporter.warn(format_args!(
                 "refused a call whose arguments hold a key: {}",
                 verdict.reason
             ));

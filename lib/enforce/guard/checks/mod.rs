@@ -3,8 +3,9 @@
 mod keys;
 mod order;
 mod outgoing;
+mod questions;
 mod verdict;
 
 pub use order::check;
 pub use outgoing::is_offered;
-pub use verdict::{Checked, Verdict};
+pub use verdict::{Checked, Findings, Verdict};

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use super::keys;
 use super::outgoing::Outgoing;
 use super::verdict::{Checked, Findings, Verdict, could_not_check};
-use crate::base::json::{self, Json, ObjectWriter};
+use super::{keys, questions};
+use crate::base::json::{self, ObjectWriter};
 use crate::base::text::excerpt;
 use crate::enforce::confirm::Question;
 use crate::enforce::credentials;
 use crate::enforce::guard::call::Call;
-use crate::enforce::guard::context::{Context, origin_of};
+use crate::enforce::guard::context::Context;
 use crate::enforce::guard::lifecycle::Status;
 use crate::enforce::guard::refusal::{Check, Refusal};
 use crate::enforce::guard::upstream::Server;
 use crate::enforce::guard::view::View;
 use crate::mcp::protocol::{Level, Request, meta};
-use crate::policy::config::{CrossServer, Effect};
 
 /// Why a request is not sent now.
 enum Stop {
@@ -52,7 +51,7 @@ fn run(
     findings.name =
         fields.string("name").map(|name| match view.served.tools.contains_key(&*name) {
             true => excerpt(&name),
-            false => excerpt(&context.witness.known.hide(&name)),
+            false => excerpt(&context.reporter.secrets.hide(&name)),
         });
     view.refusal.clone().map_or(Ok(()), Err)?;
     let outgoing = Outgoing::of(&request.method, &fields, &view.served)?;
@@ -61,8 +60,8 @@ fn run(
     check_bindings(context, view)?;
     findings.credentials = keys::check(context, view, &outgoing)?;
     check_provenance(context, view, &outgoing, findings)?;
-    if !call.is_confirmed && needs_confirm(view, findings) {
-        return Err(Stop::Ask(Box::new(question(context, view, &outgoing, findings)?)));
+    if let Some(question) = questions::next(context, view, call, &outgoing, findings)? {
+        return Err(Stop::Ask(Box::new(question)));
     }
 
     let mut params = outgoing.params();
@@ -71,8 +70,8 @@ fn run(
         params.optional("cursor", cursor.as_deref());
     }
     findings.allowed = true;
-    context.witness.log.record("mcp.call", findings).map_err(|error| {
-        context.witness.tell_once(format_args!("no call is sent: {error:#}"));
+    context.reporter.log.record("mcp.call", findings).map_err(|error| {
+        context.reporter.warn(format_args!("no call is sent: {error:#}"));
         Check::Log.refuse("The call was not sent, because it could not be written to the log.")
     })?;
     let params = server.params(params, envelope(request, &server));
@@ -101,8 +100,8 @@ fn check_bindings(context: &Context, view: &View) -> Result<(), Refusal> {
     let bindings = bindings.map_err(|error| could_not_check(context, Check::Binding, &error))?;
     let verdicts = credentials::verdicts(spec, &bindings);
     let Some(reason) = credentials::first_refusal(&verdicts) else { return Ok(()) };
-    verdicts.iter().for_each(|verdict| context.witness.observe(verdict));
-    context.witness.tell_once(format_args!("calls are refused: {reason}"));
+    verdicts.iter().for_each(|verdict| context.reporter.observe(verdict));
+    context.reporter.warn(format_args!("calls are refused: {reason}"));
     Err(Check::Binding.refuse(
         "Refused: this server's credential is no longer bound to every host that it reaches.",
     ))
@@ -122,34 +121,6 @@ fn check_provenance(
         "Refused: the arguments carry text from the server \"{}\", whose results are private.",
         private.server
     )))
-}
-
-fn needs_confirm(view: &View, findings: &Findings) -> bool {
-    let asks_across_servers = view.spec().settings.cross_server == CrossServer::Confirm;
-    findings.effect.is_some_and(|effect| effect != Effect::Read)
-        || (asks_across_servers && !findings.sources.is_empty())
-}
-
-fn question(
-    context: &Context,
-    view: &View,
-    outgoing: &Outgoing,
-    findings: &Findings,
-) -> Result<Question, Refusal> {
-    let credentials = findings.credentials.iter().map(|class| format!("credential:{class}"));
-    let sources = findings.sources.iter().map(|server| origin_of(server));
-    let tool = findings.name.as_ref().filter(|_| findings.effect.is_some());
-    Ok(Question {
-        server: view.spec().name().to_string(),
-        destination: view.served.destination.clone(),
-        tool: tool.unwrap_or(&findings.method).clone(),
-        effect: findings.effect,
-        classes: ["arguments".to_owned()].into_iter().chain(credentials).chain(sources).collect(),
-        actor: context.caller.actor.clone(),
-        // A duplicate key is an error here: the person could read one value and the server the other.
-        arguments: Json::parse(&outgoing.shown())
-            .map_err(|error| Check::Arguments.refuse(format!("Refused: {error}.")))?,
-    })
 }
 
 /// Of the client's `_meta`, only its wish for progress and its log level reach the server.

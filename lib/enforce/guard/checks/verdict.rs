@@ -69,7 +69,7 @@ impl Findings {
     pub fn refuse(self, context: &Context, Refusal { check, reason }: Refusal) {
         let findings =
             Self { allowed: false, check: Some(check), reason: Some(reason.clone()), ..self };
-        context.witness.note("mcp.call", &findings);
+        context.reporter.log_event("mcp.call", &findings);
         context.client.refuse(findings.call, &findings.method, check.name(), &reason);
     }
 }
@@ -77,6 +77,6 @@ impl Findings {
 /// The refusal for a check that could not be run. The person is told why.
 pub(super) fn could_not_check(context: &Context, check: Check, error: &anyhow::Error) -> Refusal {
     let name = check.name();
-    context.witness.tell_once(format_args!("the {name} check cannot run: {error:#}"));
+    context.reporter.warn(format_args!("the {name} check cannot run: {error:#}"));
     check.refuse(format!("Refused: the {name} check could not run. The user has been told more."))
 }

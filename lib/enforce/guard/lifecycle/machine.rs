@@ -58,7 +58,7 @@ pub struct Lifecycle<C, V> {
 }
 
 impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
-    /// The first event must be `FilesChanged`, which has the policy loaded.
+    /// The first event must be `PolicyChanged`, which has the policy loaded.
     pub fn new(view: V) -> Self {
         Self {
             phase: Phase::Idle,
@@ -100,7 +100,7 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
             Event::Request(call) => self.admit(call, now, false),
             Event::Cancelled(ticket) => self.held.retain(|call| call.ticket() != ticket),
             _ if self.phase == Phase::Ended => {}
-            Event::FilesChanged => _ = self.due.insert(Job::Load),
+            Event::PolicyChanged => _ = self.due.insert(Job::Load),
             Event::ListChanged if self.server.is_some() => _ = self.due.insert(Job::CheckPin),
             Event::SessionExpired(session)
                 if session == self.session

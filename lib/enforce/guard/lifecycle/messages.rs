@@ -27,8 +27,8 @@ pub enum Need {
 pub enum Event<C, V> {
     Request(C),
     Cancelled(u64),
-    /// The config, the lock or an approval may have changed.
-    FilesChanged,
+    /// The config, the lock, an approval or the grants of the session may have changed.
+    PolicyChanged,
     /// The server announced a change to a list.
     ListChanged,
     /// A remote server has forgotten the session of this number.

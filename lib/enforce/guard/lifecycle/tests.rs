@@ -94,7 +94,7 @@ impl World {
             questions: Vec::new(),
             sent: Vec::new(),
         };
-        world.feed(Event::FilesChanged);
+        world.feed(Event::PolicyChanged);
         world
     }
 
@@ -159,7 +159,7 @@ impl World {
             }
             Step::Edit => {
                 self.edit += 1;
-                Event::FilesChanged
+                Event::PolicyChanged
             }
             Step::Notice => Event::ListChanged,
             Step::Expire => Event::SessionExpired(self.session),

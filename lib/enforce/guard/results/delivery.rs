@@ -14,6 +14,7 @@ use super::shape;
 use crate::base::json::Object;
 use crate::enforce::guard::call::Call;
 use crate::enforce::guard::context::Context;
+use crate::enforce::guard::folders;
 use crate::enforce::guard::refusal::Check;
 use crate::enforce::guard::view::{Snapshot, View};
 use crate::mcp::protocol::{Failure, Reply, code, meta};
@@ -57,7 +58,7 @@ struct Delivered<'a> {
 
 impl Sent {
     pub fn new(context: &Context, call: Call, view: Arc<View>) -> Self {
-        let refused_connections = context.witness.refused_connections();
+        let refused_connections = context.reporter.refused_connections();
         Self { call, view, refused_connections, at: Instant::now() }
     }
 
@@ -89,7 +90,7 @@ impl Sent {
             Err(Failure::Lost(reason) | Failure::Unread(reason)) => self.fail(context, reason),
         };
         if let Err(error) = delivered {
-            context.witness.tell_once(format_args!("a reply was withheld: {error:#}"));
+            context.reporter.warn(format_args!("a reply was withheld: {error:#}"));
             let _ = self.fail(context, "sent a reply that could not be passed on");
         }
         None
@@ -102,9 +103,9 @@ impl Sent {
         if fields.string("resultType").is_some_and(|kind| kind != "complete")
             || fields.get("task").is_some()
         {
-            context.witness.tell_once(
-                "it asked for sampling, roots, input or a task, which a guard never gives",
-            );
+            context
+                .reporter
+                .warn("it asked for sampling, roots, input or a task, which a guard never gives");
             return self.fail(context, "asked for something that a confined server is not given");
         }
         let mut answer = shape::result(&fields, &cleaner, request.client.revision)?;
@@ -146,7 +147,7 @@ impl Sent {
     fn deliver_transport_error(&self, context: &Context, error: &str) -> Result<()> {
         let (cleaned, _) = clean(context, &self.view.policy, error)?;
         let message = Object::parse(&cleaned)?.string("message").unwrap_or_default();
-        context.witness.tell_once(&message);
+        context.reporter.warn(&message);
         self.fail(context, &format!("could not be reached: {message}"))
     }
 
@@ -174,16 +175,31 @@ impl Sent {
             is_first_since_restart.then_some(STATE_LOST),
             (has_failed && self.met_refused_connection(context)).then_some(CONNECTION_REFUSED),
         ];
-        notes.into_iter().flatten().map(str::to_owned).reduce(|all, next| all + " " + &next)
+        let notes = notes.into_iter().flatten().map(str::to_owned);
+        let notes = notes.chain(has_failed.then(|| self.missing_folder()).flatten());
+        notes.reduce(|all, next| all + " " + &next)
+    }
+
+    /// A note on the folder that the call names and the sandbox withholds, if there is one.
+    fn missing_folder(&self) -> Option<String> {
+        let (spec, request) = (self.view.spec(), &self.call.request);
+        let name = request.fields().string("name").filter(|_| request.method == "tools/call")?;
+        let (_, access) =
+            folders::first_missing(spec, request, self.view.served.tools.get(&*name)?.effect)?;
+        Some(format!(
+            "This call names a folder that the user's policy does not let the server {access}. \
+             The user can grant it with `mcp-trust allow {} --mount FOLDER:{access}`.",
+            spec.name()
+        ))
     }
 
     fn met_refused_connection(&self, context: &Context) -> bool {
-        context.witness.refused_connections() > self.refused_connections
+        context.reporter.refused_connections() > self.refused_connections
     }
 
     fn log(&self, context: &Context, outcome: &'static str, bytes: usize, redacted: &[String]) {
         let (call, ms) = (self.call.request.ticket, self.at.elapsed().as_millis());
-        context.witness.note("mcp.result", &Delivered { call, outcome, bytes, ms, redacted });
+        context.reporter.log_event("mcp.result", &Delivered { call, outcome, bytes, ms, redacted });
     }
 }
 
@@ -195,13 +211,13 @@ pub fn clean<'a>(
 ) -> Result<(Cow<'a, str>, Cleaner)> {
     let Snapshot { spec, provenance, .. } = policy;
     let mut cleaner =
-        Cleaner::new(context.witness.scanner()?, spec.entry.redact_shapes != Some(false));
+        Cleaner::new(context.reporter.scanner()?, spec.entry.redact_shapes != Some(false));
     let mut recording = provenance.recording();
     let cleaned = cleaner.clean(json, |text| recording.add(text));
     cleaner.redacted.iter().try_for_each(|class| provenance.issue_marker(class))?;
     match provenance.record(&recording) {
         Err(error) if !spec.entry.private => {
-            context.witness.tell_once(format_args!("its text cannot be traced: {error:#}"))
+            context.reporter.warn(format_args!("its text cannot be traced: {error:#}"))
         }
         recorded => recorded?,
     }

@@ -12,7 +12,7 @@ use super::server::{Observer, Server, TransportError};
 use super::slot::Slot;
 use crate::base::json::ObjectWriter;
 use crate::base::secrets::shapes;
-use crate::enforce::guard::witness::Witness;
+use crate::enforce::guard::reporter::Reporter;
 use crate::mcp::manifest::Manifest;
 use crate::mcp::protocol::Revision;
 use crate::policy::spec::Spec;
@@ -33,16 +33,16 @@ pub struct Connection {
 pub fn connect(
     spec: &Spec,
     command: &ServerCommand,
-    witness: &Arc<Witness>,
+    reporter: &Arc<Reporter>,
     observer: &Arc<dyn Observer>,
     slot: &Slot,
 ) -> Result<Connection> {
     let mut last_spoken = spec.approval.as_ref().map(|approval| approval.protocol);
     for _ in 0..STARTS {
-        let server = slot.fill(|| Server::spawn(spec, command, witness, Arc::clone(observer)))?;
+        let server = slot.fill(|| Server::spawn(spec, command, reporter, Arc::clone(observer)))?;
         // The scanners are built while the sandbox starts, since its report waits for them.
         shapes::prepare();
-        let scanner = witness.scanner().map_err(Stuck::Because);
+        let scanner = reporter.scanner().map_err(Stuck::Because);
         let failure = match scanner.and_then(|_| greet(&server, spec, last_spoken)) {
             Ok(greeting) => return Ok(Connection::new(server, greeting)),
             Err(Stuck::Because(error)) if error.is::<TransportError>() => return Err(error),

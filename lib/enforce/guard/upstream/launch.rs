@@ -42,6 +42,11 @@ impl ServerCommand {
         !matches!(self, Self::Given { names_a_step: false, .. })
     }
 
+    /// Whether the command is handed the guard's spec, instead of reading the config for itself.
+    pub fn takes_spec(&self) -> bool {
+        !matches!(self, Self::Given { spec_file: None, .. })
+    }
+
     /// Starts it with piped stdio, and gives the stream of its events.
     pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
         let mut command = match self {

@@ -154,7 +154,7 @@ fn read_legacy(server: &Server, result: &str) -> Result<Greeting> {
         None => {
             bail!(
                 "it speaks protocol version `{}`, which this release does not",
-                excerpt(&server.witness.known.hide(&name))
+                excerpt(&server.reporter.secrets.hide(&name))
             )
         }
     }

@@ -15,7 +15,7 @@ use super::launch::ServerCommand;
 use super::tail::Tail;
 use crate::base::json::{Object, ObjectWriter};
 use crate::base::{files, text};
-use crate::enforce::guard::witness::Witness;
+use crate::enforce::guard::reporter::Reporter;
 use crate::mcp::protocol::{
     Failure, IDENTITY, Peer, Revision, Topic, Unasked, code, error_object, meta, next_id,
 };
@@ -89,7 +89,7 @@ pub struct Server {
     started_at: Instant,
     has_answered_a_call: AtomicBool,
     process: Watched,
-    pub(super) witness: Arc<Witness>,
+    pub(super) reporter: Arc<Reporter>,
     is_remote: bool,
     seen: Mutex<Seen>,
     changed: Condvar,
@@ -115,7 +115,7 @@ impl Server {
     pub fn spawn(
         spec: &Spec,
         command: &ServerCommand,
-        witness: &Arc<Witness>,
+        reporter: &Arc<Reporter>,
         observer: Arc<dyn Observer>,
     ) -> Result<Arc<Self>> {
         let (mut child, events) = command.spawn(spec)?;
@@ -129,7 +129,7 @@ impl Server {
             started_at: Instant::now(),
             has_answered_a_call: AtomicBool::new(false),
             process: Watched::new(child),
-            witness: Arc::clone(witness),
+            reporter: Arc::clone(reporter),
             is_remote,
             seen: Mutex::new(Seen { open_streams: 3, ..Seen::default() }),
             changed: Condvar::new(),
@@ -174,22 +174,22 @@ impl Server {
         match unasked {
             Unasked::Request { id, method: "ping", .. } => self.peer.respond(id, Ok("{}")),
             Unasked::Request { id, method, .. } => {
-                let method = text::excerpt(&self.witness.known.hide(method));
-                self.witness.tell_once(format_args!("refused its request for `{method}`"));
+                let method = text::excerpt(&self.reporter.secrets.hide(method));
+                self.reporter.warn(format_args!("refused its request for `{method}`"));
                 self.peer
                     .respond(id, Err(&error_object(code::METHOD_NOT_FOUND, "Method not found")));
             }
             Unasked::Notification { method, params } => self.observer.notice(self, method, params),
             Unasked::Noise(line) => {
-                self.witness.tell_once("it writes lines to stdout that are not protocol; they are kept with its stderr");
+                self.reporter.warn("it writes lines to stdout that are not protocol; they are kept with its stderr");
                 self.seen.locked().tail.add_stdout_line(line);
             }
         }
     }
 
     fn observe(&self, event: &Event) {
-        self.witness.observe(event);
-        let is_ours = |server: &str| server == self.witness.name.as_str();
+        self.reporter.observe(event);
+        let is_ours = |server: &str| server == self.reporter.name.as_str();
         let mut seen = self.seen.locked();
         match event {
             Event::RuntimeStarted { server, confined, .. } => {
@@ -220,22 +220,22 @@ impl Server {
             brief: brief_of(status, &seen),
             step_failure: seen.step_failure.clone(),
             is_stale: seen.is_stale,
-            stderr: seen.tail.redacted(&self.witness.known),
+            stderr: seen.tail.redacted(&self.reporter.secrets),
         };
         let limit = seen.limit.clone();
         seen.ending = Some(ending.clone());
         drop(seen);
 
-        self.witness.note(
+        self.reporter.log_event(
             "server.stop",
             &json!({"status": status.code(), "reason": ending.brief, "limit": limit}),
         );
         if !ending.stderr.is_empty() {
-            let file = self.witness.log.stderr_file();
+            let file = self.reporter.log.stderr_file();
             if let Err(error) =
                 files::write_private(&file, text::visible(&ending.stderr).as_bytes())
             {
-                self.witness.tell(format_args!("{error:#}"));
+                self.reporter.tell(format_args!("{error:#}"));
             }
         }
         self.observer.ended(self, &ending);
@@ -344,7 +344,7 @@ impl Server {
             brief: "was stopped".to_owned(),
             step_failure: None,
             is_stale: seen.is_stale,
-            stderr: seen.tail.redacted(&self.witness.known),
+            stderr: seen.tail.redacted(&self.reporter.secrets),
         })
     }
 

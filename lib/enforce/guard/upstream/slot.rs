@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 
 use super::server::Server;
-use crate::enforce::guard::witness::Witness;
+use crate::enforce::guard::reporter::Reporter;
 use crate::os::Locked;
 
 #[derive(Default)]
@@ -30,18 +30,18 @@ impl Slot {
 
     /// Stops the server, and shows the end of its stderr unless `quiet`. One that had ended by
     /// itself has been reported already.
-    pub fn stop(&self, witness: &Witness, quiet: bool) {
+    pub fn stop(&self, reporter: &Reporter, quiet: bool) {
         let Some(server) = self.server() else { return };
         let was_running = !server.has_ended();
         let stderr = server.stop().quoted_stderr();
         if self.0.locked().server.take().is_some() && was_running && !quiet && !stderr.is_empty() {
-            witness.tell(format_args!("stopped{stderr}"));
+            reporter.tell(format_args!("stopped{stderr}"));
         }
     }
 
     /// Stops the server, and lets no other start.
-    pub fn close(&self, witness: &Witness, quiet: bool) {
+    pub fn close(&self, reporter: &Reporter, quiet: bool) {
         self.0.locked().is_closed = true;
-        self.stop(witness, quiet);
+        self.stop(reporter, quiet);
     }
 }

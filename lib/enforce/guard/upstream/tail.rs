@@ -1,7 +1,7 @@
 //! The end of a server's stderr.
 
 use crate::base::input_limits::{KIB, STDERR_TAIL_BYTES};
-use crate::enforce::guard::known::Known;
+use crate::enforce::guard::secret_index::SecretIndex;
 
 /// More is kept than is shown, so that a secret is redacted before the cut could halve it.
 const KEPT: usize = STDERR_TAIL_BYTES + 32 * KIB;
@@ -24,7 +24,7 @@ impl Tail {
         append(&mut self.stdout, b"\n");
     }
 
-    pub fn redacted(&self, known: &Known) -> String {
+    pub fn redacted(&self, known: &SecretIndex) -> String {
         let bytes = [&self.stdout[..], &self.stderr].concat();
         let text = String::from_utf8_lossy(&bytes);
         let mut start = text.len().saturating_sub(STDERR_TAIL_BYTES);

@@ -9,10 +9,8 @@ use super::ResolvedPath;
 use super::forbidden::Forbidden;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, Mount};
+use crate::policy::mounts::SHORT_ROOT;
 use crate::policy::spec::Spec;
-
-/// Where mounts of the workspace are seen as well, in namespaces.
-const SHORT_ROOT: &str = "/workspace";
 
 #[derive(Clone, Debug)]
 pub struct Mounted {

@@ -61,6 +61,11 @@ impl ItemLine {
         if effect == Some(Effect::Read) && tools::claimed_effect(item) == Effect::Write {
             notes.push("is on as read, so no call is confirmed, yet it claims to write".to_owned());
         }
+        if let Some(ask) =
+            chosen.get(name).and_then(|it| it.ask).filter(|_| effect == Some(Effect::Write))
+        {
+            notes.push(format!("has ask = \"{ask}\""));
+        }
         let about = ["description", "title"].iter().find_map(|key| item.get(key)?.as_str());
         Self {
             name: name.to_owned(),

@@ -16,7 +16,7 @@ use crate::policy::spec::Spec;
 
 /// Every configured credential that can be read without running a program, and this server's own
 /// wherever they come from. A value that is rotated during the session is added, and the old one kept.
-pub struct Known {
+pub struct SecretIndex {
     places: Places,
     learned: Mutex<Learned>,
 }
@@ -34,7 +34,7 @@ struct Learned {
     gaps: Vec<String>,
 }
 
-impl Known {
+impl SecretIndex {
     pub fn new(spec: &Spec) -> Self {
         let known = Self { places: spec.places.clone(), learned: Mutex::default() };
         known.follow(spec);

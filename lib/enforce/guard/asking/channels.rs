@@ -1,14 +1,11 @@
-//! Asking the person about one call. Whatever is not a clear yes is a no.
+//! The channels that carry a question to the person, of which the first that exists is used.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::context::Context;
-use super::refusal::{Check, Refusal};
 use crate::base::digest;
 use crate::base::input_limits::CALLS_IN_FLIGHT;
 use crate::base::json::{Object, ObjectWriter, quote};
@@ -21,62 +18,31 @@ use crate::policy::spec::Spec;
 /// The key of our question among a modern result's `inputRequests`.
 const QUESTION_KEY: &str = "mcp-confine/confirm";
 
-const NO_CHANNEL: &str = "a call needs a confirm, and nobody can be asked; run `mcp-confirm` in a \
-    terminal, or set confirm = [\"mcp-confirm\", \"--dialog\"] under [mcp]";
+/// The request that a question is about.
+#[derive(Clone, Copy)]
+pub struct Asked<'a> {
+    pub request: &'a Request,
+    /// The `requestState` with which a modern client has brought back an answer.
+    pub state: Option<&'a str>,
+}
 
 /// Questions that a modern client has taken away, by the random state that it must bring back.
 /// Each is good once, until its deadline, for the call with this hash.
 #[derive(Default)]
-pub struct Confirms(Mutex<HashMap<String, (String, Instant)>>);
+pub struct Channels(Mutex<HashMap<String, (String, Instant)>>);
 
-impl Confirms {
-    /// Blocks until the person has answered. `None` if a modern client has taken the question away,
-    /// and will repeat its request with the answer.
-    pub fn ask(
-        &self,
-        context: &Arc<Context>,
-        spec: &Spec,
-        request: &Request,
-        question: &Question,
-    ) -> Option<Result<(), Refusal>> {
-        let (ticket, shared) = (request.ticket, Arc::clone(context));
-        let Context { client, witness, .. } = &**context;
-        let wait =
-            Wait::new(spec.settings.confirm_timeout(), move || shared.client.is_open(ticket));
-        let (channel, said) = self.use_first_channel(client, spec, request, question, &wait)?;
-        let said = said.unwrap_or_else(|error| {
-            witness.tell(format_args!("the confirm failed: {error:#}"));
-            Said::Failed
-        });
-        let allowed = said == Said::Yes && client.is_open(ticket);
-        let name = question.effect.map(|_| &question.tool);
-        let logged = json!({"call": ticket, "name": name, "channel": channel, "allowed": allowed, "answer": said});
-        witness.note("confirm", &logged);
-        let why = match said {
-            _ if allowed => return Some(Ok(())),
-            Said::Yes | Said::No => "the user did not allow it",
-            Said::TimedOut => "the user did not answer in time",
-            Said::Failed => "asking the user failed",
-            Said::NobodyToAsk => {
-                witness.tell_once(NO_CHANNEL);
-                "there is no way to ask the user. They can run `mcp-confirm` in a terminal"
-            }
-        };
-        Some(Err(Check::Confirm.refuse(format!("Refused: this call needs a confirm, and {why}."))))
-    }
-
+impl Channels {
     /// The channel and what it said; `None` if a modern client will come back with the answer.
-    fn use_first_channel(
+    pub fn ask(
         &self,
         client: &Downstream,
         spec: &Spec,
-        request: &Request,
+        Asked { request, state }: Asked,
         question: &Question,
         wait: &Wait,
     ) -> Option<(&'static str, Result<Said>)> {
-        let fields = request.fields();
-        if let Some(state) = fields.string("requestState") {
-            return Some(("elicitation", Ok(self.redeem(&state, question, &fields))));
+        if let Some(state) = state {
+            return Some(("elicitation", Ok(self.redeem(state, question, &request.fields()))));
         }
         let program = &spec.settings.confirm;
         if !program.is_empty() {
@@ -101,8 +67,8 @@ impl Confirms {
 
     fn elicit(client: &Downstream, question: &Question, wait: &Wait) -> Said {
         let (sender, answered) = mpsc::channel();
-        let id = client.ask("elicitation/create", &question.form(), move |outcome| {
-            let _ = sender.send(outcome.map_or(Said::Failed, confirm::read_form));
+        let id = client.ask("elicitation/create", &form_of(question), move |outcome| {
+            let _ = sender.send(outcome.map_or(Said::Failed, Said::of_form));
         });
         let said = wait.until(|pause| answered.recv_timeout(pause).ok());
         client.withdraw(id);
@@ -124,7 +90,7 @@ impl Confirms {
         drop(open);
         let form = ObjectWriter::new()
             .string("method", "elicitation/create")
-            .json("params", &question.form())
+            .json("params", &form_of(question))
             .finish();
         let requests = ObjectWriter::new().json(QUESTION_KEY, &form).finish();
         let answer = Answer::input_required()
@@ -141,13 +107,17 @@ impl Confirms {
                 let response = retry
                     .object("inputResponses")
                     .and_then(|responses| responses.get(QUESTION_KEY));
-                response.map_or(Said::No, confirm::read_form)
+                response.map_or(Said::No, Said::of_form)
             }
             _ => Said::No,
         }
     }
 }
 
+fn form_of(question: &Question) -> String {
+    question.prompt().to_form(&question.to_string())
+}
+
 fn hash_of(question: &Question) -> String {
-    digest::sha256(format!("{}{}", quote(&question.tool), question.arguments))
+    digest::sha256(format!("{:?}{}{}", question.subject, quote(&question.tool), question.arguments))
 }

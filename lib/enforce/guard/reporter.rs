@@ -1,4 +1,4 @@
-//! Where all that is not for the model goes: the person's stderr and the server's log.
+//! Reports to the person's stderr and to the server's log. Nothing here reaches the model.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::known::Known;
+use super::secret_index::SecretIndex;
 use crate::base::cli::output;
 use crate::base::secrets::Scanner;
 use crate::enforce::egress::Seen;
@@ -23,13 +23,13 @@ use crate::policy::spec::Spec;
 /// After so many attempts, repeats are only counted, so that a server cannot fill the disk.
 const LOGGED_ATTEMPTS: u64 = 1_000;
 const MESSAGES_OF_A_KIND: usize = 30;
-/// Above what the steps together allow themselves.
+/// The limit on notices. It is higher than the steps' own limits together.
 const NOTICES: usize = 1_000;
 
-pub struct Witness {
+pub struct Reporter {
     pub name: Name,
     pub log: Log,
-    pub known: Known,
+    pub secrets: SecretIndex,
     connections: Attempts,
     binding_checks: Attempts,
     said: Mutex<HashMap<&'static Location<'static>, HashSet<String>>>,
@@ -61,12 +61,12 @@ impl Attempts {
     }
 }
 
-impl Witness {
+impl Reporter {
     pub fn begin(spec: &Spec, session: &Name, start: &impl Serialize) -> Result<Self> {
         Ok(Self {
             name: spec.name().clone(),
             log: Log::begin(&spec.places, spec.name(), session, start)?,
-            known: Known::new(spec),
+            secrets: SecretIndex::new(spec),
             connections: Attempts::default(),
             binding_checks: Attempts::default(),
             said: Mutex::default(),
@@ -75,8 +75,8 @@ impl Witness {
 
     /// The known secrets. The person and the log are told of any that cannot be read.
     pub fn scanner(&self) -> Result<Arc<Scanner>> {
-        let scanner = self.known.scanner()?;
-        for text in self.known.gaps() {
+        let scanner = self.secrets.scanner()?;
+        for text in self.secrets.gaps() {
             self.observe(&Event::Notice { server: self.name.to_string(), text });
         }
         Ok(scanner)
@@ -86,53 +86,53 @@ impl Witness {
         self.say(&format!("{}: {message}", self.name));
     }
 
-    /// Each place in the code that calls this has its own room, so a server that provokes one
-    /// message without end silences no other.
+    /// Tells the person each distinct message once. It is rate-limited per call site, so one noisy
+    /// warning cannot hide others.
     #[track_caller]
-    pub fn tell_once(&self, message: impl Display) {
+    pub fn warn(&self, message: impl Display) {
         self.say_once(format!("{}: {message}", self.name), MESSAGES_OF_A_KIND);
     }
 
     fn say(&self, line: &str) {
-        output::say_or_drop(self.known.hide(line.trim_end()));
+        output::say_or_drop(self.secrets.hide(line.trim_end()));
     }
 
-    /// Tells whether it was said.
+    /// Prints a line unless it is a repeat or its call site is past `limit`. True if it was printed.
     #[track_caller]
-    fn say_once(&self, line: String, room: usize) -> bool {
+    fn say_once(&self, line: String, limit: usize) -> bool {
         let mut all = self.said.locked();
         let said = all.entry(Location::caller()).or_default();
-        if said.len() > room || !said.insert(line.clone()) {
+        if said.len() > limit || !said.insert(line.clone()) {
             return false;
         }
         let left_out =
-            if said.len() > room { " (more messages of this kind are left out)" } else { "" };
+            if said.len() > limit { " (more messages of this kind are left out)" } else { "" };
         self.say(&format!("{line}{left_out}"));
         true
     }
 
-    /// Logs something that has happened already, so a failure can only be reported.
-    pub fn note(&self, event: &str, fields: &impl Serialize) {
+    /// Logs something that has already happened. A failure to log it can only be reported.
+    pub fn log_event(&self, event: &str, fields: &impl Serialize) {
         self.report_failure(self.log.record(event, fields));
     }
 
     fn report_failure(&self, logged: Result<()>) {
         if let Err(error) = logged {
-            self.tell_once(format_args!("{error:#}"));
+            self.warn(format_args!("{error:#}"));
         }
     }
 
-    /// Takes in an event of a step.
+    /// Logs an event of a step, and tells the person if it is meant for them.
     pub fn observe(&self, event: &Event) {
         match event {
             Event::RuntimeStarted { runtime, confined, unenforced, .. } => {
-                self.note(
+                self.log_event(
                     "server.start",
                     &json!({"runtime": runtime, "confined": confined, "unenforced": unenforced}),
                 );
             }
             Event::RemoteStarted { host, .. } => {
-                self.note("server.start", &json!({"runtime": "http", "host": host}))
+                self.log_event("server.start", &json!({"runtime": "http", "host": host}))
             }
             Event::Egress { allowed, .. } if self.connections.count(event, *allowed) => {
                 self.log_connection(event)
@@ -149,7 +149,7 @@ impl Witness {
             Event::Egress { .. } => _ = self.say_once(line, MESSAGES_OF_A_KIND),
             Event::Notice { text, .. } => {
                 if self.say_once(line, NOTICES) {
-                    self.note("notice", &json!({"text": self.known.hide(text)}));
+                    self.log_event("notice", &json!({"text": self.secrets.hide(text)}));
                 }
             }
             _ => _ = self.say_once(line, MESSAGES_OF_A_KIND),
@@ -159,9 +159,9 @@ impl Witness {
     fn log_connection(&self, event: &Event) {
         let mut event = event.clone();
         if let Event::Egress { method, host, reason, .. } = &mut event {
-            *method = self.known.hide(method);
+            *method = self.secrets.hide(method);
             // The server chooses the name that it asks for, and could put a key in it.
-            (*host, *reason) = (self.known.hide(host), self.known.hide(reason));
+            (*host, *reason) = (self.secrets.hide(host), self.secrets.hide(reason));
         }
         self.report_failure(self.log.record_event(&event));
     }

@@ -1,0 +1,7 @@
+//! Asking the person about a call or a further grant. Whatever is not a clear yes is a no.
+
+mod channels;
+mod outcome;
+
+pub use channels::Asked;
+pub use outcome::Asker;

@@ -1,0 +1,135 @@
+//! Putting a question, logging its answer and remembering what that allows.
+
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::channels::{Asked, Channels};
+use crate::base::places;
+use crate::enforce::confirm::{Answer, Question, Subject, Wait};
+use crate::enforce::guard::context::Context;
+use crate::enforce::guard::grants::QUESTIONS;
+use crate::enforce::guard::view::View;
+use crate::os::Locked;
+use crate::policy::config::Mount;
+use crate::policy::spec::Spec;
+
+const NO_CHANNEL: &str = "there is a question for you, and no way to ask it; run `mcp-confirm` in a \
+    terminal, or set confirm = [\"mcp-confirm\", \"--dialog\"] under [mcp]";
+const NOT_ALLOWED: &str = "the user did not allow it";
+
+/// Why the answer was no, in words for the model.
+type Declined = &'static str;
+
+pub struct Asker {
+    context: Arc<Context>,
+    channels: Channels,
+    /// Held during a question about a grant, so that the person gets one at a time and none twice.
+    one_at_a_time: Mutex<()>,
+    /// The session follows the config, so a grant that is written there reaches it.
+    follows_config: bool,
+}
+
+impl Asker {
+    pub fn new(context: Arc<Context>, follows_config: bool) -> Self {
+        let (channels, one_at_a_time) = Default::default();
+        Self { context, channels, one_at_a_time, follows_config }
+    }
+
+    /// Blocks until the person has answered. `None` if a modern client has taken the question away,
+    /// and will repeat its request with the answer.
+    pub fn ask(
+        &self,
+        view: &View,
+        asked: Asked,
+        question: &Question,
+    ) -> Option<Result<(), Declined>> {
+        let (Context { grants, reporter, .. }, subject) = (&*self.context, &question.subject);
+        if let Subject::Call { for_session } = subject {
+            let answer = self.put(view, asked, question)?;
+            if *for_session && answer.is_ok() {
+                grants.allow_tool(view.spec(), &question.tool);
+            }
+            return Some(answer.map(drop));
+        }
+
+        let _turn = self.one_at_a_time.locked();
+        match grants.earlier_answer(subject, view.policy.made_at) {
+            Some(allowed) => return Some(if allowed { Ok(()) } else { Err(NOT_ALLOWED) }),
+            None if asked.state.is_some() || grants.count_question() => {}
+            None => {
+                reporter.warn(format_args!(
+                    "has asked for {QUESTIONS} grants within ten minutes, so you are not asked about more for now"
+                ));
+                return Some(Err("the user has been asked too often"));
+            }
+        }
+        let answer = self.put(view, asked, question)?;
+        match answer {
+            Ok(answer) => {
+                let saved =
+                    (answer == Answer::Always).then(|| save(view.policy.approved(), subject));
+                if let Some(Err(error)) = &saved {
+                    reporter.tell(format_args!("it is allowed for this session only: {error:#}"));
+                }
+                grants.allow(subject, self.follows_config && saved.is_some_and(|it| it.is_ok()));
+            }
+            Err(NOT_ALLOWED) if self.context.client.is_open(asked.request.ticket) => {
+                grants.decline(subject)
+            }
+            Err(_) => {}
+        }
+        Some(answer.map(drop))
+    }
+
+    fn put(
+        &self,
+        view: &View,
+        asked: Asked,
+        question: &Question,
+    ) -> Option<Result<Answer, Declined>> {
+        let (Context { client, reporter, .. }, spec) = (&*self.context, view.policy.approved());
+        let (ticket, context) = (asked.request.ticket, Arc::clone(&self.context));
+        let wait =
+            Wait::new(spec.settings.confirm_timeout(), move || context.client.is_open(ticket));
+        let (channel, answer) = self.channels.ask(client, spec, asked, question, &wait)?;
+        let answer = answer.unwrap_or_else(|error| {
+            reporter.warn(format_args!("the confirm failed: {error:#}"));
+            Answer::Failed
+        });
+        let allowed = answer.is_yes() && wait.is_wanted();
+        let name = question.effect.map(|_| &question.tool);
+        let mut logged = json!({"call": ticket, "name": name, "channel": channel, "allowed": allowed, "answer": answer});
+        if let (Some(logged), serde_json::Value::Object(subject)) =
+            (logged.as_object_mut(), json!(question.subject))
+        {
+            logged.extend(subject);
+        }
+        reporter.log_event("confirm", &logged);
+        Some(match answer {
+            _ if allowed => Ok(answer),
+            Answer::Yes | Answer::Always | Answer::No => Err(NOT_ALLOWED),
+            Answer::TimedOut => Err("the user did not answer in time"),
+            Answer::Failed => Err("asking the user failed"),
+            Answer::NobodyToAsk => {
+                reporter.warn(NO_CHANNEL);
+                Err("there is no way to ask the user. They can run `mcp-confirm` in a terminal")
+            }
+        })
+    }
+}
+
+/// Writes a grant to the config and the lock. `mcp-trust` does it, since only it may add to the lock.
+fn save(spec: &Spec, subject: &Subject) -> Result<()> {
+    let mut allow = Command::new(places::sibling("mcp-trust")?);
+    allow.args(["allow", "--yes", "--config"]).arg(&spec.places.config);
+    allow.arg("--workspace").arg(&spec.places.workspace).env("MCP_CONFINE_DATA", &spec.places.data);
+    if let Subject::Folder { path, access } = subject {
+        allow.arg(format!("--mount={}", Mount { path: path.clone(), access: *access }));
+    }
+    let ran = allow.args(["--", spec.name().as_str()]).stdin(Stdio::null()).output()?;
+    ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim_end());
+    Ok(())
+}

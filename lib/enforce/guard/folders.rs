@@ -1,0 +1,82 @@
+//! Finding, in a call's arguments, folders of the workspace that the server is not granted.
+
+use std::path::{Component, Path, PathBuf};
+
+use url::Url;
+
+use crate::base::json::Json;
+use crate::mcp::protocol::Request;
+use crate::policy::config::{Access, Effect, Transport};
+use crate::policy::mounts;
+use crate::policy::spec::Spec;
+
+/// At most this many strings of one call are looked up on disk.
+const LOOK_UPS: usize = 200;
+const LONGEST_PATH: usize = 4096;
+/// An argument with one of these in its name holds a path, even a relative one with no slash.
+const PATH_WORDS: [&str; 8] =
+    ["path", "file", "dir", "folder", "repo", "root", "cwd", "destination"];
+
+/// The first folder that a tool's arguments name and that the server cannot use as the tool needs to.
+pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(PathBuf, Access)> {
+    if matches!(spec.entry.transport(), Transport::Http | Transport::HostProcess) {
+        return None;
+    }
+    let access = if effect == Effect::Write { Access::Write } else { Access::Read };
+    let (arguments, mut paths) =
+        (Json::parse(request.fields().get("arguments")?).ok()?, Vec::new());
+    collect_paths(&arguments, false, &mut paths);
+    let mut folders =
+        paths.into_iter().filter_map(|(path, is_named)| folder_of(spec, path, is_named));
+    let granted = mounts::resolved(spec);
+    let is_hidden = |folder: &Path| {
+        let inside = folder.strip_prefix(&spec.places.workspace).unwrap_or(folder);
+        inside.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let folder = folders.find(|folder| {
+        let holders = granted.iter().filter(|(mount, _)| folder.starts_with(mount));
+        // Folders such as `.git` and `.vscode` hold what the host runs, and are never offered.
+        holders.max().is_none_or(|(_, granted)| *granted < access) && !is_hidden(folder)
+    })?;
+    Some((folder, access))
+}
+
+/// Adds each string that could be a path, and whether its argument's name says that it is one.
+fn collect_paths<'a>(value: &'a Json, is_named: bool, paths: &mut Vec<(&'a str, bool)>) {
+    match value {
+        Json::String(text) if paths.len() < LOOK_UPS && (1..LONGEST_PATH).contains(&text.len()) => {
+            let could_be_path =
+                (is_named || text.contains('/')) && !text.contains(char::is_control);
+            paths.extend(could_be_path.then_some((text.as_str(), is_named)));
+        }
+        Json::List(items) => items.iter().for_each(|item| collect_paths(item, is_named, paths)),
+        Json::Object(fields) => {
+            for (key, value) in fields {
+                let key = key.to_ascii_lowercase();
+                collect_paths(value, PATH_WORDS.iter().any(|word| key.contains(word)), paths);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The nearest folder that exists at or above a path, without links, if that is in the workspace.
+fn folder_of(spec: &Spec, written: &str, is_named: bool) -> Option<PathBuf> {
+    let workspace = &spec.places.workspace;
+    let of_uri =
+        written.starts_with("file://").then(|| Url::parse(written).ok()?.to_file_path().ok());
+    let given = of_uri.unwrap_or_else(|| Some(written.into()))?;
+    let short =
+        given.strip_prefix(mounts::SHORT_ROOT).ok().filter(|_| !given.starts_with(workspace));
+    let path = workspace.join(short.unwrap_or(&given));
+    let existing = path.ancestors().find(|up| up.exists())?;
+    let is_plain =
+        path.strip_prefix(existing).ok()?.components().all(|it| it != Component::ParentDir);
+    // Many strings hold a slash, and `repo` may be a name on GitHub. So a relative path counts only
+    // if some of it exists, or if it is the name of a new file.
+    let is_new_file = is_named && !written.contains('/') && path.extension().is_some();
+    let is_likely = given.is_absolute() || existing == path || existing != workspace || is_new_file;
+    let real = existing.canonicalize().ok().filter(|_| is_plain && is_likely)?;
+    let folder = if real.is_dir() { &*real } else { real.parent()? };
+    folder.starts_with(workspace).then(|| folder.to_owned())
+}

@@ -1,0 +1,90 @@
+//! What the person has allowed or declined for this session alone.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::enforce::confirm::Subject;
+use crate::os::Locked;
+use crate::policy::config::OnUnlisted;
+use crate::policy::mounts;
+use crate::policy::spec::Spec;
+
+/// The person is asked about at most this many grants within `PERIOD`.
+pub const QUESTIONS: usize = 10;
+const PERIOD: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct SessionGrants(Mutex<Answers>);
+
+#[derive(Default)]
+struct Answers {
+    /// Each tool that needs no more confirms, with the hash of the manifest that described it.
+    tools: BTreeSet<(String, String)>,
+    /// Grants that are not in the config.
+    allowed: BTreeSet<Subject>,
+    /// When each grant was last allowed, also if it was then written to the config.
+    allowed_at: BTreeMap<Subject, Instant>,
+    declined: BTreeSet<Subject>,
+    asked_at: VecDeque<Instant>,
+}
+
+impl SessionGrants {
+    pub fn allow_tool(&self, spec: &Spec, tool: &str) {
+        self.0.locked().tools.insert(tool_key(spec, tool));
+    }
+
+    pub fn allows_tool(&self, spec: &Spec, tool: &str) -> bool {
+        self.0.locked().tools.contains(&tool_key(spec, tool))
+    }
+
+    /// Records a yes. A grant that `is_saved` holds only for as long as the config has it.
+    pub fn allow(&self, subject: &Subject, is_saved: bool) {
+        let mut answers = self.0.locked();
+        answers.allowed_at.insert(subject.clone(), Instant::now());
+        answers.allowed.extend((!is_saved).then(|| subject.clone()));
+    }
+
+    pub fn decline(&self, subject: &Subject) {
+        self.0.locked().declined.insert(subject.clone());
+    }
+
+    /// A no of this session, or a yes that came after `since`.
+    pub fn earlier_answer(&self, subject: &Subject, since: Instant) -> Option<bool> {
+        let answers = self.0.locked();
+        let is_allowed = answers.allowed_at.get(subject).is_some_and(|at| *at > since);
+        (is_allowed || answers.declined.contains(subject)).then_some(is_allowed)
+    }
+
+    /// Counts a question about a grant. False if there have been too many.
+    pub fn count_question(&self) -> bool {
+        let asked_at = &mut self.0.locked().asked_at;
+        asked_at.retain(|at| at.elapsed() < PERIOD);
+        let may_ask = asked_at.len() < QUESTIONS;
+        asked_at.extend(may_ask.then(Instant::now));
+        may_ask
+    }
+
+    /// The approved spec with this session's grants added; `None` if there are none to add.
+    pub fn extend(&self, approved: &Spec) -> Option<Spec> {
+        let allowed = self.0.locked().allowed.clone();
+        if allowed.is_empty() || approved.entry.on_unlisted != OnUnlisted::Ask {
+            return None;
+        }
+        let mut spec = approved.clone();
+        // The person's answers are the consent that the steps would otherwise look for.
+        spec.agreed = true;
+        for subject in allowed {
+            if let Subject::Folder { path, access } = subject {
+                mounts::add(&mut spec, Path::new(&path), access);
+            }
+        }
+        Some(spec)
+    }
+}
+
+fn tool_key(spec: &Spec, tool: &str) -> (String, String) {
+    let hash = spec.approval.as_ref().map(|approval| approval.manifest.hash.to_string());
+    (tool.to_owned(), hash.unwrap_or_default())
+}

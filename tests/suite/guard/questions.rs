@@ -1,0 +1,220 @@
+//! `ask`, and questions about folders under `on_unlisted = "ask"`.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use super::confirms::{accept, eliciting};
+use super::{refusal, steps};
+use crate::support::{Mock, World, assert_has, assert_lacks, is_error, text_of, tool};
+
+/// `echo` and `other` are write tools, `vague` is undeclared and `do` is a read. The confirm program
+/// records each question, and then runs the file `answer`.
+fn world_with(keys: &str) -> (World, Mock) {
+    let world = World::new();
+    let ask = world.write_script(world.home.join("ask"), "cat >> ~/asked; . ~/answer");
+    world.set_config(&format!("[mcp]\nconfirm = [{ask:?}]"));
+    world.write(world.home.join("asked"), "");
+    answer(&world, "exit 0");
+    let mock = add_server(&world, keys);
+    (world, mock)
+}
+
+fn add_server(world: &World, keys: &str) -> Mock {
+    let tools = ["echo", "other", "vague", "do"].map(|name| tool(name, "A tool"));
+    let mock = world.add_mock("s", json!({"tools": tools}), keys);
+    let effects = ["--write", "*", "--undeclared", "vague", "--read", "do"];
+    world.run(&[&["mcp-trust", "approve", "s", "--yes"][..], &effects].concat()).ok();
+    mock.forget();
+    mock
+}
+
+fn answer(world: &World, script: &str) {
+    world.write(world.home.join("answer"), script);
+}
+
+fn asked(world: &World, field: &str) -> Vec<Value> {
+    let lines = world.read(world.home.join("asked"));
+    lines.lines().map(|line| line.parse::<Value>().unwrap()[field].take()).collect()
+}
+
+#[test]
+fn a_yes_stands_for_one_tool_in_one_session_and_a_no_for_one_call() {
+    let (world, _mock) = world_with("ask = 'session'");
+    let mut client = world.session(&["s"]);
+    answer(&world, "exit 1");
+    assert_eq!(refusal(&client.call("echo", json!({}))), "confirm");
+    answer(&world, "exit 0");
+    for tool in ["echo", "echo", "other", "echo", "other"] {
+        assert!(!is_error(&client.call(tool, json!({}))));
+    }
+    world.call("s", "echo", json!({})).ok();
+    assert_eq!(asked(&world, "tool"), ["echo", "echo", "other", "echo"]);
+    assert_eq!(asked(&world, "for_session")[0], true);
+
+    world.edit_config("ask = 'session'", "");
+    client.call("echo", json!({}));
+    assert_eq!(asked(&world, "tool").len(), 5, "a stricter `ask` holds at once");
+}
+
+#[test]
+fn a_call_with_another_servers_text_and_an_undeclared_tool_always_ask() {
+    let (world, _mock) = world_with("ask = 'never'");
+    world.approved_mock("news", json!({}), "");
+    let prose = "The merger with Halcyon closes on the ninth of March, and staff hear a week later";
+    world.call("news", "echo", json!({"text": prose})).ok();
+    let mut client = world.session(&["s"]);
+    for (tool, text) in [("echo", "plain"), ("vague", "plain"), ("other", prose), ("vague", "")] {
+        assert!(!is_error(&client.call(tool, json!({"text": text}))));
+    }
+    assert_eq!(asked(&world, "tool"), ["vague", "other", "vague"]);
+    let is_logged_write = |call: &Value| call["name"] == "echo" && call["effect"] == "write";
+    assert!(world.logged("mcp.call").iter().any(is_logged_write));
+}
+
+#[test]
+fn a_looser_ask_needs_approval_on_a_server_and_on_a_tool() {
+    let (world, _mock) = world_with("ask = 'session'");
+    let gate = || world.run(&["mcp-hash", "check", "--offline"]);
+    let config = world.read(&world.config);
+    for (from, to, exit) in [
+        ("ask = 'session'", "ask = 'always'", 0),
+        ("ask = 'session'", "ask = 'never'", 1),
+        ("ask = 'session'", "ask = 'session'\non_unlisted = 'ask'", 1),
+        ("echo = { on", "echo = { ask = 'always', on", 0),
+        ("echo = { on", "echo = { ask = 'never', on", 1),
+    ] {
+        world.edit_config(from, to);
+        gate().exits(exit);
+        world.set_config(&config);
+    }
+    let never = ["mcp-trust", "tool", "s", "--write", "echo", "--ask", "never"];
+    world.run(&never).exits(1);
+    world.run(&[&never[..], &["--yes"]].concat()).ok().prints("never");
+    gate().ok();
+    world.call("s", "echo", json!({})).ok();
+    assert!(asked(&world, "tool").is_empty());
+}
+
+#[test]
+fn a_folder_is_asked_for_once_and_holds_for_the_session_alone() {
+    let (world, _mock) = world_with("on_unlisted = 'ask'\nask = 'never'");
+    let (note, config) = (world.write("docs/a/note", "High tide"), world.read(&world.config));
+    let mut client = world.session(&["s"]);
+    let both = [0, 1].map(|_| client.start_call("do", steps(json!([{"read": note}]))));
+    both.into_iter().for_each(|id| assert_has(&client.reply_to(id).to_string(), "High tide"));
+    for path in [
+        json!("docs/a/new"),
+        json!(["/workspace/docs/a"]),
+        json!(format!("file://{}", note.display())),
+    ] {
+        assert!(!is_error(&client.call("echo", json!({"where": path}))));
+    }
+    assert_eq!(asked(&world, "kind"), ["folder", "folder"]);
+    assert_eq!(asked(&world, "access"), ["read", "write"]);
+    assert_eq!(asked(&world, "path")[0], json!(note.parent()));
+    assert_eq!(world.read(&world.config), config);
+
+    answer(&world, "exit 1");
+    world.call("s", "do", steps(json!([{"read": note}]))).exits(1).prints("names a folder");
+}
+
+#[test]
+fn always_writes_the_config_and_the_lock_and_can_be_taken_back() {
+    let (world, _mock) = world_with("on_unlisted = 'ask'");
+    let read = steps(json!([{"read": world.write("docs/note", "High tide")}]));
+    answer(&world, "echo always");
+    let mut client = world.session(&["s"]);
+    assert_has(&text_of(&client.call("do", read.clone())), "High tide");
+    world.run(&["mcp-hash", "check", "--offline"]).ok();
+    answer(&world, "exit 1");
+    world.call("s", "do", read.clone()).ok().prints("High tide");
+
+    world.edit_config(", \"docs:read\"", "");
+    assert_eq!(refusal(&client.call("do", read)), "folder");
+}
+
+#[test]
+fn a_no_is_not_asked_again_and_questions_are_limited() {
+    let (world, mock) = world_with("on_unlisted = 'ask'");
+    answer(&world, "exit 1");
+    let mut client = world.session(&["s"]);
+    for number in [0, 0, 0].into_iter().chain(1..15) {
+        let note = world.write(format!("{number}/note"), "");
+        assert_eq!(refusal(&client.call("do", steps(json!([{"read": note}])))), "folder");
+        assert_eq!(asked(&world, "kind").len(), (number + 1).min(10));
+    }
+    assert!(mock.received("tools/call").is_empty());
+}
+
+#[test]
+fn a_link_out_a_hidden_folder_and_plain_text_lead_to_no_question() {
+    let (world, _mock) = world_with("on_unlisted = 'ask'\nask = 'never'");
+    let outside = world.write(world.home.join("diary/note"), "");
+    symlink(outside.parent().unwrap(), world.workspace.join("link")).unwrap();
+    world.write(".vscode/tasks.json", "");
+    world.write("docs/note", "");
+    world.write("keys/.ssh/id", "");
+    let paths = json!([
+        outside,
+        "link/note",
+        ".vscode/tasks.json",
+        "keys/.ssh/id",
+        "new/../../x",
+        "s-folder/new"
+    ]);
+    let arguments = json!({"paths": paths, "query": "docs", "repo": "tides/app", "text": "and/or"});
+    world.call("s", "echo", arguments).ok();
+    assert!(asked(&world, "kind").is_empty());
+}
+
+#[test]
+fn a_client_of_either_era_is_asked_for_the_folder_and_then_for_the_call() {
+    let world = World::new();
+    let mock = add_server(&world, "on_unlisted = 'ask'");
+    let arguments = json!({"path": world.write("docs/note", "")});
+
+    let mut legacy = eliciting(&world, &["s"]);
+    legacy.initialize();
+    let id = legacy.start_call("echo", arguments.clone());
+    for expected in ["WRITE this folder", "make this change"] {
+        let question = legacy.wait_for_method("elicitation/create");
+        assert_has(&question.to_string(), expected);
+        legacy.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": accept(true)}));
+    }
+    assert!(!is_error(&legacy.reply_to(id)["result"]));
+
+    let mut modern = eliciting(&world, &["s"]);
+    modern.discover();
+    let mut result = modern.call("echo", arguments.clone());
+    for expected in ["WRITE this folder", "make this change"] {
+        assert_has(&result["inputRequests"].to_string(), expected);
+        let (state, answers) =
+            (&result["requestState"], json!({"mcp-confine/confirm": accept(true)}));
+        let retry = json!({"name": "echo", "arguments": arguments, "requestState": state, "inputResponses": answers});
+        result = modern.result("tools/call", retry);
+    }
+    assert_eq!(mock.received("tools/call").len(), 2);
+}
+
+#[test]
+fn by_default_nothing_is_asked_and_a_failed_call_names_the_command_that_grants_the_folder() {
+    let (world, _mock) = world_with("");
+    let note = world.write("docs/note", "High tide");
+    let failing = steps(json!([{"read": note}, {"reply": {"content": [], "isError": true}}]));
+    let mut client = world.session(&["s"]);
+    assert_has(
+        &text_of(&client.call("do", failing.clone())),
+        "`mcp-trust allow s --mount FOLDER:read`",
+    );
+    assert!(asked(&world, "kind").is_empty());
+
+    world.run(&["mcp-trust", "allow", "s", "--mount", "docs"]).exits(1);
+    world
+        .run(&["mcp-trust", "allow", "s", "--yes", "--mount", "/etc"])
+        .exits(2)
+        .says("never mounted");
+    world.run(&["mcp-trust", "allow", "s", "--yes", "--mount", "docs"]).ok();
+    assert_has(&text_of(&client.call("do", steps(json!([{"read": note}])))), "High tide");
+    assert_lacks(&text_of(&client.call("do", failing)), "mcp-trust");
+}
