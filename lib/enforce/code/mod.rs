@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::base::files;
 use crate::policy::config::Source;
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
@@ -86,17 +87,20 @@ pub fn launch(spec: &Spec) -> Result<Launch> {
     }
 }
 
-/// The single files that a local server can read only because its entry names them as code. The
-/// program itself is left out.
+/// The single files that a local server can read only because its entry names them as code. A
+/// compiled program is left out, like the interpreter of a script.
 pub fn files_shown(spec: &Spec) -> Result<Vec<PathBuf>> {
     if !matches!(spec.entry.source(), Source::Folder(_) | Source::Program(_)) {
         return Ok(Vec::new());
     }
     let (local, mounts) =
         (Local::of(spec, &mut Finder::recalling(spec)?)?, named::Mounts::of(spec));
-    let program = crate::base::files::resolved(&local.program);
+    let is_script = toolchain::shebang(&local.program).is_ok_and(|line| line.is_some());
+    let compiled = (!is_script).then(|| files::resolved(&local.program));
     let is_extra = |file: &PathBuf| {
-        *file != program && !toolchain::is_system(file) && mounts.access(file).is_none()
+        Some(file) != compiled.as_ref()
+            && !toolchain::is_system(file)
+            && mounts.access(file).is_none()
     };
     Ok(local.pinned_files().into_iter().map(PathBuf::from).filter(is_extra).collect())
 }

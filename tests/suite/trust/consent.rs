@@ -248,4 +248,11 @@ fn a_private_file_that_a_project_names_as_code_is_not_handed_over() {
     run(&["mcp-run"]).exits(125).says("settings.py");
     run(&["mcp-trust", "review"]).exits(1).says("--yes");
     assert!(!world.data.join("homes").exists());
+
+    world.write_script(world.home.join("bin/deploy"), "true");
+    world.write(
+        "mcp.toml",
+        "[[server]]\nname = \"s\"\ncommand = [\"~/bin/deploy\"]\nnetwork = [\"a.test\"]",
+    );
+    run(&["mcp-run"]).exits(125).says("bin/deploy");
 }
