@@ -11,7 +11,7 @@ use crate::base::json::{self, Json};
 use crate::base::secrets::Scanner;
 use crate::enforce::egress::hello::Opening;
 use crate::enforce::egress::http::{Body, Destination, Framing, Request, Target};
-use crate::enforce::remote::sse::{Bookmark, EventReader};
+use crate::enforce::remote::sse::{EventReader, ResumePoint};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::mcp::protocol::{Frame, FrameReader, Message};
 use crate::tools::import::clients::Location;
@@ -118,13 +118,13 @@ fn tls_hello(bytes: &[u8]) {
 /// The events do not depend on how the stream is cut.
 fn event_stream(bytes: &[u8]) {
     let read = |at_once| {
-        let (source, mut bookmark) =
-            (BufReader::with_capacity(at_once, bytes), Bookmark::default());
-        let mut reader = EventReader::new(source, LIMIT, &mut bookmark);
+        let (source, mut resume) =
+            (BufReader::with_capacity(at_once, bytes), ResumePoint::default());
+        let mut reader = EventReader::new(source, LIMIT, &mut resume);
         let events: Vec<_> = std::iter::from_fn(|| reader.next().ok().flatten()).collect();
         assert!(events.iter().all(|event| event.data.len() <= LIMIT));
         drop(reader);
-        (events, bookmark)
+        (events, resume)
     };
     assert_eq!(read(1), read(4096));
 }

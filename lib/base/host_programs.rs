@@ -18,7 +18,7 @@ const FORMAT: u32 = 1;
 const RECORD: &str = "writable.jsonl";
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct Record {
     format: u32,
     folder: PathBuf,
 }
@@ -52,7 +52,7 @@ impl HostPrograms {
         let _others_wait = files::lock_folder(&places.data_folder("")?)?;
         let (file, mut text) = (places.data.join(RECORD), String::new());
         for folder in recorded(&file)?.into_iter().chain(self.unrecorded.iter().cloned()) {
-            text += &(serde_json::to_string(&Line { format: FORMAT, folder })? + "\n\n");
+            text += &(serde_json::to_string(&Record { format: FORMAT, folder })? + "\n\n");
         }
         files::replace(&file, text.as_bytes(), 0o600)
     }
@@ -102,7 +102,7 @@ fn recorded(file: &Path) -> Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     while let Some((line, number)) = lines.next() {
         match serde_json::from_str(line) {
-            Ok(Line { format: FORMAT, folder }) if folder.is_absolute() => folders.push(folder),
+            Ok(Record { format: FORMAT, folder }) if folder.is_absolute() => folders.push(folder),
             _ if line.is_empty() => {}
             // Release 0.1.0 appended. Where a full disk cut a line short, that server did not
             // start, and the next record follows with no empty line between.

@@ -2,33 +2,21 @@
 
 use std::fmt::Write;
 
+use textwrap::{Options, WordSplitter};
+use unicode_width::UnicodeWidthStr;
+
 /// Reports are laid out for this many columns.
 pub const WIDTH: usize = 100;
 
-/// Lines of at most `width` characters, broken at spaces. A longer word keeps a line to itself.
+/// Wraps text at spaces into lines of at most `width` columns. A longer word gets its own line.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines = vec![String::new()];
-    let mut used = 0;
-    for (index, word) in text.split(' ').enumerate() {
-        let length = word.chars().count();
-        match lines.last_mut() {
-            Some(line) if index == 0 || used + 1 + length <= width => {
-                used += usize::from(index > 0) + length;
-                *line += if index == 0 { "" } else { " " };
-                *line += word;
-            }
-            _ => {
-                used = length;
-                lines.push(word.to_owned());
-            }
-        }
-    }
-    lines
+    let options = Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().map(String::from).collect()
 }
 
 /// `text` after `lead`, with its further lines indented as far.
 pub fn hanging(lead: &str, text: &str) -> String {
-    let indent = lead.chars().count();
+    let indent = lead.width();
     let lines = wrap(text, WIDTH.saturating_sub(indent).max(40));
     format!("{lead}{}\n", lines.join(&format!("\n{:indent$}", "")))
 }
@@ -39,15 +27,14 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);
         for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.chars().count().max(*width);
+            *width = cell.width().max(*width);
         }
     }
     let mut text = String::new();
     for row in rows {
         // `format!` panics on a width above 65,535.
-        let padded = |(cell, width): (&String, &usize)| {
-            cell.clone() + &" ".repeat(width - cell.chars().count())
-        };
+        let padded =
+            |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width());
         let cells: Vec<_> = row.iter().zip(&widths).map(padded).collect();
         let _ = writeln!(text, "{indent}{}", cells.join("  ").trim_end());
     }
@@ -57,6 +44,13 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wide_characters_take_two_columns() {
+        let rows = [vec!["日本".into(), "b".into()], vec!["a".into(), "c".into()]];
+        assert_eq!(columns("", &rows), "日本  b\na     c\n");
+        assert_eq!(wrap("日本 語 well-known", 6), ["日本", "語", "well-known"]);
+    }
 
     #[test]
     fn a_cell_of_any_width_is_laid_out() {

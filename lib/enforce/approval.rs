@@ -33,11 +33,11 @@ pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
     let Some(approval) = &spec.approval else { return Ok(Standing::Unapproved) };
     let mut drift = Drift { grants: spec.grants().beyond(&approval.grants)?, ..Drift::default() };
     match depth.map(|depth| code::check(spec, &approval.code, depth)).transpose() {
-        Ok(Some(code::State::Differs(lines))) => drift.code = lines,
+        Ok(Some(code::Integrity::Differs(lines))) => drift.code = lines,
         // Changed grants are a certain "no", whatever else could not be told.
         _ if !drift.grants.is_empty() => {}
-        Ok(Some(code::State::Missing(advice))) => return Ok(Standing::Missing(advice)),
-        Ok(Some(code::State::Same) | None) => {}
+        Ok(Some(code::Integrity::Missing(advice))) => return Ok(Standing::Missing(advice)),
+        Ok(Some(code::Integrity::Same) | None) => {}
         Err(error) => return Err(error),
     }
     Ok(if drift.is_empty() { Standing::Approved } else { Standing::Changed(drift) })

@@ -3,6 +3,8 @@
 //! It needs `scripts/rig/containers up`. Rows take turns in shuffled rounds, so that load falls on
 //! all alike.
 
+mod statistics;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -114,8 +116,7 @@ fn main() {
     }
 
     let median = |(_, times): &mut (_, Vec<Duration>)| {
-        times.sort();
-        times[ROUNDS / 2].as_secs_f64() * 1000.0
+        statistics::median(times.iter().map(|time| time.as_secs_f64() * 1000.0))
     };
     println!("| Runtime | On its own | Through `mcp-run` | Ratio |\n|---|---|---|---|");
     for ((name, _), [bare, confined]) in pairs.iter().zip(rows.as_chunks_mut().0) {

@@ -1,5 +1,7 @@
 //! `mcp-egress` beside tinyproxy and a direct connection, on loopback, in shuffled rounds.
 
+mod statistics;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -8,6 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use statistics::median;
 
 const ROUNDS: usize = 7;
 const CONNECTIONS: u32 = 300;
@@ -141,12 +144,6 @@ fn start_tinyproxy() -> (Child, u16) {
     await_port(process.expect("tinyproxy is missing; `scripts/rig/network up` installs it"), port)
 }
 
-fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[sorted.len() / 2]
-}
-
 fn main() {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
     setrlimit(Resource::RLIMIT_NOFILE, most.min(4096), most).unwrap();
@@ -165,7 +162,8 @@ fn main() {
     println!("| | Connect and first reply | Throughput | Memory, {OPEN_TUNNELS} tunnels |");
     println!("|---|---|---|---|");
     let [_, theirs, ours] = routes.each_ref().map(|route| {
-        let (micros, speed) = (median(&route.set_up_micros), median(&route.mib_per_second));
+        let (micros, speed) =
+            (median(route.set_up_micros.clone()), median(route.mib_per_second.clone()));
         let memory = route.megabytes_with_open_tunnels();
         let shown = memory.map_or(String::new(), |megabytes| format!("{megabytes:.1} MB"));
         println!("| {} | {micros:.0} µs | {speed:.0} MiB/s | {shown} |", route.name);

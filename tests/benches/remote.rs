@@ -12,6 +12,8 @@ mod site;
 #[path = "../suite/support/mod.rs"]
 mod support;
 
+mod statistics;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -21,6 +23,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use server::Stateful;
+use statistics::median;
 use support::{World, descendants, rig};
 
 const ROUNDS: usize = 5;
@@ -33,12 +36,6 @@ const MCP_REMOTE: &str = "remote-peers/node_modules/mcp-remote/dist/proxy.js";
 struct Sample {
     call_ms: f64,
     memory_mb: f64,
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn initialize() -> String {

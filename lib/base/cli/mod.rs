@@ -3,22 +3,9 @@
 pub(crate) mod output;
 
 use std::fmt;
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::ValueEnum;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
-impl Format {
-    pub(crate) fn for_stdout() -> Self {
-        if io::stdout().is_terminal() { Self::Text } else { Self::Json }
-    }
-}
+pub use output::Format;
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

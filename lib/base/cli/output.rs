@@ -11,11 +11,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use serde::Serialize;
 
-use super::Format;
 use crate::base::{json, text};
 use crate::os;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub(crate) fn for_stdout() -> Self {
+        if io::stdout().is_terminal() { Self::Text } else { Self::Json }
+    }
+}
 
 /// A diagnostic on stderr, after the command's name.
 pub fn say(message: impl Display) {
@@ -30,8 +42,8 @@ pub fn say_or_drop(message: impl Display) {
     let mut stderr = io::stderr().lock();
     // A pipe that is ready takes this much without blocking.
     for piece in text::printable(&line).as_bytes().chunks(512) {
-        let patience = Duration::from_millis(if STALLED.load(Relaxed) { 0 } else { 500 });
-        let is_ready = os::fd::wait_writable(stderr.as_fd(), Some(patience));
+        let timeout = Duration::from_millis(if STALLED.load(Relaxed) { 0 } else { 500 });
+        let is_ready = os::fd::wait_writable(stderr.as_fd(), Some(timeout));
         STALLED.store(!is_ready, Relaxed);
         if !is_ready || stderr.write_all(piece).is_err() {
             return;

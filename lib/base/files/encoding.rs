@@ -34,7 +34,7 @@ pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
 }
 
 /// How the first line of `text` ends.
-pub(super) fn line_ending(text: &str) -> &'static str {
+pub fn line_ending(text: &str) -> &'static str {
     match memchr::memchr2(b'\r', b'\n', text.as_bytes()).map(|at| &text.as_bytes()[at..]) {
         Some([b'\r', b'\n', ..]) => "\r\n",
         Some([b'\r', ..]) => "\r",
@@ -44,7 +44,12 @@ pub(super) fn line_ending(text: &str) -> &'static str {
 
 /// Turns lines that end in a carriage return alone, which TOML refuses, into ordinary ones.
 pub(super) fn with_line_feeds(text: String) -> String {
-    if line_ending(&text) == "\r" { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+    if line_ending(&text) == "\r" { normalize_line_endings(&text) } else { text }
+}
+
+/// Turns every CRLF and bare carriage return into a line feed.
+pub fn normalize_line_endings(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]

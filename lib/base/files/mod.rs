@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 pub use drafts::{Keeper, abandoned_drafts, remove_drafts};
-pub use encoding::{decode, encode_like};
+pub use encoding::{decode, encode_like, line_ending, normalize_line_endings};
 pub use paths::{folder_of, links_on_the_way, resolved};
 pub use read::{
     open_file, read_bytes, read_existing, read_file_or_pipe, read_input, read_limited, read_text,

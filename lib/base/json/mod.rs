@@ -2,16 +2,14 @@
 //! neither of which `serde_json::Value` does.
 
 mod extent;
-mod fields;
 mod object;
 mod scan;
 mod tree;
 
 pub use extent::Extent;
-pub use fields::Fields;
 pub use object::{Object, ObjectWriter, join, push_quoted, quote, string};
 pub use scan::{
     check_depth, each_string, escape_invisible, numbers_to_strings, repair_surrogates,
     rewrite_strings, tokens,
 };
-pub use tree::Json;
+pub use tree::{Fields, Json};

@@ -56,7 +56,7 @@ fn read(path: &Path) -> Result<String> {
     // Comments between certificates come in any encoding.
     let text = files::decode(bytes.clone());
     let text = text.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(files::normalize_line_endings(&text))
 }
 
 fn read_named(path: &Path) -> Result<String> {

@@ -8,5 +8,5 @@ mod scanner;
 mod settings;
 pub mod shapes;
 
-pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, marker};
+pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, hide_shapes, marker};
 pub use settings::{looks_like_key, names_a_secret, with_option_names};

@@ -173,6 +173,11 @@ fn secret_parts(value: &str) -> Vec<String> {
     [Some(value.to_owned()), token, password].into_iter().flatten().collect()
 }
 
+/// Redacts every key that has a well-known shape.
+pub fn hide_shapes(text: &str) -> Cow<'_, str> {
+    Scanner::default().hide(text)
+}
+
 #[cfg(test)]
 mod tests {
     use base64::Engine;

@@ -3,7 +3,6 @@
 //! Every shape is anchored by an issuer's prefix at the start of a word. There is no test of
 //! entropy, which would hit hashes, ids and images.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -165,9 +164,4 @@ fn measure_pem(rest: &str) -> Option<usize> {
         None => window.iter().take_while(|b| is_base64(b) || b"\r\n\\".contains(b)).count(),
     };
     Some(label + 5 + length)
-}
-
-/// `text` without any key that has a known shape.
-pub fn hide(text: &str) -> Cow<'_, str> {
-    super::Scanner::default().hide(text)
 }

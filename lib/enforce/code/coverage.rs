@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::MOST_LINES;
 use super::finder::Finder;
+use super::integrity::MOST_LINES;
 use super::local::Local;
 use super::named::{Mounts, has_code_ending, is_interpreter, named_by};
 use crate::base::{files, text};

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::finder::Finder;
+use super::integrity::MOST_LINES;
 use super::named::{Named, is_interpreter, named_by};
 use super::toolchain::utf8;
 use super::tree::{self, Listing, Tree};
-use super::{Depth, Launch, MOST_LINES, State, records};
+use super::{Depth, Integrity, Launch, records};
 use crate::base::places::{self, Places};
 use crate::base::{digest, files, text};
 use crate::policy::lock::Code;
@@ -159,7 +160,7 @@ impl Local {
         Ok(Code::Folder { hash, loads })
     }
 
-    pub fn check(&self, places: &Places, approved: &Code, depth: Depth) -> Result<State> {
+    pub fn check(&self, places: &Places, approved: &Code, depth: Depth) -> Result<Integrity> {
         let now = self.tree(places).hash(depth)?;
         if let (Code::Folder { hash, loads }, true) | (Code::Program { hash, loads }, false) =
             (approved, self.is_folder)
@@ -177,17 +178,17 @@ impl Local {
         {
             lines.extend(tree::differences(&old, &new, MOST_LINES));
         }
-        Ok(State::Differs(lines))
+        Ok(Integrity::Differs(lines))
     }
 
-    fn check_loads(&self, places: &Places, approved: &[String], depth: Depth) -> Result<State> {
+    fn check_loads(&self, places: &Places, approved: &[String], depth: Depth) -> Result<Integrity> {
         // A lock of release 0.1.0 pins none of them until the next approval.
         if approved.is_empty() {
-            return Ok(State::Same);
+            return Ok(Integrity::Same);
         }
         let now = self.hashes_of_loads(places, depth)?;
         if now == approved {
-            return Ok(State::Same);
+            return Ok(Integrity::Same);
         }
         let is_changed = |(at, _): &(usize, &Path)| approved.get(*at) != now.get(*at);
         let changed = self.loads().enumerate().filter(is_changed).take(MOST_LINES);
@@ -197,7 +198,7 @@ impl Local {
         if lines.is_empty() {
             lines.push("a code file that the entry names is gone".to_owned());
         }
-        Ok(State::Differs(lines))
+        Ok(Integrity::Differs(lines))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod finder;
+mod integrity;
 mod local;
 mod named;
 mod packages;
@@ -9,7 +10,6 @@ pub mod records;
 mod toolchain;
 mod tree;
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -20,55 +20,11 @@ use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 pub use coverage::coverage;
 use finder::Finder;
+pub use integrity::{Depth, Integrity};
 use local::Local;
 pub use named::{has_code_ending, is_interpreter};
-pub use packages::{Jobs, documented_variables, exact_package, unreferenced};
-
-/// How many changed files are named before the rest are counted.
-const MOST_LINES: usize = 12;
-
-/// How a server's code starts, in whichever sandbox.
-#[derive(Debug, Default)]
-pub struct Launch {
-    /// The program and the words before the entry's `args`.
-    pub argv: Vec<String>,
-    /// Defaults, which the entry's `env` overrides. A value may hold `${home}`.
-    pub env: Vec<(String, String)>,
-    /// Folders and files of the code and its interpreter, each to be seen at this very path.
-    pub read_only: Vec<PathBuf>,
-    /// Folders to put first on `PATH`.
-    pub path: Vec<PathBuf>,
-    /// While this is open, neither a sweep nor a pull deletes the package's install.
-    _in_use: Option<File>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
-    /// Reads only the files whose status has changed since they were last read.
-    Cached,
-    Full,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum State {
-    Same,
-    /// The differences, in words.
-    Differs(Vec<String>),
-    /// It is not on this machine. The text says what is missing and how to get it.
-    Missing(String),
-}
-
-/// How much of a package's install is made anew.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pull {
-    /// Only what is missing or was changed.
-    IfNeeded,
-    /// Also an install that was made for another interpreter than this shell finds.
-    ForThisShell,
-    /// The tree is resolved again, and becomes the candidate.
-    Newest,
-}
+pub use packages::{Jobs, Pull, documented_variables, exact_package, unreferenced};
+pub use toolchain::Launch;
 
 /// A program by its path, or by its name on `PATH`.
 pub fn find_program(name: &str) -> Result<PathBuf> {
@@ -107,12 +63,12 @@ pub fn files_shown(spec: &Spec) -> Result<Vec<PathBuf>> {
 
 /// Whether the code on this machine is the approved code. Starts no process, so an image's
 /// presence is left to the engine that runs it.
-pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
+pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<Integrity> {
     let current = match spec.entry.source() {
         Source::Folder(_) | Source::Program(_) => {
             return match Finder::recalling(spec).and_then(|mut it| Local::of(spec, &mut it)) {
                 Ok(local) => local.check(&spec.places, approved, depth),
-                Err(error) => Ok(State::Missing(format!("{error:#}"))),
+                Err(error) => Ok(Integrity::Missing(format!("{error:#}"))),
             };
         }
         Source::Package(package) => return packages::check(spec, package, approved, depth),
@@ -120,9 +76,9 @@ pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<State> {
         Source::Remote(_) => Code::Remote,
     };
     Ok(if current == *approved {
-        State::Same
+        Integrity::Same
     } else {
-        State::Differs(vec!["its source is not the approved one".to_owned()])
+        Integrity::Differs(vec!["its source is not the approved one".to_owned()])
     })
 }
 

@@ -3,14 +3,29 @@
 //! These often live in the home, so only a toolchain's own folders are made visible.
 
 use std::fs;
+use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Launch;
 use super::finder::Finder;
 use crate::base::{files, places};
+
+/// How a server's code starts, in whichever sandbox.
+#[derive(Debug, Default)]
+pub struct Launch {
+    /// The program and the words before the entry's `args`.
+    pub argv: Vec<String>,
+    /// Defaults, which the entry's `env` overrides. A value may hold `${home}`.
+    pub env: Vec<(String, String)>,
+    /// Folders and files of the code and its interpreter, each to be seen at this very path.
+    pub read_only: Vec<PathBuf>,
+    /// Folders to put first on `PATH`.
+    pub path: Vec<PathBuf>,
+    /// While this is open, neither a sweep nor a pull deletes the package's install.
+    pub(super) _in_use: Option<File>,
+}
 
 /// Every sandbox shows these.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];

@@ -29,7 +29,7 @@ pub struct Tree {
     skips_bytecode: bool,
 }
 
-struct Found {
+struct Walked {
     name: Vec<u8>,
     status: Metadata,
 }
@@ -42,7 +42,7 @@ struct Summary {
     hash: String,
 }
 
-type Known = BTreeMap<String, (String, String)>;
+type CachedFiles = BTreeMap<String, (String, String)>;
 
 impl Tree {
     /// Everything under `root`.
@@ -66,7 +66,7 @@ impl Tree {
     pub fn hash(&self, depth: Depth) -> Result<String> {
         let started = SystemTime::now();
         let found = self.walk()?;
-        let mut known = Known::new();
+        let mut known = CachedFiles::new();
         if depth == Depth::Cached
             && let Some((summary, rest)) = open_cache(&self.cache)
         {
@@ -91,14 +91,14 @@ impl Tree {
     /// The files as [`Self::hash`] last saw them.
     pub fn last_listing(&self) -> Option<Listing> {
         let (_, rest) = open_cache(&self.cache)?;
-        let known: Known = serde_json::from_reader(rest).ok()?;
+        let known: CachedFiles = serde_json::from_reader(rest).ok()?;
         Some(known.into_iter().map(|(name, (_, what))| (name, what)).collect())
     }
 
-    fn walk(&self) -> Result<Vec<Found>> {
+    fn walk(&self) -> Result<Vec<Walked>> {
         let status = fs::metadata(&self.root).with_context(|| self.root.display().to_string())?;
         if !status.is_dir() {
-            return Ok(vec![Found { name: Vec::new(), status }]);
+            return Ok(vec![Walked { name: Vec::new(), status }]);
         }
         let mut found = Vec::new();
         let mut folders = vec![self.root.clone()];
@@ -113,7 +113,7 @@ impl Tree {
                     }
                     if !child.file_type()?.is_dir() {
                         let name = bytes_of(&path)[skip..].to_vec();
-                        found.push(Found { name, status: child.metadata()? });
+                        found.push(Walked { name, status: child.metadata()? });
                     } else if !(self.skips_bytecode && path.ends_with("__pycache__")) {
                         folders.push(path);
                     }
@@ -126,14 +126,19 @@ impl Tree {
         Ok(found)
     }
 
-    fn describe_all(&self, found: &[Found], known: &Known, started: SystemTime) -> Result<Known> {
-        let describe = |Found { name, status }: &Found| {
+    fn describe_all(
+        &self,
+        found: &[Walked],
+        known: &CachedFiles,
+        started: SystemTime,
+    ) -> Result<CachedFiles> {
+        let describe = |Walked { name, status }: &Walked| {
             let path = match name.as_slice() {
                 [] => self.root.clone(),
                 name => self.root.join(std::ffi::OsStr::from_bytes(name)),
             };
             let name = name.escape_ascii().to_string();
-            let stamp = digest::hex(&stamp_of(status));
+            let stamp = digest::hex(stamp_of(status));
             let what = match known.get(&name) {
                 Some((known_stamp, what)) if *known_stamp == stamp => what.clone(),
                 _ => describe(&path, status)
@@ -190,10 +195,10 @@ fn describe(path: &Path, status: &Metadata) -> Result<String> {
         }
     }
     let kind = if status.mode() & 0o100 == 0 { "file" } else { "program" };
-    Ok(format!("{kind} sha256:{}", digest::hex(&hasher.finalize())))
+    Ok(format!("{kind} sha256:{}", digest::hex(hasher.finalize())))
 }
 
-fn hash_of(known: &Known) -> String {
+fn hash_of(known: &CachedFiles) -> String {
     if let Some((_, hash)) = known.get("").and_then(|(_, what)| what.split_once(' ')) {
         return hash.to_owned();
     }
@@ -219,14 +224,14 @@ fn is_settled(status: &Metadata, now: SystemTime) -> bool {
     UNIX_EPOCH + changed + tick < now
 }
 
-fn digest_of_statuses(found: &[Found]) -> String {
+fn digest_of_statuses(found: &[Walked]) -> String {
     let mut hasher = Sha256::new();
-    for Found { name, status } in found {
+    for Walked { name, status } in found {
         hasher.update(name);
         hasher.update([0]);
         hasher.update(stamp_of(status));
     }
-    digest::hex(&hasher.finalize())
+    digest::hex(hasher.finalize())
 }
 
 fn open_cache(cache: &Path) -> Option<(Summary, BufReader<File>)> {
@@ -237,7 +242,7 @@ fn open_cache(cache: &Path) -> Option<(Summary, BufReader<File>)> {
 }
 
 /// Not synced: a session is waiting, and a cache that a crash cut short is only a miss.
-fn save_cache(cache: &Path, summary: &Summary, known: &Known) -> Result<()> {
+fn save_cache(cache: &Path, summary: &Summary, known: &CachedFiles) -> Result<()> {
     let mut draft =
         tempfile::NamedTempFile::new_in(files::private_folder(files::folder_of(cache))?)?;
     let (summary, known) = (serde_json::to_string(summary)?, serde_json::to_string(known)?);

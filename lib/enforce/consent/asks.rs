@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::project::project_of;
 use crate::base::net::Host;
 use crate::base::places::Places;
 use crate::base::{digest, files, input_limits, text};
@@ -101,7 +102,7 @@ pub fn of(
         }
     }
     if let Some(folder) = entry.path.as_deref().map(real).transpose()?
-        && !folder.starts_with(super::project_of(places))
+        && !folder.starts_with(project_of(places))
     {
         asks.insert(Ask::new(Kind::Code, folder.display()));
     }
@@ -237,7 +238,7 @@ fn script_hash(places: &Places, word: &str, is_run: bool) -> Result<Option<Strin
     let mut magic = [0; 4];
     let is_compiled = File::open(&path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
         && magic == *b"\x7fELF";
-    if is_compiled && !files::resolved(&path).starts_with(super::project_of(places)) {
+    if is_compiled && !files::resolved(&path).starts_with(project_of(places)) {
         return Ok(None);
     }
     Ok(files::read_bytes(&path, 256 * input_limits::MIB)?.map(digest::sha256))

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::project::{is_shared, project_of};
 use crate::base::input_limits::MIB;
 use crate::base::places::{self, Places};
 use crate::enforce::log::{CLOSED, LOCK_FORMAT_FIELD, OPEN};
@@ -56,7 +57,7 @@ fn shows_use(log: &Path, spec: &Spec, approval: &Approval) -> Option<bool> {
     let start = events.next().filter(|start| start.get(LOCK_FORMAT_FIELD).is_none())?;
     // A log does not name its config. A project's config is known by where it was used.
     let workspace = Path::new(start["workspace"].as_str()?);
-    if super::is_shared(&spec.places) && !workspace.starts_with(super::project_of(&spec.places)) {
+    if is_shared(&spec.places) && !workspace.starts_with(project_of(&spec.places)) {
         return Some(false);
     }
     let approved = format!("approved {}", approval.manifest.hash);

@@ -5,6 +5,7 @@
 
 mod asks;
 mod earlier;
+mod project;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,11 +14,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use asks::{Ask, Kind, drop_private_hosts, is_private};
+pub use project::is_shared;
+use project::project_of;
 
 use crate::base::cli::Refusal;
-use crate::base::places::{self, Places};
+use crate::base::places::Places;
 use crate::base::{files, input_limits};
-use crate::enforce::code::{self, Depth, State};
+use crate::enforce::code::{self, Depth, Integrity};
 use crate::policy::config::{Name, Transport};
 use crate::policy::spec::Spec;
 
@@ -95,7 +98,7 @@ pub fn require_to_start(spec: &Spec) -> Result<()> {
     }
     if let Some(approval) = &spec.approval
         && spec.entry.transport() == Transport::HostProcess
-        && let State::Differs(_) = code::check(spec, &approval.code, Depth::Cached)?
+        && let Integrity::Differs(_) = code::check(spec, &approval.code, Depth::Cached)?
     {
         bail!(Refusal(format!(
             "it would run UNCONFINED, and its code has changed; run `mcp-trust approve {name}`"
@@ -113,7 +116,7 @@ pub fn unpinned_outside_file(spec: &Spec) -> Result<Option<PathBuf>> {
     let project = project_of(&spec.places);
     let outside = code::files_shown(spec)?.into_iter().find(|file| !file.starts_with(&project));
     let (Some(_), Some(approval)) = (&outside, &spec.approval) else { return Ok(outside) };
-    let is_pinned = code::check(spec, &approval.code, Depth::Cached)? == State::Same;
+    let is_pinned = code::check(spec, &approval.code, Depth::Cached)? == Integrity::Same;
     Ok(outside.filter(|_| !is_pinned))
 }
 
@@ -183,20 +186,4 @@ fn save(places: &Places, name: &Name, asks: BTreeSet<Ask>) -> Result<()> {
 
 fn record_file(places: &Places, name: &Name) -> PathBuf {
     places.data.join("consents").join(format!("{name}-{}.json", places.config_id()))
-}
-
-/// The git work tree that holds the config, or else the config's folder.
-fn project_of(places: &Places) -> PathBuf {
-    let folder = files::resolved(places.config_folder());
-    folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&folder).to_owned()
-}
-
-/// Whether the config belongs to a project, so that other people may have written it.
-pub fn is_shared(places: &Places) -> bool {
-    let project = project_of(places);
-    let is_personal = places::home().is_ok_and(|it| places.config.starts_with(it.join(".config")));
-    !is_personal
-        && (project.join(".git").exists()
-            || project.starts_with(&places.workspace)
-            || places.workspace.starts_with(&project))
 }

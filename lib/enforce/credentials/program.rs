@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::sources::VALUE_BYTES;
-use crate::base::input_limits::describe_bytes;
+use crate::base::input_limits::{KIB, describe_bytes};
 use crate::os::fd;
 use crate::os::process::Watched;
 use crate::policy::events::Events;
 
+pub const VALUE_BYTES: usize = 64 * KIB;
+
 /// Long enough for a person to unlock a password manager.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Outcome {
     pub status: ExitStatus,
@@ -37,7 +38,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Outcome> {
     let output = read_output(&mut child);
     let child = Watched::new(child);
     let status = thread::scope(|scope| {
-        scope.spawn(|| child.stop(if output.is_ok() { PATIENCE } else { Duration::ZERO }));
+        scope.spawn(|| child.stop(if output.is_ok() { TIMEOUT } else { Duration::ZERO }));
         child.reap()
     });
     let mut complaint = Vec::new();
@@ -49,7 +50,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Outcome> {
 
 fn read_output(child: &mut Child) -> Result<Vec<u8>> {
     let mut pipe = child.stdout.take().context("it has no output")?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let (mut output, mut piece) = (Vec::new(), [0; 4096]);
     while output.len() <= VALUE_BYTES {
         // An agent that the program leaves running may hold the pipe open for good.
@@ -63,7 +64,7 @@ fn read_output(child: &mut Child) -> Result<Vec<u8>> {
         } else if has_ended {
             return Ok(output);
         } else if Instant::now() > deadline {
-            bail!("did not finish in {} seconds", PATIENCE.as_secs());
+            bail!("did not finish in {} seconds", TIMEOUT.as_secs());
         }
     }
     bail!("printed more than the limit of {}", describe_bytes(VALUE_BYTES))

@@ -9,15 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::login::{self, Account, Login};
+use super::program::VALUE_BYTES;
 use super::{keychain, program, store};
 use crate::base::host_programs::HostPrograms;
-use crate::base::input_limits::KIB;
 use crate::base::places::Places;
 use crate::base::{files, text};
 use crate::os::process::describe_exit;
 use crate::policy::config::{Credential, CredentialSource, Name};
-
-pub const VALUE_BYTES: usize = 64 * KIB;
 
 /// The present value. One that is missing or empty is an error that names the credential.
 pub fn fetch(places: &Places, credential: &Credential) -> Result<SecretString> {

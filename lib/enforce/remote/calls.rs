@@ -1,43 +1,17 @@
 //! The requests that wait for a reply. Each is answered once, from whichever stream.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 
-use super::line::{Line, Patience};
+use super::connection::Connection;
+use super::latch::Latch;
 use super::session::Session;
+use super::timeout::Timeout;
 use crate::base::input_limits::CALLS_IN_FLIGHT;
 use crate::base::json::Json;
 use crate::os::Locked;
-
-/// A flag that is raised once, and can be waited for.
-#[derive(Default)]
-pub struct Latch {
-    raised: Mutex<bool>,
-    changed: Condvar,
-}
-
-impl Latch {
-    /// False if it was already raised.
-    pub fn raise(&self) -> bool {
-        let was_raised = std::mem::replace(&mut *self.raised.locked(), true);
-        self.changed.notify_all();
-        !was_raised
-    }
-
-    pub fn is_raised(&self) -> bool {
-        *self.raised.locked()
-    }
-
-    /// Whether it was raised in time.
-    pub fn wait(&self, most: Option<Duration>) -> bool {
-        let most = most.unwrap_or(Duration::MAX);
-        let waited = self.changed.wait_timeout_while(self.raised.locked(), most, |raised| !*raised);
-        *waited.unwrap_or_else(PoisonError::into_inner).0
-    }
-}
 
 pub struct Call {
     /// As the client wrote it.
@@ -46,9 +20,9 @@ pub struct Call {
     /// It carries its revision in `_meta`, and belongs to no session.
     pub is_modern: bool,
     pub session: Option<Arc<Session>>,
-    pub patience: Patience,
+    pub timeout: Timeout,
     /// Until it is cut, or handed on to another call.
-    pub line: Mutex<Option<Line>>,
+    pub connection: Mutex<Option<Connection>>,
     /// The client has its reply, or wants none.
     pub settled: Latch,
 }
@@ -58,9 +32,9 @@ impl Call {
         self.id == id || key(&self.id) == key(id)
     }
 
-    pub fn cut_line(&self) {
-        if let Some(line) = self.line.locked().take() {
-            line.cut();
+    pub fn abort_connection(&self) {
+        if let Some(connection) = self.connection.locked().take() {
+            connection.abort();
         }
     }
 }

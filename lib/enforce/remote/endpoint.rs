@@ -3,12 +3,13 @@
 
 use anyhow::{Context, Result, ensure};
 use ureq::http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use ureq::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
+use super::connection::Connection;
 use super::failure::Failure;
+use super::header::own_header;
 use super::keys::Keys;
-use super::line::Line;
 use super::reply::Reply;
 use crate::base::net::{Host, Reach, shown};
 use crate::policy::config::Entry;
@@ -37,7 +38,7 @@ impl Endpoint {
     /// The first reply that is neither a redirect nor a 401 that a refreshed token could mend.
     pub fn exchange(
         &self,
-        line: &Line,
+        connection: &Connection,
         method: &Method,
         url: &Url,
         mut headers: HeaderMap,
@@ -59,7 +60,7 @@ impl Endpoint {
             let (mut keyed_url, mut keyed_headers) = (url.clone(), headers.clone());
             let tokens = (self.keys.attach(method, &mut keyed_url, &mut keyed_headers))
                 .map_err(Failure::Stopped)?;
-            let mut reply = line.send(method, &keyed_url, keyed_headers, body)?;
+            let mut reply = connection.send(method, &keyed_url, keyed_headers, body)?;
             if reply.status.is_redirection() {
                 url = (self.redirected(&url, &reply, redirects))
                     .context("its redirect was not followed")
@@ -78,13 +79,13 @@ impl Endpoint {
     /// As `exchange`, but a demand for other credentials is a failure that says what to do.
     pub fn send(
         &self,
-        line: &Line,
+        connection: &Connection,
         method: &Method,
         url: &Url,
         headers: HeaderMap,
         body: &str,
     ) -> Result<Reply, Failure> {
-        let reply = self.exchange(line, method, url, headers, body)?;
+        let reply = self.exchange(connection, method, url, headers, body)?;
         self.keys.explain_refusal(&reply).map_or(Ok(reply), |cause| Err(Failure::Refused(cause)))
     }
 
@@ -119,28 +120,4 @@ fn url_of(entry: &Entry) -> Result<&Url> {
 pub fn reach_of(entry: &Entry) -> Result<Reach> {
     let host = Host::of_url(url_of(entry)?)?;
     Ok(Reach { private_network: entry.private_network.covers(&host), host })
-}
-
-/// A header that the person may set, which is any that the transport does not depend on.
-pub fn own_header(name: &str) -> Result<HeaderName> {
-    let name = HeaderName::try_from(name).with_context(|| format!("header {name}"))?;
-    let ours = [
-        "accept-encoding",
-        "connection",
-        "content-length",
-        "expect",
-        "host",
-        "mcp-method",
-        "mcp-name",
-        "transfer-encoding",
-        "upgrade",
-        super::header::LAST_EVENT,
-        super::header::SESSION,
-        super::header::VERSION,
-    ];
-    ensure!(
-        !ours.contains(&name.as_str()) && !name.as_str().starts_with("mcp-param-"),
-        "the header {name} is set by the transport; remove it from the server's entry"
-    );
-    Ok(name)
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use ureq::http::{HeaderMap, Method, StatusCode};
 
 use super::calls::Call;
+use super::connection::Connection;
 use super::failure::Failure;
 use super::header;
-use super::line::Line;
 use super::link::Link;
 use super::reply::Reply;
 use super::session::{Expiry, Session};
-use super::sse::Bookmark;
+use super::sse::ResumePoint;
 use super::streams::{self, pause};
 use crate::base::json::Object;
 use crate::mcp::protocol::{self, code};
@@ -23,15 +23,15 @@ const RESUME_ATTEMPTS: u32 = 3;
 pub struct Exchange {
     pub link: Arc<Link>,
     pub call: Arc<Call>,
-    pub line: Line,
+    pub connection: Connection,
 }
 
 impl Exchange {
     pub fn run(self, headers: HeaderMap, message: &str) {
         let Self { link, call, .. } = &self;
         let outcome = self.post(headers, message);
-        // A line that we cut ourselves says nothing about the session.
-        if !self.release_line() && call.settled.is_raised() {
+        // A connection that we cut ourselves says nothing about the session.
+        if !self.release_connection() && call.settled.is_raised() {
             return;
         }
         if let Err(failure) = outcome {
@@ -42,10 +42,10 @@ impl Exchange {
         }
     }
 
-    /// Lets another call use the line. False if it was cut, or already released.
-    fn release_line(&self) -> bool {
-        let line = self.call.line.locked().take();
-        line.map(|line| self.link.lines.put_back(line)).is_some()
+    /// Lets another call use the connection. False if it was cut, or already released.
+    fn release_connection(&self) -> bool {
+        let connection = self.call.connection.locked().take();
+        connection.map(|connection| self.link.connections.put_back(connection)).is_some()
     }
 
     fn session(&self) -> Option<&Session> {
@@ -58,13 +58,14 @@ impl Exchange {
             return Err(Failure::SessionGone);
         }
         let url = link.post_url(self.session());
-        let mut reply = link.endpoint.send(&self.line, &Method::POST, url, headers, message)?;
+        let mut reply =
+            link.endpoint.send(&self.connection, &Method::POST, url, headers, message)?;
         if !reply.status.is_success() {
             return self.turned_away(reply, message);
         }
         if let Some(session) = self.session() {
             let is_listening = session.listening.is_raised();
-            if session.postbox.get().is_some() || (reply.status == 202 && is_listening) {
+            if session.post_url.get().is_some() || (reply.status == 202 && is_listening) {
                 reply.leftover();
                 return self.wait_for_reply_on_the_stream(session);
             }
@@ -139,7 +140,7 @@ impl Exchange {
                 Ok(())
             }
             ("initialize", Some(session))
-                if !session.has_state() && streams::open_2024(link, session, call.patience)? =>
+                if !session.has_state() && streams::open_2024(link, session, call.timeout)? =>
             {
                 self.post(HeaderMap::new(), message)
             }
@@ -149,12 +150,12 @@ impl Exchange {
 
     fn wait_for_reply_on_the_stream(&self, session: &Session) -> Result<(), Failure> {
         let call = &self.call;
-        self.release_line();
+        self.release_connection();
         if session.stream_ended.is_raised() {
             return Err(Failure::Broken("its event stream has ended".to_owned()));
         }
-        if !call.settled.wait(call.patience.left()?) {
-            return Err(call.patience.spent().into());
+        if !call.settled.wait(call.timeout.left()?) {
+            return Err(call.timeout.spent().into());
         }
         Ok(())
     }
@@ -163,9 +164,9 @@ impl Exchange {
     /// before it.
     fn follow(&self, mut reply: Reply, message: &str) -> Result<(), Failure> {
         let Self { link, call, .. } = self;
-        let mut bookmark = Bookmark::default();
+        let mut resume = ResumePoint::default();
         loop {
-            let mut events = reply.events(link.limit, &mut bookmark);
+            let mut events = reply.events(link.limit, &mut resume);
             let failure = loop {
                 match events.next() {
                     // A 2024 server that does not look at the method.
@@ -185,25 +186,24 @@ impl Exchange {
                 }
             };
             drop(events);
-            reply = match (&failure, self.session(), &bookmark.last_id) {
+            reply = match (&failure, self.session(), &resume.last_id) {
                 (Failure::Broken(_), Some(session), Some(_)) => {
-                    self.resume(session, &bookmark)?.ok_or(failure)?
+                    self.resume(session, &resume)?.ok_or(failure)?
                 }
                 _ => return Err(failure),
             };
         }
     }
 
-    fn resume(&self, session: &Session, bookmark: &Bookmark) -> Result<Option<Reply>, Failure> {
+    fn resume(&self, session: &Session, resume: &ResumePoint) -> Result<Option<Reply>, Failure> {
         let Self { link, call, .. } = self;
         for attempt in 0..RESUME_ATTEMPTS {
-            let pause = pause(bookmark, attempt);
-            if call.settled.wait(Some(call.patience.left()?.map_or(pause, |left| left.min(pause))))
-            {
+            let pause = pause(resume, attempt);
+            if call.settled.wait(Some(call.timeout.left()?.map_or(pause, |left| left.min(pause)))) {
                 break;
             }
-            call.patience.left()?;
-            match streams::get(link, &self.line, session, bookmark) {
+            call.timeout.left()?;
+            match streams::get(link, &self.connection, session, resume) {
                 Ok(reply) if reply.is_event_stream() => return Ok(Some(reply)),
                 // With 409 the server has not yet noticed that the old stream is gone.
                 Ok(reply) if !reply.status.is_server_error() && reply.status != 409 => break,

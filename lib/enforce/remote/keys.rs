@@ -8,7 +8,7 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use url::Url;
 
-use super::endpoint::own_header;
+use super::header::own_header;
 use super::oauth::{self, Challenge};
 use super::reply::Reply;
 use crate::base::net::Host;

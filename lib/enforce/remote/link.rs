@@ -9,12 +9,13 @@ use ureq::http::{HeaderValue, Method};
 use url::Url;
 
 use super::calls::{Call, Calls};
+use super::connection::ConnectionPool;
 use super::endpoint::{Endpoint, reach_of};
 use super::failure::Failure;
 use super::keys::Keys;
-use super::line::{Lines, Patience};
 use super::mirror::Mirrors;
 use super::session::{Expiry, Session};
+use super::timeout::Timeout;
 use crate::base::json::{Object, ObjectWriter};
 use crate::mcp::protocol::{self, LineWriter, Message, Outcome, code};
 use crate::os::Locked;
@@ -26,7 +27,7 @@ const INTERNAL_ERROR: i64 = -32603;
 pub struct Link {
     pub name: String,
     pub endpoint: Endpoint,
-    pub lines: Lines,
+    pub connections: ConnectionPool,
     pub calls: Calls,
     pub mirrors: Mutex<Mirrors>,
     /// The size of one message.
@@ -43,7 +44,7 @@ impl Link {
     pub fn open(entry: &Entry, keys: Keys, limit: usize, events: Events) -> Result<Self> {
         Ok(Self {
             name: entry.name.to_string(),
-            lines: Lines::new(reach_of(entry)?),
+            connections: ConnectionPool::new(reach_of(entry)?),
             endpoint: Endpoint::new(entry, keys)?,
             calls: Calls::default(),
             mirrors: Mutex::default(),
@@ -57,7 +58,7 @@ impl Link {
     }
 
     pub fn post_url<'a>(&'a self, session: Option<&'a Session>) -> &'a Url {
-        session.and_then(|session| session.postbox.get()).unwrap_or(&self.endpoint.url)
+        session.and_then(|session| session.post_url.get()).unwrap_or(&self.endpoint.url)
     }
 
     /// Hands the client what the server sent: one message, or a batch of them. `reader` is the
@@ -81,10 +82,10 @@ impl Link {
                 _ => {
                     if let Some(call) = self.calls.find(id)
                         && self.answer(&call, outcome)
-                        && call.session.as_ref().is_none_or(|own| own.postbox.get().is_none())
+                        && call.session.as_ref().is_none_or(|own| own.post_url.get().is_none())
                     {
                         // Its own thread still waits on a stream that will bring nothing.
-                        call.cut_line();
+                        call.abort_connection();
                     }
                 }
             },
@@ -210,10 +211,15 @@ impl Link {
         if session.is_some_and(|session| session.forgotten.is_raised()) {
             return;
         }
-        let line = self.lines.take(Patience::of(self.start_timeout));
+        let connection = self.connections.take(Timeout::of(self.start_timeout));
         let headers = session.map(Session::headers).unwrap_or_default();
-        let sent =
-            self.endpoint.send(&line, &Method::POST, self.post_url(session), headers, message);
+        let sent = self.endpoint.send(
+            &connection,
+            &Method::POST,
+            self.post_url(session),
+            headers,
+            message,
+        );
         let refusal = sent.map_or_else(
             |failure| Some(failure.to_string()),
             |mut reply| {
@@ -223,7 +229,7 @@ impl Link {
                 (!reply.status.is_success() && !is_gone).then(|| reply.describe())
             },
         );
-        self.lines.put_back(line);
+        self.connections.put_back(connection);
         if let Some(cause) = refusal {
             self.notice(format!("a notification was not delivered: {cause}"));
         }
@@ -233,8 +239,10 @@ impl Link {
     pub fn delete(&self, session: &Session, within: Duration) {
         session.over.raise();
         if session.id.get().is_some() && !session.forgotten.is_raised() {
-            let (line, url) = (self.lines.take(Patience::of(within)), &self.endpoint.url);
-            let _ = self.endpoint.exchange(&line, &Method::DELETE, url, session.headers(), "");
+            let (connection, url) =
+                (self.connections.take(Timeout::of(within)), &self.endpoint.url);
+            let _ =
+                self.endpoint.exchange(&connection, &Method::DELETE, url, session.headers(), "");
         }
     }
 }

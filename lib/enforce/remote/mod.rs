@@ -4,28 +4,27 @@
 //! one request to its reply, `session` and `streams` keep what the legacy transports need between
 //! requests, `endpoint` adds credentials and judges redirects, and `line` is one HTTP connection.
 
+mod authorize;
 mod calls;
+mod connection;
 mod endpoint;
 mod exchange;
 mod failure;
+mod header;
 mod keys;
-mod line;
+mod latch;
 mod link;
+mod memory_budget;
 mod mirror;
 pub mod oauth;
 mod relay;
 mod reply;
-mod room;
 mod session;
 mod socket;
 pub(crate) mod sse;
 mod streams;
-mod turns;
+mod timeout;
+mod worker_pool;
 
+pub use authorize::{LoginOptions, login, needs_login};
 pub use relay::{serve, serve_without_credentials};
-
-mod header {
-    pub const SESSION: &str = "mcp-session-id";
-    pub const VERSION: &str = "mcp-protocol-version";
-    pub const LAST_EVENT: &str = "last-event-id";
-}

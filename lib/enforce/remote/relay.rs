@@ -12,14 +12,15 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use ureq::http::HeaderMap;
 
-use super::calls::{Call, Latch};
+use super::calls::Call;
 use super::exchange::Exchange;
 use super::failure::Failure;
 use super::keys::Keys;
-use super::line::Patience;
+use super::latch::Latch;
 use super::link::Link;
 use super::session::Session;
-use super::turns::{self, Job};
+use super::timeout::Timeout;
+use super::worker_pool::{self, Job};
 use super::{oauth, streams};
 use crate::base::input_limits::{CALLS_IN_FLIGHT, MESSAGE_BYTES};
 use crate::base::json::Object;
@@ -121,7 +122,7 @@ impl Relay {
         let (outbox, waiting) = mpsc::sync_channel(CALLS_IN_FLIGHT);
         let mut relay = Self { link: Arc::clone(&link), sessions, opening: None, outbox };
         let frames = FrameReader::new(io::stdin(), link.limit);
-        turns::run_all(frames.filter_map(move |frame| relay.take(frame)))?;
+        worker_pool::run_all(frames.filter_map(move |frame| relay.take(frame)))?;
         for (session, message) in waiting {
             link.tell(session.as_deref(), &message);
         }
@@ -200,33 +201,33 @@ impl Relay {
                 (session, headers)
             }
         };
-        let patience = match method {
-            LISTEN => Patience::Endless,
-            "initialize" | "server/discover" => Patience::of(self.link.start_timeout),
-            _ => Patience::of(self.link.call_timeout),
+        let timeout = match method {
+            LISTEN => Timeout::Endless,
+            "initialize" | "server/discover" => Timeout::of(self.link.start_timeout),
+            _ => Timeout::of(self.link.call_timeout),
         };
-        let line = self.link.lines.take(patience);
+        let connection = self.link.connections.take(timeout);
         let call = Arc::new(Call {
             id: id.to_owned(),
             method: method.to_owned(),
             is_modern: version.is_some(),
             session,
-            patience,
-            line: Mutex::new(Some(line.clone())),
+            timeout,
+            connection: Mutex::new(Some(connection.clone())),
             settled: Latch::default(),
         });
         self.link.calls.add(&call)?;
         if method == "initialize" {
             self.opening = Some(Arc::clone(&call));
         }
-        Ok((Exchange { link: Arc::clone(&self.link), call, line }, headers))
+        Ok((Exchange { link: Arc::clone(&self.link), call, connection }, headers))
     }
 
     /// In the modern era, closing the stream is the whole of a cancellation.
     fn cancel(&self, params: Option<&str>) -> Option<Arc<Call>> {
         let call = self.link.calls.take(Object::parse(params?).ok()?.get("requestId")?)?;
         call.settled.raise();
-        call.cut_line();
+        call.abort_connection();
         Some(call)
     }
 
@@ -240,7 +241,7 @@ impl Relay {
     }
 
     fn new_session(&self) -> Arc<Session> {
-        let session = Arc::new(Session::new(self.link.lines.fresh()));
+        let session = Arc::new(Session::new(self.link.connections.fresh()));
         let mut sessions = self.sessions.locked();
         if let Some(old) = sessions.last() {
             old.give_up();

@@ -1,16 +1,18 @@
 //! An HTTP response, whose body is only ever read up to a limit.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ureq::http::header::{AsHeaderName, CONTENT_TYPE};
 use ureq::http::{HeaderMap, Response, StatusCode};
 use ureq::{Body, BodyReader};
 
-use super::line::{Line, Patience};
-use super::room::{Room, too_large};
-use super::sse::{Bookmark, EventReader};
+use super::memory_budget::{MemoryBudget, too_large};
+use super::sse::{EventReader, ResumePoint};
+use super::timeout::Timeout;
 use crate::base::input_limits::KIB;
+use crate::os::Locked;
 
 /// How much of a body that nobody needs is still read, to keep its connection.
 const LEFTOVER_BYTES: u64 = 64 * KIB as u64;
@@ -21,20 +23,20 @@ pub struct Reply {
     pub headers: HeaderMap,
     length: Option<u64>,
     body: BufReader<BodyReader<'static>>,
-    room: Room,
-    line: Line,
+    budget: MemoryBudget,
+    timeout: Arc<Mutex<Timeout>>,
 }
 
 impl Reply {
-    pub fn new(response: Response<Body>, line: Line) -> Self {
+    pub fn new(response: Response<Body>, timeout: Arc<Mutex<Timeout>>) -> Self {
         let (head, body) = response.into_parts();
         Self {
             status: head.status,
             headers: head.headers,
             length: body.content_length(),
             body: BufReader::with_capacity(16 * KIB, body.into_reader()),
-            room: Room::default(),
-            line,
+            budget: MemoryBudget::default(),
+            timeout,
         }
     }
 
@@ -64,9 +66,9 @@ impl Reply {
     pub fn events<'a>(
         &'a mut self,
         limit: usize,
-        bookmark: &'a mut Bookmark,
+        resume: &'a mut ResumePoint,
     ) -> EventReader<'a, impl BufRead> {
-        EventReader::new(&mut self.body, limit, bookmark)
+        EventReader::new(&mut self.body, limit, resume)
     }
 
     pub fn bytes(&mut self, limit: usize) -> io::Result<Vec<u8>> {
@@ -76,7 +78,7 @@ impl Reply {
         let mut bytes = Vec::new();
         while let piece @ [_, ..] = self.body.fill_buf()? {
             let length = piece.len();
-            self.room.hold(bytes.len() + length, limit)?;
+            self.budget.hold(bytes.len() + length, limit)?;
             bytes.extend_from_slice(piece);
             self.body.consume(length);
         }
@@ -86,11 +88,11 @@ impl Reply {
     /// The start of the body, or as much of it as comes soon. A body that ends within that
     /// leaves the connection fit for the next request.
     pub fn leftover(&mut self) -> Vec<u8> {
-        let before = self.line.wait_for(Patience::of(LEFTOVER_TIME));
+        let before = std::mem::replace(&mut *self.timeout.locked(), Timeout::of(LEFTOVER_TIME));
         let mut bytes = Vec::new();
         // On an error the connection is closed, and what was read still counts.
         let _ = (&mut self.body).take(LEFTOVER_BYTES).read_to_end(&mut bytes);
-        self.line.wait_for(before);
+        *self.timeout.locked() = before;
         bytes
     }
 }

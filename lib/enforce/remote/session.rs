@@ -5,18 +5,18 @@ use std::sync::OnceLock;
 use ureq::http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
-use super::calls::Latch;
+use super::connection::Connection;
 use super::header;
-use super::line::Line;
+use super::latch::Latch;
 
 pub struct Session {
     /// Many servers keep no state, and give none.
     pub id: OnceLock<HeaderValue>,
     pub version: OnceLock<HeaderValue>,
     /// Under the 2024 transport: where messages go. All replies then come on `stream`.
-    pub postbox: OnceLock<Url>,
-    /// The line of the GET stream.
-    pub stream: Line,
+    pub post_url: OnceLock<Url>,
+    /// The connection of the GET stream.
+    pub stream: Connection,
     /// Someone has started to read the GET stream.
     pub listening: Latch,
     /// Nothing more will come on the GET stream.
@@ -28,11 +28,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(stream: Line) -> Self {
+    pub fn new(stream: Connection) -> Self {
         Self {
             id: OnceLock::new(),
             version: OnceLock::new(),
-            postbox: OnceLock::new(),
+            post_url: OnceLock::new(),
             stream,
             listening: Latch::default(),
             stream_ended: Latch::default(),
@@ -53,21 +53,21 @@ impl Session {
 
     /// Whether the server knows us by anything that it could forget.
     pub fn has_state(&self) -> bool {
-        self.id.get().is_some() || self.postbox.get().is_some()
+        self.id.get().is_some() || self.post_url.get().is_some()
     }
 
     /// Calls under way may still finish. False if it was already over.
     pub fn give_up(&self) -> bool {
         let was_open = self.over.raise();
-        if self.postbox.get().is_none() {
-            self.stream.cut();
+        if self.post_url.get().is_none() {
+            self.stream.abort();
         }
         was_open
     }
 
     pub fn end(&self) {
         self.over.raise();
-        self.stream.cut();
+        self.stream.abort();
     }
 }
 

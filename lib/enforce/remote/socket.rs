@@ -18,7 +18,7 @@ use ureq::unversioned::transport::{
 };
 use url::Url;
 
-use super::line::Patience;
+use super::timeout::Timeout;
 use crate::base::input_limits::KIB;
 use crate::base::net::{self, Host, Reach, tls};
 use crate::os::{Locked, fd};
@@ -47,7 +47,7 @@ impl Resolver for NoLookup {
 #[derive(Debug)]
 pub struct Dialer {
     pub reach: Reach,
-    pub patience: Arc<Mutex<Patience>>,
+    pub timeout: Arc<Mutex<Timeout>>,
 }
 
 impl Connector for Dialer {
@@ -70,7 +70,7 @@ impl Dialer {
         let (host, tcp) = self.dial(&url)?;
         let tcp = Arc::new(tcp);
         (details.register_shutdown)(Arc::downgrade(&tcp) as Weak<dyn ShutdownHandle>)?;
-        let timed = Timed { tcp: Arc::clone(&tcp), patience: Arc::clone(&self.patience) };
+        let timed = Timed { tcp: Arc::clone(&tcp), timeout: Arc::clone(&self.timeout) };
         Ok(Socket {
             stream: match details.needs_tls() {
                 true => Stream::Tls(Box::new(shake_hands(&host, timed)?)),
@@ -87,14 +87,14 @@ impl Dialer {
     fn dial(&self, url: &Url) -> Result<(Host, TcpStream)> {
         let (host, consent) = self.reach.check(url)?;
         let port = url.port_or_known_default().context("the URL has no port")?;
-        let patience = *self.patience.locked();
-        let time = patience.left()?.unwrap_or(DIAL_TIME);
+        let timeout = *self.timeout.locked();
+        let time = timeout.left()?.unwrap_or(DIAL_TIME);
         let (done, outcome) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let stream = net::Dialer::from_environment().connect(&host, port, consent);
             done.send(stream.map(|stream| (host, stream)))
         })?;
-        Ok(outcome.recv_timeout(time).map_err(|_| patience.spent())??)
+        Ok(outcome.recv_timeout(time).map_err(|_| timeout.spent())??)
     }
 }
 
@@ -109,7 +109,7 @@ fn shake_hands(host: &Host, mut timed: Timed) -> Result<StreamOwned<ClientConnec
 /// The deadline is kept below TLS, so that a record sent a byte at a time cannot outlast it.
 struct Timed {
     tcp: Arc<TcpStream>,
-    patience: Arc<Mutex<Patience>>,
+    timeout: Arc<Mutex<Timeout>>,
 }
 
 impl Timed {
@@ -119,12 +119,12 @@ impl Timed {
         mut transfer: impl FnMut(&TcpStream) -> io::Result<usize>,
     ) -> io::Result<usize> {
         loop {
-            let patience = *self.patience.locked();
-            set_timeout(&self.tcp, patience.left()?)?;
+            let timeout = *self.timeout.locked();
+            set_timeout(&self.tcp, timeout.left()?)?;
             match transfer(&self.tcp) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    return Err(patience.spent());
+                    return Err(timeout.spent());
                 }
                 outcome => return outcome,
             }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 use std::mem;
 use std::time::Duration;
 
-use super::room::Room;
+use super::memory_budget::MemoryBudget;
 use crate::base::input_limits::KIB;
 
 /// Room on a line for the name of its field.
@@ -21,7 +21,7 @@ pub struct Event {
 
 /// What a stream has said about how to come back to it. It outlives one connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bookmark {
+pub struct ResumePoint {
     pub last_id: Option<Vec<u8>>,
     pub retry: Option<Duration>,
 }
@@ -29,16 +29,23 @@ pub struct Bookmark {
 pub struct EventReader<'a, R> {
     source: R,
     limit: usize,
-    room: Room,
-    bookmark: &'a mut Bookmark,
+    budget: MemoryBudget,
+    resume: &'a mut ResumePoint,
     at_start: bool,
     /// The last line ended in a carriage return, so a line feed that follows is part of it.
     after_return: bool,
 }
 
 impl<'a, R: BufRead> EventReader<'a, R> {
-    pub fn new(source: R, limit: usize, bookmark: &'a mut Bookmark) -> Self {
-        Self { source, limit, room: Room::default(), bookmark, at_start: true, after_return: false }
+    pub fn new(source: R, limit: usize, resume: &'a mut ResumePoint) -> Self {
+        Self {
+            source,
+            limit,
+            budget: MemoryBudget::default(),
+            resume,
+            at_start: true,
+            after_return: false,
+        }
     }
 
     /// The next event that has data, or `None` at the end of the stream. An event that the end
@@ -50,7 +57,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
         while let Some(mut line) = self.line(data.as_ref().map_or(0, Vec::len))? {
             if line.is_empty() {
                 if let Some(id) = id.take() {
-                    self.bookmark.last_id = Some(id).filter(|id: &Vec<u8>| !id.is_empty());
+                    self.resume.last_id = Some(id).filter(|id: &Vec<u8>| !id.is_empty());
                 }
                 let kind = kind.take().unwrap_or_else(|| "message".to_owned());
                 match data.take().filter(|data| !data.trim_ascii().is_empty()) {
@@ -70,13 +77,13 @@ impl<'a, R: BufRead> EventReader<'a, R> {
                         }
                         None => line,
                     };
-                    self.room.hold(joined.len(), self.limit)?;
+                    self.budget.hold(joined.len(), self.limit)?;
                     data = Some(joined);
                 }
                 b"event" if value.is_empty() => kind = None,
                 b"event" => kind = Some(String::from_utf8_lossy(value).chars().take(64).collect()),
                 b"id" if value.len() <= ID_BYTES && !value.contains(&0) => id = Some(value.into()),
-                b"retry" => self.bookmark.retry = milliseconds(value).or(self.bookmark.retry),
+                b"retry" => self.resume.retry = milliseconds(value).or(self.resume.retry),
                 _ => {}
             }
         }
@@ -86,7 +93,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
     /// The next whole line, given that the present event already holds `held` bytes.
     fn line(&mut self, held: usize) -> io::Result<Option<Vec<u8>>> {
         let mut line = Vec::new();
-        self.room.hold(held, self.limit)?;
+        self.budget.hold(held, self.limit)?;
         loop {
             let buffered = match self.source.fill_buf() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -100,7 +107,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
             let end = memchr::memchr2(b'\r', b'\n', buffered);
             let length = end.unwrap_or(buffered.len());
             let data = (held + line.len() + length).saturating_sub(FIELD_NAME_BYTES);
-            self.room.hold(data, self.limit)?;
+            self.budget.hold(data, self.limit)?;
             line.extend_from_slice(&buffered[..length]);
             self.after_return = end.is_some_and(|end| buffered[end] == b'\r');
             self.source.consume(length + usize::from(end.is_some()));
@@ -134,12 +141,16 @@ mod tests {
 
     use super::*;
 
-    fn read(stream: impl Read, chunk: usize, limit: usize) -> io::Result<(Vec<Event>, Bookmark)> {
-        let mut bookmark = Bookmark::default();
+    fn read(
+        stream: impl Read,
+        chunk: usize,
+        limit: usize,
+    ) -> io::Result<(Vec<Event>, ResumePoint)> {
+        let mut resume = ResumePoint::default();
         let source = BufReader::with_capacity(chunk, stream);
-        let mut reader = EventReader::new(source, limit, &mut bookmark);
+        let mut reader = EventReader::new(source, limit, &mut resume);
         let events = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<_, _>>()?;
-        Ok((events, bookmark))
+        Ok((events, resume))
     }
 
     fn event(kind: &str, data: &str) -> Event {
@@ -149,17 +160,17 @@ mod tests {
     #[test]
     fn comments_marks_and_empty_data_are_skipped() {
         let stream = "\u{feff}id: 1\nretry: 250\ndata:\n\n: hi\revent: endpoint\rdata:  /a\r\r";
-        let (events, bookmark) = read(stream.as_bytes(), 1, 99).unwrap();
+        let (events, resume) = read(stream.as_bytes(), 1, 99).unwrap();
         assert_eq!(events, [event("endpoint", " /a")]);
-        assert_eq!(bookmark.last_id.unwrap(), b"1");
-        assert_eq!(bookmark.retry, Some(Duration::from_millis(250)));
+        assert_eq!(resume.last_id.unwrap(), b"1");
+        assert_eq!(resume.retry, Some(Duration::from_millis(250)));
     }
 
     #[test]
     fn an_event_that_is_cut_short_does_not_move_the_bookmark() {
-        let (events, bookmark) = read(&b"id: 1\ndata: a\n\nid: 2\ndata: b\n"[..], 64, 99).unwrap();
+        let (events, resume) = read(&b"id: 1\ndata: a\n\nid: 2\ndata: b\n"[..], 64, 99).unwrap();
         assert_eq!(events, [event("message", "a")]);
-        assert_eq!(bookmark.last_id.unwrap(), b"1");
+        assert_eq!(resume.last_id.unwrap(), b"1");
     }
 
     #[test]

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use ureq::http::{HeaderValue, Method};
 
+use super::connection::Connection;
 use super::failure::Failure;
 use super::header;
-use super::line::{Line, Patience};
 use super::link::Link;
 use super::reply::Reply;
 use super::session::Session;
-use super::sse::Bookmark;
+use super::sse::ResumePoint;
+use super::timeout::Timeout;
 use crate::base::net::shown;
 use crate::mcp::protocol;
 
@@ -25,9 +26,9 @@ const STEADY: Duration = Duration::from_secs(10);
 const FIRST_ATTEMPTS: u32 = 6;
 
 /// How long to wait before opening a stream again. The server's own wish comes first.
-pub fn pause(bookmark: &Bookmark, failures: u32) -> Duration {
+pub fn pause(resume: &ResumePoint, failures: u32) -> Duration {
     let backoff = Duration::from_millis(250 << failures.min(7));
-    match bookmark.retry {
+    match resume.retry {
         Some(wish) if failures == 0 => wish.max(Duration::from_millis(20)),
         wish => backoff.max(wish.unwrap_or_default()),
     }
@@ -35,21 +36,21 @@ pub fn pause(bookmark: &Bookmark, failures: u32) -> Duration {
 
 pub fn get(
     link: &Link,
-    line: &Line,
+    connection: &Connection,
     session: &Session,
-    bookmark: &Bookmark,
+    resume: &ResumePoint,
 ) -> Result<Reply, Failure> {
     let mut headers = session.headers();
-    if let Some(id) = bookmark.last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
+    if let Some(id) = resume.last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
         headers.insert(header::LAST_EVENT, id);
     }
-    link.endpoint.exchange(line, &Method::GET, &link.endpoint.url, headers, "")
+    link.endpoint.exchange(connection, &Method::GET, &link.endpoint.url, headers, "")
 }
 
 /// Keeps the stream of a streamable session open, for what the server sends unasked. Calls work
 /// without it, so no failure here is an error.
 pub fn listen(link: &Arc<Link>, session: Arc<Session>) {
-    if session.postbox.get().is_some() || !session.listening.raise() {
+    if session.post_url.get().is_some() || !session.listening.raise() {
         return;
     }
     let link = Arc::clone(link);
@@ -60,32 +61,32 @@ pub fn listen(link: &Arc<Link>, session: Arc<Session>) {
 }
 
 fn keep_listening(link: &Link, session: &Session) {
-    let (mut bookmark, mut failures) = (Bookmark::default(), 0);
+    let (mut resume, mut failures) = (ResumePoint::default(), 0);
     // Whether a change could have been announced while nobody was listening.
     let (mut had_gap, mut has_worked) = (false, false);
-    session.stream.wait_for(Patience::Silence(SILENCE));
+    session.stream.set_timeout(Timeout::Silence(SILENCE));
     while !session.over.is_raised() && link.endpoint.keys.check(&Method::GET).is_ok() {
         let opened = Instant::now();
-        match get(link, &session.stream, session, &bookmark) {
+        match get(link, &session.stream, session, &resume) {
             Ok(mut reply) if reply.is_event_stream() => {
                 if had_gap {
                     announce_gap(link);
                 }
-                let mut events = reply.events(link.limit, &mut bookmark);
+                let mut events = reply.events(link.limit, &mut resume);
                 while let Ok(Some(event)) = events.next() {
                     if event.kind == "message" {
                         link.receive(event.data, None);
                     }
                 }
                 drop(events);
-                (had_gap, has_worked) = (bookmark.last_id.is_none(), true);
+                (had_gap, has_worked) = (resume.last_id.is_none(), true);
                 if opened.elapsed() > STEADY {
                     failures = 0;
                 }
             }
             Ok(reply) if !reply.status.is_server_error() && !is_passing(&reply) => {
                 // The server may only have dropped the events that we asked to start from.
-                if bookmark.last_id.take().is_none() {
+                if resume.last_id.take().is_none() {
                     if has_worked && !session.over.is_raised() {
                         announce_gap(link);
                     }
@@ -96,7 +97,7 @@ fn keep_listening(link: &Link, session: &Session) {
             _ if !has_worked && failures == FIRST_ATTEMPTS => return,
             _ => had_gap = true,
         }
-        session.over.wait(Some(pause(&bookmark, failures)));
+        session.over.wait(Some(pause(&resume, failures)));
         failures += 1;
     }
 }
@@ -114,10 +115,10 @@ fn announce_gap(link: &Link) {
 pub fn open_2024(
     link: &Arc<Link>,
     session: &Arc<Session>,
-    patience: Patience,
+    timeout: Timeout,
 ) -> Result<bool, Failure> {
-    session.stream.wait_for(patience);
-    let reply = get(link, &session.stream, session, &Bookmark::default())?;
+    session.stream.set_timeout(timeout);
+    let reply = get(link, &session.stream, session, &ResumePoint::default())?;
     if !reply.is_event_stream() {
         let refusal = link.endpoint.keys.explain_refusal(&reply);
         return refusal.map_or(Ok(false), |cause| Err(Failure::Refused(cause)));
@@ -129,7 +130,7 @@ pub fn open_2024(
         session.stream_ended.raise();
         session.forgotten.raise();
         link.lose(&session);
-        if session.postbox.get().is_none() {
+        if session.post_url.get().is_none() {
             return drop(opened.send(Err(failure)));
         }
         for call in link.calls.all() {
@@ -143,18 +144,18 @@ pub fn open_2024(
 
 /// Reads the stream to its end, and says what ended it.
 fn read_2024(link: &Link, session: &Session, mut reply: Reply, opened: impl Fn()) -> Failure {
-    let mut bookmark = Bookmark::default();
-    let mut events = reply.events(link.limit, &mut bookmark);
+    let mut resume = ResumePoint::default();
+    let mut events = reply.events(link.limit, &mut resume);
     loop {
         let event = match events.next() {
             Ok(Some(event)) => event,
             Ok(None) => return Failure::Broken("its event stream has ended".to_owned()),
             Err(error) => return error.into(),
         };
-        match (event.kind.as_str(), session.postbox.get()) {
+        match (event.kind.as_str(), session.post_url.get()) {
             ("endpoint", None) => {
                 match link.endpoint.url.join(&String::from_utf8_lossy(&event.data)) {
-                    Ok(url) if link.endpoint.is_own(&url) => drop(session.postbox.set(url)),
+                    Ok(url) if link.endpoint.is_own(&url) => drop(session.post_url.set(url)),
                     Ok(url) => {
                         let cause =
                             format!("it asks for messages at another origin, {}", shown(&url));
@@ -162,7 +163,7 @@ fn read_2024(link: &Link, session: &Session, mut reply: Reply, opened: impl Fn()
                     }
                     Err(_) => return Failure::Refused("its `endpoint` is not a URL".to_owned()),
                 }
-                session.stream.wait_for(Patience::Endless);
+                session.stream.set_timeout(Timeout::Endless);
                 opened();
             }
             ("message", Some(_)) => drop(link.receive(event.data, None)),

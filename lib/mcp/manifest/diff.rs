@@ -18,7 +18,7 @@ const SHOWN_ITEMS: usize = 5;
 const MOST_STEPS: usize = 100_000;
 const LONGEST_PLACE: usize = 400;
 /// The time that all changes together get for comparing words, and the most that one gets.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIME_BUDGET: Duration = Duration::from_secs(1);
 const PATIENCE_FOR_ONE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,7 +34,7 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new: Option<Json>,
     #[serde(skip)]
-    patience: Duration,
+    timeout: Duration,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -94,8 +94,8 @@ type Part<'a> = (String, Option<&'a Json>, Option<&'a Json>);
 
 impl<'a> Walk<'a> {
     fn finish(mut self) -> Diff {
-        let share = PATIENCE_FOR_ONE.min(PATIENCE / self.changes.len().max(1) as u32);
-        self.changes.iter_mut().for_each(|change| change.patience = share);
+        let share = PATIENCE_FOR_ONE.min(TIME_BUDGET / self.changes.len().max(1) as u32);
+        self.changes.iter_mut().for_each(|change| change.timeout = share);
         Diff(self.changes)
     }
 
@@ -132,7 +132,7 @@ impl<'a> Walk<'a> {
                 path,
                 old,
                 new,
-                patience: Duration::ZERO,
+                timeout: Duration::ZERO,
             });
         }
         self.changes[index].items.push(item.to_owned());
@@ -191,10 +191,10 @@ impl Change {
     pub fn detail(&self) -> Option<String> {
         match (&self.old, &self.new) {
             (Some(Json::String(old)), Some(Json::String(new))) => {
-                Some(words::compare(old, new, self.patience))
+                Some(words::compare(old, new, self.timeout))
             }
             (Some(old), Some(new)) => {
-                Some(words::compare(&spaced(old), &spaced(new), self.patience))
+                Some(words::compare(&spaced(old), &spaced(new), self.timeout))
             }
             (Some(_), None) if self.path.is_empty() => None,
             (Some(old), None) => Some(format!("[-{}-]", shortened(old))),
@@ -248,7 +248,7 @@ mod tests {
             Json::parse(&format!("[{}]", items.join(","))).unwrap()
         };
         let diff = Diff::of_values("item", &texts("ebb"), &texts("flood"));
-        assert_eq!(diff.0.iter().map(|change| change.patience).sum::<Duration>(), PATIENCE);
+        assert_eq!(diff.0.iter().map(|change| change.timeout).sum::<Duration>(), TIME_BUDGET);
     }
 
     #[test]

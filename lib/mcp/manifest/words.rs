@@ -13,18 +13,18 @@ const CONTEXT: usize = 10;
 /// Comparing words takes some dozens of bytes for each, so longer texts are not compared so.
 const MOST_BYTES: usize = 512 * KIB;
 
-/// Once `patience` has run out, what is left to compare is shown as replaced whole.
-pub fn compare(old: &str, new: &str, patience: Duration) -> String {
+/// Once `timeout` has run out, what is left to compare is shown as replaced whole.
+pub fn compare(old: &str, new: &str, timeout: Duration) -> String {
     let is_short = |old: &str, new: &str| old.len() + new.len() <= MOST_BYTES;
     if is_short(old, new) {
-        return by_words(old, new, patience);
+        return by_words(old, new, timeout);
     }
     let start = shared_bytes(old.chars().zip(new.chars()));
     let (old, new) = (&old[start..], &new[start..]);
     let end = shared_bytes(old.chars().rev().zip(new.chars().rev()));
     let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
     let middle = match is_short(old, new) {
-        true => by_words(old, new, patience),
+        true => by_words(old, new, timeout),
         false => one_line(&mark(&mut old.to_owned(), &mut new.to_owned())).into_owned(),
     };
     let ellipsis = |left_out| if left_out > 0 { "…" } else { "" };
@@ -35,10 +35,10 @@ fn shared_bytes(pairs: impl Iterator<Item = (char, char)>) -> usize {
     pairs.take_while(|(old, new)| old == new).map(|(c, _)| c.len_utf8()).sum()
 }
 
-fn by_words(old: &str, new: &str, patience: Duration) -> String {
+fn by_words(old: &str, new: &str, timeout: Duration) -> String {
     let (old_words, new_words) = (old.tokenize_words(), new.tokenize_words());
     let (mut shown, mut removed, mut added) = (String::new(), String::new(), String::new());
-    let operations = operations(&old_words, &new_words, patience);
+    let operations = operations(&old_words, &new_words, timeout);
     for (index, operation) in operations.iter().enumerate() {
         let (was, is) = (&old_words[operation.old_range()], &new_words[operation.new_range()]);
         let (is_first, is_last) = (index == 0, index + 1 == operations.len());
@@ -63,9 +63,9 @@ fn by_words(old: &str, new: &str, patience: Duration) -> String {
 }
 
 /// `TextDiff` picks its algorithm at run time, and so would link all of them into the guard.
-fn operations(old: &[&str], new: &[&str], patience: Duration) -> Vec<DiffOp> {
+fn operations(old: &[&str], new: &[&str], timeout: Duration) -> Vec<DiffOp> {
     let mut found = Replace::new(Capture::new());
-    let deadline = Some(Instant::now() + patience);
+    let deadline = Some(Instant::now() + timeout);
     let Ok(()) = myers::diff_deadline(&mut found, old, 0..old.len(), new, 0..new.len(), deadline);
     found.into_inner().into_ops()
 }

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Name;
-use super::entry::is_default;
+use super::loose::is_default;
 use super::names::{is_http_token, is_variable_name};
 use crate::base::net::Host;
 use crate::base::text::serde_as_text;

@@ -7,16 +7,12 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use url::Url;
 
-use super::loose::Loose;
-use super::{
-    Ask, CredentialUse, Effect, Engine, ImageRef, Mount, Name, Network, OnDrift, OnUnlisted,
-    Package, Position, PrivateNetwork, Role, Runtime, Seconds, Size, Source, Start, Transport,
-};
+use super::choices::{Ask, Effect, Engine, OnDrift, OnUnlisted, Role, Runtime, Start, Transport};
+use super::credential::{CredentialUse, Position};
+use super::loose::{Loose, is_default};
+use super::source::{ImageRef, Package, Source};
+use super::{Mount, Name, Network, PrivateNetwork, Seconds, Size};
 use crate::base::net::Host;
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// Every key but `name` is optional, and is left out when it has its default. That keeps a lock
 /// valid when a release adds a key.

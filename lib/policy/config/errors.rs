@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use anyhow::{Error, anyhow};
 
-use crate::base::secrets::shapes;
+use crate::base::secrets::hide_shapes;
 use crate::base::text;
 
 pub fn line_at(text: &str, offset: usize) -> usize {
@@ -15,7 +15,7 @@ pub fn line_at(text: &str, offset: usize) -> usize {
 
 pub fn explain(text: &str, span: Option<Range<usize>>, message: &str) -> Error {
     let message = unknown_word(message).unwrap_or_else(|| message.trim_end().to_owned());
-    let mut message = text::one_line(&text::clip(&shapes::hide(&message), 600)).into_owned();
+    let mut message = text::one_line(&text::clip(&hide_shapes(&message), 600)).into_owned();
     let Some(span) = span else { return anyhow!(message) };
     let line = line_at(text, span.start);
     if let Some(cause) = likely_cause(text.lines().nth(line - 1).unwrap_or_default(), &message) {

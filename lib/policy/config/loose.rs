@@ -50,3 +50,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for LooseVisitor<T> {
         Vec::deserialize(SeqAccessDeserializer::new(items)).map(Loose::List)
     }
 }
+
+/// For `skip_serializing_if`.
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -5,7 +5,7 @@ mod reader;
 mod summary;
 mod verify;
 
-pub use query::{EVENTS, Filter, Line, select};
-pub use reader::{LogFile, log_files};
+pub use query::{EVENTS, Filter, select};
+pub use reader::{LogFile, LogLine, log_files};
 pub use summary::Summary;
 pub use verify::verify;

@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fmt;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use super::LogFile;
+use super::{LogFile, LogLine};
 use crate::base::text::one_line;
 
 pub const EVENTS: [&str; 11] = [
@@ -47,7 +45,7 @@ impl Filter {
         Ok(humantime::format_rfc3339_micros(time).to_string())
     }
 
-    fn selects(&self, line: &Line) -> bool {
+    fn selects(&self, line: &LogLine) -> bool {
         (self.events.is_empty() || self.events.iter().any(|event| event == line.text("event")))
             && self.session.as_ref().is_none_or(|session| session == line.text("session"))
             && self.since.as_ref().is_none_or(|since| line.text("time") >= since.as_str())
@@ -55,58 +53,18 @@ impl Filter {
     }
 }
 
-pub struct Line {
-    /// As the file has it.
-    pub json: String,
-    pub fields: Value,
-}
-
-impl Line {
-    pub fn text(&self, key: &str) -> &str {
-        self.fields[key].as_str().unwrap_or_default()
-    }
-
-    pub fn is_denial(&self) -> bool {
-        self.fields["allowed"] == false || self.text("event") == "server.withheld"
-    }
-}
-
-impl fmt::Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let time = self.text("time").split('.').next().unwrap_or_default();
-        let verdict = if self.is_denial() { " DENIED" } else { "" };
-        let mut line = format!("{time}Z {} {}{verdict}", self.text("server"), self.text("event"));
-        let shown = |key: &str| {
-            !["time", "server", "event", "session", "line", "hash", "format", "allowed"]
-                .contains(&key)
-        };
-        for (key, value) in self
-            .fields
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| shown(key) && !value.is_null())
-        {
-            match value.as_str().filter(|text| !text.is_empty() && !text.contains([' ', '"'])) {
-                Some(word) => line += &format!(" {key}={word}"),
-                None => line += &format!(" {key}={value}"),
-            }
-        }
-        f.write_str(&one_line(&line))
-    }
-}
-
 /// Calls `each` with the selected lines. Only the files of sessions that overlap are open at once.
 pub fn select(
     files: &[LogFile],
     filter: &Filter,
-    mut each: impl FnMut(&Line) -> Result<()>,
+    mut each: impl FnMut(&LogLine) -> Result<()>,
 ) -> Result<()> {
     let wanted = files
         .iter()
         .filter(|file| filter.servers.is_empty() || filter.servers.contains(&file.server));
     // A read error sorts first, so it ends the query at once.
-    let time_of = |line: &Result<Line>| line.as_ref().map_or("", |it| it.text("time")).to_owned();
+    let time_of =
+        |line: &Result<LogLine>| line.as_ref().map_or("", |it| it.text("time")).to_owned();
     let mut readers = Vec::new();
     let mut next_lines = BinaryHeap::<Reverse<(String, usize)>>::new();
     for file in wanted.map(Some).chain([None]) {

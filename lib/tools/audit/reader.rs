@@ -1,16 +1,16 @@
 //! Finding and reading log files, a line at a time.
 
-use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Line;
 use crate::base::files;
 use crate::base::input_limits::MIB;
 use crate::base::places::Places;
+use crate::base::text::one_line;
 use crate::enforce::log::{CLOSED, OPEN};
 
 pub struct LogFile {
@@ -72,12 +72,12 @@ impl LogFile {
     }
 
     /// The lines that can be read as events. `mcp-audit verify` reports the others.
-    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Result<Line>> + use<>> {
+    pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Result<LogLine>> + use<>> {
         let path = self.path.clone();
         Ok(self.lines()?.filter_map(move |json| match json {
             Ok(json) => {
                 let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
-                Some(Ok(Line { json, fields }))
+                Some(Ok(LogLine { json, fields }))
             }
             Err(error) => Some(Err(error).with_context(|| path.display().to_string())),
         }))
@@ -86,5 +86,46 @@ impl LogFile {
     /// The events up to the first that cannot be read, for hints that may be incomplete.
     pub fn events(&self) -> Result<impl Iterator<Item = Value> + use<>> {
         Ok(self.parsed_lines()?.map_while(Result::ok).map(|line| line.fields))
+    }
+}
+
+pub struct LogLine {
+    /// As the file has it.
+    pub json: String,
+    pub fields: Value,
+}
+
+impl LogLine {
+    pub fn text(&self, key: &str) -> &str {
+        self.fields[key].as_str().unwrap_or_default()
+    }
+
+    pub fn is_denial(&self) -> bool {
+        self.fields["allowed"] == false || self.text("event") == "server.withheld"
+    }
+}
+
+impl fmt::Display for LogLine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let time = self.text("time").split('.').next().unwrap_or_default();
+        let verdict = if self.is_denial() { " DENIED" } else { "" };
+        let mut line = format!("{time}Z {} {}{verdict}", self.text("server"), self.text("event"));
+        let shown = |key: &str| {
+            !["time", "server", "event", "session", "line", "hash", "format", "allowed"]
+                .contains(&key)
+        };
+        for (key, value) in self
+            .fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| shown(key) && !value.is_null())
+        {
+            match value.as_str().filter(|text| !text.is_empty() && !text.contains([' ', '"'])) {
+                Some(word) => line += &format!(" {key}={word}"),
+                None => line += &format!(" {key}={value}"),
+            }
+        }
+        f.write_str(&one_line(&line))
     }
 }

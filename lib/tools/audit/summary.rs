@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Line;
+use super::LogLine;
 use crate::base::text::{count, excerpt};
 
 type Counts = BTreeMap<String, u64>;
@@ -29,7 +29,7 @@ struct Totals {
 }
 
 impl Summary {
-    pub fn add(&mut self, line: &Line) {
+    pub fn add(&mut self, line: &LogLine) {
         let totals = self.servers.entry(line.text("server").to_owned()).or_default();
         let add = |counts: &mut Counts, key: &str, number| {
             *counts.entry(key.to_owned()).or_default() += number

@@ -12,7 +12,7 @@ use crate::base::text::count;
 use crate::enforce::log::Chain;
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct Verification {
     pub intact: bool,
     files: usize,
     lines: usize,
@@ -28,8 +28,8 @@ struct Damage {
     problem: &'static str,
 }
 
-pub fn verify(files: &[LogFile]) -> Result<Report> {
-    let mut report = Report { files: files.len(), ..Report::default() };
+pub fn verify(files: &[LogFile]) -> Result<Verification> {
+    let mut report = Verification { files: files.len(), ..Verification::default() };
     for file in files {
         let (good_lines, problem) = follow(file)?;
         report.lines += good_lines;
@@ -75,7 +75,7 @@ fn follow(file: &LogFile) -> Result<(usize, Option<&'static str>)> {
     Ok((good, (!file.is_open && !has_ended).then_some("lines were removed from the end")))
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for Damage { file, line, problem } in &self.damage {
             writeln!(f, "{}:{line}: {problem}", file.display())?;

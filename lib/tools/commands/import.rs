@@ -6,16 +6,16 @@ pub use crate::tools::import::{FileArgs, ImportArgs};
 
 use super::trust::Trust;
 use crate::base::cli::{Exit, output};
-use crate::tools::import::{self, Row, State};
+use crate::tools::import::{self, Progress, Row};
 
 impl Trust {
     /// Ends with 1 if an enabled entry did not get as far as was asked.
     pub fn import(&self, args: &ImportArgs) -> Result<Exit> {
         let falls_short = |row: &Row| match row.state {
-            State::Off => false,
-            State::Wrapped => row.reason.is_some(),
-            State::Ready | State::Imported => args.wrap,
-            State::Unconfined => true,
+            Progress::Off => false,
+            Progress::Wrapped => row.reason.is_some(),
+            Progress::Ready | Progress::Imported => args.wrap,
+            Progress::Unconfined => true,
         };
         let mut is_whole = true;
         import::import(&self.places, args, |report| {

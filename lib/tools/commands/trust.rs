@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 pub use crate::policy::config::Role;
 pub use crate::tools::trust::add::AddArgs;
-pub use crate::tools::trust::proposal::ApprovalArgs;
+pub use crate::tools::trust::decision::ApprovalArgs;
 pub use crate::tools::trust::tools::ToolArgs;
 
 use crate::base::cli::{Exit, Format, Refusal, output};
 use crate::base::places::Places;
 use crate::enforce::approval::{self, Standing};
-use crate::enforce::code::{self, Depth, Pull, State};
+use crate::enforce::code::{self, Depth, Integrity, Pull};
 use crate::enforce::consent;
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{Config, Entry};
@@ -22,8 +22,9 @@ use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
 use crate::policy::workspaces;
 use crate::tools::doctor::Findings;
+use crate::tools::trust::decision::Outcome;
 use crate::tools::trust::list::Listing;
-use crate::tools::trust::proposal::{self, Outcome, Proposal};
+use crate::tools::trust::proposal::{self, Proposal};
 use crate::tools::trust::review::{self, Detail, Review};
 use crate::tools::trust::reviewed::Reviewed;
 use crate::tools::trust::{add, amend, dialog, remove, update};
@@ -70,7 +71,7 @@ impl Trust {
         proposal::pull(spec, Pull::ForThisShell)?;
         self.places.mark_changed()?;
         let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
-        let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(State::Same);
+        let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(Integrity::Same);
         let standing = match is_locked {
             true => "as the lock has it".to_owned(),
             false => format!("and is not approved; {}", approval::advice(name)),

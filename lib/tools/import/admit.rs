@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::translate::{Draft, Key, Origin};
+use super::translate::{Draft, ImportedKey, Origin};
 use crate::enforce::code::{self, Pull};
 use crate::enforce::credentials;
 use crate::policy::config::{
@@ -11,7 +11,7 @@ use crate::policy::config::{
     entries,
 };
 use crate::policy::spec::Catalog;
-use crate::tools::trust::record::Turn;
+use crate::tools::trust::record::EditLock;
 use crate::tools::trust::{hints, proposal, remove};
 use crate::tools::{diagnose, images};
 
@@ -54,8 +54,8 @@ impl Admission {
         Ok(admission)
     }
 
-    fn add_key(&mut self, key: Key, catalog: &Catalog) -> Result<()> {
-        let Key { position, origin, stand_in } = key;
+    fn add_key(&mut self, key: ImportedKey, catalog: &Catalog) -> Result<()> {
+        let ImportedKey { position, origin, stand_in } = key;
         let (source, value) = match origin {
             Origin::Literal(value) => (None, Some(value)),
             Origin::Reference(source) => (Some(source), None),
@@ -95,7 +95,7 @@ impl Admission {
 
     pub fn write(&self, catalog: &Catalog) -> Result<()> {
         let (entry, places) = (&self.entry, &catalog.places);
-        let _turn = Turn::take(places)?;
+        let _turn = EditLock::acquire(places)?;
         config::edit(&places.config, |document| {
             for credential in &self.credentials {
                 credentials::declare(document, credential)?;

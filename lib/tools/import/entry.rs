@@ -11,12 +11,12 @@ use super::file::{ClientFile, Launch, Listed};
 use super::foreign::Foreign;
 use super::readiness::{self, Readiness};
 use super::records::Origins;
-use super::report::{Row, Server, State};
+use super::report::{Progress, Row, Server};
 use super::translate::{Scope, translate};
 use super::wrap;
 use crate::base::cli::output;
 use crate::base::places::{self, Places, from_home};
-use crate::base::secrets::shapes;
+use crate::base::secrets::hide_shapes;
 use crate::base::text;
 use crate::policy::config::{Config, Name};
 use crate::policy::spec::Catalog;
@@ -37,17 +37,17 @@ impl Move<'_> {
         let mut row = Row {
             name: listed.name().to_owned(),
             project: listed.project.clone(),
-            state: if listed.is_disabled() { State::Off } else { State::Unconfined },
+            state: if listed.is_disabled() { Progress::Off } else { Progress::Unconfined },
             server: None,
             reason: None,
             notes: Vec::new(),
         };
         if listed.is_wrapped() {
             let reason = self.check_wrapped(&mut row.notes).err().map(|error| format!("{error:#}"));
-            return (Row { state: State::Wrapped, reason, ..row }, None);
+            return (Row { state: Progress::Wrapped, reason, ..row }, None);
         }
         let launch = self.advance(&mut row).unwrap_or_else(|error| {
-            let reason = shapes::hide(&format!("{error:#}")).into_owned();
+            let reason = hide_shapes(&format!("{error:#}")).into_owned();
             let flag = format!("--network {}=", text::shell_line([listed.name()]));
             row.reason = Some(reason.replace("--network NAME=", &flag));
             None
@@ -89,10 +89,10 @@ impl Move<'_> {
         let load = || Catalog::open(places.clone())?.spec(name.as_str());
         let (mut spec, client) = (load()?, self.file.location.client);
         row.server = Some(Server::of(&spec.entry));
-        if row.state == State::Off && spec.entry.disabled {
+        if row.state == Progress::Off && spec.entry.disabled {
             return Ok(None);
         }
-        row.state = if row.state == State::Off { State::Off } else { State::Imported };
+        row.state = if row.state == Progress::Off { Progress::Off } else { Progress::Imported };
 
         let mut readiness = readiness::of(&spec, client)?;
         if matches!(readiness, Readiness::NeedsApproval) && self.args.wrap && dialog::is_possible()
@@ -108,7 +108,7 @@ impl Move<'_> {
                     row.notes
                         .push(format!("in each other project, run `mcp-trust approve {name}`"));
                 }
-                row.state = State::Ready;
+                row.state = Progress::Ready;
                 return wrap::launch_for(self.file, self.listed, &spec).map(Some);
             }
             Readiness::NeedsApproval => {
@@ -156,7 +156,7 @@ impl Move<'_> {
             admission.write(catalog)?;
         }
         row.server = Some(Server::of(&admission.entry));
-        row.state = if listed.is_disabled() { State::Off } else { State::Imported };
+        row.state = if listed.is_disabled() { Progress::Off } else { Progress::Imported };
         row.notes = admission.notes;
         Ok((!self.args.dry_run).then_some(name))
     }

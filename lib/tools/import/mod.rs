@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 pub use args::{FileArgs, ImportArgs};
-pub use report::{Importing, Row, State};
+pub use report::{Importing, Progress, Row};
 pub use wrap::unwrap;
 
 use crate::base::files::{self, Keeper};
@@ -56,7 +56,7 @@ fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<
     for listed in file.servers().into_iter().filter(is_wanted) {
         let (mut row, launch) = Move { places, args, file, listed: &listed }.make();
         if let Some(launch) = launch.filter(|_| args.wrap) {
-            row.state = State::Wrapped;
+            row.state = Progress::Wrapped;
             ready.push((listed, launch));
         }
         servers.push(row);

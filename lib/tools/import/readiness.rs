@@ -11,9 +11,10 @@ use crate::enforce::code::Pull;
 use crate::policy::config::{Effect, Transport};
 use crate::policy::spec::Spec;
 use crate::tools::audit;
+use crate::tools::trust::decision::ApprovalArgs;
 use crate::tools::trust::dialog;
 use crate::tools::trust::list::{Row, State};
-use crate::tools::trust::proposal::{ApprovalArgs, Proposal};
+use crate::tools::trust::proposal::Proposal;
 
 pub enum Readiness {
     Ready {

@@ -25,7 +25,7 @@ pub struct Row {
     /// In the client's file.
     pub name: String,
     pub project: Option<PathBuf>,
-    pub state: State,
+    pub state: Progress,
     #[serde(flatten)]
     pub server: Option<Server>,
     /// Why it is not wrapped, with the fix.
@@ -35,7 +35,7 @@ pub struct Row {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum Progress {
     /// The client starts it through `mcp-session`.
     Wrapped,
     /// It is approved, and `--wrap` would wrap it.
@@ -72,7 +72,7 @@ impl fmt::Display for Importing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{}: {}", self.file.display(), count(self.servers.len(), "server"))?;
         self.servers.iter().try_for_each(|row| write!(f, "\n{row}"))?;
-        let named = |states: &[State]| {
+        let named = |states: &[Progress]| {
             let rows = self.servers.iter().filter(|row| states.contains(&row.state));
             rows.map(|row| one_line(&row.name)).collect::<Vec<_>>().join(", ")
         };
@@ -84,13 +84,13 @@ impl fmt::Display for Importing {
             )?;
             writeln!(f, "The old file, with any keys in it, is {}", backup.display())?;
         }
-        let bare = named(&[State::Ready, State::Imported, State::Unconfined]);
+        let bare = named(&[Progress::Ready, Progress::Imported, Progress::Unconfined]);
         if !bare.is_empty() {
             write!(f, "{}", layout::hanging("Left as they were, and UNCONFINED: ", &bare))?;
         }
         if self.dry_run {
             writeln!(f, "This was a dry run: the config and the client's file are unchanged.")?;
-        } else if !named(&[State::Ready, State::Imported]).is_empty() {
+        } else if !named(&[Progress::Ready, Progress::Imported]).is_empty() {
             writeln!(f, "To wrap those that are approved: {}", self.to_wrap)?;
         }
         Ok(())
@@ -100,11 +100,11 @@ impl fmt::Display for Importing {
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let state = match self.state {
-            State::Wrapped => "wrapped",
-            State::Ready => "approved, and ready to wrap",
-            State::Imported => "imported",
-            State::Off => "off",
-            State::Unconfined => "NOT imported",
+            Progress::Wrapped => "wrapped",
+            Progress::Ready => "approved, and ready to wrap",
+            Progress::Imported => "imported",
+            Progress::Off => "off",
+            Progress::Unconfined => "NOT imported",
         };
         writeln!(f, "{}: {state}", one_line(&self.name))?;
         let mut line = |label: &str, text: &str| {

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Resolved;
+use super::resolved::Resolved;
 use crate::base::places::{self, Places};
 use crate::base::text::shell_line;
 use crate::enforce::guard::ServerCommand;

@@ -14,7 +14,6 @@ use anyhow::Result;
 
 pub use chain::Chain;
 pub use link::Link;
-use resolved::Resolved;
 
 use crate::base::cli::{Exit, output};
 use crate::base::places;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 
 use super::dialog;
-use super::record::Turn;
+use super::record::EditLock;
 use super::tools::{self, ToolArgs};
 use crate::base::cli::{Refusal, output};
 use crate::base::net::HostRule;
@@ -34,7 +34,7 @@ pub fn approved_manifest(spec: &Spec) -> Result<Manifest> {
 
 /// Turns tools on or off. Only what widens the grants is asked about, and written to the lock.
 pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Result<Spec> {
-    let turn = Turn::take(places)?;
+    let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let (mut new, manifest) = (old.clone(), approved_manifest(&old)?);
     args.apply(&mut new.entry.tools, &manifest)?;
@@ -53,9 +53,9 @@ pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Res
     };
     let wider: Vec<_> = manifest.items(Kind::Tool).filter_map(|(tool, _)| widened(tool)).collect();
     if wider.is_empty() {
-        turn.write_entry(Some(&old.entry), &new.entry)?;
+        edit_lock.write_entry(Some(&old.entry), &new.entry)?;
     } else {
-        approve_change(&turn, &old, &new, &format!("Turn on {}?", wider.join(", ")), yes)?;
+        approve_change(&edit_lock, &old, &new, &format!("Turn on {}?", wider.join(", ")), yes)?;
     }
     Ok(new)
 }
@@ -67,7 +67,7 @@ pub fn allow(
     hosts: Vec<HostRule>,
     yes: bool,
 ) -> Result<Vec<HostRule>> {
-    let turn = Turn::take(places)?;
+    let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let mut new = old.clone();
     let Network::Hosts(listed) = &mut new.entry.network else {
@@ -92,7 +92,7 @@ pub fn allow(
     }
     let names: Vec<_> = added.iter().map(HostRule::to_string).collect();
     let question = format!("Let {name} send anything that it can read to {}?", names.join(", "));
-    approve_change(&turn, &old, &new, &question, yes)?;
+    approve_change(&edit_lock, &old, &new, &question, yes)?;
     Ok(added)
 }
 
@@ -103,7 +103,7 @@ pub fn allow_mounts(
     wanted: &[Mount],
     yes: bool,
 ) -> Result<Vec<Mount>> {
-    let turn = Turn::take(places)?;
+    let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let (mut new, mut added) = (old.clone(), Vec::new());
     for Mount { path, access } in wanted {
@@ -133,7 +133,7 @@ pub fn allow_mounts(
     diagnose::check_mounts(&new)?;
     let is_approved_here = workspaces::is_approved(&old)?;
     let verbs: Vec<_> = added.iter().map(|it| format!("{} {}", it.access, it.path)).collect();
-    approve_change(&turn, &old, &new, &format!("Let {name} {}?", verbs.join(" and ")), yes)?;
+    approve_change(&edit_lock, &old, &new, &format!("Let {name} {}?", verbs.join(" and ")), yes)?;
     if is_approved_here && old.approval.is_some() {
         workspaces::approve(&new)?;
     }
@@ -141,10 +141,16 @@ pub fn allow_mounts(
 }
 
 /// Other edits that wait in the config must not be approved unseen along with this one.
-fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool) -> Result<()> {
+fn approve_change(
+    edit_lock: &EditLock,
+    old: &Spec,
+    new: &Spec,
+    question: &str,
+    yes: bool,
+) -> Result<()> {
     let name = old.name();
     let Some(approval) = &old.approval else {
-        turn.write_entry(Some(&old.entry), &new.entry)?;
+        edit_lock.write_entry(Some(&old.entry), &new.entry)?;
         output::say(format_args!("{name} is not approved yet; {}", approval::advice(name)));
         return Ok(());
     };
@@ -166,7 +172,7 @@ fn approve_change(turn: &Turn, old: &Spec, new: &Spec, question: &str, yes: bool
     if approval.grants.is_of_format_1() {
         grants = grants.in_format_1();
     }
-    turn.approve(Some(&old.entry), &new.entry, &Approval { grants, ..approval.clone() })?;
+    edit_lock.approve(Some(&old.entry), &new.entry, &Approval { grants, ..approval.clone() })?;
     consent::extend(new, more)?;
     new.places.mark_changed()
 }

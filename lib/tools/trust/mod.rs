@@ -3,6 +3,7 @@
 pub mod add;
 pub mod amend;
 pub mod client;
+pub mod decision;
 pub mod dialog;
 pub mod hints;
 pub mod list;

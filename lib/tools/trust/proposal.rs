@@ -1,67 +1,25 @@
 //! What a server would be approved as, and the way from there to the lock.
 
-use std::fmt;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-use clap::Args;
-use serde::Serialize;
-
-use super::client::ClientEntry;
-use super::record::Turn;
-use super::review::{Detail, Review};
-use super::reviewed::{self, Reviewed};
-use super::tools::ToolArgs;
-use super::{dialog, tools};
-use crate::base::cli::{Refusal, output};
-use crate::base::text;
+use super::record::EditLock;
+use super::reviewed::Reviewed;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::guard::{self, Live};
 use crate::enforce::{consent, sandbox};
-use crate::policy::config::{Effect, Entry};
+use crate::policy::config::Entry;
 use crate::policy::lock::{Approval, Code};
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
 use crate::tools::images;
 
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Approval")]
-pub struct ApprovalArgs {
-    /// Approve without asking; without a terminal nothing is approved otherwise
-    #[arg(long, short)]
-    pub yes: bool,
-
-    /// Approve only if the manifest has this hash, as a review printed it
-    #[arg(long, value_name = "HASH")]
-    pub expect: Option<String>,
-
-    /// Show every field of everything that the server declares
-    #[arg(long)]
-    pub full: bool,
-
-    #[command(flatten)]
-    pub tools: ToolArgs,
-}
-
 pub struct Proposal {
     /// With the entry as it would be approved, and the approval that there is now.
     pub spec: Spec,
     /// The entry as the config has it, if it does.
-    written: Option<Entry>,
+    pub(super) written: Option<Entry>,
     pub code: Code,
     pub live: Live,
-}
-
-/// How `add`, `approve` and `update` end.
-#[derive(Serialize)]
-pub struct Outcome {
-    pub approved: bool,
-    review: Review,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub client: Option<ClientEntry>,
-    #[serde(skip)]
-    review_was_shown: bool,
-    #[serde(skip)]
-    summary: String,
 }
 
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
@@ -101,69 +59,16 @@ impl Proposal {
         Ok(Self { spec, written, code, live })
     }
 
-    /// Shows the review and asks, unless `--yes` has answered. Without a terminal and without
-    /// `--yes` the outcome is the review alone.
-    pub fn decide(&mut self, args: &ApprovalArgs) -> Result<Outcome> {
-        self.check_expected(args)?;
-        args.tools.apply(&mut self.spec.entry.tools, &self.live.manifest)?;
-        let detail = if args.full { Detail::Full } else { Detail::Summary };
-        let asks = !args.yes && dialog::is_possible();
-        if asks {
-            let shown = consent::asked(&self.spec)?;
-            dialog::review(self, &detail, args.tools.is_empty())?;
-            if consent::asked(&self.spec)? != shown {
-                bail!(reviewed::not_as_reviewed(self.spec.name(), "script or folder"));
-            }
-            self.check_still_the_same()?;
-        }
-        let review = Review::of(self, &detail)?;
-        let approved = args.yes || asks;
-        if approved {
-            self.record()?;
-        } else {
-            self.note_as_reviewed()?;
-        }
-        let summary = if approved { self.summary() } else { String::new() };
-        Ok(Outcome { approved, review, client: None, review_was_shown: asks, summary })
-    }
-
-    fn check_expected(&self, args: &ApprovalArgs) -> Result<()> {
-        let (name, hash) = (self.spec.name(), self.live.manifest.hash());
-        let bare = |hash: &str| hash.trim().trim_start_matches("sha256:").to_ascii_lowercase();
-        if let Some(expected) = &args.expect {
-            if bare(expected) != bare(&hash) {
-                bail!(Refusal(format!(
-                    "{name} is not approved: its manifest is {hash}, not the expected {}",
-                    text::excerpt(expected)
-                )));
-            }
-        } else if args.yes && self.written.is_some() {
-            self.reviewed().check_server(&self.code, &self.live.manifest)?;
-        }
-        Ok(())
-    }
-
-    /// The person took their time over the review, and the server may have used it.
-    fn check_still_the_same(&self) -> Result<()> {
-        let mut spec = self.spec.clone();
-        spec.approval.take_if(|approval| approval.code != self.code);
-        let again = Self::read(spec, self.written.clone(), Pull::IfNeeded)?;
-        if (&again.code, &again.live.manifest) != (&self.code, &self.live.manifest) {
-            bail!(reviewed::not_as_reviewed(self.spec.name(), "code or manifest"));
-        }
-        Ok(())
-    }
-
     /// A later `--yes` then approves these grants, this code and this manifest, and no others.
     pub fn note_as_reviewed(&self) -> Result<()> {
         self.reviewed().save(&self.code, &self.live.manifest)
     }
 
-    fn reviewed(&self) -> Reviewed<'_> {
+    pub(super) fn reviewed(&self) -> Reviewed<'_> {
         Reviewed::of(&self.spec, self.written.as_ref())
     }
 
-    fn record(&self) -> Result<()> {
+    pub(super) fn record(&self) -> Result<()> {
         let approval = Approval {
             code: self.code.clone(),
             grants: self.spec.grants(),
@@ -171,45 +76,13 @@ impl Proposal {
             protocol: self.live.protocol,
             features: self.live.features,
         };
-        let turn = Turn::take(&self.spec.places)?;
-        turn.approve(self.written.as_ref(), &self.spec.entry, &approval)?;
+        let edit_lock = EditLock::acquire(&self.spec.places)?;
+        edit_lock.approve(self.written.as_ref(), &self.spec.entry, &approval)?;
         let mut approved = self.spec.clone();
         approved.approval = Some(approval);
         consent::give(&approved)?;
         workspaces::approve(&self.spec)?;
         self.reviewed().forget();
         Ok(())
-    }
-
-    fn summary(&self) -> String {
-        let name = self.spec.name();
-        let listed = tools::matching(&self.live.manifest, "*").unwrap_or_default();
-        let effects = listed.iter().map(|(tool, _)| tools::effect_of(&self.spec.entry.tools, tool));
-        let on: Vec<_> = effects.flatten().collect();
-        let confirmed = on.iter().filter(|effect| **effect != Effect::Read).count();
-        let all = text::count(listed.len(), "tool");
-        if on.is_empty() && !listed.is_empty() {
-            output::say(format_args!(
-                "no tool of {name} is on; `mcp-trust tool {name} --read GLOB` turns some on"
-            ));
-        }
-        match confirmed {
-            0 => format!("Approved {name}, with {} of {all} on.", on.len()),
-            _ => format!(
-                "Approved {name}, with {} of {all} on; each call to {confirmed} of them \
-                 must be confirmed.",
-                on.len()
-            ),
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if !self.review_was_shown {
-            writeln!(f, "{}", self.review)?;
-        }
-        writeln!(f, "{}", self.summary)?;
-        self.client.iter().try_for_each(|client| write!(f, "\n{client}"))
     }
 }

@@ -11,13 +11,13 @@ use crate::policy::config::{self, Config, Entry, entries};
 use crate::policy::lock::{Approval, Lock};
 
 /// Proof that other `mcp-trust` commands wait, so that the two files change as one.
-pub struct Turn {
+pub struct EditLock {
     places: Places,
     _others_wait: FolderLock,
 }
 
-impl Turn {
-    pub fn take(places: &Places) -> Result<Self> {
+impl EditLock {
+    pub fn acquire(places: &Places) -> Result<Self> {
         let _others_wait = files::lock_folder(&places.data_folder("reviews")?)?;
         Ok(Self { places: places.clone(), _others_wait })
     }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::record::Turn;
+use super::record::EditLock;
 use super::reviewed;
 use crate::base::places::Places;
 use crate::base::{files, input_limits};
@@ -21,7 +21,7 @@ use crate::policy::workspaces;
 
 /// An entry, an approval or a kept home may be all that there is of the server.
 pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
-    let turn = Turn::take(places)?;
+    let edit_lock = EditLock::acquire(places)?;
     let Catalog { config, lock, .. } = Catalog::open(places.clone())?;
     let (entry, name) = (config.server(name), name.parse::<Name>()?);
     let notes = note_files(places, &name);
@@ -53,7 +53,7 @@ pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     let discarded = sandbox::discard_homes(places, &name)?;
     notes.iter().try_for_each(|note| files::remove_tree(note))?;
     // A large home takes a while, which other commands need not wait for.
-    drop(turn);
+    drop(edit_lock);
     let Some(homes) = discarded else { return Ok(()) };
     files::remove_tree(&homes).with_context(|| {
         format!("`{name}` is removed and no server gets its data, but {} is left", homes.display())

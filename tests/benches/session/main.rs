@@ -7,6 +7,9 @@ mod soak;
 #[path = "../../suite/support/mod.rs"]
 mod support;
 
+#[path = "../statistics.rs"]
+mod statistics;
+
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Instant;
@@ -14,6 +17,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use pipe::Pipe;
+use statistics::median;
 use support::{Run, World, command_path, example_path, rig};
 
 const ROUNDS: usize = 9;
@@ -33,11 +37,6 @@ impl Samples {
     fn median(&self, measure: &'static str, subject: &str) -> f64 {
         median(self.0[&(measure, subject.to_owned())].clone())
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn milliseconds(work: impl FnOnce()) -> f64 {
@@ -152,7 +151,7 @@ fn trials(world: &World) -> Vec<Trial<'_>> {
             samples.add("start", subject, listed);
             let calls =
                 (0..CALLS).map(|_| milliseconds(|| _ = pipe.call("echo", r#"{"text":"hello"}"#)));
-            samples.add("call", subject, median(calls.collect()));
+            samples.add("call", subject, median(calls));
             samples.add("memory", subject, pipe.megabytes("smaps_rollup", "Pss:", |_| true));
         }));
     }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +9,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256, Sha512};
 
+use crate::remote::site::{Out, Request, Site};
 use crate::support::{Ran, Run, World};
 
 /// Lists one tool, whose call returns `ANSWER`, a JavaScript expression.
@@ -57,17 +56,20 @@ pub struct Registry {
     pub address: String,
     pages: Pages,
     scratch: World,
+    _site: Site,
 }
 
 impl Registry {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, pages) = (listener.local_addr().unwrap().to_string(), Pages::default());
+        let pages = Pages::default();
         let served = Arc::clone(&pages);
-        std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|stream| drop(answer(stream, &served)));
-        });
-        Self { address, pages, scratch: World::new() }
+        let site = Site::start(move |request, out| answer(request, out, &served));
+        Self {
+            address: format!("127.0.0.1:{}", site.port),
+            pages,
+            scratch: World::new(),
+            _site: site,
+        }
     }
 
     /// Makes this the person's registry, in their own settings.
@@ -147,8 +149,7 @@ impl Registry {
     }
 
     pub fn publish_file(&self, project: &str, file: &str, content: Vec<u8>) {
-        let hash: String =
-            Sha256::digest(&content).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = hex::encode(Sha256::digest(&content));
         let mut pages = self.pages.lock().unwrap();
         let link = format!("<a href=\"/files/{file}#sha256={hash}\">{file}</a>\n");
         pages.entry(format!("/simple/{project}/")).or_default().extend(link.bytes());
@@ -156,22 +157,20 @@ impl Registry {
     }
 }
 
-fn answer(mut stream: TcpStream, pages: &Pages) -> std::io::Result<()> {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let mut request = head.first().map_or("", String::as_str).split(' ');
-    let (method, path) = (request.next(), request.next().unwrap_or_default());
+fn answer(request: &Request, out: &mut Out, pages: &Pages) {
+    let path = &request.target;
     let page = pages.lock().unwrap().get(path).cloned();
     let status = if page.is_some() { "200 OK" } else { "404 Not Found" };
     let kind = if path.starts_with("/simple") { "text/html" } else { "application/json" };
     let body = page.unwrap_or_default();
-    write!(
-        stream,
+    out.raw(format!(
         "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\
          Cache-Control: no-store\r\nConnection: close\r\n\r\n",
         body.len()
-    )?;
-    if method == Some("HEAD") { Ok(()) } else { stream.write_all(&body) }
+    ));
+    if request.verb != "HEAD" {
+        out.raw(body);
+    }
 }
 
 /// `mcp-trust WORDS…` with no registry settings but those in the world's home.

@@ -3,6 +3,7 @@
 mod client;
 mod mock;
 mod processes;
+mod run;
 mod world;
 
 use std::io::Write;
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 pub use client::{Client, is_error, text_of};
 pub use mock::{Mock, tool};
 pub use processes::{descendants, is_running, running_since, signal};
-pub use world::{Ran, Run, World};
+pub use run::{Ran, Run};
+pub use world::World;
 
 /// How long a test waits for something that should happen. Only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,14 +1,13 @@
 //! A scratch user, with a home, a workspace, a config and data of its own.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Client, PATIENCE, assert_has, command_path, rig};
+use super::{Client, Ran, Run, assert_has, command_path, rig};
 
 pub struct World {
     pub root: PathBuf,
@@ -134,81 +133,5 @@ impl World {
         let text: String = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
         let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         lines.filter(|line| line["event"] == event).collect()
-    }
-}
-
-/// Runs a command to its end, or kills it when patience runs out.
-pub trait Run {
-    fn run_with(&mut self, stdin: impl Into<Vec<u8>>) -> Ran;
-
-    fn run(&mut self) -> Ran {
-        self.run_with("")
-    }
-}
-
-impl Run for Command {
-    fn run_with(&mut self, input: impl Into<Vec<u8>>) -> Ran {
-        self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self.spawn().unwrap_or_else(|error| panic!("{self:?}: {error}"));
-        let (pid, mut stdin, input) = (child.id(), child.stdin.take().unwrap(), input.into());
-        std::thread::spawn(move || stdin.write_all(&input));
-        let (done, finished) = std::sync::mpsc::channel();
-        std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
-        let output = finished.recv_timeout(PATIENCE * 5).unwrap_or_else(|_| {
-            super::signal(pid, nix::sys::signal::SIGKILL);
-            panic!("{self:?} did not end");
-        });
-        Ran {
-            code: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into(),
-            stderr: String::from_utf8_lossy(&output.stderr).into(),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub fn ok(self) -> Self {
-        self.exits(0)
-    }
-
-    #[track_caller]
-    pub fn prints(self, part: &str) -> Self {
-        assert!(
-            self.stdout.contains(part),
-            "expected {part:?} in:\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, part: &str) -> Self {
-        assert_has(&self.stderr, part);
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
-    }
-
-    #[track_caller]
-    pub fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }

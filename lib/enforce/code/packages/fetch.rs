@@ -7,19 +7,31 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-use super::install::Install;
+use super::candidates::{candidate_file, known_code};
+use super::install::{Install, note_config};
 use super::interpreter::{Interpreter, name_in_image};
-use super::{Jobs, candidate_file, known_code, note_config, npm, pypi, tool};
+use super::{Jobs, npm, pypi, tool};
 use crate::base::cli::output;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::base::{files, text};
 use crate::enforce::code::finder::{self, Finder};
 use crate::enforce::code::toolchain::utf8;
-use crate::enforce::code::{Depth, Launch, Pull, records};
+use crate::enforce::code::{Depth, Launch, records};
 use crate::policy::config::{Package, Registry};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
+
+/// How much of a package's install is made anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pull {
+    /// Only what is missing or was changed.
+    IfNeeded,
+    /// Also an install that was made for another interpreter than this shell finds.
+    ForThisShell,
+    /// The tree is resolved again, and becomes the candidate.
+    Newest,
+}
 
 const DRAFT: &str = ".draft-";
 

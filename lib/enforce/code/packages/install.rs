@@ -3,7 +3,7 @@
 //! The lock's hashes are of archives, and what they unpack to differs by platform. So the receipt
 //! holds the hash of the files as they were installed here.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -13,24 +13,16 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::interpreter::{Interpreter, name_in_image};
+use super::programs::{Program, Programs};
 use super::pypi;
 use crate::base::places::Places;
 use crate::base::{digest, text};
+use crate::enforce::code::integrity::MOST_LINES;
 use crate::enforce::code::toolchain::utf8;
 use crate::enforce::code::tree::{self, Listing, Tree};
-use crate::enforce::code::{Depth, Launch, MOST_LINES, records};
+use crate::enforce::code::{Depth, Launch, records};
 use crate::policy::config::{Entry, Package, Registry};
 use crate::policy::lock::Code;
-
-pub type Programs = BTreeMap<String, Program>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Program {
-    /// From the top of the tree.
-    pub file: PathBuf,
-    /// `None` for a program that does not run on the package's interpreter.
-    pub interpreter_options: Option<Vec<String>>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
@@ -199,6 +191,20 @@ fn make_readable(tree: &Path) -> Result<()> {
             Ok(())
         };
         visit().with_context(|| path.display().to_string())?;
+    }
+    Ok(())
+}
+
+/// Every config that has pulled into this data folder, since they share its installs.
+pub fn known_configs(places: &Places) -> Result<BTreeSet<PathBuf>> {
+    let fix = "remove it, and run `mcp-trust pull` with each config before `mcp-sweep --packages`";
+    records::load_or_refuse(&places.data.join("code/configs"), fix)
+}
+
+pub fn note_config(places: &Places) -> Result<()> {
+    let mut configs = known_configs(places)?;
+    if configs.insert(places.config.clone()) {
+        records::save(&places.data.join("code/configs"), &configs)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Jobs, pypi, tool};
+use super::tool::{self, Jobs};
 use crate::base::host_programs::HostPrograms;
 use crate::enforce::code::{Launch, finder};
 use crate::policy::config::Registry;
@@ -82,7 +82,7 @@ fn find_python(host: &HostPrograms, oldest: Option<&str>) -> Result<PathBuf> {
     let chosen = env::var("UV_PYTHON").ok().filter(|request| !request.is_empty());
     // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.
     let request = chosen.unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
-    let found = tool::run(pypi::uv(host)?.args([
+    let found = tool::run(tool::uv(host)?.args([
         "python",
         "find",
         "--system",

@@ -2,48 +2,33 @@
 //!
 //! Only approval writes the lock. Until then a resolved tree is a candidate in the data folder.
 
+mod candidates;
 mod fetch;
 mod install;
 mod interpreter;
 mod npm;
+mod programs;
 mod pypi;
 mod tool;
 mod variables;
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-pub use fetch::{exact_package, pull};
-use install::{Install, Receipt};
+use candidates::known_code;
+pub use fetch::{Pull, exact_package, pull};
+use install::{Install, Receipt, known_configs};
+pub use tool::Jobs;
 pub use variables::documented_variables;
 
-use super::{Depth, Launch, State, records};
+use super::{Depth, Integrity, Launch};
+use crate::base::files;
 use crate::base::places::Places;
-use crate::base::{digest, files};
-use crate::policy::config::{ImageRef, Package};
+use crate::policy::config::Package;
 use crate::policy::lock::Code;
 use crate::policy::spec::{Catalog, Spec};
-
-/// Runs one program in the entry's sandbox, with no mounts and no credentials. The folder, if
-/// there is one, is writable and is where the program starts.
-pub type Jobs<'a> = &'a dyn Fn(Launch, Option<&Path>) -> Result<Output>;
-
-/// The tree that the lock holds for the entry's package, or else the candidate for it.
-fn known_code(spec: &Spec, package: &Package) -> Result<Option<Code>> {
-    match spec.approval.as_ref().map(|approval| &approval.code) {
-        Some(locked) if locked.package() == Some(package) => Ok(Some(locked.clone())),
-        _ => records::load(&candidate_file(&spec.places, package, spec.entry.base_image.as_ref())),
-    }
-}
-
-fn candidate_file(places: &Places, package: &Package, base_image: Option<&ImageRef>) -> PathBuf {
-    let image = base_image.map(ImageRef::to_string).unwrap_or_default();
-    places.data.join("code/candidates").join(digest::file_name_for(format!("{package} {image}")))
-}
 
 /// The install, its receipt and a hold on it, or in words what is missing.
 fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt, File), String>> {
@@ -73,20 +58,20 @@ pub fn launch(spec: &Spec, package: &Package) -> Result<Launch> {
     }
 }
 
-pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> Result<State> {
+pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> Result<Integrity> {
     if approved.package() != Some(package) {
         let before = approved.package().map_or("another source".to_owned(), Package::to_string);
-        return Ok(State::Differs(vec![format!("{package} is not approved; {before} was")]));
+        return Ok(Integrity::Differs(vec![format!("{package} is not approved; {before} was")]));
     }
     let (install, receipt, _held) = match installed(spec, package)? {
         Ok(found) => found,
-        Err(missing) => return Ok(State::Missing(missing)),
+        Err(missing) => return Ok(Integrity::Missing(missing)),
     };
-    Ok(install.changes(&receipt, depth)?.map_or(State::Same, |mut lines| {
+    Ok(install.changes(&receipt, depth)?.map_or(Integrity::Same, |mut lines| {
         let name = spec.name();
         let what = format!("the installed files of {package} were changed");
         lines.insert(0, format!("{what}; `mcp-trust pull {name}` installs them again"));
-        State::Differs(lines)
+        Integrity::Differs(lines)
     }))
 }
 
@@ -132,18 +117,4 @@ fn needed_by(catalog: &Catalog) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(needed)
-}
-
-/// Every config that has pulled into this data folder, since they share its installs.
-fn known_configs(places: &Places) -> Result<BTreeSet<PathBuf>> {
-    let fix = "remove it, and run `mcp-trust pull` with each config before `mcp-sweep --packages`";
-    records::load_or_refuse(&places.data.join("code/configs"), fix)
-}
-
-fn note_config(places: &Places) -> Result<()> {
-    let mut configs = known_configs(places)?;
-    if configs.insert(places.config.clone()) {
-        records::save(&places.data.join("code/configs"), &configs)?;
-    }
-    Ok(())
 }

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::install::{Program, Programs};
 use super::interpreter::Interpreter;
+use super::programs::{Program, Programs};
 use super::tool;
 use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;

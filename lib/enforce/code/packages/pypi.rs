@@ -10,13 +10,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::install::{Program, Programs};
 use super::interpreter::Interpreter;
-use super::tool;
+use super::programs::{Program, Programs};
+use super::tool::{self, uv};
 use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
-use crate::enforce::code::finder;
 use crate::policy::config::{Package, Registry};
 use crate::policy::lock::{Code, PypiPackage};
 
@@ -25,17 +24,6 @@ pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
 const LIST: &str = "requirements.txt";
-
-/// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
-pub fn uv(host: &HostPrograms) -> Result<Command> {
-    let mut command = finder::on_host(host, "uv")
-        .context("a PyPI package is installed with uv (`pipx install uv`)")?;
-    command.current_dir("/").arg("--no-python-downloads");
-    for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
-        command.env_remove(name);
-    }
-    Ok(command)
-}
 
 /// Without `wanted`, the newest release. `scratch` is an empty folder.
 pub fn resolve(

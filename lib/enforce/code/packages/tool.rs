@@ -1,5 +1,6 @@
 //! Running the person's npm, uv or interpreter, and telling them how it goes.
 
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
@@ -8,9 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use crate::base::cli::output;
-use crate::base::secrets::shapes;
+use crate::base::host_programs::HostPrograms;
+use crate::base::secrets::hide_shapes;
 use crate::base::text;
+use crate::enforce::code::{Launch, finder};
 use crate::os::process::describe_exit;
+
+/// Runs one program in the entry's sandbox, with no mounts and no credentials. The folder, if
+/// there is one, is writable and is where the program starts.
+pub type Jobs<'a> = &'a dyn Fn(Launch, Option<&Path>) -> Result<Output>;
 
 const REMIND_EVERY: Duration = Duration::from_secs(10);
 const ERROR_LINES: usize = 20;
@@ -43,11 +50,22 @@ pub fn run(command: &mut Command) -> Result<String> {
 pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
     if !ran.status.success() {
         let said = String::from_utf8_lossy(&ran.stderr);
-        let said = shapes::hide(&said);
+        let said = hide_shapes(&said);
         let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
         let tail = lines[lines.len().saturating_sub(ERROR_LINES)..].iter();
         let tail: String = tail.map(|line| format!("\n  | {}", text::clip(line, 500))).collect();
         bail!("{program} {}{tail}", describe_exit(ran.status));
     }
     Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
+}
+
+/// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
+pub fn uv(host: &HostPrograms) -> Result<Command> {
+    let mut command = finder::on_host(host, "uv")
+        .context("a PyPI package is installed with uv (`pipx install uv`)")?;
+    command.current_dir("/").arg("--no-python-downloads");
+    for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
+        command.env_remove(name);
+    }
+    Ok(command)
 }

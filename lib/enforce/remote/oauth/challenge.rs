@@ -2,20 +2,11 @@
 
 use std::mem;
 
-use anyhow::{Context, Result};
-use serde_json::json;
+use anyhow::Result;
 use ureq::http::header::WWW_AUTHENTICATE;
-use ureq::http::{HeaderMap, Method, StatusCode};
 
-use crate::base::json::Object;
 use crate::enforce::credentials::login::Account;
-use crate::enforce::remote::endpoint::{Endpoint, reach_of};
-use crate::enforce::remote::keys::Keys;
-use crate::enforce::remote::line::{Line, Patience};
-use crate::enforce::remote::mirror::Mirrors;
 use crate::enforce::remote::reply::Reply;
-use crate::mcp::protocol::{self, Revision, meta};
-use crate::policy::config::Entry;
 
 const SCOPES: usize = 256;
 
@@ -103,38 +94,6 @@ pub fn note_wanted(account: &Account, scopes: &[String]) -> Result<bool> {
     }
     add_scopes(&mut grant.wanted_scopes, lacking);
     writer.write(&login).map(|()| true)
-}
-
-/// Whether the server refuses a client that has no credential.
-pub fn needs_login(entry: &Entry) -> Result<bool> {
-    Ok(probe(entry)?.is_some())
-}
-
-/// Asks for the tools with no credential. `None` if the server does not object to that.
-pub fn probe(entry: &Entry) -> Result<Option<Challenge>> {
-    let endpoint = Endpoint::new(entry, Keys::none(&entry.name))?;
-    let (url, line) = (&endpoint.url, Line::new(&reach_of(entry)?));
-    line.wait_for(Patience::of(entry.start_timeout()));
-    let send = |method, headers, body: &str| {
-        (endpoint.exchange(&line, &method, url, headers, body))
-            .with_context(|| format!("{} at {}", entry.name, url.authority()))
-    };
-
-    // A modern request opens no session, and servers of any age look for the token first.
-    let (version, method) = (Revision::MODERN.name(), "tools/list");
-    let params = json!({"_meta": {
-        meta::VERSION: version,
-        meta::CLIENT_CAPABILITIES: {},
-        meta::CLIENT_INFO: {"name": "mcp-confine", "version": env!("CARGO_PKG_VERSION")},
-    }});
-    let headers = Mirrors::default().headers(version, method, &Object::default())?;
-    let request = protocol::request("0", method, Some(&params.to_string()));
-    let mut reply = send(Method::POST, headers, &request)?;
-    if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
-        reply = send(Method::GET, HeaderMap::new(), "")?;
-    }
-    Ok((reply.status == StatusCode::UNAUTHORIZED)
-        .then(|| Challenge::of(&reply).unwrap_or_default()))
 }
 
 #[cfg(test)]

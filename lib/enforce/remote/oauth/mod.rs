@@ -3,17 +3,14 @@
 //! Only `login` ever involves the person. A session refreshes tokens, and otherwise says which
 //! command to run.
 
-mod browser;
-mod challenge;
-mod client;
-mod discovery;
-mod issued;
-mod login;
+pub(super) mod challenge;
+pub(super) mod client;
+pub(super) mod discovery;
+pub(super) mod issued;
 mod logout;
 mod refresh;
-mod web;
+pub(super) mod web;
 
-pub use challenge::{Challenge, needs_login, note_wanted};
-pub use login::{LoginOptions, login};
+pub use challenge::{Challenge, note_wanted};
 pub use logout::logout;
 pub use refresh::{finish_refreshes, refresh, token_for_one_request};

@@ -13,8 +13,9 @@ use url::Url;
 use crate::base::input_limits::MIB;
 use crate::base::net::{Reach, shown};
 use crate::base::text::excerpt;
-use crate::enforce::remote::line::{Line, Patience};
+use crate::enforce::remote::connection::Connection;
 use crate::enforce::remote::reply::Reply;
+use crate::enforce::remote::timeout::Timeout;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const DOCUMENT_BYTES: usize = MIB;
@@ -22,7 +23,7 @@ const REDIRECTS: usize = 3;
 
 pub struct Web {
     reach: Reach,
-    line: Line,
+    connection: Connection,
 }
 
 /// An answer to a POST.
@@ -33,14 +34,14 @@ pub struct Answer {
 
 /// How OAuth says no (RFC 6749, section 5.2).
 #[derive(Deserialize)]
-pub struct Complaint {
+pub struct ErrorResponse {
     pub error: String,
     pub error_description: Option<String>,
 }
 
 impl Web {
     pub fn new(reach: &Reach) -> Self {
-        Self { reach: reach.clone(), line: Line::new(reach) }
+        Self { reach: reach.clone(), connection: Connection::new(reach) }
     }
 
     /// A URL that the server wrote, if it passes the checks that need no look-up.
@@ -91,14 +92,14 @@ impl Web {
 
     fn send(&self, method: &Method, url: &Url, mut with: HeaderMap, body: &str) -> Result<Reply> {
         with.insert(ACCEPT, HeaderValue::from_static("application/json"));
-        self.line.wait_for(Patience::of(PATIENCE));
-        self.line.send(method, url, with, body).with_context(|| shown(url))
+        self.connection.set_timeout(Timeout::of(PATIENCE));
+        self.connection.send(method, url, with, body).with_context(|| shown(url))
     }
 }
 
 impl Answer {
     /// Some servers complain with a status of 200.
-    pub fn complaint(&self) -> Option<Complaint> {
+    pub fn complaint(&self) -> Option<ErrorResponse> {
         serde_json::from_slice(&self.body).ok()
     }
 
@@ -112,7 +113,7 @@ impl Answer {
     }
 }
 
-impl std::fmt::Display for Complaint {
+impl std::fmt::Display for ErrorResponse {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&excerpt(&self.error))?;
         self.error_description.as_ref().map_or(Ok(()), |more| write!(f, " ({})", excerpt(more)))

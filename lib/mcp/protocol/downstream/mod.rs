@@ -25,12 +25,12 @@ pub enum Incoming {
 
 pub struct Downstream {
     output: LineWriter,
-    state: Mutex<State>,
+    state: Mutex<ClientState>,
     all_answered: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct ClientState {
     /// From `initialize`.
     legacy: Option<ClientTerms>,
     legacy_interest: Interest,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::base::cli::{Exit, output};
 use crate::base::input_limits::{self, KIB, describe_bytes};
-use crate::base::secrets::shapes;
+use crate::base::secrets::hide_shapes;
 use crate::base::{files, text};
 use crate::enforce::credentials::{self, Question, Verdict};
 use crate::policy::config::Config;
@@ -69,5 +69,5 @@ pub fn check(places: &PlaceArgs) -> Result<Exit> {
 
 fn parse_question(line: Vec<u8>) -> Result<Question> {
     serde_json::from_str(&files::decode(line)?)
-        .map_err(|error| anyhow!(text::excerpt(&shapes::hide(&error.to_string()))))
+        .map_err(|error| anyhow!(text::excerpt(&hide_shapes(&error.to_string()))))
 }

@@ -10,7 +10,9 @@ use crate::base::net::Host;
 use crate::base::places::Places;
 use crate::enforce::credentials;
 use crate::enforce::credentials::login::{Account, hand_over_margin};
-use crate::enforce::remote::oauth::{self, LoginOptions};
+use crate::enforce::remote;
+use crate::enforce::remote::LoginOptions;
+use crate::enforce::remote::oauth;
 use crate::os::process;
 use crate::policy::config::{
     self, Binding, Config, Credential, CredentialSource, Entry, Name, Position,
@@ -56,7 +58,7 @@ pub fn login(places: &PlaceArgs, args: &LoginArgs) -> Result<Exit> {
     match (declared, server, &args.url) {
         (Some(credential), _, _) => {
             let service = service_of(&places, &config, credential, args)?;
-            oauth::login(&places, credential, &service, &args.options)?;
+            remote::login(&places, credential, &service, &args.options)?;
         }
         (None, Some(entry), None) if entry.url.is_some() => {
             add_login(&places, &config, entry, args)?
@@ -67,7 +69,7 @@ pub fn login(places: &PlaceArgs, args: &LoginArgs) -> Result<Exit> {
         ),
         (None, None, Some(url)) => {
             let service = entry_for(name.clone(), url, args.private_network)?;
-            oauth::login(&places, &name, &service, &args.options)?;
+            remote::login(&places, &name, &service, &args.options)?;
             config::edit(&places.config, |file| credentials::declare(file, &of_oauth(&name)))?;
         }
         (None, None, None) => return Err(unknown(&config, &name)),
@@ -158,7 +160,7 @@ fn add_login(places: &Places, config: &Config, entry: &Entry, args: &LoginArgs) 
         !config.credentials.iter().any(|it| it.name == credential && *it != of_oauth(&credential)),
         "there is already another kind of credential named `{credential}`"
     );
-    oauth::login(places, &credential, entry, &args.options)?;
+    remote::login(places, &credential, entry, &args.options)?;
     let binding = Binding {
         class: credential.clone(),
         host: Host::of_url(entry.url.as_ref().context("it has no `url`")?)?,

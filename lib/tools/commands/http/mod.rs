@@ -5,7 +5,7 @@ mod login;
 use anyhow::{Context, Result, ensure};
 use url::Url;
 
-pub use crate::enforce::remote::oauth::LoginOptions;
+pub use crate::enforce::remote::LoginOptions;
 pub use login::{LoginArgs, LogoutArgs, RefreshArgs, login, logout, refresh};
 
 use crate::base::cli::Exit;

@@ -9,7 +9,8 @@ use jsonc_parser::tokens::{Token, TokenAndRange};
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions, ParseResult};
 use serde_json::{Map, Value};
 
-use super::{Launch, is_launch_key, line_ending};
+use super::launch::{Launch, is_launch_key};
+use crate::base::files::line_ending;
 
 /// What editors accept, and no more: a file that its client refuses is not guessed at.
 const DIALECT: ParseOptions = ParseOptions {

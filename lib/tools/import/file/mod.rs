@@ -1,6 +1,7 @@
 //! A client's config file: the servers in it, and edits that leave the rest as it is.
 
 mod json;
+mod launch;
 mod toml;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,9 @@ use serde_json::{Map, Value};
 
 use super::clients::{Client, Location};
 use crate::base::{files, input_limits, places};
+
+use launch::is_launch_key;
+pub use launch::{Launch, launch_of};
 
 /// Claude Code keeps its history beside its servers.
 const MOST_BYTES: usize = 64 * input_limits::MIB;
@@ -22,19 +26,6 @@ const SERVER_MAPS: [&[&str]; 6] = [
     &["mcp", "servers"],
     &["mcp"],
 ];
-
-/// The keys that say how a server is reached. Wrapping replaces these and keeps all others, such
-/// as time-outs and tool filters.
-#[rustfmt::skip]
-const LAUNCH_KEYS: [&str; 26] = [
-    "type", "transport", "transportType", "command", "args", "env", "environment", "env_vars",
-    "envFile", "cwd", "url", "httpUrl", "serverUrl", "headers", "headersHelper", "http_headers",
-    "env_http_headers", "http_headers_helper", "bearer_token_env_var", "bearer_token", "oauth",
-    "auth", "authProviderType", "dev", "sandbox", "sandboxEnabled",
-];
-
-/// Launch keys with their values, in the order in which they are written.
-pub type Launch = Vec<(String, Value)>;
 
 pub struct ClientFile {
     pub location: Location,
@@ -179,15 +170,6 @@ fn program_of(entry: &Value) -> Option<&Path> {
     command.as_str().or(command[0].as_str()).or(command["path"].as_str()).map(Path::new)
 }
 
-pub fn launch_of(entry: &Value) -> Launch {
-    let present = |key: &&str| Some((key.to_string(), entry.get(key)?.clone()));
-    LAUNCH_KEYS.iter().filter_map(present).collect()
-}
-
-fn is_launch_key(key: &str) -> bool {
-    LAUNCH_KEYS.contains(&key)
-}
-
 fn is_toml(location: &Location) -> bool {
     location.client == Some(Client::Codex)
         || location.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
@@ -195,14 +177,6 @@ fn is_toml(location: &Location) -> bool {
 
 fn at<'a>(root: &'a Value, keys: &[impl AsRef<str>]) -> Option<&'a Value> {
     keys.iter().try_fold(root, |value, key| value.get(key.as_ref()))
-}
-
-fn line_ending(text: &str) -> &'static str {
-    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
-        "\r\n"
-    } else {
-        "\n"
-    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use toml_edit::{Decor, DocumentMut, Item, Key, RawString, TableLike};
 
-use super::{Launch, is_launch_key, line_ending};
+use super::launch::{Launch, is_launch_key};
+use crate::base::files::line_ending;
 use crate::policy::config::entries;
 
 /// The parser's own message would quote the line, which may hold a key.

@@ -1,25 +1,12 @@
 //! Telling keys from plain values, and keeping them out of the config.
 
 use anyhow::{Result, ensure};
-use secrecy::SecretString;
 
-use super::known::Known;
-use super::{Draft, Scope};
+use super::known::ServerHints;
+use super::{Draft, ImportedKey, Origin, Scope};
 use crate::base::secrets::{looks_like_key, names_a_secret, with_option_names};
 use crate::policy::config::{CredentialSource, Position};
 use crate::tools::import::placeholders::{self, Piece};
-
-pub struct Key {
-    pub position: Position,
-    pub origin: Origin,
-    pub stand_in: bool,
-}
-
-pub enum Origin {
-    /// It was in the client's file, and goes into the store.
-    Literal(SecretString),
-    Reference(CredentialSource),
-}
 
 /// `text` is the value of the variable, header, parameter or option `name`.
 ///
@@ -50,7 +37,7 @@ impl Draft {
             }
             _ => Origin::Literal(scope.expand(text, &mut self.notes)?.into()),
         };
-        self.keys.push(Key { position, origin, stand_in: false });
+        self.keys.push(ImportedKey { position, origin, stand_in: false });
         Ok(())
     }
 
@@ -58,7 +45,7 @@ impl Draft {
         &mut self,
         name: &str,
         text: &str,
-        known: Known,
+        known: ServerHints,
         scope: &Scope,
     ) -> Result<()> {
         if is_key(name, text, scope) {

@@ -4,7 +4,7 @@ use crate::policy::config::Package;
 use crate::tools::import::foreign::Variables;
 
 #[derive(Clone, Copy, Default)]
-pub struct Known {
+pub struct ServerHints {
     /// Whether its job is to change the paths that it is given.
     pub writes: bool,
     /// Whether it has nothing to work on unless it is given a path.
@@ -18,7 +18,7 @@ pub struct Known {
     api_key: &'static str,
 }
 
-impl Known {
+impl ServerHints {
     /// `source` is a package or an image.
     pub fn of(source: Option<&str>) -> Self {
         let source = source.unwrap_or_default();

@@ -1,6 +1,7 @@
 //! From a client's entry to one of ours. Nothing is fetched, started or written here.
 
 mod container;
+mod draft;
 mod env_file;
 mod keys;
 mod known;
@@ -13,15 +14,14 @@ mod words;
 
 use anyhow::{Context, Result, ensure};
 
-pub use keys::{Key, Origin};
+pub use draft::{Draft, ImportedKey, Origin};
 pub use scope::Scope;
 
 use super::foreign::{Foreign, Variables};
 use crate::base::net::HostRule;
-use crate::base::{files, input_limits};
 use crate::policy::config::{Entry, Name, Network};
 use env_file::Reader;
-use known::Known;
+use known::ServerHints;
 use launchers::Launcher;
 
 /// The sandbox sets these itself, and the host's values would mean nothing inside.
@@ -30,17 +30,6 @@ const SET_BY_THE_SANDBOX: [&str; 9] = [
     "PATH", "HOME", "TMPDIR", "NODE_PATH", "VIRTUAL_ENV", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
     "NO_PROXY",
 ];
-
-/// An entry whose package or image is not pinned yet.
-pub struct Draft {
-    pub entry: Entry,
-    /// As `mcp-trust add` takes it, perhaps with no version.
-    pub package: Option<String>,
-    /// Perhaps a tag.
-    pub image: Option<String>,
-    pub keys: Vec<Key>,
-    pub notes: Vec<String>,
-}
 
 /// `hosts` are those that the person named for it.
 pub fn translate(name: Name, foreign: Foreign, scope: &Scope, hosts: &[String]) -> Result<Draft> {
@@ -85,7 +74,7 @@ impl Draft {
             Launcher::Local(program) => args = local::fill(self, &program, args, scope)?,
         }
 
-        let known = Known::of(self.package.as_deref().or(self.image.as_deref()));
+        let known = ServerHints::of(self.package.as_deref().or(self.image.as_deref()));
         known.move_key_to_variable(&mut args, &mut env);
         self.fill_args(&args, scope)?;
         for (name, value) in &env {
@@ -100,13 +89,6 @@ impl Draft {
             None => reach::propose_mounts(self, known, scope)?,
         }
         if is_offline { Ok(()) } else { reach::propose_hosts(self, known) }
-    }
-
-    fn read_env_file(&mut self, written: &str, reader: Reader, scope: &Scope) -> Result<Variables> {
-        let path = scope.path(written, &mut self.notes)?;
-        let text = files::read_existing(&path, input_limits::CONFIG_BYTES)?;
-        self.notes.push(format!("the variables of {} were copied", path.display()));
-        env_file::parse(&text, reader).with_context(|| path.display().to_string())
     }
 
     fn settle_network(&mut self, named: &[String]) -> Result<()> {

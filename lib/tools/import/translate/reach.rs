@@ -7,7 +7,7 @@ use anyhow::Result;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::known::Known;
+use super::known::ServerHints;
 use super::local::spell;
 use super::scope::WORKSPACE;
 use super::{Draft, Origin, Scope};
@@ -31,7 +31,7 @@ pub fn split_option(word: &str) -> (&str, &str) {
     word.split_at(equals.map_or(0, |at| at + 1))
 }
 
-pub fn propose_mounts(draft: &mut Draft, known: Known, scope: &Scope) -> Result<()> {
+pub fn propose_mounts(draft: &mut Draft, known: ServerHints, scope: &Scope) -> Result<()> {
     let (mut args, mut env) = (mem::take(&mut draft.entry.args), mem::take(&mut draft.entry.env));
     for word in args.iter_mut().chain(env.values_mut()) {
         let (option, value) = split_option(word);
@@ -57,7 +57,12 @@ pub fn propose_mounts(draft: &mut Draft, known: Known, scope: &Scope) -> Result<
 
 /// Mounts the folder that a word names, if it names one. Gives the word as the server needs it,
 /// since it starts in another folder and has another home.
-fn mount_for(draft: &mut Draft, word: &str, known: Known, scope: &Scope) -> Result<Option<String>> {
+fn mount_for(
+    draft: &mut Draft,
+    word: &str,
+    known: ServerHints,
+    scope: &Scope,
+) -> Result<Option<String>> {
     let is_absolute = word.starts_with(['/', '~']);
     let is_plainly_a_path = is_absolute
         || [".", ".."].contains(&word)
@@ -111,7 +116,7 @@ pub fn add_mount(
     Ok(())
 }
 
-pub fn propose_hosts(draft: &mut Draft, known: Known) -> Result<()> {
+pub fn propose_hosts(draft: &mut Draft, known: ServerHints) -> Result<()> {
     let entry = &draft.entry;
     let mut rules: Vec<HostRule> =
         known.hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?;

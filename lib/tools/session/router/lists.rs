@@ -11,7 +11,7 @@ use crate::mcp::protocol::{Answer, Failure, Request, code, next_id};
 use crate::os::Locked;
 
 /// After this long a member's last list is used. Its guard still checks every call.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The cursor of each member that has more resources, by the member's index.
 type Cursors = BTreeMap<usize, String>;
@@ -121,7 +121,7 @@ impl Router {
                 next_id(),
                 method,
                 &params,
-                Some(PATIENCE),
+                Some(LIST_TIMEOUT),
                 move |reply| {
                     if !matches!(reply, Err(Failure::TimedOut(_))) {
                         let _ = sender.send((index, reply.ok().map(str::to_owned)));

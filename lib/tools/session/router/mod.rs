@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Chain, Link, Resolved};
+use super::resolved::Resolved;
+use super::{Chain, Link};
 use crate::base::cli::{Exit, output};
 use crate::base::input_limits;
 use crate::base::json::{Object, ObjectWriter};
@@ -26,7 +27,7 @@ use owners::Owners;
 
 /// How long the client's first answer waits for slow servers. It is under the ten seconds that the
 /// least patient client allows; a server that is later is announced by a change notice.
-const PATIENCE: Duration = Duration::from_secs(8);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
 
 struct Member {
     name: String,
@@ -39,12 +40,12 @@ struct Router {
     client: Downstream,
     /// It only grows, so an index names one member for good.
     members: Mutex<Vec<&'static Member>>,
-    state: Mutex<State>,
+    state: Mutex<Routing>,
     member_is_ready: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Routing {
     /// When the guards were first greeted.
     greeted_at: Option<Instant>,
     /// The params of their last greeting, for a member that joins later.
@@ -77,9 +78,9 @@ pub fn serve(chain: &Chain, servers: &[&str], mut follower: Option<Follower>) ->
     os::process::on_termination(move || _ = signalled.send(Exit::Yes))?;
     thread::spawn(move || {
         router.client.serve(limit, |incoming| router.take(incoming));
-        router
-            .client
-            .drain(|| router.state.locked().greeted_at.is_some_and(|at| at.elapsed() < PATIENCE));
+        router.client.drain(|| {
+            router.state.locked().greeted_at.is_some_and(|at| at.elapsed() < GREETING_TIMEOUT)
+        });
         closed.send(Exit::Yes)
     });
 
@@ -232,8 +233,8 @@ impl Router {
     /// The members that have answered, once all have or patience has run out.
     fn ready_members(&self) -> Vec<usize> {
         let state = self.state.locked();
-        let left =
-            PATIENCE.saturating_sub(state.greeted_at.map_or(Duration::ZERO, |at| at.elapsed()));
+        let left = GREETING_TIMEOUT
+            .saturating_sub(state.greeted_at.map_or(Duration::ZERO, |at| at.elapsed()));
         let waited = self
             .member_is_ready
             .wait_timeout_while(state, left, |state| state.ready.len() < self.members().len());

@@ -9,9 +9,9 @@ use super::keys::KeyArgs;
 use crate::base::places::{Places, from_home};
 use crate::base::secrets;
 use crate::base::text::excerpt;
-use crate::enforce::remote::oauth::LoginOptions;
+use crate::enforce::remote::LoginOptions;
 use crate::policy::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
-use crate::tools::trust::proposal::ApprovalArgs;
+use crate::tools::trust::decision::ApprovalArgs;
 
 #[derive(Args, Clone, Debug)]
 pub struct AddArgs {

@@ -10,7 +10,8 @@ use crate::base::net::Host;
 use crate::base::places::Places;
 use crate::base::secrets;
 use crate::enforce::credentials;
-use crate::enforce::remote::oauth::{self, LoginOptions};
+use crate::enforce::remote;
+use crate::enforce::remote::LoginOptions;
 use crate::policy::config::{
     self, Binding, Config, Credential, CredentialSource, CredentialUse, Entry, Name, Position,
 };
@@ -170,13 +171,13 @@ impl Keys {
     pub fn set_up(&self, places: &Places, entry: &Entry, login: &LoginOptions) -> Result<()> {
         for credential in &self.credentials {
             if self.is_new_login {
-                oauth::login(places, &credential.name, entry, login)?;
+                remote::login(places, &credential.name, entry, login)?;
                 continue;
             }
             let Err(missing) = credentials::fetch(places, credential) else { continue };
             match &credential.source {
                 Some(CredentialSource::OAuth) => {
-                    oauth::login(places, &credential.name, entry, login)?
+                    remote::login(places, &credential.name, entry, login)?
                 }
                 Some(CredentialSource::Env(_) | CredentialSource::File(_)) => return Err(missing),
                 _ if !credential.command.is_empty() => return Err(missing),

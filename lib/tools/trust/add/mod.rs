@@ -9,14 +9,15 @@ pub use args::AddArgs;
 use keys::Keys;
 
 use super::client::ClientEntry;
-use super::proposal::{Outcome, Proposal};
-use super::record::Turn;
+use super::decision::Outcome;
+use super::proposal::Proposal;
+use super::record::EditLock;
 use super::{dialog, hints, remove};
 use crate::base::cli::output;
 use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::consent::{self, Kind};
-use crate::enforce::remote::oauth;
+use crate::enforce::remote;
 use crate::policy::config::{self, Entry};
 use crate::policy::spec::Catalog;
 use crate::tools::{diagnose, images};
@@ -40,7 +41,7 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;
     if entry.url.is_none() {
         diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
-    } else if keys.credentials.is_empty() && oauth::needs_login(&entry)? {
+    } else if keys.credentials.is_empty() && remote::needs_login(&entry)? {
         output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
         keys = Keys::plan_login(&mut entry, &catalog.config)?;
     }
@@ -79,7 +80,7 @@ fn review_and_write(places: &Places, entry: Entry, args: &AddArgs) -> Result<Out
     if outcome.approved {
         outcome.client = Some(client);
     } else {
-        Turn::take(places)?.write_entry(None, &proposal.spec.entry)?;
+        EditLock::acquire(places)?.write_entry(None, &proposal.spec.entry)?;
     }
     Ok(outcome)
 }

@@ -36,12 +36,12 @@ const WORDED: [&str; 16] = [
 
 #[derive(Serialize)]
 pub struct Granted {
-    grants: Vec<Line>,
+    grants: Vec<GrantLine>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct GrantLine {
     about: &'static str,
     text: String,
 }
@@ -75,7 +75,7 @@ impl Granted {
     }
 
     pub fn add(&mut self, about: &'static str, text: impl AsRef<str>) {
-        self.grants.push(Line { about, text: text::one_line(text.as_ref()).into_owned() });
+        self.grants.push(GrantLine { about, text: text::one_line(text.as_ref()).into_owned() });
     }
 
     fn add_local(&mut self, spec: &Spec) {
@@ -177,7 +177,7 @@ fn describe_key(spec: &Spec, used: &CredentialUse) -> String {
 impl fmt::Display for Granted {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut last = "";
-        for Line { about, text } in &self.grants {
+        for GrantLine { about, text } in &self.grants {
             let label = if *about == last { "" } else { about };
             f.write_str(&layout::hanging(&format!("  {label:9}"), text))?;
             last = about;

@@ -82,9 +82,9 @@ impl ItemLine {
     }
 
     /// Runs of white space are closed up, so that padding cannot push words out of sight.
-    fn gist(&self, room: usize) -> String {
-        let words: Vec<_> = self.description.split_whitespace().take(room).collect();
-        text::clip(&one_line(&words.join(" ")), room).into_owned()
+    fn gist(&self, width: usize) -> String {
+        let words: Vec<_> = self.description.split_whitespace().take(width).collect();
+        text::clip(&one_line(&words.join(" ")), width).into_owned()
     }
 }
 
@@ -108,14 +108,14 @@ pub fn table(lines: &[&ItemLine]) -> String {
     let rows: Vec<_> = heading.into_iter().chain(lines.iter().map(|line| line.cells())).collect();
     let laid_out = layout::columns("  ", &rows);
     let used = laid_out.lines().map(|row| row.chars().count()).max().unwrap_or(0);
-    let room = WIDTH.saturating_sub(used + 3).max(30);
+    let width = WIDTH.saturating_sub(used + 3).max(30);
     let mut rows = laid_out.lines();
     let mut text = String::new();
     if of_tools {
         let _ = writeln!(text, "{:used$}  DESCRIPTION", rows.next().unwrap_or_default());
     }
     for (row, line) in rows.zip(lines) {
-        let _ = writeln!(text, "{}", format!("{row:used$}  {}", line.gist(room)).trim_end());
+        let _ = writeln!(text, "{}", format!("{row:used$}  {}", line.gist(width)).trim_end());
         line.notes.iter().for_each(|note| text += &layout::hanging("    ! ", note));
     }
     text

@@ -20,7 +20,7 @@ use super::proposal::Proposal;
 use crate::base::json::Json;
 use crate::base::{layout, text};
 use crate::enforce::approval::Drift;
-use crate::enforce::code::{self, Depth, State};
+use crate::enforce::code::{self, Depth, Integrity};
 use crate::mcp::manifest::{Diff, Kind, Manifest};
 use crate::policy::config::Name;
 use crate::policy::lock::{self, Approval, Code};
@@ -212,7 +212,7 @@ impl Changes {
         let code = match (old.code == proposal.code, dependencies.is_empty()) {
             (true, _) | (_, false) => Vec::new(),
             _ => match code::check(&proposal.spec, &old.code, Depth::Cached)? {
-                State::Differs(lines) => lines,
+                Integrity::Differs(lines) => lines,
                 _ if old.code.package().is_none() => {
                     vec![
                         "the lock does not yet pin every code file that the entry names".to_owned(),

@@ -12,11 +12,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::browser::Callback;
-use super::challenge::{self, Challenge, add_scopes};
-use super::client;
-use super::discovery::{Provider, discover};
-use super::issued::Issued;
-use super::web::{Complaint, Web};
+use super::probe::probe;
 use crate::base::cli::output;
 use crate::base::digest::random_hex;
 use crate::base::files;
@@ -26,6 +22,11 @@ use crate::base::places::Places;
 use crate::base::text::excerpt;
 use crate::enforce::credentials::login::{Account, Client, Given, Grant, Login};
 use crate::enforce::remote::endpoint::reach_of;
+use crate::enforce::remote::oauth::challenge::{Challenge, add_scopes};
+use crate::enforce::remote::oauth::client;
+use crate::enforce::remote::oauth::discovery::{Provider, discover};
+use crate::enforce::remote::oauth::issued::Issued;
+use crate::enforce::remote::oauth::web::{ErrorResponse, Web};
 use crate::policy::config::{Entry, Name};
 
 #[derive(Args, Clone, Debug, Default)]
@@ -90,7 +91,7 @@ fn obtain(
 ) -> Result<Login> {
     let (server, reach) = (entry.url.clone().context("it has no `url`")?, reach_of(entry)?);
     let web = Web::new(&reach);
-    let challenge = challenge::probe(entry)?.unwrap_or_default();
+    let challenge = probe(entry)?.unwrap_or_default();
     let given_before = earlier.as_ref().filter(|grant| grant.is_issuer_given);
     let issuer = options.issuer.clone().or(given_before.map(|grant| grant.issuer.clone()));
     let provider = discover(&web, &server, &challenge, issuer.as_deref())?;
@@ -225,7 +226,7 @@ fn code_in(address: &Url, provider: &Provider) -> Result<String> {
     }
     if let Some(error) = fields.remove("error") {
         let error_description = fields.remove("error_description");
-        bail!("the login was refused: {}", Complaint { error, error_description });
+        bail!("the login was refused: {}", ErrorResponse { error, error_description });
     }
     fields.remove("code").context("the answer holds no code")
 }

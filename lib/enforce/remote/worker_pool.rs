@@ -19,27 +19,27 @@ pub trait Job {
 
 /// Returns at once. `jobs` is dropped when it has ended, perhaps before its last jobs have.
 pub fn run_all(jobs: impl Iterator<Item: Job> + Send + 'static) -> io::Result<()> {
-    Arc::new(Turns { jobs: Mutex::new(Some(jobs)), waiting: 0.into() }).add_thread()
+    Arc::new(WorkerPool { jobs: Mutex::new(Some(jobs)), waiting: 0.into() }).add_thread()
 }
 
-struct Turns<I> {
+struct WorkerPool<I> {
     jobs: Mutex<Option<I>>,
     /// Threads that will take a turn, not counting the one whose turn it is.
     waiting: AtomicUsize,
 }
 
-impl<I: Iterator<Item: Job> + Send + 'static> Turns<I> {
+impl<I: Iterator<Item: Job> + Send + 'static> WorkerPool<I> {
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
-        let turns = Arc::clone(self);
+        let pool = Arc::clone(self);
         self.waiting.fetch_add(1, SeqCst);
-        thread::Builder::new().spawn(move || turns.work()).map(drop).inspect_err(|_| {
+        thread::Builder::new().spawn(move || pool.work()).map(drop).inspect_err(|_| {
             self.waiting.fetch_sub(1, SeqCst);
         })
     }
 
     fn work(self: Arc<Self>) {
         let stay = |count| (count < SPARE_THREADS).then_some(count + 1);
-        while let Some(job) = self.take_turn() {
+        while let Some(job) = self.next_job() {
             job.run();
             if self.waiting.fetch_update(SeqCst, SeqCst, stay).is_err() {
                 return;
@@ -48,7 +48,7 @@ impl<I: Iterator<Item: Job> + Send + 'static> Turns<I> {
     }
 
     /// Gives a job only when another thread is there to read the next.
-    fn take_turn(self: &Arc<Self>) -> Option<I::Item> {
+    fn next_job(self: &Arc<Self>) -> Option<I::Item> {
         let mut jobs = self.jobs.locked();
         self.waiting.fetch_sub(1, SeqCst);
         for job in jobs.as_mut()? {

@@ -13,11 +13,11 @@ static HELD_BY_ALL: AtomicUsize = AtomicUsize::new(0);
 
 /// One reader's share, given back when it is dropped.
 #[derive(Default)]
-pub struct Room {
+pub struct MemoryBudget {
     held: usize,
 }
 
-impl Room {
+impl MemoryBudget {
     /// Declares that the present message has `bytes` so far. Errors are of kind `FileTooLarge`.
     pub fn hold(&mut self, bytes: usize, limit: usize) -> io::Result<()> {
         if bytes > limit {
@@ -37,7 +37,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for MemoryBudget {
     fn drop(&mut self) {
         HELD_BY_ALL.fetch_sub(self.held, Ordering::Relaxed);
     }

@@ -1,8 +1,7 @@
 //! One kept-alive HTTP connection, which another thread can cut.
 
-use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request};
@@ -11,63 +10,26 @@ use url::{Position, Url};
 use super::failure::Failure;
 use super::reply::Reply;
 use super::socket::{Dialer, HEAD_BYTES, NoLookup};
+use super::timeout::Timeout;
 use crate::base::net::Reach;
 use crate::os::Locked;
 
 /// Node and uvicorn close an idle connection after five seconds. A request that crosses that
 /// close is lost, and cannot be sent again.
 const IDLE_AGE: Duration = Duration::from_secs(4);
-const SPARE_LINES: usize = 8;
+const MOST_IDLE: usize = 8;
 
-/// How long a line waits for the server.
-#[derive(Clone, Copy, Debug)]
-pub enum Patience {
-    /// In all, counted from a start.
-    Total(Instant, Duration),
-    /// For each next byte.
-    Silence(Duration),
-    Endless,
-}
-
-impl Patience {
-    pub fn of(total: Duration) -> Self {
-        Self::Total(Instant::now(), total)
-    }
-
-    /// How long the next wait may take, or the error that says time is up.
-    pub fn left(self) -> io::Result<Option<Duration>> {
-        match self {
-            Self::Total(start, total) => match total.saturating_sub(start.elapsed()) {
-                Duration::ZERO => Err(self.spent()),
-                left => Ok(Some(left)),
-            },
-            Self::Silence(most) => Ok(Some(most)),
-            Self::Endless => Ok(None),
-        }
-    }
-
-    pub fn spent(self) -> io::Error {
-        let reason = match self {
-            Self::Total(_, time) | Self::Silence(time) => {
-                format!("it did not answer within {}", humantime::format_duration(time))
-            }
-            Self::Endless => "it did not answer".to_owned(),
-        };
-        io::Error::new(io::ErrorKind::TimedOut, reason)
-    }
-}
-
-/// Clones share the connection. Each line has an agent of its own, because ureq can only
+/// Clones share the connection. Each connection has an agent of its own, because ureq can only
 /// interrupt all the requests of an agent at once.
 #[derive(Clone)]
-pub struct Line {
+pub struct Connection {
     agent: Agent,
-    patience: Arc<Mutex<Patience>>,
+    timeout: Arc<Mutex<Timeout>>,
 }
 
-impl Line {
+impl Connection {
     pub fn new(reach: &Reach) -> Self {
-        let patience = Arc::new(Mutex::new(Patience::Endless));
+        let timeout = Arc::new(Mutex::new(Timeout::Endless));
         let config = Agent::config_builder()
             .http_status_as_error(false)
             // ureq would hand a key in a custom header to wherever a redirect points.
@@ -79,17 +41,17 @@ impl Line {
             .max_response_header_size(HEAD_BYTES)
             .max_idle_age(IDLE_AGE)
             .build();
-        let dialer = Dialer { reach: reach.clone(), patience: Arc::clone(&patience) };
-        Self { agent: Agent::with_parts(config, dialer, NoLookup), patience }
+        let dialer = Dialer { reach: reach.clone(), timeout: Arc::clone(&timeout) };
+        Self { agent: Agent::with_parts(config, dialer, NoLookup), timeout }
     }
 
     /// Applies from the next wait on, also to a reply that is being read. Gives the old value.
-    pub fn wait_for(&self, patience: Patience) -> Patience {
-        std::mem::replace(&mut self.patience.locked(), patience)
+    pub fn set_timeout(&self, timeout: Timeout) -> Timeout {
+        std::mem::replace(&mut self.timeout.locked(), timeout)
     }
 
-    /// Ends what the line is doing, for good.
-    pub fn cut(&self) {
+    /// Ends what the connection is doing, for good.
+    pub fn abort(&self) {
         self.agent.clone().shutdown();
     }
 
@@ -112,7 +74,7 @@ impl Line {
             _ => self.agent.run(request),
         };
         match response {
-            Ok(response) => Ok(Reply::new(response, self.clone())),
+            Ok(response) => Ok(Reply::new(response, Arc::clone(&self.timeout))),
             Err(ureq::Error::Other(not_connected)) => {
                 Err(Failure::Unreachable(not_connected.to_string()))
             }
@@ -122,32 +84,32 @@ impl Line {
     }
 }
 
-/// Lines that are not in use, most recent first.
-pub struct Lines {
+/// Idle connections. The most recently used is taken first.
+pub struct ConnectionPool {
     reach: Reach,
-    spare: Mutex<Vec<Line>>,
+    spare: Mutex<Vec<Connection>>,
 }
 
-impl Lines {
+impl ConnectionPool {
     pub fn new(reach: Reach) -> Self {
         Self { reach, spare: Mutex::default() }
     }
 
-    pub fn fresh(&self) -> Line {
-        Line::new(&self.reach)
+    pub fn fresh(&self) -> Connection {
+        Connection::new(&self.reach)
     }
 
-    pub fn take(&self, patience: Patience) -> Line {
-        let line = self.spare.locked().pop().unwrap_or_else(|| self.fresh());
-        line.wait_for(patience);
-        line
+    pub fn take(&self, timeout: Timeout) -> Connection {
+        let connection = self.spare.locked().pop().unwrap_or_else(|| self.fresh());
+        connection.set_timeout(timeout);
+        connection
     }
 
-    /// The line must not have been cut.
-    pub fn put_back(&self, line: Line) {
+    /// The connection must not have been cut.
+    pub fn put_back(&self, connection: Connection) {
         let mut spare = self.spare.locked();
-        if spare.len() < SPARE_LINES {
-            spare.push(line);
+        if spare.len() < MOST_IDLE {
+            spare.push(connection);
         }
     }
 }
