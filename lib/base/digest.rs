@@ -1,4 +1,4 @@
-//! SHA-256 in the one spelling that locks, logs and reports use.
+//! SHA-256 digests and random ids, in the format that locks, logs and reports use.
 
 pub use hex::encode as hex;
 use sha2::{Digest, Sha256};

@@ -25,7 +25,7 @@ struct Record {
 
 #[derive(Clone, Debug, Default)]
 pub struct HostPrograms {
-    /// The data folder, which holds the servers' homes, and every writable mount there has been.
+    /// The data folder, which holds the servers' homes, and every folder ever mounted writable.
     tainted: Vec<PathBuf>,
     unrecorded: Vec<PathBuf>,
 }
@@ -44,7 +44,7 @@ impl HostPrograms {
         }
     }
 
-    /// To be called before a server can write in the folders that were newly distrusted.
+    /// Saves the newly distrusted folders. Call it before a server can write in them.
     pub fn record(&self, places: &Places) -> Result<()> {
         if self.unrecorded.is_empty() {
             return Ok(());
@@ -57,13 +57,13 @@ impl HostPrograms {
         files::replace(&file, text.as_bytes(), 0o600)
     }
 
-    /// The folders of `PATH` that no server has had a hand in.
+    /// The folders of `PATH` that no server has ever been able to write.
     pub fn path(&self) -> impl Iterator<Item = PathBuf> {
         folders_of_path().filter(|folder| self.is_safe(folder))
     }
 
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        // Telling whether a folder is safe takes a walk, so only one that has the name is asked.
+        // Checking a folder is slow, so only those that contain the name are checked.
         let mut found = folders_of_path().map(|folder| (folder.join(name), folder));
         let is_it = |(program, folder): &(PathBuf, PathBuf)| {
             program.exists()
@@ -74,7 +74,8 @@ impl HostPrograms {
         found.find(is_it).map(|(program, _)| program)
     }
 
-    /// A program as the config names it: a path, or a bare name. Its own `PATH` is the safe one.
+    /// Builds a command for a program that the config names by path or bare name. Its `PATH` holds
+    /// only safe folders.
     pub fn configured_command(places: &Places, program: &str) -> Result<Command> {
         let programs = Self::of(places)?;
         let mut command = Command::new(match program.contains('/') {
@@ -94,7 +95,8 @@ impl HostPrograms {
     }
 }
 
-/// The folders on record. Passing over a damaged line would make its folder trusted again.
+/// Reads the distrusted folders. A damaged line is an error: skipping it would trust its folder
+/// again.
 fn recorded(file: &Path) -> Result<Vec<PathBuf>> {
     let text = files::read_text(file, LOCK_BYTES)
         .context("cannot tell which folders a server could write; make this file readable")?;
@@ -104,8 +106,9 @@ fn recorded(file: &Path) -> Result<Vec<PathBuf>> {
         match serde_json::from_str(line) {
             Ok(Record { format: FORMAT, folder }) if folder.is_absolute() => folders.push(folder),
             _ if line.is_empty() => {}
-            // Release 0.1.0 appended. Where a full disk cut a line short, that server did not
-            // start, and the next record follows with no empty line between.
+            // Release 0.1.0 appended to this file, so a full disk could cut a line short. That is
+            // harmless, because the server then did not start. The next record follows such a line
+            // directly.
             Err(error) if error.is_eof() && lines.peek().is_some_and(|it| !it.0.is_empty()) => {}
             _ => bail!(
                 "line {number} of {} is damaged, so the folders that a server could write are not \

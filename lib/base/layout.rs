@@ -14,14 +14,14 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
 }
 
-/// `text` after `lead`, with its further lines indented as far.
+/// Wraps `text` after `lead`, with a hanging indent.
 pub fn hanging(lead: &str, text: &str) -> String {
     let indent = lead.width();
     let lines = wrap(text, WIDTH.saturating_sub(indent).max(40));
     format!("{lead}{}\n", lines.join(&format!("\n{:indent$}", "")))
 }
 
-/// Rows of cells, each column as wide as its widest cell.
+/// Formats a table, each column as wide as its widest cell.
 pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     let mut widths = Vec::new();
     for row in rows {

@@ -16,13 +16,13 @@ use crate::base::{digest, files, text};
 pub struct Places {
     pub config: PathBuf,
     pub data: PathBuf,
-    /// Has no links in it.
+    /// The workspace, with links resolved.
     pub workspace: PathBuf,
 }
 
 impl Places {
-    /// The current folder is never searched for a config: a cloned repository must not get to
-    /// name programs.
+    /// Works out the paths from flags, variables and defaults. The current folder is never searched
+    /// for a config, since a cloned repository could then choose programs to run.
     pub fn find(config: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
         let config = match config.map(Path::to_owned).or_else(|| variable("MCP_CONFINE_CONFIG")) {
             Some(config) => config,
@@ -46,7 +46,8 @@ impl Places {
         files::folder_of(&self.config)
     }
 
-    /// Tells apart, in the names of files, two configs that use the same name for a server.
+    /// An id for this config, used in file names to separate servers of the same name in two
+    /// configs.
     pub fn config_id(&self) -> String {
         digest::file_name_for(files::resolved(&self.config).as_os_str().as_encoded_bytes())
     }
@@ -61,7 +62,7 @@ impl Places {
         self.data.join("changed")
     }
 
-    /// Has running sessions read their policy again.
+    /// Tells running sessions to reload their policy.
     pub fn mark_changed(&self) -> Result<()> {
         files::private_folder(self.data.clone())?;
         files::write_private(&self.change_marker(), digest::random_hex::<8>()?.as_bytes())
@@ -77,7 +78,7 @@ impl Places {
         self.data.join("homes").join(server).join(self.config_id())
     }
 
-    /// Where homes wait to be deleted, under names that no server has.
+    /// The folder to which private homes are moved before they are deleted.
     pub fn discarded(&self) -> PathBuf {
         self.data.join("discarded")
     }
@@ -87,7 +88,8 @@ impl Places {
         files::private_folder(self.data.join(name))
     }
 
-    /// A path as the config spells it: `~/` is the home, and a relative one starts at the config.
+    /// Resolves a path from the config: `~/` is the home, and a relative path starts at the
+    /// config's folder.
     pub fn configured_path(&self, written: &str) -> Result<PathBuf> {
         Ok(match written.strip_prefix("~/").or((written == "~").then_some("")) {
             Some(rest) => home()?.join(rest),
@@ -96,7 +98,7 @@ impl Places {
     }
 }
 
-/// The person's own config, which is used when no other is named.
+/// The user's own config, which is used when no other is named.
 pub fn default_config() -> Result<PathBuf> {
     Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("mcp-confine/mcp.toml"))
 }
@@ -121,10 +123,10 @@ pub fn from_home(typed: &str) -> Result<String> {
     })
 }
 
-/// This user's folder for sockets and other things that end with a session.
+/// This user's folder for sockets and other files that last only as long as a session.
 ///
-/// Clients differ in the variables they pass on, and their sessions must still meet here, so
-/// neither `TMPDIR` nor `XDG_RUNTIME_DIR` decides. The path is also short enough for a socket.
+/// It ignores `TMPDIR` and `XDG_RUNTIME_DIR`, because clients pass on different variables and all
+/// their sessions must use the same folder. The path is short enough for a socket.
 pub fn run_folder() -> Result<PathBuf> {
     let user = geteuid().as_raw();
     let login_folder = PathBuf::from(format!("/run/user/{user}"));
@@ -144,7 +146,7 @@ pub fn run_folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Another command of this toolkit. It is taken from beside this one, never from `PATH`.
+/// The path of another command of this toolkit, taken from beside this one and never from `PATH`.
 pub fn sibling(command: &str) -> Result<PathBuf> {
     let this = env::current_exe().context("cannot find this program's own path")?;
     let sibling = this.with_file_name(command);

@@ -1,4 +1,4 @@
-//! A sweep's removals, made or only listed, and how each went.
+//! Removing leftovers, or only listing them in a dry run, and recording each outcome.
 
 use std::fmt;
 use std::path::Path;
@@ -28,7 +28,7 @@ impl fmt::Display for Removal {
     }
 }
 
-/// One failure does not stop the rest.
+/// A series of removals. One failure does not stop the rest.
 pub struct Sweep {
     is_dry: bool,
     pub outcomes: Vec<Result<Removal>>,
@@ -50,7 +50,7 @@ impl Sweep {
         }
     }
 
-    /// Tells whether it has worked.
+    /// Runs one removal, unless this is a dry run, and returns whether it succeeded.
     pub fn remove(
         &mut self,
         kind: &'static str,

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-/// Property tests try the same cases on every run, and write no file.
+/// A proptest config that tries the same cases on every run, and writes no file.
 pub fn seeded() -> Config {
     Config {
         cases: 128,

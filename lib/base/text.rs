@@ -1,9 +1,9 @@
-//! Text from a server or a user, made fit for a terminal, a message or a shell.
+//! Escaping untrusted text for a terminal, a message or a shell.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Characters that show nothing or steer the display: controls, format characters, fillers,
+/// Whether a character is invisible or controls the display: controls, format characters, fillers,
 /// variation selectors and tags.
 pub fn is_invisible(c: char) -> bool {
     c.is_control()
@@ -92,7 +92,7 @@ pub fn excerpt(text: &str) -> String {
     one_line(&clip(text, 200)).into_owned()
 }
 
-/// The known word that `word` is most likely a slip for.
+/// The known word that `word` is most likely a typo of.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, 64).to_lowercase();
     known

@@ -1,6 +1,6 @@
-//! Whether a server is, before it is started, the one that was approved.
+//! Checks, before a server starts, that it is still the one that was approved.
 //!
-//! A session, a review and the gate all ask here.
+//! Sessions, reviews and the CI gate all use this check.
 
 use std::fmt;
 
@@ -34,7 +34,7 @@ pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
     let mut drift = Drift { grants: spec.grants().beyond(&approval.grants)?, ..Drift::default() };
     match depth.map(|depth| code::check(spec, &approval.code, depth)).transpose() {
         Ok(Some(code::Integrity::Differs(lines))) => drift.code = lines,
-        // Changed grants are a certain "no", whatever else could not be told.
+        // Changed grants are a definite "no", even if the code could not be checked.
         _ if !drift.grants.is_empty() => {}
         Ok(Some(code::Integrity::Missing(advice))) => return Ok(Standing::Missing(advice)),
         Ok(Some(code::Integrity::Same) | None) => {}
@@ -43,7 +43,7 @@ pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
     Ok(if drift.is_empty() { Standing::Approved } else { Standing::Changed(drift) })
 }
 
-/// The command that leads from unapproved or changed to approved.
+/// Tells the user which command approves the server.
 pub fn advice(name: &Name) -> String {
     format!("run `mcp-trust review {name}`, then `mcp-trust approve {name}`")
 }
@@ -65,7 +65,7 @@ impl Drift {
         .collect()
     }
 
-    /// In words that hold no text of the server's.
+    /// Describes the drift without quoting any of the server's text.
     pub fn summary(&self) -> String {
         format!("its {} changed since approval", self.parts().join(" and "))
     }

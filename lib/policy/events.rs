@@ -29,17 +29,17 @@ pub enum Event {
     /// The transport to a remote server is about to read its first message.
     #[serde(rename = "remote.started")]
     RemoteStarted { server: String, host: String },
-    /// The server met a limit: `memory`, `pids` or `cpus`, with its value in words.
+    /// The server hit a limit: `memory`, `pids` or `cpus`, with its value in words.
     #[serde(rename = "limit.reached")]
     LimitReached { server: String, limit: String, value: String },
-    /// The step itself failed, as opposed to the server. The reason is for the person.
+    /// The step itself failed, as opposed to the server. The reason is for the user.
     #[serde(rename = "step.failed")]
     Failed { server: String, reason: String },
     /// The sandbox is being stopped, because the host replaced a file that it protects. A new one
     /// would protect the new file.
     #[serde(rename = "sandbox.stale")]
     SandboxStale { server: String },
-    /// Something that the person should know. It never reaches the model.
+    /// Something that the user should know. It never reaches the model.
     #[serde(rename = "notice")]
     Notice { server: String, text: String },
     /// The proxy accepts connections.
@@ -74,7 +74,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// What the person is told of this event, if anything.
+    /// What the user is told of this event, if anything.
     pub fn for_person(&self) -> Option<String> {
         Some(match self {
             Self::RuntimeStarted { server, confined: false, .. } => {
@@ -105,15 +105,16 @@ impl Event {
     }
 }
 
-/// Where a step sends its events. With no descriptor, those meant for the person go to stderr.
+/// Where a step sends its events. With no descriptor, those meant for the user go to stderr.
 #[derive(Clone, Default)]
 pub struct Events(Option<Arc<Mutex<File>>>);
 
 impl Events {
-    /// The default of `--events-fd`, by which a guard reaches a command line that it did not write.
+    /// The variable that holds the default of `--events-fd`. A guard uses it to get events from a
+    /// custom command line.
     pub const VARIABLE: &str = "MCP_CONFINE_EVENTS_FD";
 
-    /// No child inherits the descriptor, so a server cannot report for itself.
+    /// Takes over the descriptor and marks it close-on-exec, so that a server cannot forge events.
     pub fn open(descriptor: Option<i32>) -> Result<Self> {
         let Some(descriptor) = descriptor else { return Ok(Self(None)) };
         let file = os::fd::adopt(descriptor)

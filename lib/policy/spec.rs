@@ -26,7 +26,8 @@ pub struct Spec {
     pub places: Places,
     pub settings: Settings,
     pub policy: Policy,
-    /// All of the config's, since each is hidden from this server and redacted from its results.
+    /// All of the config's credentials, since each is hidden from this server and redacted from its
+    /// results.
     pub credentials: Vec<Credential>,
     pub bindings: Vec<Binding>,
     /// The local code and the `confirm` program of the config, which no server may change.
@@ -36,13 +37,13 @@ pub struct Spec {
     /// The `egress.check` events that `mcp-bind resolve` adds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verdicts: Vec<Event>,
-    /// The person has agreed to this one start, as for a review. A guard never goes by it.
+    /// The user has agreed to this one start, as for a review. A guard ignores it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub agreed: bool,
 }
 
 impl Spec {
-    /// From a file, or from stdin for `-`.
+    /// Reads a spec from a file, or from stdin for `-`.
     pub fn read(file: &Path) -> Result<Self> {
         Self::parse(&files::read_input(file, input_limits::LOCK_BYTES)?)
             .with_context(|| format!("the spec in {}", file.display()))
@@ -145,7 +146,7 @@ impl Catalog {
             .iter()
             .map(|credential| &credential.command)
             .chain([&config.settings.confirm]);
-        // What the host runs unconfined may be a script that a later word names.
+        // A command that runs unconfined may name its script in any argument.
         let is_file =
             |word: &&String| self.places.configured_path(word).is_ok_and(|path| path.is_file());
         let scripts = on_host.clone().flat_map(|command| command.iter().skip(1).filter(is_file));

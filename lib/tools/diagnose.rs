@@ -21,7 +21,7 @@ use crate::policy::spec::{Catalog, Spec};
 pub struct Assessment {
     /// The runtime that the entry would get now, or why it is unavailable.
     pub runtime: Result<String>,
-    /// What the person should know before approving it.
+    /// What the user should know before approving it.
     pub warnings: Vec<String>,
 }
 

@@ -45,7 +45,7 @@ pub fn pull_image(choice: Engine, written: &str) -> Result<ImageRef> {
     let with_digest = |digest: &str| format!("{name}@{digest}").parse::<ImageRef>();
     with_digest(&crate::base::digest::sha256(""))?;
 
-    // A pull needs the person's proxy and registry logins, so it keeps their environment.
+    // A pull needs the user's proxy and registry logins, so it keeps their environment.
     let engine = find(choice)?;
     let mut pull = Command::new(&engine.program);
     pull.env("PATH", std::env::join_paths(&engine.path)?);

@@ -27,7 +27,7 @@ impl Exit {
     }
 }
 
-/// An error that is an answer: it ends a command with 1, where other errors end it with 2.
+/// An error that means "no": it ends a command with status 1, where other errors end it with 2.
 #[derive(Debug)]
 pub(crate) struct Refusal(pub String);
 

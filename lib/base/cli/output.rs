@@ -1,5 +1,5 @@
-//! The only ways that commands print. None panics on a closed pipe or lets text steer a terminal
-//! or a CI runner.
+//! All printing by the commands. Nothing here panics on a closed pipe, and all of it escapes text
+//! that could control a terminal or a CI runner.
 
 use std::env;
 use std::fmt::Display;
@@ -29,13 +29,13 @@ impl Format {
     }
 }
 
-/// A diagnostic on stderr, after the command's name.
+/// Prints a diagnostic on stderr, prefixed with the command's name.
 pub fn say(message: impl Display) {
     tell(signed(message));
 }
 
-/// As `say`, but what does not fit is dropped. A session must go on when its client never reads
-/// stderr.
+/// Like `say`, but drops the text if stderr stays full, so that a session keeps running when its
+/// client never reads stderr.
 pub fn say_or_drop(message: impl Display) {
     static STALLED: AtomicBool = AtomicBool::new(false);
     let line = signed(message) + "\n";
@@ -56,32 +56,32 @@ fn signed(message: impl Display) -> String {
     format!("{}: {message}", Path::new(&program).file_name().unwrap_or_default().display())
 }
 
-/// Text for the person on stderr.
+/// Prints text on stderr with no prefix.
 pub fn tell(message: impl Display) {
     let line = format!("{message}\n");
-    // With stderr gone there is nobody left to tell.
+    // If stderr is closed, there is nowhere to report that.
     let _ = io::stderr().write_all(text::printable(&line).as_bytes());
 }
 
-/// Text on stdout, ended with a line feed.
+/// Prints text on stdout, ending with a line feed.
 pub fn print_text(report: impl Display) -> Result<()> {
     let report = report.to_string();
     write_line(text::printable(report.trim_end_matches('\n')))
 }
 
-/// One JSON line on stdout.
+/// Prints one JSON line on stdout.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print_json_text(serde_json::to_string(value)?)
 }
 
-/// JSON that is already text. A terminal gets its invisible characters as `\u` escapes.
+/// Prints JSON that is already serialised. On a terminal, invisible characters become `\u` escapes.
 pub fn print_json_text(json: String) -> Result<()> {
-    // A marker can only stand inside a string, where these escapes keep the value as it is.
+    // A CI marker can only occur inside a string, where these escapes do not change the value.
     let json = text::escape_ci_markers(json, "\\u005b", "\\u003a");
     write_line(if io::stdout().is_terminal() { json::escape_invisible(&json) } else { json })
 }
 
-/// A report in the chosen format.
+/// Prints a report in the chosen format.
 pub fn report(format: Format, report: &(impl Serialize + Display)) -> Result<()> {
     match format {
         Format::Text => print_text(report),
@@ -92,7 +92,7 @@ pub fn report(format: Format, report: &(impl Serialize + Display)) -> Result<()>
 fn write_line(mut line: String) -> Result<()> {
     line.push('\n');
     match io::stdout().write_all(line.as_bytes()) {
-        // A gate keeps its verdict when its reader has left.
+        // A closed pipe must not change the exit status of a check.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

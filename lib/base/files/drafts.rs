@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::read::open_file;
 
 const PREFIX: &str = ".mcp-confine-";
-/// Drafts of release 0.1.0 lack it.
+/// The ending of a draft's name. Drafts of release 0.1.0 have none.
 const SUFFIX: &str = ".draft";
 const RANDOM_LETTERS: usize = 6;
 
@@ -21,14 +21,15 @@ const RANDOM_LETTERS: usize = 6;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keeper {
     Toolkit,
-    /// Here a name such as `.mcp-confine-backup` is not taken for a draft.
+    /// The user's own folder, where a name such as `.mcp-confine-backup` must not be taken for a
+    /// draft.
     Person,
 }
 
 pub(super) fn new_draft(folder: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS).suffix(SUFFIX);
-    // Another command may remove it in the moment before it is locked.
+    // Retry, since another command may remove the new draft just before it is locked.
     for _ in 0..100 {
         let draft = builder.tempfile_in(folder)?;
         let is_taken = matches!(draft.as_file().try_lock(), Err(TryLockError::WouldBlock));

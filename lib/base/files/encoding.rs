@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-/// UTF-8, or the UTF-16 that PowerShell and Notepad write, with any byte-order mark removed.
+/// Decodes UTF-8, or the UTF-16 that PowerShell and Notepad write, and removes any byte-order mark.
 pub fn decode(mut bytes: Vec<u8>) -> Result<String> {
     let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
     bytes.drain(..mark);

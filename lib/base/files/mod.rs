@@ -24,14 +24,14 @@ pub use read::{
 pub use remove::remove_tree;
 pub use write::{edit_text, replace, replace_from, write_private};
 
-/// Keeps other writers out of a folder until it is dropped. It is not re-entrant.
+/// An exclusive lock on a folder, released on drop. It is not re-entrant.
 #[must_use]
 pub struct FolderLock {
     _held: File,
 }
 
-/// Only for a folder that no server can open, such as one in the data folder: whoever can read a
-/// folder can hold its lock for ever. The person's own files are changed with [`edit_text`].
+/// Locks a folder against other writers. Use it only where no server can open the folder, since any
+/// reader could hold the lock for ever. For the user's own files, use [`edit_text`].
 pub fn lock_folder(folder: &Path) -> Result<FolderLock> {
     let lock = || -> io::Result<FolderLock> {
         let held = File::open(folder)?;
@@ -61,7 +61,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// `None` if the file cannot be reached.
+    /// Reads a file's stamp, or `None` if the file cannot be reached.
     pub fn of(path: &Path) -> Option<Self> {
         let status = fs::metadata(path).ok()?;
         Some(Self {

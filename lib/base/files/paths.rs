@@ -1,4 +1,4 @@
-//! Where a path really leads.
+//! Resolving symbolic links in paths.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ pub fn resolved(path: &Path) -> PathBuf {
     }
 }
 
-/// The links that `path` passes through, also by way of other links, each where it really is.
+/// The real location of every link that resolving `path` follows, directly or through other links.
 pub fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
     while let Some(path) = paths.pop() {

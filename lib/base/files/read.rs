@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::encoding::{decode, with_line_feeds};
 use crate::base::input_limits::describe_bytes;
 
-/// Opens a file for reading. A named pipe is refused, since nobody may ever write to it.
+/// Opens a file for reading. A named pipe is refused, since reading it could block for ever.
 pub fn open_file(path: &Path) -> io::Result<File> {
     // A shell passes `<(command)` as such a path.
     if ["/dev/fd", "/dev/stdin", "/proc/self/fd"].iter().any(|own| path.starts_with(own)) {
@@ -26,7 +26,7 @@ pub fn open_file(path: &Path) -> io::Result<File> {
     }
 }
 
-/// The text of a file or pipe that the person named, or of stdin for `-`.
+/// The text of a file or pipe that the user named, or of stdin for `-`.
 pub fn read_input(path: &Path, limit: usize) -> Result<String> {
     if path == Path::new("-") {
         return read_limited(io::stdin().lock(), limit).and_then(decode).context("standard input");
@@ -34,7 +34,7 @@ pub fn read_input(path: &Path, limit: usize) -> Result<String> {
     decode(read_file_or_pipe(path, limit)?).with_context(|| path.display().to_string())
 }
 
-/// The bytes of a file or pipe that the person named. It waits for a pipe's writer.
+/// The bytes of a file or pipe that the user named. It waits for a pipe's writer.
 pub fn read_file_or_pipe(path: &Path, limit: usize) -> Result<Vec<u8>> {
     read_opened(path, File::open(path), limit)?.with_context(|| no_such_file(path))
 }

@@ -54,7 +54,7 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
                     here = folder;
                     levels.push(level);
                 }
-                // A folder of another user's can still be removed if it is empty.
+                // Another user's folder cannot be entered, but can still be removed if it is empty.
                 Err(_) => note(unlinkat(&here, &*child, UnlinkatFlags::RemoveDir).or(Err(failure))),
             }
         } else if let Some(Level { status: expected, .. }) = levels.last() {
@@ -90,7 +90,7 @@ fn enter(parent: impl std::os::fd::AsFd + Copy, name: &CStr) -> nix::Result<(Dir
     if status.st_mode & 0o700 != 0o700 {
         let _ = fchmod(&folder, Mode::S_IRWXU);
     }
-    // The way back up is through it, so it must be searchable.
+    // The walk later leaves through `..`, so check now that the folder is searchable.
     Dir::openat(&folder, ".", FOLDER, Mode::empty())?;
     let names = folder.iter().map(|entry| entry.map(|entry| entry.file_name().to_owned()));
     let mut left = names.collect::<nix::Result<Vec<_>>>()?;

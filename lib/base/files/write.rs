@@ -17,7 +17,7 @@ use super::read::read_bytes;
 const MOST_LINKS: usize = 40;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-/// Replaces a file so that a crash or a full disk leaves the old or the new one, whole.
+/// Replaces a file atomically: a crash or a full disk leaves either the old or the new content.
 ///
 /// A link is written through. An existing file keeps its owner, group and mode. A new one gets
 /// `new_mode`, and if root makes it, the owner of its folder.
@@ -25,8 +25,8 @@ pub fn replace(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
     replace_from(None, path, content, new_mode)
 }
 
-/// As [`replace`], with the draft in `private` if that is on the same file system. A kill then
-/// leaves no copy of `content` beside the file, where it might be committed.
+/// Like [`replace`], but writes the draft in `private` if that is on the same file system. A kill
+/// then leaves no copy of `content` beside the file, where it might be committed.
 pub fn replace_from(
     private: Option<&Path>,
     path: &Path,
@@ -45,7 +45,8 @@ pub fn replace_from(
             let mut draft = new_draft(drafts)?;
             draft.write_all(content)?;
             let file = draft.as_file();
-            // Only root can give a file away. Any other member of its group can keep the group.
+            // Only root can change the owner. Other users can at least keep the group, if they are
+            // in it.
             if fchown(file, Some(model.uid()), Some(model.gid())).is_err() {
                 let _ = fchown(file, None, Some(model.gid()));
             }
@@ -53,7 +54,7 @@ pub fn replace_from(
             file.sync_all()?;
             draft.persist(&target).map(drop).map_err(|failed| failed.error)
         };
-        // One that cannot be removed does not stop this write, and `mcp-sweep` reports it.
+        // A draft that cannot be removed does not stop this write; `mcp-sweep` reports it.
         let _ = remove_drafts(folder, Keeper::Person);
         match private.map(write_from) {
             Some(Err(error)) if error.kind() == ErrorKind::CrossesDevices => write_from(folder),
@@ -65,8 +66,8 @@ pub fn replace_from(
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A link to a missing file is followed only to a file of the same name. Otherwise a cloned
-/// repository could link its `mcp.lock` to a `~/.profile` that does not exist yet.
+/// Follows links to the file that should be written. A dangling link is followed only if its target
+/// has the same name, or a cloned repository could link `mcp.lock` to a missing `~/.profile`.
 fn end_of_links(path: &Path) -> io::Result<PathBuf> {
     let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
     let steps = std::iter::successors(Some(path.to_owned()), follow);
@@ -80,8 +81,8 @@ fn end_of_links(path: &Path) -> io::Result<PathBuf> {
     Ok(end)
 }
 
-/// Replaces a file's text with what `change` makes of it, unless that is `None`, while other
-/// editors wait. The encoding and line endings stay. A missing file counts as empty.
+/// Edits a file under a lock. `change` returns the new text, or `None` to leave the file alone. The
+/// encoding and line endings are kept, and a missing file counts as empty.
 pub fn edit_text(
     path: &Path,
     limit: usize,
@@ -108,10 +109,10 @@ pub fn edit_text(
     replace(path, &new, new_mode)
 }
 
-/// Locks the root folder, which every user can open and no sandbox can. A server could lock
-/// anything beside the config, and a lock in the data folder would not be shared between users.
+/// Takes the lock that serialises edits. It is on `/`, which every user can open and no sandbox
+/// can: a server could lock a file beside the config, and users do not share a data folder.
 ///
-/// An edit takes milliseconds, so a longer holder is not an editor and is not waited for.
+/// The wait is bounded, since a real edit holds the lock for only milliseconds.
 fn wait_for_other_editors() -> Option<File> {
     let (root, started) = (File::open("/").ok()?, Instant::now());
     while matches!(root.try_lock(), Err(TryLockError::WouldBlock))
@@ -122,7 +123,7 @@ fn wait_for_other_editors() -> Option<File> {
     Some(root)
 }
 
-/// Writes a file that only this user can read, and that is not worth a wait for the disk.
+/// Writes a file that only this user can read, without syncing it to disk.
 pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
     let mut options = File::options();
     options.write(true).create(true).truncate(true).mode(0o600);

@@ -1,4 +1,4 @@
-//! What JSON will cost as a tree or as indented text, which its length does not tell.
+//! Measures JSON's cost as a tree and as indented text, which can far exceed its length.
 
 use anyhow::{Result, ensure};
 
@@ -12,7 +12,7 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// Counts valid JSON on top of what has been counted, and stops at a limit.
+    /// Adds valid JSON to the running totals, and fails when one passes its limit.
     pub fn add(&mut self, json: &str) -> Result<()> {
         let (mut depth, mut last) = (0_usize, "");
         for (token, is_key) in tokens(json) {

@@ -1,4 +1,4 @@
-//! One level of a JSON object, with its values left as the text they came in.
+//! A shallow view of a JSON object, whose values stay unparsed text.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -15,7 +15,7 @@ use crate::base::text::excerpt;
 pub struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Object<'a> {
-    /// Refuses a duplicate key, which two readers could settle in two ways.
+    /// Parses the top level. Duplicate keys are refused, since parsers disagree on which one wins.
     pub fn parse(json: &'a str) -> Result<Self> {
         // The parser's own error would quote the whole of a string.
         ensure!(!json.trim_start().starts_with('"'), "a string stands in place of an object");
@@ -28,7 +28,7 @@ impl<'a> Object<'a> {
 
     fn repeated_key(&self) -> Option<&str> {
         let mut keys = self.fields().map(|(key, _)| key);
-        // An envelope's few keys are compared sooner than they are hashed.
+        // For a few keys, comparing is faster than hashing.
         if self.0.len() <= 8 {
             let is_repeated = |at, key| self.0[..at].iter().any(|(other, _)| other == key);
             return keys.enumerate().find_map(|(at, key)| is_repeated(at, key).then_some(key));
@@ -71,7 +71,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// The text that a JSON string stands for; `None` for any other value.
+/// Decodes a JSON string, or returns `None` for any other value.
 pub fn string(json: &str) -> Option<Cow<'_, str>> {
     match json.as_bytes() {
         [b'"', inner @ .., b'"'] if is_plain_word(inner) => Some(json[1..json.len() - 1].into()),
@@ -79,7 +79,7 @@ pub fn string(json: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-/// Short, and the same between quotes as it is bare. Nearly every key and name of a call is.
+/// Whether the text is short and needs no escaping. This is the fast path for keys and names.
 fn is_plain_word(text: &[u8]) -> bool {
     text.len() <= 64 && !text.iter().any(|byte| matches!(byte, 0..b' ' | b'"' | b'\\'))
 }
@@ -155,7 +155,7 @@ impl ObjectWriter {
 
     fn begin_field(&mut self, key: &str, value_length: usize) -> &mut String {
         let opening = if self.is_empty() { '{' } else { ',' };
-        // With room for a few small fields more, most objects are allocated once.
+        // Reserve some extra, so that most objects need only one allocation.
         self.0.reserve(key.len() + value_length + 64);
         self.0.push(opening);
         push_quoted(&mut self.0, key);

@@ -26,7 +26,7 @@ fn string_end(bytes: &[u8], open: usize) -> (usize, bool) {
     (bytes.len(), true)
 }
 
-/// The brackets, strings and words of valid JSON as they are written, and whether each is a key.
+/// Splits valid JSON into brackets, strings and literals, each with whether it is a key.
 pub fn tokens(json: &str) -> impl Iterator<Item = (&str, bool)> {
     let (bytes, mut at) = (json.as_bytes(), 0);
     std::iter::from_fn(move || {
@@ -152,7 +152,8 @@ pub fn numbers_to_strings(
     (copied > 0).then(|| rewritten + &json[copied..])
 }
 
-/// Lends a decoded string from the parser's own buffer, which saves a copy of a large result.
+/// A visitor that borrows a decoded string from the parser's buffer, to avoid copying a large
+/// result.
 struct Lend<F>(F);
 
 impl<F: FnOnce(&str) -> Option<String>> Visitor<'_> for Lend<F> {

@@ -32,7 +32,7 @@ impl Json {
         Self::of_valid(str::from_utf8(&repaired)?)
     }
 
-    /// For our own values, to which no limit applies.
+    /// Converts one of our own values. No input limit applies.
     pub fn of(value: &impl Serialize) -> Result<Self> {
         Self::of_valid(&serde_json::to_string(value)?)
     }
@@ -106,7 +106,7 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
-/// The next value of text that serde_json has found valid; `None` at the end of a list or object.
+/// Reads the next value from validated JSON. Returns `None` at the end of a list or object.
 fn read_value<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Result<Option<Json>> {
     Ok(Some(match tokens.next() {
         None | Some("]" | "}") => return Ok(None),
@@ -128,7 +128,8 @@ fn read_value<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Result<Option<J
     }))
 }
 
-/// Without room to grow. A copy frees a whole block for the next list, which shrinking would not.
+/// Drops a vector's spare capacity. It copies, because that frees a whole block for the next list
+/// to reuse, which shrinking in place would not.
 fn tight<T>(mut items: Vec<T>) -> Vec<T> {
     let mut tight = Vec::with_capacity(items.len());
     tight.append(&mut items);

@@ -5,10 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::Host;
 
-/// What the person has said about a host.
+/// How far the user has allowed a host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consent {
-    /// Nothing: the server chose it.
+    /// Not in the config: the server chose it.
     Unlisted,
     Listed,
     /// Listed, and covered by `private_network`.
@@ -31,12 +31,12 @@ pub enum Kind {
     Multicast,
     Unspecified,
     Private,
-    /// One of this machine's own.
+    /// An address of this machine.
     Own,
 }
 
 impl Kind {
-    /// Whether `private_network` opens it.
+    /// Whether `private_network` allows this kind of address.
     pub fn is_private(self) -> bool {
         matches!(self, Self::Private | Self::Own)
     }
@@ -100,7 +100,8 @@ fn kind_of_v6(address: Ipv6Addr) -> Option<Kind> {
     };
     match address.segments() {
         [0, 0, 0, 0, 0, 0, 0, 1] => Some(Kind::Loopback),
-        // Compatible, mapped, translated, NAT64, 6to4 and Teredo forms lead to an IPv4 address.
+        // These IPv6 forms embed an IPv4 address: compatible, mapped, translated, NAT64, 6to4 and
+        // Teredo.
         [0, 0, 0, 0, 0, 0 | 0xffff, high, low]
         | [0, 0, 0, 0, 0xffff, 0, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]

@@ -1,4 +1,4 @@
-//! Asking the person's proxy for a tunnel, in HTTP or SOCKS 5.
+//! Asking the user's proxy for a tunnel, in HTTP or SOCKS 5.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, TcpStream};
@@ -13,7 +13,8 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 const REPLY_BYTES: usize = 16 * KIB;
 const LOGIN_HINT: &str = "as NAME:PASSWORD@HOST in its URL";
 
-/// Reads no further than the proxy's answer, since what follows belongs to the tunnel.
+/// Asks the proxy for a tunnel to `host`. It reads only the proxy's answer, since later bytes
+/// belong to the tunnel.
 pub fn open_tunnel(stream: &TcpStream, proxy: &Proxy, host: &Host, port: u16) -> Result<()> {
     stream.set_read_timeout(Some(TIMEOUT))?;
     match proxy.is_socks {
@@ -43,7 +44,7 @@ fn by_http(mut stream: &TcpStream, proxy: &Proxy, host: &Host, port: u16) -> Res
     }
 }
 
-/// RFC 1928, with the login of RFC 1929. The proxy looks the name up.
+/// Opens a SOCKS 5 tunnel (RFC 1928, with the login of RFC 1929). The proxy resolves the name.
 fn by_socks(mut stream: &TcpStream, proxy: &Proxy, host: &Host, port: u16) -> Result<()> {
     let counted = |bytes: &[u8]| -> Result<Vec<u8>> {
         Ok([&[u8::try_from(bytes.len()).context("a name or password is too long")?], bytes]

@@ -1,4 +1,4 @@
-//! Opening a connection to a host: at an address that was checked, or through the person's proxy.
+//! Opening a connection to a host: at an address that was checked, or through the user's proxy.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
@@ -44,12 +44,12 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn from_environment() -> Self {
-        // A value that is not UTF-8 still says that there is a proxy, which must not be gone round.
+        // Even a value that is not UTF-8 means that there is a proxy, which must not be bypassed.
         let variable = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
         Self { upstream: Upstream::read(variable) }
     }
 
-    /// A byte stream to the host itself, with no time-outs set.
+    /// Opens a byte stream to the host, with no time-outs set.
     pub fn connect(
         &self,
         host: &Host,
@@ -59,8 +59,8 @@ impl Dialer {
         Ok(self.open(host, port, consent, false)?.0)
     }
 
-    /// A stream for plain HTTP. If it ends at a proxy, requests must carry whole URLs: many
-    /// proxies open tunnels to port 443 only.
+    /// Opens a stream for plain HTTP. Many proxies tunnel only to port 443, so the stream may end
+    /// at the proxy, and requests must then carry absolute URLs.
     pub fn connect_for_http(
         &self,
         host: &Host,
@@ -81,8 +81,8 @@ impl Dialer {
             let addresses = permitted(host, look_up(host, port)?, consent)?;
             return Ok((connect_to_any(&addresses)?, None));
         };
-        // The proxy looks names up, and may be the only one that can. What is known here of a
-        // host that the person did not name still counts against it.
+        // The proxy resolves names, and this machine may be unable to. Still, refuse an address or
+        // an unlisted name that is known here to be forbidden.
         if (consent == Consent::Unlisted || matches!(host, Host::Address(_)))
             && let Ok(addresses) = look_up(host, port)
         {
@@ -112,7 +112,8 @@ fn look_up(host: &Host, port: u16) -> Result<Vec<SocketAddr>> {
     })
 }
 
-/// Those of `addresses` that may be dialled, or the reason against the first if none may.
+/// Keeps the addresses that may be dialled. If there are none, fails with why the first was
+/// refused.
 fn permitted(
     host: &Host,
     mut addresses: Vec<SocketAddr>,
@@ -140,7 +141,7 @@ fn permitted(
 
 fn explain(host: &Host, address: IpAddr, kind: Kind, consent: Consent) -> String {
     let cause = match host {
-        // A server must not be able to map the person's network by asking for names.
+        // A server must not be able to map the user's network by asking for names.
         Host::Name(_) if consent == Consent::Unlisted => format!("{host} resolves to {kind}"),
         Host::Name(_) => format!("{host} resolves to {address}, {kind}"),
         Host::Address(_) => format!("{host} is {kind}"),

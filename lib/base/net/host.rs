@@ -1,4 +1,4 @@
-//! The one normaliser for hosts, used for rules and requests alike.
+//! Parsing and normalising host names, in the same way for rules and for requests.
 
 use std::fmt;
 use std::net::IpAddr;

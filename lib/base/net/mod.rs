@@ -1,4 +1,4 @@
-//! Hosts, addresses, and the person's own network settings.
+//! Hosts, addresses, and the user's own network settings.
 
 mod address;
 mod chain;

@@ -1,4 +1,4 @@
-//! Which URLs may be contacted for a server. The person chose its own host; the server chose any
+//! Which URLs may be contacted for a server. The user chose its own host; the server chose any
 //! other, such as where to log in.
 
 use anyhow::{Result, bail, ensure};
@@ -15,7 +15,8 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// What can be told without a look-up. The consent decides about the addresses of a name.
+    /// Checks a URL without resolving its name. The returned consent says which addresses it may
+    /// have.
     pub fn check(&self, url: &Url) -> Result<(Host, Consent)> {
         let is_plain = match url.scheme() {
             "https" => false,
@@ -28,7 +29,7 @@ impl Reach {
         if host == self.host || (host.is_this_machine() && self.host.is_this_machine()) {
             return Ok((host, Consent::listed(self.private_network)));
         }
-        // This also holds for the page that a browser is sent to, which no dialer of ours checks.
+        // This also covers the login page, which the browser opens without our address checks.
         let Host::Name(name) = &host else { bail!("it names an address instead of a host") };
         ensure!(name.rsplit('.').next() != Some("localhost"), "it points at this machine");
         // A private server's login is usually as private as it is.
@@ -36,7 +37,7 @@ impl Reach {
     }
 }
 
-/// A URL for a message, without the parts that could hold a key.
+/// Formats a URL for a message, without the parts that could hold a key.
 pub fn shown(url: &Url) -> String {
     let rest = &url[Position::BeforeHost..Position::AfterPath];
     excerpt(&format!("{}:{}{rest}", url.scheme(), if url.has_host() { "//" } else { "" }))

@@ -1,4 +1,4 @@
-//! The certificate authorities that the person trusts: the system's, and those in their variables.
+//! The certificate authorities that the user trusts: the system's, and those in their variables.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,8 @@ use crate::base::input_limits::MIB;
 
 const BUNDLE_BYTES: usize = 16 * MIB;
 
-/// Debian and Arch, Fedora (two ages), openSUSE, then Alpine, macOS and the BSDs.
+/// Where systems keep their CA bundle: Debian and Arch, new and old Fedora, openSUSE, then Alpine,
+/// macOS and the BSDs.
 const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
@@ -23,7 +24,8 @@ const SYSTEM_BUNDLES: [&str; 5] = [
 const FILE_VARIABLES: [&str; 4] =
     ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
-/// Every trusted certificate once, as PEM. Nothing else of the files is kept: one may hold a key.
+/// Collects every trusted certificate once, as PEM. All else is dropped, since a file may also hold
+/// a private key.
 pub fn ca_bundle() -> Result<String> {
     let system = SYSTEM_BUNDLES.iter().map(Path::new).find(|path| path.is_file());
     let mut texts = Vec::new();
@@ -39,7 +41,7 @@ pub fn ca_bundle() -> Result<String> {
         }
     }
     for folder in env::split_paths(&env::var_os("SSL_CERT_DIR").unwrap_or_default()) {
-        // The system's own folder holds what its bundle holds, in hundreds of files.
+        // Skip the system's folder, which repeats its bundle in hundreds of files.
         if system.and_then(Path::parent) != Some(&folder) {
             texts.extend(read_folder(&folder));
         }

@@ -1,4 +1,4 @@
-//! TLS that verifies a host against the person's roots and then speaks HTTP/1.1.
+//! TLS that verifies a host against the user's roots and then speaks HTTP/1.1.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -11,7 +11,7 @@ use rustls::{CertificateError, ClientConfig, ClientConnection, RootCertStore};
 
 use super::{Host, ca_bundle};
 
-/// Our side of a connection, before its handshake.
+/// Creates a TLS client for `host`, ready for its handshake.
 pub fn client_of(host: &Host) -> Result<ClientConnection> {
     let name = match host {
         Host::Name(name) => ServerName::try_from(name.clone())?,
@@ -20,7 +20,7 @@ pub fn client_of(host: &Host) -> Result<ClientConnection> {
     Ok(ClientConnection::new(client_config()?, name)?)
 }
 
-/// A handshake's error, with the fix if there is one.
+/// Adds the fix to a handshake error, where one is known.
 pub fn explain_failure(error: io::Error) -> Error {
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
@@ -35,7 +35,7 @@ pub fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
 
-/// Made at the first need, since reading the roots takes milliseconds.
+/// The shared client config. It is built on first use, since reading the roots takes milliseconds.
 fn client_config() -> Result<Arc<ClientConfig>> {
     static CONFIG: OnceLock<Arc<ClientConfig>> = OnceLock::new();
     if let Some(config) = CONFIG.get() {

@@ -1,4 +1,4 @@
-//! The person's own proxy, as the usual variables name it.
+//! The user's upstream proxy, from `HTTPS_PROXY` and related variables.
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,7 +17,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// No error repeats what was written, which may hold a password.
+    /// Parses a proxy URL. Errors never quote it, since it may hold a password.
     fn parse(written: &str) -> Result<Self> {
         let scheme = if written.contains("://") { "" } else { "http://" };
         let url = Url::parse(&format!("{scheme}{written}")).context("it is not a URL")?;
@@ -76,7 +76,8 @@ impl Upstream {
         }
     }
 
-    /// A proxy that is set and cannot be used is an error, never a reason to go round it.
+    /// The proxy to use for a host, if any. An unusable setting is an error, never a direct
+    /// connection.
     pub fn proxy_for(&self, host: &Host, port: u16, plain_http: bool) -> Result<Option<&Proxy>> {
         let is_excepted = || self.exceptions.split([',', ' ']).any(|e| covers(e, host, port));
         match if plain_http { &self.for_plain_http } else { &self.for_tunnels } {
@@ -88,7 +89,8 @@ impl Upstream {
     }
 }
 
-/// An entry of `NO_PROXY` is `*`, a range, or a host with its subdomains and perhaps a port.
+/// Whether an entry of `NO_PROXY` matches: `*`, an address range, or a host with its subdomains and
+/// an optional port.
 fn covers(exception: &str, host: &Host, port: u16) -> bool {
     if let (Ok(range), Host::Address(address)) = (exception.parse::<IpNet>(), host) {
         return range.contains(address);

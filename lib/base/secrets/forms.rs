@@ -1,4 +1,4 @@
-//! The spellings that a secret takes on its way through programs.
+//! The encodings in which a secret may appear: JSON, hex, percent and base64.
 
 use std::collections::BTreeSet;
 
@@ -40,8 +40,8 @@ pub fn all(value: &str) -> BTreeSet<String> {
     forms
 }
 
-/// The forms to look for in squeezed text, where folding, separators and case make no difference.
-/// Those that ordinary words could then spell, as "change me" does `changeme`, are left out.
+/// The forms to search for after `Step::Squeeze` has removed separators and case. Forms that
+/// ordinary words could match, as "change me" matches `changeme`, are left out.
 pub fn squeezed(value: &str) -> BTreeSet<String> {
     let squeeze = |form: &str| Step::Squeeze.apply(&plain::unescaped(form)).into_owned();
     let listed: String = value.bytes().map(|byte| format!("0x{byte:02x}")).collect();
@@ -66,8 +66,8 @@ fn percent(value: &str, upper: bool, is_left: impl Fn(u8) -> bool) -> String {
         .collect()
 }
 
-/// The base64 of a value that starts `offset` bytes into a group, less the characters that depend
-/// on what stands before it: as it is at the end of the data, and as it is with more to follow.
+/// Encodes a value that starts `offset` bytes into a base64 group, without the characters that
+/// depend on earlier bytes. Returns two forms: at the end of the data, and with more data after it.
 fn base64_at(value: &str, offset: usize) -> (String, String) {
     let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
     let (first, last) = ((offset * 8).div_ceil(6), (offset + value.len()) * 8 / 6);

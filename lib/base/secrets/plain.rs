@@ -1,4 +1,5 @@
-//! Text without its disguises. Every search for a key or for private text goes through this file.
+//! Normalising text by undoing escapes and separators. Every search for a key or private text uses
+//! it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -33,7 +34,7 @@ pub enum Step {
     Squeeze,
 }
 
-/// Receives each part of the original in order, with what it becomes.
+/// A callback that receives each range of the original in order, with its replacement.
 type Parts<'a> = &'a mut dyn FnMut(Range<usize>, &str);
 
 impl Step {
@@ -49,9 +50,9 @@ impl Step {
         if is_same { text.into() } else { simple.into() }
     }
 
-    /// Turns places in `self.apply(text)` into the places in `text` that they came from.
+    /// Maps ranges in `self.apply(text)` back to the ranges in `text` that they came from.
     pub fn trace_back<'a>(self, text: &str, places: impl Iterator<Item = &'a mut Range<usize>>) {
-        // An end is traced by the last byte before it.
+        // A range's end is mapped by way of its last byte.
         let mut edges: Vec<_> = places
             .flat_map(|Range { start, end }| [(*start, false, start), (*end - 1, true, end)])
             .collect();
@@ -128,7 +129,7 @@ fn escape(text: &str) -> Option<(usize, Option<char>)> {
         [b'\\', b'r', ..] => (2, '\r'),
         [b'\\', b't', ..] => (2, '\t'),
         [b'\\', c, ..] if c.is_ascii_punctuation() => (2, char::from(*c)),
-        // As our own messages spell out an invisible character.
+        // `<U+202E>`, which is how our own messages show an invisible character.
         [b'<', b'U', b'+', rest @ ..] => {
             let digits = rest.iter().take(7).position(|byte| *byte == b'>')?;
             (digits + 4, char::from_u32(hex(&text[3..3 + digits])?)?)
@@ -184,7 +185,7 @@ fn squeeze(text: &str, parts: Parts) {
     for line in text.split_inclusive('\n') {
         let (bytes, length) = (line.as_bytes(), line.len());
         if let Some(digits) = dumped_bytes(line) {
-            // The whole line, since its last column spells the same bytes.
+            // Replace the whole line, since its text column repeats the same bytes.
             parts(start..start + line.trim_end().len(), &digits);
         } else {
             let mut at = 0;

@@ -15,7 +15,7 @@ use super::{forms, shapes};
 pub const SHORTEST_VALUE: usize = 8;
 pub const MARKER_START: &str = "[redacted:";
 
-/// It holds no part of the value.
+/// The text that replaces a secret. It names the class, and holds no part of the value.
 pub fn marker(class: &str) -> String {
     format!("{MARKER_START}{class}]")
 }
@@ -26,7 +26,7 @@ pub struct Hit<'a> {
     is_shape: bool,
 }
 
-/// By default it knows only the shapes.
+/// Finds and redacts secrets. The default scanner knows only the well-known key shapes.
 #[derive(Default)]
 pub struct Scanner {
     exact: Option<Patterns>,
@@ -66,7 +66,7 @@ impl Patterns {
 }
 
 impl Scanner {
-    /// From pairs of a class and a value.
+    /// Builds a scanner from pairs of a class and a value.
     pub fn new<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let parts: Vec<_> = values
             .into_iter()
@@ -86,7 +86,8 @@ impl Scanner {
         self.has_number
     }
 
-    /// By place in `text`. What lies within a configured credential is that credential.
+    /// Finds all secrets, in order. A match that lies inside a configured credential counts as that
+    /// credential.
     pub fn find<'a>(&'a self, text: &str, with_shapes: bool) -> Vec<Hit<'a>> {
         if text.len() < SHORTEST_VALUE || (self.exact.is_none() && !with_shapes) {
             return Vec::new();
@@ -104,7 +105,8 @@ impl Scanner {
         hits
     }
 
-    /// Each layer is searched before it is undone, since a key may itself look like an escape.
+    /// Searches the text, then unescapes it and searches again. Searching comes first, since a key
+    /// may itself look like an escape.
     fn find_in_layers<'a>(&'a self, text: &str, with_shapes: bool, layers: usize) -> Vec<Hit<'a>> {
         let mut hits = self.exact.as_ref().map_or_else(Vec::new, |exact| exact.find(text));
         if with_shapes {
@@ -136,12 +138,13 @@ impl Scanner {
         (!hits.is_empty()).then(|| replace(text, 0, &hits, redacted))
     }
 
-    /// For text that goes to the person or the log.
+    /// Redacts text that is shown to the user or logged.
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.redact(text, true, |_| {}).map_or(Cow::Borrowed(text), Cow::Owned)
     }
 
-    /// As `hide`, for the text from `start` on. A secret that begins before it is hidden too.
+    /// Like `hide`, but returns only the text from `start` on. A secret that straddles `start` is
+    /// hidden too.
     pub fn hide_from(&self, text: &str, start: usize) -> String {
         let mut hits = self.find(text, true);
         hits.retain(|hit| hit.place.end > start);

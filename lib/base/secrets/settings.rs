@@ -29,7 +29,7 @@ pub fn looks_like_key(name: &str, value: &str) -> bool {
     let is_passphrase = value.len() >= 12
         && !value.starts_with(['/', '~', '$', '.'])
         && name.to_ascii_lowercase().ends_with("password");
-    // Keys have digits or capitals, which spares most configs the search for shapes.
+    // Keys have digits or capitals. Testing that first saves most configs the search for shapes.
     has_password
         || is_passphrase
         || (shapes::is_mixed(value)
@@ -47,7 +47,8 @@ fn is_named_key(name: &str, value: &str) -> bool {
     names_a_secret(name) && is_opaque && shapes::is_mixed(bare)
 }
 
-/// As in `Server=db;Password=…`, `Authorization: Bearer …`, a query or a piece of JSON.
+/// Whether the value embeds a named key, as in `Server=db;Password=…`, `Authorization: Bearer …`, a
+/// query or JSON.
 fn holds_named_key(value: &str) -> bool {
     value.split([';', ',', '&', '?', '{', '}']).filter_map(|part| part.split_once([':', '='])).any(
         |(name, inner)| {

@@ -10,11 +10,11 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 #[derive(Clone, Copy)]
 enum Body {
-    /// At least so many letters and digits.
+    /// At least this many letters and digits.
     Plain(usize),
-    /// At least so many letters, digits, `-` and `_`.
+    /// At least this many letters, digits, `-` and `_`.
     UrlSafe(usize),
-    /// Exactly so many capitals and digits.
+    /// Exactly this many capitals and digits.
     Capitals(usize),
     /// The rest of a JSON web token.
     WebToken,
@@ -43,7 +43,7 @@ const SHAPES: &[(&str, &[&str], Body)] = &[
     ("tavily-key", &["tvly-"], Body::UrlSafe(24)),
 ];
 
-/// Nothing shorter holds a key of any shape.
+/// The length of the shortest key of any shape.
 const SHORTEST: usize = 20;
 
 /// The automaton, and the class and body that go with each of its patterns.
@@ -62,7 +62,7 @@ static PREFIXES: LazyLock<(AhoCorasick, Vec<(&str, Body)>)> = LazyLock::new(|| {
     (automaton, shapes)
 });
 
-/// Builds now what the first search would.
+/// Builds the automaton ahead of time, so that the first search is not slow.
 pub fn prepare() {
     LazyLock::force(&PREFIXES);
 }
@@ -95,7 +95,8 @@ pub fn find(text: &str) -> Vec<(Range<usize>, &'static str)> {
     keys
 }
 
-/// Given enough images, the base64 of one holds any short prefix by chance.
+/// Whether the text looks like bulk base64, such as an image, which can hold a short prefix by
+/// chance.
 fn is_encoded_data(text: &str) -> bool {
     let in_url = text.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
     let data = in_url.filter(|(kind, _)| kind.len() < 40).map_or(text, |(_, data)| data);
@@ -143,7 +144,7 @@ impl Body {
     }
 }
 
-/// Words and placeholders such as `xxxxxxxx` have neither digits nor both cases.
+/// Whether the text has digits or both cases, unlike words and placeholders such as `xxxxxxxx`.
 pub(super) fn is_mixed(body: &str) -> bool {
     let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
     kinds.iter().filter(|is_kind| body.bytes().any(|b| is_kind(&b))).count() >= 2

@@ -21,7 +21,7 @@ pub struct Coverage {
     pub gaps: Vec<String>,
 }
 
-/// To be asked after a pull, which lists a folder's links.
+/// Describes what the pin covers. Call it after a pull, which records a folder's links.
 pub fn coverage(spec: &Spec) -> Result<Coverage> {
     let mounts = Mounts::of(spec);
     let shown = |path: &Path| text::one_line(&path.to_string_lossy()).to_string();

@@ -1,7 +1,7 @@
 //! Finding programs by name, and remembering where they were.
 //!
 //! A desktop client starts its servers with a bare `PATH`, on which nvm, pyenv and uv do not
-//! appear. So `mcp-trust` records what the person's shell finds, and a session uses the record.
+//! appear. So `mcp-trust` records what the user's shell finds, and a session uses the record.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -21,19 +21,20 @@ pub struct Finder {
     file: PathBuf,
     server: String,
     recorded: BTreeMap<String, PathBuf>,
-    /// Set in order to search afresh, and ask version managers what their shims stand for.
+    /// If set, programs are searched for anew, and version managers are asked to resolve their
+    /// shims.
     searching: Option<HostPrograms>,
 }
 
 impl Finder {
-    /// Uses the record where there is one, and starts no process.
+    /// A finder that uses the recorded paths where there are any, and starts no process.
     pub fn recalling(spec: &Spec) -> Result<Self> {
         let fix = format!("`mcp-trust pull {}` writes it anew", spec.name());
         let recorded = records::load_or_refuse(&Self::file_of(spec), &fix)?;
         Ok(Self::new(spec, recorded, None))
     }
 
-    /// Prefers what is on `PATH` now. [`Self::save`] records what it found.
+    /// A finder that prefers what is on `PATH` now. [`Self::save`] records what it found.
     pub fn searching(spec: &Spec) -> Result<Self> {
         let recorded = records::load(&Self::file_of(spec))?.unwrap_or_default();
         Ok(Self::new(spec, recorded, Some(HostPrograms::of(&spec.places)?)))
@@ -91,8 +92,8 @@ impl Finder {
     }
 }
 
-/// A program of the person's, to run unconfined. Neither it nor any that it finds on its `PATH`
-/// comes from a folder that a server could write.
+/// Builds a command for one of the user's programs, to run unconfined. Neither the program nor its
+/// `PATH` comes from a folder that a server could write.
 pub fn on_host(host: &HostPrograms, name: &str) -> Result<Command> {
     let program = match (host.find(name), search(name, None)) {
         (Some(program), _) => program,
@@ -107,7 +108,8 @@ fn with_safe_path(host: &HostPrograms, program: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// Relative folders of `PATH` are passed over, so that the current folder cannot supply a program.
+/// Finds a program in `beside` or on `PATH`. Relative folders of `PATH` are skipped, so that the
+/// current folder cannot supply a program.
 pub fn search(name: &str, beside: Option<&Path>) -> Result<PathBuf> {
     if name.contains('/') {
         let path = Path::new(name);
@@ -127,7 +129,7 @@ pub fn search(name: &str, beside: Option<&Path>) -> Result<PathBuf> {
 }
 
 /// The name and folder of the version manager whose shim this is. A shim is run on the host, so
-/// its folder must be on the person's own `PATH`: anyone can name a folder `shims`.
+/// its folder must be on the user's own `PATH`: anyone can name a folder `shims`.
 fn version_manager(program: &Path) -> Option<(&str, &Path)> {
     let folder = program.parent()?;
     let root = folder.parent()?;
@@ -137,7 +139,8 @@ fn version_manager(program: &Path) -> Option<(&str, &Path)> {
     (holds_shims && is_on_path).then_some((manager, root))
 }
 
-/// A shim picks a version by reading the home and the current folder, which a sandbox hides.
+/// Asks a version manager which program its shim would run. The shim itself cannot work in a
+/// sandbox, which hides the home and current folder that it reads.
 fn see_through_shim(program: PathBuf, host: &HostPrograms) -> Result<PathBuf> {
     let is_safe = |_: &_| host.path().any(|folder| program.parent() == Some(&folder));
     let Some((manager, root)) = version_manager(&program).filter(is_safe) else {

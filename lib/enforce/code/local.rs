@@ -15,7 +15,7 @@ use crate::base::{digest, files, text};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
-/// In place of the hash of a code file that does not exist, so that its arrival is a change.
+/// The placeholder hash of a code file that does not exist, so that creating it counts as a change.
 const MISSING: &str = "missing";
 
 /// A local server: how it starts, and the folder or file that is pinned.
@@ -25,7 +25,7 @@ pub struct Local {
     is_folder: bool,
     /// The first word of `command`, as it was found.
     pub program: PathBuf,
-    /// What the entry names outside `pinned`. Of these, the code is pinned too.
+    /// The paths outside `pinned` that the entry names. Those that are code are pinned too.
     pub named: Vec<Named>,
 }
 
@@ -43,7 +43,7 @@ impl Local {
             named.push(Named { real: files::resolved(&script), path: script, is_code: true });
         }
         named.retain(|it| !local.covers(&it.real));
-        // Showing a file also keeps it read-only inside a writable mount.
+        // Mounting a file on its own also keeps it read-only inside a writable mount.
         if !is_approved_without_loads(spec) {
             let code = named.iter().filter(|it| it.is_code && it.real.is_file());
             code.for_each(|it| local.launch.show(&it.path));
@@ -51,8 +51,8 @@ impl Local {
         Ok(Self { named, ..local })
     }
 
-    /// Words of `command` that name a file of the folder are made absolute, since a server does
-    /// not start in its code's folder.
+    /// Describes a `path` server. Words of `command` that name a file in the folder are made
+    /// absolute, since the server starts in another folder.
     fn of_folder(spec: &Spec, folder: PathBuf, finder: &mut Finder) -> Result<Self> {
         let (program, words) = spec.entry.command.split_first().context("no `command`")?;
         let mut launch = Launch::default();
@@ -86,7 +86,8 @@ impl Local {
         Ok(Self { launch, pinned: folder, is_folder: true, program, named: Vec::new() })
     }
 
-    /// Of `node /srv/main.js` it is the script that is pinned, as an interpreter never is.
+    /// Describes a server that is one program. For `node /srv/main.js` it pins the script, never
+    /// the interpreter.
     fn of_program(spec: &Spec, finder: &mut Finder) -> Result<Self> {
         let (name, words) = spec.entry.command.split_first().context("no `command`")?;
         let program = finder.find(&program_name(&spec.places, name)?, None)?;
@@ -127,7 +128,7 @@ impl Local {
         (!self.is_folder).then_some(self.pinned.as_path()).into_iter().chain(self.loads()).collect()
     }
 
-    /// The folder's links, as its last hash saw them, that lead to what it does not cover.
+    /// The folder's links that lead outside what its hash covers, as of the last hashing.
     pub fn links_out(&self, places: &Places) -> Vec<(PathBuf, PathBuf)> {
         let listing = self.tree(places).last_listing().unwrap_or_default();
         let links = listing.iter().filter(|(_, what)| what.starts_with("link "));
@@ -147,7 +148,8 @@ impl Local {
         self.loads().map(hash).collect()
     }
 
-    /// The code as it is now. A folder's listing is kept, so that a later change can be named.
+    /// Hashes the code as it is now. A folder's listing is saved, so that later changes can be
+    /// named.
     pub fn pin(&self, places: &Places) -> Result<Code> {
         let hash = self.tree(places).hash(Depth::Full)?;
         let loads = self.hashes_of_loads(places, Depth::Full)?;
@@ -182,7 +184,7 @@ impl Local {
     }
 
     fn check_loads(&self, places: &Places, approved: &[String], depth: Depth) -> Result<Integrity> {
-        // A lock of release 0.1.0 pins none of them until the next approval.
+        // A lock of release 0.1.0 has no hashes for these files until the next approval.
         if approved.is_empty() {
             return Ok(Integrity::Same);
         }
@@ -202,7 +204,8 @@ impl Local {
     }
 }
 
-/// Whether these very words were approved with no other files pinned, and so with none shown.
+/// Whether this same command was approved with no extra files pinned, in which case none is
+/// mounted.
 fn is_approved_without_loads(Spec { entry, approval, .. }: &Spec) -> bool {
     approval.as_ref().is_some_and(|approval| {
         let old = &approval.grants.entry;
@@ -211,8 +214,8 @@ fn is_approved_without_loads(Spec { entry, approval, .. }: &Spec) -> bool {
     })
 }
 
-/// An interpreter's script that has no ending to know it by, as in `node --require a.js /srv/main`.
-/// It is the first word that is neither an option nor, possibly, an option's value.
+/// Finds an interpreter's script that has no file extension, as in `node --require a.js /srv/main`.
+/// It is the first word that can be neither an option nor an option's value.
 fn bare_script<'a>(program: &Path, words: impl Iterator<Item = &'a String>) -> Option<PathBuf> {
     let mut may_be_value = false;
     let mut operands = words.filter(|word| {
@@ -223,8 +226,8 @@ fn bare_script<'a>(program: &Path, words: impl Iterator<Item = &'a String>) -> O
     (script.is_absolute() && script.extension().is_none() && script.is_file()).then_some(script)
 }
 
-/// The file that an interpreter is told to run. Code that is written out in the entry is pinned
-/// with its grants, and anything else would not be pinned at all.
+/// Finds the script that an interpreter is told to run. Inline code is pinned with the entry's
+/// grants; any other kind of code would not be pinned at all.
 fn script_of<'a>(
     program: &Path,
     words: impl Iterator<Item = &'a String>,
@@ -259,7 +262,8 @@ fn program_name(places: &Places, written: &str) -> Result<String> {
     if written.contains('/') { utf8(&places.configured_path(written)?) } else { Ok(written.into()) }
 }
 
-/// The server sees all of this folder, so it must not hold the home or the data folder.
+/// Resolves an entry's `path`. The server sees all of it, so it must not hold the home or the data
+/// folder.
 fn code_folder(places: &Places, written: &str) -> Result<PathBuf> {
     let shown = text::excerpt(written);
     let folder = places.configured_path(written)?;

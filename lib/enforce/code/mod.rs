@@ -31,7 +31,7 @@ pub fn find_program(name: &str) -> Result<PathBuf> {
     finder::search(name, None)
 }
 
-/// Starts no process.
+/// Works out how to start the server's code, without starting any process.
 pub fn launch(spec: &Spec) -> Result<Launch> {
     match spec.entry.source() {
         Source::Folder(_) | Source::Program(_) => {

@@ -25,14 +25,14 @@ const NATIVE: &[u8] = b"\x7fELF";
 const SEPARATORS: &str = " \t\r\n=:,;'\"`()<>|&@";
 
 pub struct Named {
-    /// Absolute, as the server would open it.
+    /// The absolute path, as the server would open it.
     pub path: PathBuf,
-    /// Without links.
+    /// The path with links resolved.
     pub real: PathBuf,
     pub is_code: bool,
 }
 
-/// The entry's mounts, without links.
+/// The entry's mounts, with links resolved.
 pub struct Mounts(Vec<(PathBuf, Access)>);
 
 impl Mounts {
@@ -51,8 +51,8 @@ impl Mounts {
     }
 }
 
-/// What `words` (those after the program), `args` and `env` name, in that order. Code may be
-/// missing as yet. Interpreters and the system's own programs are left out.
+/// The paths named in `words` (those after the program), `args` and `env`, in that order. Code
+/// files need not exist yet. Interpreters and system programs are left out.
 pub fn named_by(spec: &Spec, words: &[String]) -> Vec<Named> {
     let (workspace, mounts) = (&spec.places.workspace, Mounts::of(spec));
     let locate =
@@ -118,7 +118,7 @@ pub fn has_code_ending(path: &Path) -> bool {
 
 fn first_bytes(file: &Path) -> Vec<u8> {
     let mut start = Vec::new();
-    // What this user cannot read, the server cannot run.
+    // A file that this user cannot read is one that the server cannot run, so errors are ignored.
     let _ = files::open_file(file).and_then(|file| file.take(4).read_to_end(&mut start));
     start
 }

@@ -16,7 +16,8 @@ struct Record<T> {
     content: T,
 }
 
-/// A record that cannot be rebuilt: empty if there is none, and an error with `fix` if it is damaged.
+/// Loads a record that cannot be rebuilt. A missing one is empty, and a damaged one is an error
+/// with `fix`.
 pub fn load_or_refuse<T: DeserializeOwned + Default>(file: &Path, fix: &str) -> Result<T> {
     let is_there = file.symlink_metadata().is_ok();
     match load(file)? {
@@ -25,7 +26,7 @@ pub fn load_or_refuse<T: DeserializeOwned + Default>(file: &Path, fix: &str) -> 
     }
 }
 
-/// A record that `mcp-trust pull` can write anew: `None` if there is none or it is damaged.
+/// Loads a record that `mcp-trust pull` can rebuild. Returns `None` if it is missing or damaged.
 pub fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
     let Some(bytes) = files::read_bytes(file, input_limits::LOCK_BYTES)? else { return Ok(None) };
     let text = String::from_utf8_lossy(&bytes);

@@ -19,7 +19,7 @@ pub struct Launch {
     pub argv: Vec<String>,
     /// Defaults, which the entry's `env` overrides. A value may hold `${home}`.
     pub env: Vec<(String, String)>,
-    /// Folders and files of the code and its interpreter, each to be seen at this very path.
+    /// The code's and the interpreter's files and folders, each mounted at its host path.
     pub read_only: Vec<PathBuf>,
     /// Folders to put first on `PATH`.
     pub path: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Launch {
     pub(super) _in_use: Option<File>,
 }
 
-/// Every sandbox shows these.
+/// The system folders that every sandbox mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 /// The parts of a prefix such as `~/.nvm/versions/node/v22.1.0` that its programs read.
 const PARTS: [&str; 7] =
@@ -60,7 +60,8 @@ impl Launch {
         let real = program.canonicalize().with_context(|| program.display().to_string())?;
         let folder = files::folder_of(program).canonicalize()?;
         let named = folder.join(program.file_name().unwrap_or_default());
-        // Python finds its environment, and a multi-call program its job, by the name it is run by.
+        // Python finds its virtual environment, and a multi-call binary its mode, from the path
+        // that starts it.
         let in_venv = folder.with_file_name("pyvenv.cfg").is_file();
         let keeps_name = in_venv || (real.parent() == Some(&folder) && self.show_toolchain(&real));
         if in_venv {
@@ -82,7 +83,7 @@ impl Launch {
         self.show(file);
     }
 
-    /// Whether `program` is in the `bin` of a toolchain, which is now visible.
+    /// If `program` is in the `bin` of a toolchain, makes that toolchain visible and returns true.
     fn show_toolchain(&mut self, program: &Path) -> bool {
         if is_system(program) {
             return true;
@@ -112,7 +113,8 @@ pub fn is_system(path: &Path) -> bool {
     SYSTEM.iter().any(|folder| path.starts_with(folder))
 }
 
-/// `~/bin` and `~/.local/bin` belong to the person and not to one toolchain.
+/// The toolchain folder that holds `program`. `~/bin` and `~/.local/bin` belong to no one
+/// toolchain.
 fn prefix_of(program: &Path) -> Option<&Path> {
     let prefix = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
     let (real, home) = (prefix.canonicalize().ok()?, places::home().unwrap_or_default());

@@ -1,4 +1,5 @@
-//! The hash of a folder or a file, with a cache of file statuses that spares reading it again.
+//! Hashing a folder or a file, with a cache of file metadata so that unchanged files are not read
+//! again.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
@@ -34,7 +35,7 @@ struct Walked {
     status: Metadata,
 }
 
-/// The cache's first line. While it fits, the listing on the second line is never parsed.
+/// The cache's first line. While it matches, the full listing on the second line is not parsed.
 #[derive(Serialize, Deserialize)]
 struct Summary {
     format: u32,
@@ -50,7 +51,7 @@ impl Tree {
         Self { root, cache, left_out: Vec::new(), skips_bytecode: false }
     }
 
-    /// A folder that someone works in, less what changes there while the code does not.
+    /// A project folder, without the files that change when its code does not.
     pub fn of_project(root: PathBuf, places: &Places) -> Self {
         let real = |path: &Path| {
             let folder = files::folder_of(path);
@@ -83,7 +84,7 @@ impl Tree {
             statuses: if all_settled { digest_of_statuses(&found) } else { String::new() },
             hash: hash_of(&known),
         };
-        // Without a cache the next check is slower, and no less right.
+        // Failing to save the cache only makes the next check slower.
         let _ = save_cache(&self.cache, &summary, &known);
         Ok(summary.hash)
     }
@@ -206,7 +207,7 @@ fn hash_of(known: &CachedFiles) -> String {
     digest::sha256(lines.collect::<String>())
 }
 
-/// The change time is in it because no program can set that back.
+/// Fingerprints a file's metadata. It includes the change time, which no program can set back.
 fn stamp_of(status: &Metadata) -> [u8; 32] {
     let (seconds, nanoseconds) = (status.ctime() as u64, status.ctime_nsec() as u64);
     let mut stamp = [0; 32];
@@ -217,7 +218,8 @@ fn stamp_of(status: &Metadata) -> [u8; 32] {
     stamp
 }
 
-/// A second write within one tick of the file system's clock would leave the same stamp.
+/// Whether a file is old enough to cache. A second write within one clock tick would leave the same
+/// stamp.
 fn is_settled(status: &Metadata, now: SystemTime) -> bool {
     let tick = Duration::from_millis(if status.ctime_nsec() == 0 { 2000 } else { 20 });
     let changed = Duration::new(status.ctime().max(0) as u64, status.ctime_nsec() as u32);
@@ -241,7 +243,7 @@ fn open_cache(cache: &Path) -> Option<(Summary, BufReader<File>)> {
     (summary.format == CACHE_FORMAT).then_some((summary, reader))
 }
 
-/// Not synced: a session is waiting, and a cache that a crash cut short is only a miss.
+/// Writes the cache without syncing: a session is waiting, and a truncated cache is only a miss.
 fn save_cache(cache: &Path, summary: &Summary, known: &CachedFiles) -> Result<()> {
     let mut draft =
         tempfile::NamedTempFile::new_in(files::private_folder(files::folder_of(cache))?)?;

@@ -23,8 +23,8 @@ use crate::policy::lock::{Code, Grants};
 /// What ends a command or a word in a line of shell, beside white space.
 const SHELL_OPERATORS: [char; 8] = [';', '|', '&', '(', ')', '<', '>', '`'];
 
-/// One thing that needs the person's consent. Paths have their links resolved, so that a link
-/// which is pointed elsewhere is a new ask.
+/// One thing that needs the user's consent. Paths have their links resolved, so retargeting a link
+/// needs new consent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ask {
@@ -51,7 +51,8 @@ pub enum Kind {
     KeyVariable,
     /// A host to which files of a host mount could be sent.
     Outlet,
-    /// Whose code gets the files, keys and ports, so that consent does not pass to another server.
+    /// The code that receives the files, keys and ports, so that consent does not pass to another
+    /// server.
     Recipient,
 }
 
@@ -61,7 +62,8 @@ impl Ask {
     }
 }
 
-/// `confirm` is apart from the grants because a lock of format 1 does not hold it.
+/// Lists what these grants need consent for. `confirm` is passed separately, since a lock of format
+/// 1 lacks it.
 pub fn of(
     places: &Places,
     grants: &Grants,
@@ -146,7 +148,8 @@ fn private_hosts(entry: &Entry) -> Vec<Ask> {
     private.map(|(host, port)| Ask::new(Kind::PrivateHost, format!("{host}:{port}"))).collect()
 }
 
-/// The store serves every config, so a stored key is as much the person's own as a file is.
+/// Adds an ask for each credential. Stored keys need consent too, since all configs share the
+/// store.
 fn add_keys(places: &Places, grants: &Grants, asks: &mut BTreeSet<Ask>) -> Result<()> {
     let entry = &grants.entry;
     for used in &entry.credentials {
@@ -185,7 +188,7 @@ fn add_keys(places: &Places, grants: &Grants, asks: &mut BTreeSet<Ask>) -> Resul
     Ok(())
 }
 
-/// Another version of a package or image is the same server.
+/// Identifies a server's code without its version, so that an update keeps its consent.
 fn recipient(entry: &Entry) -> String {
     match entry.source() {
         Source::Package(package) => {
@@ -197,8 +200,8 @@ fn recipient(entry: &Entry) -> String {
     }
 }
 
-/// A command that runs on the host, with the content of the scripts that it names. Other files
-/// that it names, such as a key that is rotated or a log, may change.
+/// The ask for a command that runs on the host, which covers the content of the scripts that it
+/// names. Other files, such as a rotated key or a log, may change.
 pub(super) fn program(places: &Places, kind: Kind, words: &[String]) -> Result<Ask> {
     let mut hashes = String::new();
     let in_shell_lines = words

@@ -1,6 +1,7 @@
-//! Signs that the first release, which recorded no consent, used a server on this machine.
+//! Evidence that the first release, which recorded no consent, used a server on this machine.
 //!
-//! Only what that release alone wrote counts. Otherwise a look at a pulled lock would vouch for it.
+//! Only files written by that release count. Otherwise merely inspecting a pulled lock would give
+//! consent to it.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read};
@@ -42,7 +43,7 @@ fn has_home(spec: &Spec) -> bool {
     !was_removed && places.homes(name.as_str()).is_dir()
 }
 
-/// Whether the person's own config, which is used in every workspace, has another server of this
+/// Whether the user's own config, which is used in every workspace, has another server of this
 /// name. A log does not say which of the two it is about.
 fn shares_its_name(spec: &Spec) -> Result<bool> {
     let own = Places { config: places::default_config()?, ..spec.places.clone() };
@@ -50,12 +51,13 @@ fn shares_its_name(spec: &Spec) -> Result<bool> {
         && Lock::load(&own.lock())?.names().any(|name| name == spec.name()))
 }
 
-/// An approval of this manifest, or a session that started the server. A review or a gate is neither.
+/// Whether a log shows an approval of this manifest, or a session that started the server. Reviews
+/// and CI checks do not count.
 fn shows_use(log: &Path, spec: &Spec, approval: &Approval) -> Option<bool> {
     let lines = BufReader::new(File::open(log).ok()?.take(MIB as u64)).lines();
     let mut events = lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
     let start = events.next().filter(|start| start.get(LOCK_FORMAT_FIELD).is_none())?;
-    // A log does not name its config. A project's config is known by where it was used.
+    // A log does not name its config, so a project's config is matched by the log's workspace.
     let workspace = Path::new(start["workspace"].as_str()?);
     if is_shared(&spec.places) && !workspace.starts_with(project_of(&spec.places)) {
         return Some(false);

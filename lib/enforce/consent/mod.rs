@@ -1,4 +1,4 @@
-//! The person's consent, on this machine, to what a server asks beyond the workspace.
+//! The user's consent, on this machine, to what a server asks beyond the workspace.
 //!
 //! A lock travels with a repository, so it shows only that someone approved. Consent is one record
 //! for each config and server in the data folder, which does not travel.
@@ -39,10 +39,10 @@ pub fn asked(spec: &Spec) -> Result<BTreeSet<Ask>> {
     asks::of(&spec.places, &spec.grants(), &spec.settings.confirm, code)
 }
 
-/// What the spec asks and the person has not agreed to. It starts nothing.
+/// What the spec asks and the user has not agreed to. It starts nothing.
 pub fn missing(spec: &Spec) -> Result<Vec<Ask>> {
     let (given, mut asked) = (given(spec)?, asked(spec)?);
-    // A read-only mount that is taken out of a writable one becomes writable.
+    // Removing a read-only mount from inside a writable one makes that folder writable.
     let is_in_writable = |folder: &str| {
         asked.iter().any(|it| it.kind == Kind::Write && Path::new(folder).starts_with(&it.what))
     };
@@ -67,15 +67,16 @@ pub fn in_words(asks: &[Ask]) -> String {
     asks.iter().map(Ask::to_string).collect::<Vec<_>>().join(", and to ")
 }
 
-/// Fails unless the person has agreed to all that the spec asks.
+/// Fails unless the user has agreed to all that the spec asks.
 pub fn require(spec: &Spec) -> Result<()> {
     refusal(spec.name(), &missing(spec)?).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
 }
 
-/// The check of a step that starts a server with no guard, approved or not. It asks no confirm.
+/// Checks consent for a command that starts a server without a guard, approved or not. The
+/// `confirm` program is exempt, since it is not run.
 ///
-/// An entry that is in no lock and in no project is the person's own writing, and naming it to a
-/// step is their consent.
+/// An entry that is in no lock and no project was written by the user, so naming it counts as
+/// consent.
 pub fn require_to_start(spec: &Spec) -> Result<()> {
     // The start makes a home, which must never be taken for one that the first release made.
     if !record_file(&spec.places, spec.name()).exists() && carry_over(spec)?.is_empty() {
@@ -130,12 +131,13 @@ pub fn give(spec: &Spec) -> Result<()> {
     save(&spec.places, spec.name(), asked(spec)?)
 }
 
-/// Adds to the consent that there is.
+/// Adds `more` to the recorded consent.
 pub fn extend(spec: &Spec, more: Vec<Ask>) -> Result<()> {
     save(&spec.places, spec.name(), given(spec)?.into_iter().chain(more).collect())
 }
 
-/// Leaves an empty record, so that consent is not carried over from an earlier release again.
+/// Withdraws consent. An empty record stays, so that consent is not migrated from the first release
+/// again.
 pub fn withdraw(places: &Places, name: &Name) -> Result<()> {
     save(places, name, BTreeSet::new())
 }
@@ -155,8 +157,8 @@ fn given(spec: &Spec) -> Result<BTreeSet<Ask>> {
     Ok(asks)
 }
 
-/// The first release kept no record. What its lock grants, on a machine where that release used the
-/// server, is recorded at first sight, so that whatever comes later needs consent.
+/// Migrates consent from the first release, which kept no record. If that release used the server
+/// on this machine, its lock's grants are recorded once, and any later change needs consent.
 fn carry_over(spec: &Spec) -> Result<BTreeSet<Ask>> {
     let Some(approval) = spec.approval.as_ref().filter(|it| it.grants.is_of_format_1()) else {
         return Ok(BTreeSet::new());
@@ -172,7 +174,8 @@ fn carry_over(spec: &Spec) -> Result<BTreeSet<Ask>> {
         asks = asks::of(&spec.places, &grants, &spec.settings.confirm, code)?;
         save(&spec.places, spec.name(), asks.clone())?;
     } else {
-        // This only spares later starts the search, so a read-only data folder is no failure.
+        // The empty record only saves later starts this search, so a read-only data folder is no
+        // failure.
         let _ = withdraw(&spec.places, spec.name());
     }
     Ok(asks)

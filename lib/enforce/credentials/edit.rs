@@ -9,7 +9,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 use crate::base::net::Host;
 use crate::policy::config::{Binding, Credential, Name, Position, tables};
 
-/// Adds a credential, unless one has its name. Tells whether it was added.
+/// Adds a credential unless the name is taken, and returns whether it was added.
 pub fn declare(document: &mut DocumentMut, credential: &Credential) -> Result<bool> {
     if tables::all(document, "credential")?.iter().any(|table| has(table, "name", &credential.name))
     {
@@ -92,7 +92,7 @@ fn has<T: FromStr + PartialEq>(table: &Table, key: &str, wanted: &T) -> bool {
     table.get(key).and_then(Item::as_value).is_some_and(|written| is(written, wanted))
 }
 
-/// Compares by meaning, since a host or a header has several spellings.
+/// Whether a TOML value parses to `wanted`. Hosts and headers have several spellings.
 fn is<T: FromStr + PartialEq>(written: &Value, wanted: &T) -> bool {
     written.as_str().and_then(|text| text.parse::<T>().ok()).as_ref() == Some(wanted)
 }

@@ -9,7 +9,7 @@ use crate::base::places::Places;
 use crate::base::text::excerpt;
 use crate::policy::config::Name;
 
-/// `secret-tool` cuts off anything longer, with only a warning.
+/// The longest value. `secret-tool` truncates anything longer, with only a warning.
 const VALUE_BYTES: usize = 8191;
 
 pub fn read(places: &Places, name: &Name) -> Result<Option<Vec<u8>>> {
@@ -26,12 +26,13 @@ pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
         .ok_or_else(|| unavailable("it did not take the value"))
 }
 
-/// Whether there was anything to remove.
+/// Deletes a value, and returns whether there was one.
 pub fn remove(places: &Places, name: &Name) -> Result<bool> {
     Ok(secret_tool(places, &["clear"], name, b"")?.is_some())
 }
 
-/// What the tool printed, or `None` if it failed in silence, which is how it says "no such item".
+/// Runs `secret-tool` and returns its output. `None` means "no such item", which it reports by
+/// failing silently.
 fn secret_tool(
     places: &Places,
     action: &[&str],

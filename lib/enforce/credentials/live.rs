@@ -25,8 +25,8 @@ impl LiveBindings {
         Self { config, at_start, last_read: Mutex::new(None) }
     }
 
-    /// What was bound at the start and still is: a later grant has not been approved.
-    /// It costs one `stat` while the config is unchanged. A config that cannot be read is an error.
+    /// The bindings that existed at the start and still do; later ones are not approved. It costs
+    /// one `stat` while the config is unchanged, and fails if the config cannot be read.
     pub fn current(&self) -> Result<Arc<[Binding]>> {
         if self.at_start.is_empty() {
             return Ok(Arc::default());

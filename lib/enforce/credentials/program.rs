@@ -25,7 +25,8 @@ pub struct Outcome {
     pub complaint: String,
 }
 
-/// The program never gets this process's own input and output, which may be an MCP client's.
+/// Runs a program with `input` and captures its output. It never inherits our stdio, which may be
+/// an MCP client's.
 pub fn run(command: &mut Command, input: &[u8]) -> Result<Outcome> {
     let mut errors = fd::anonymous_file(b"")?;
     let mut child = command

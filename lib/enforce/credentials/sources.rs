@@ -17,13 +17,14 @@ use crate::base::{files, text};
 use crate::os::process::describe_exit;
 use crate::policy::config::{Credential, CredentialSource, Name};
 
-/// The present value. One that is missing or empty is an error that names the credential.
+/// Reads a credential's current value. A missing or empty one is an error that names the
+/// credential.
 pub fn fetch(places: &Places, credential: &Credential) -> Result<SecretString> {
     read(places, credential).with_context(|| format!("credential `{}`", credential.name))
 }
 
-/// A credential's secrets, if they can be had without running a program or asking anyone.
-/// None if it is not set. An error, which is for the person, if it is set and cannot be read.
+/// A credential's secrets, if they can be read without running a program or prompting. The list is
+/// empty if it is not set. If it is set but unreadable, the error is meant for the user.
 pub fn readable_values(places: &Places, credential: &Credential) -> Result<Vec<SecretString>> {
     let name = &credential.name;
     let values = || match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
@@ -89,7 +90,7 @@ fn ask(name: &Name) -> Result<SecretString> {
     bytes.and_then(value_from).with_context(|| format!("`{name}` is left as it was"))
 }
 
-/// A value as a file or a pipe holds it: without a byte-order mark or the one final line ending.
+/// Decodes a value from a file or pipe, dropping a byte-order mark and one final line ending.
 fn value_from(bytes: Vec<u8>) -> Result<SecretString> {
     let text = SecretString::from(files::decode(bytes)?);
     let text = text.expose_secret();
@@ -127,7 +128,7 @@ fn read(places: &Places, credential: &Credential) -> Result<SecretString> {
 
 fn run(places: &Places, program: &str, arguments: &[String]) -> Result<SecretString> {
     let mut command = HostPrograms::configured_command(places, program)?;
-    // Not the workspace, whose files a server or a cloned repository may have written.
+    // Do not run it in the workspace, whose files a server or a cloned repository may have written.
     command.args(arguments).current_dir(places.config_folder());
     let outcome = program::run(&mut command, b"")?;
     if !outcome.status.success() {

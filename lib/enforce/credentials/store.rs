@@ -42,7 +42,7 @@ pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
     files::replace(&path(places, name), &serde_json::to_vec(&written)?, 0o600)
 }
 
-/// Whether there was anything to remove.
+/// Deletes a value, and returns whether there was one.
 pub fn remove(places: &Places, name: &Name) -> Result<bool> {
     let path = path(places, name);
     files::remove_drafts(&places.secrets(), files::Keeper::Toolkit)
@@ -54,7 +54,7 @@ pub fn remove(places: &Places, name: &Name) -> Result<bool> {
     }
 }
 
-/// Changes whenever the stored value does.
+/// A stamp that changes whenever the stored value does.
 pub fn stamp(places: &Places, name: &Name) -> Option<files::Stamp> {
     files::Stamp::of(&path(places, name))
 }

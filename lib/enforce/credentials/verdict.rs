@@ -23,7 +23,7 @@ pub struct Question {
 #[must_use]
 pub struct Verdict {
     pub allowed: bool,
-    /// A refusal names the command that lifts it.
+    /// Why. For a refusal, it names the command that would allow it.
     pub reason: String,
 }
 
@@ -64,8 +64,8 @@ impl Question {
     }
 }
 
-/// Where in a request this binding lets a stand-in be swapped for the key: at the places that it
-/// names, or in `Authorization` if it names only the variable that holds the stand-in.
+/// The request positions at which this binding lets the proxy swap a stand-in for the key: those
+/// that it names, or `Authorization` if it names only the stand-in's variable.
 pub fn stand_in_positions(binding: &Binding, variable: &Position) -> Vec<Position> {
     let mut positions = binding.positions.clone();
     positions.retain(|position| !matches!(position, Position::Env(_) | Position::Argument));
@@ -133,7 +133,8 @@ fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<E
             return swaps;
         }
     }
-    // A server that holds the key can send it with any method, inside TLS that nobody reads.
+    // A server that holds the real key can send it with any method, inside TLS that the proxy
+    // cannot read.
     let method = if transport == Transport::Http { "POST" } else { "*" };
     let questions = hosts.iter().map(|host| question(host, method, &used.position));
     questions.map(|question| question.event(server, question.answer(bindings))).collect()

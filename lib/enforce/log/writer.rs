@@ -18,8 +18,8 @@ use crate::os::Locked;
 use crate::policy::config::Name;
 use crate::policy::events::Event;
 
-/// A file has this ending until its last line is written, which is how a log that was cut short is
-/// told from one whose session was killed.
+/// The ending of a log until its last line is written. It tells a killed session's log from a
+/// truncated one.
 pub const OPEN: &str = ".open.jsonl";
 pub const CLOSED: &str = ".jsonl";
 
@@ -73,12 +73,12 @@ impl Log {
         Ok(log)
     }
 
-    /// `fields` must serialise to an object.
+    /// Appends an event. `fields` must serialise to an object.
     pub fn record(&self, event: &str, fields: &impl Serialize) -> Result<()> {
         self.append(&mut self.end.locked(), event, &serde_json::to_string(fields)?)
     }
 
-    /// A step's event, under its own name.
+    /// Appends an event that a step reported, under the event's own name.
     pub fn record_event(&self, event: &Event) -> Result<()> {
         let mut fields: serde_json::Map<_, _> =
             serde_json::from_value(serde_json::to_value(event)?)?;
@@ -115,7 +115,7 @@ impl Log {
         let (line, chain) = end.chain.seal(&open_object);
         let mut file = end.file.as_ref().context("the session has ended")?;
         if let Err(error) = file.write_all(line.as_bytes()) {
-            // Half a line would break the chain for good, even once the disk has room again.
+            // Remove the partial line, which would break the chain even after disk space is freed.
             if file.set_len(end.length).is_err() {
                 end.file = None;
             }

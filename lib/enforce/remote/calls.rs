@@ -14,14 +14,14 @@ use crate::base::json::Json;
 use crate::os::Locked;
 
 pub struct Call {
-    /// As the client wrote it.
+    /// The JSON-RPC id, as the client wrote it.
     pub id: String,
     pub method: String,
     /// It carries its revision in `_meta`, and belongs to no session.
     pub is_modern: bool,
     pub session: Option<Arc<Session>>,
     pub timeout: Timeout,
-    /// Until it is cut, or handed on to another call.
+    /// Its connection, until that is aborted or returned to the pool.
     pub connection: Mutex<Option<Connection>>,
     /// The client has its reply, or wants none.
     pub settled: Latch,
@@ -51,7 +51,7 @@ impl Calls {
         Ok(())
     }
 
-    /// Whoever takes a call must settle it.
+    /// Removes a call. The caller must then answer it.
     pub fn take(&self, id: &str) -> Option<Arc<Call>> {
         self.0.locked().remove(&key(id))
     }
@@ -60,7 +60,7 @@ impl Calls {
         self.0.locked().get(&key(id)).cloned()
     }
 
-    /// Takes this very call, and not a later one with the same id.
+    /// Removes exactly this call, and not a later one with the same id.
     pub fn take_own(&self, call: &Arc<Call>) -> bool {
         let (mut waiting, key) = (self.0.locked(), key(&call.id));
         waiting.get(&key).is_some_and(|found| Arc::ptr_eq(found, call))
@@ -72,7 +72,7 @@ impl Calls {
     }
 }
 
-/// Servers give `7` back as `7.0`, and spell strings with other escapes.
+/// Normalises an id, since servers echo `7` as `7.0` and escape strings differently.
 fn key(id: &str) -> String {
     Json::parse(id).map_or_else(|_| id.to_owned(), |id| id.to_string())
 }

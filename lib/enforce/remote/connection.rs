@@ -1,4 +1,4 @@
-//! One kept-alive HTTP connection, which another thread can cut.
+//! Kept-alive HTTP connections, which another thread can abort, and a pool of them.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,13 +14,13 @@ use super::timeout::Timeout;
 use crate::base::net::Reach;
 use crate::os::Locked;
 
-/// Node and uvicorn close an idle connection after five seconds. A request that crosses that
-/// close is lost, and cannot be sent again.
+/// How long an idle connection is reused. Node and uvicorn close theirs after five seconds, and a
+/// request that races that close is lost and cannot be sent again.
 const IDLE_AGE: Duration = Duration::from_secs(4);
 const MOST_IDLE: usize = 8;
 
-/// Clones share the connection. Each connection has an agent of its own, because ureq can only
-/// interrupt all the requests of an agent at once.
+/// One HTTP connection, shared by its clones. Each has its own agent, because ureq can only
+/// interrupt all of an agent's requests at once.
 #[derive(Clone)]
 pub struct Connection {
     agent: Agent,
@@ -34,7 +34,7 @@ impl Connection {
             .http_status_as_error(false)
             // ureq would hand a key in a custom header to wherever a redirect points.
             .max_redirects(0)
-            // The dialer knows the person's proxy.
+            // Our dialer handles the upstream proxy.
             .proxy(None)
             .user_agent(concat!("mcp-confine/", env!("CARGO_PKG_VERSION")))
             .accept_encoding("identity")
@@ -45,12 +45,12 @@ impl Connection {
         Self { agent: Agent::with_parts(config, dialer, NoLookup), timeout }
     }
 
-    /// Applies from the next wait on, also to a reply that is being read. Gives the old value.
+    /// Sets the time-out and returns the old one. It also applies to a reply that is being read.
     pub fn set_timeout(&self, timeout: Timeout) -> Timeout {
         std::mem::replace(&mut self.timeout.locked(), timeout)
     }
 
-    /// Ends what the connection is doing, for good.
+    /// Interrupts any request under way. The connection cannot be used again.
     pub fn abort(&self) {
         self.agent.clone().shutdown();
     }
@@ -105,7 +105,7 @@ impl ConnectionPool {
         connection
     }
 
-    /// The connection must not have been cut.
+    /// Returns a connection to the pool. It must not have been aborted.
     pub fn put_back(&self, connection: Connection) {
         let mut spare = self.spare.locked();
         if spare.len() < MOST_IDLE {

@@ -35,7 +35,8 @@ impl Endpoint {
         Ok(Self { url, keys, headers })
     }
 
-    /// The first reply that is neither a redirect nor a 401 that a refreshed token could mend.
+    /// Sends a request. It follows same-origin redirects, and retries once with a refreshed token
+    /// after a 401.
     pub fn exchange(
         &self,
         connection: &Connection,
@@ -76,7 +77,7 @@ impl Endpoint {
         }
     }
 
-    /// As `exchange`, but a demand for other credentials is a failure that says what to do.
+    /// Like `exchange`, but turns an authentication failure into an error that says what to do.
     pub fn send(
         &self,
         connection: &Connection,
@@ -104,7 +105,7 @@ impl Endpoint {
         Ok(to)
     }
 
-    /// Whether a URL that the server named may be sent what the server is sent.
+    /// Whether a URL has the server's own origin, and so may receive its credentials.
     pub fn is_own(&self, url: &Url) -> bool {
         // A `blob:` URL has the origin of the URL inside it.
         url.scheme() == self.url.scheme()

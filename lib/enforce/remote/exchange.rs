@@ -30,7 +30,7 @@ impl Exchange {
     pub fn run(self, headers: HeaderMap, message: &str) {
         let Self { link, call, .. } = &self;
         let outcome = self.post(headers, message);
-        // A connection that we cut ourselves says nothing about the session.
+        // A connection that we aborted ourselves says nothing about the session.
         if !self.release_connection() && call.settled.is_raised() {
             return;
         }
@@ -42,7 +42,7 @@ impl Exchange {
         }
     }
 
-    /// Lets another call use the connection. False if it was cut, or already released.
+    /// Returns the connection to the pool. False if it was aborted, or already returned.
     fn release_connection(&self) -> bool {
         let connection = self.call.connection.locked().take();
         connection.map(|connection| self.link.connections.put_back(connection)).is_some()
@@ -129,8 +129,8 @@ impl Exchange {
         }
     }
 
-    /// An opening request that the server does not understand leads to the protocol before it.
-    /// For any other request, or if that is no better, `failure` stands.
+    /// Falls back to the previous protocol when the server rejects an opening request. Returns
+    /// `failure` for any other request, or if the fallback fails too.
     fn try_older_protocol(&self, message: &str, failure: Failure) -> Result<(), Failure> {
         let Self { link, call, .. } = self;
         match (&*call.method, &call.session) {
@@ -169,7 +169,7 @@ impl Exchange {
             let mut events = reply.events(link.limit, &mut resume);
             let failure = loop {
                 match events.next() {
-                    // A 2024 server that does not look at the method.
+                    // A 2024 server that answers a POST as if it were the GET.
                     Ok(Some(event)) if event.kind == "endpoint" => {
                         let cause = "it answered with an `endpoint` event".to_owned();
                         return self.try_older_protocol(message, Failure::Abandoned(cause));

@@ -1,4 +1,4 @@
-//! Why a request got no reply, sorted by what may be done next.
+//! Why a request got no reply, classified by whether it may have run.
 
 use std::{fmt, io};
 
@@ -8,8 +8,8 @@ pub enum Failure {
     Refused(String),
     /// The request did not run, because no connection could be made.
     Unreachable(String),
-    /// The request did not run, by our own decision. Only the outermost message is free of what
-    /// the server wrote.
+    /// The request did not run, because we refused to send it. The error's causes may quote the
+    /// server; its outermost message does not.
     Stopped(anyhow::Error),
     /// The request did not run, because its session is gone.
     SessionGone,
@@ -34,7 +34,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// An error after the request had begun to leave.
+/// Classifies an error that occurred after sending began.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {

@@ -7,7 +7,7 @@ pub const SESSION: &str = "mcp-session-id";
 pub const VERSION: &str = "mcp-protocol-version";
 pub const LAST_EVENT: &str = "last-event-id";
 
-/// A header that the person may set, which is any that the transport does not depend on.
+/// Parses a header name from the config, refusing those that the transport sets itself.
 pub fn own_header(name: &str) -> Result<HeaderName> {
     let name = HeaderName::try_from(name).with_context(|| format!("header {name}"))?;
     let ours = [

@@ -19,20 +19,20 @@ use crate::policy::config::{CredentialSource, CredentialUse, Name, Position};
 use crate::policy::events::Events;
 use crate::policy::spec::Spec;
 
-/// Shorter tokens would be found in harmless text.
+/// Shorter tokens are not redacted, since they would match harmless text.
 const REDACTED_FROM: usize = 8;
 
 pub struct Keys {
     server: Name,
     keys: Vec<Key>,
-    /// `None` when there is no key to ask about.
+    /// `None` when the server has no credentials.
     bindings: Option<LiveBindings>,
     events: Events,
 }
 
 struct Key {
     name: Name,
-    /// Its method is filled in for each request.
+    /// The binding check for this key. Its method is filled in for each request.
     question: Question,
     /// `None` for a key in the query.
     header: Option<HeaderName>,
@@ -41,7 +41,8 @@ struct Key {
 
 enum Value {
     Fixed(SecretString),
-    /// With the last two tokens sent. The guard knows only the one that it started with.
+    /// A login, with the last two tokens sent. They are redacted here, since the guard knows only
+    /// the first.
     OAuth(Account, Mutex<Vec<SecretString>>),
 }
 
@@ -53,7 +54,8 @@ impl Keys {
         Self { server: server.clone(), keys: Vec::new(), bindings: None, events: Events::default() }
     }
 
-    /// No value is read unless every key may go to the server, and a missing one is an error.
+    /// Loads the server's credentials. None is read unless all are bound to the server, and a
+    /// missing one is an error.
     pub fn of(spec: &Spec, events: Events) -> Result<Self> {
         let bindings = LiveBindings::of(spec);
         let verdicts = credentials::verdicts(spec, &bindings.current()?);
@@ -72,7 +74,7 @@ impl Keys {
         self.keys.iter().any(|key| key.header.as_ref() == Some(header))
     }
 
-    /// Asks, and logs, whether every key may go in a request with this method.
+    /// Checks and logs that every key is bound for a request with this method.
     pub fn check(&self, method: &Method) -> Result<()> {
         let Some(bindings) = self.bindings.as_ref().filter(|_| !self.keys.is_empty()) else {
             return Ok(());
@@ -87,7 +89,8 @@ impl Keys {
         Ok(())
     }
 
-    /// The caller has made sure that `url` is of the server's own origin.
+    /// Adds the keys to a request. The caller must have checked that `url` has the server's own
+    /// origin.
     pub fn attach(&self, method: &Method, url: &mut Url, into: &mut HeaderMap) -> Result<Tokens> {
         self.check(method)?;
         let mut tokens = Tokens::new();
@@ -119,7 +122,7 @@ impl Keys {
             .try_for_each(|(account, token)| oauth::refresh(account, token))
     }
 
-    /// If the reply asks for other credentials: why, and what the person can do.
+    /// If the reply is an authentication failure, explains it and what the user can do.
     pub fn explain_refusal(&self, reply: &Reply) -> Option<String> {
         let server = &self.server;
         let account = self.accounts().next();
@@ -214,7 +217,8 @@ impl Key {
     }
 }
 
-/// The other parameters keep their spelling. A redirect may have brought this one back.
+/// Sets a query parameter, replacing any copy that a redirect brought back. The others keep their
+/// spelling.
 fn set_query(url: &mut Url, name: &str, value: &str) {
     let query = url.query().unwrap_or_default().to_owned();
     let others = query.split('&').filter(|pair| pair.split('=').next() != Some(name));

@@ -13,7 +13,7 @@ pub struct Latch {
 }
 
 impl Latch {
-    /// False if it was already raised.
+    /// Raises the flag. Returns false if it was already raised.
     pub fn raise(&self) -> bool {
         let was_raised = std::mem::replace(&mut *self.raised.locked(), true);
         self.changed.notify_all();
@@ -24,7 +24,7 @@ impl Latch {
         *self.raised.locked()
     }
 
-    /// Whether it was raised in time.
+    /// Waits for the flag, and returns whether it was raised in time.
     pub fn wait(&self, most: Option<Duration>) -> bool {
         let most = most.unwrap_or(Duration::MAX);
         let waited = self.changed.wait_timeout_while(self.raised.locked(), most, |raised| !*raised);

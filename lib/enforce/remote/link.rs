@@ -1,4 +1,4 @@
-//! What all the threads that serve one remote server share, and the way back to the client.
+//! The state that all threads serving one remote server share, and their output to the client.
 
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
@@ -30,13 +30,13 @@ pub struct Link {
     pub connections: ConnectionPool,
     pub calls: Calls,
     pub mirrors: Mutex<Mirrors>,
-    /// The size of one message.
+    /// The size limit of one message.
     pub limit: usize,
     pub start_timeout: Duration,
     pub call_timeout: Duration,
     events: Events,
     output: LineWriter,
-    /// Shared from when a call is taken until its reply is written.
+    /// Read-locked from when a call is taken until its reply is written.
     answering: RwLock<()>,
 }
 
@@ -61,8 +61,8 @@ impl Link {
         session.and_then(|session| session.post_url.get()).unwrap_or(&self.endpoint.url)
     }
 
-    /// Hands the client what the server sent: one message, or a batch of them. `reader` is the
-    /// call on whose line it came. Returns whether that call was answered.
+    /// Forwards one message or batch from the server to the client. `reader` is the call on whose
+    /// connection it arrived. Returns whether that call was answered.
     pub fn receive(&self, bytes: Vec<u8>, reader: Option<&Arc<Call>>) -> bool {
         let text = self.endpoint.keys.redact(protocol::repair(bytes));
         if !text.trim_start().starts_with('[') {
@@ -84,7 +84,8 @@ impl Link {
                         && self.answer(&call, outcome)
                         && call.session.as_ref().is_none_or(|own| own.post_url.get().is_none())
                     {
-                        // Its own thread still waits on a stream that will bring nothing.
+                        // The call's own thread is still waiting on a stream that will bring
+                        // nothing.
                         call.abort_connection();
                     }
                 }
@@ -106,7 +107,7 @@ impl Link {
         self.settle(call, outcome)
     }
 
-    /// Takes from a result what later requests need. Gives a new result if it has to change.
+    /// Remembers what later requests need from a result. Returns a new result if it has to change.
     fn learn(&self, call: &Call, result: &str) -> Option<String> {
         match (call.method.as_str(), &call.session) {
             ("initialize", Some(session)) => {
@@ -132,7 +133,7 @@ impl Link {
             _ => (code::UNDELIVERED, "; the call may have run, and was not sent again"),
         };
         let is_transient = matches!(failure, Failure::Unreachable(_) | Failure::Broken(_));
-        // The error of a greeting goes to the person, and any other to the model.
+        // A handshake's error is read by the user, and any other by the model.
         let is_greeting = matches!(&*call.method, "initialize" | "server/discover");
         let failure = match failure {
             Failure::Stopped(error) if !is_greeting && error.chain().count() > 1 => {
@@ -173,7 +174,8 @@ impl Link {
         drop(self.answering.write());
     }
 
-    /// When nobody reads any more, `serve` notices and ends.
+    /// Writes a line to the client. Errors are ignored, since `serve` notices a closed stdout and
+    /// ends.
     pub fn write(&self, line: &str) {
         let _ = self.output.send(line);
     }
@@ -187,7 +189,7 @@ impl Link {
         self.events.send(&Event::Notice { server: self.name.clone(), text });
     }
 
-    /// From now on the session's requests are answered with `SESSION_EXPIRED`.
+    /// Marks a session as lost. Its requests are then answered with `SESSION_EXPIRED`.
     pub fn lose(&self, session: &Session) {
         if session.has_state() && session.give_up() {
             self.events.send(&Event::SessionExpired { server: self.name.clone() });
@@ -235,7 +237,8 @@ impl Link {
         }
     }
 
-    /// Lets the server free a session. It may decline, and so may the key's binding.
+    /// Asks the server to delete a session. The server may decline, and a key's binding may forbid
+    /// DELETE.
     pub fn delete(&self, session: &Session, within: Duration) {
         session.over.raise();
         if session.id.get().is_some() && !session.forgotten.is_raised() {
@@ -247,8 +250,8 @@ impl Link {
     }
 }
 
-/// The client acts on our two codes, by sending a call again for one, so the server must not be
-/// able to use them. Gives a new error if this one has to change.
+/// Rewrites a server's error that uses one of our own codes, or returns `None`. The client acts on
+/// those codes, for example by resending a call, so a server must not be able to forge them.
 fn without_our_codes(error: &str) -> Option<String> {
     let Ok(fields) = Object::parse(error) else {
         return Some(protocol::error_object(INTERNAL_ERROR, "the server's error is malformed"));

@@ -1,12 +1,12 @@
-//! Memory for messages that are being received: a limit on each, and one on all of them at once.
+//! The memory budget for incoming messages: a limit on each, and one on all of them together.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::base::input_limits::{MIB, describe_bytes};
 
-/// What the messages under way may hold beyond the limit of one. Without it, a server that
-/// answers every call with an endless body could claim that limit for each.
+/// How much all incoming messages together may hold beyond the limit of one. Otherwise a server
+/// that answers every call with an endless body could use that limit for each.
 const SHARED_BYTES: usize = 192 * MIB;
 
 static HELD_BY_ALL: AtomicUsize = AtomicUsize::new(0);
@@ -18,7 +18,7 @@ pub struct MemoryBudget {
 }
 
 impl MemoryBudget {
-    /// Declares that the present message has `bytes` so far. Errors are of kind `FileTooLarge`.
+    /// Reserves `bytes` in total for the current message. Errors are of kind `FileTooLarge`.
     pub fn hold(&mut self, bytes: usize, limit: usize) -> io::Result<()> {
         if bytes > limit {
             return Err(too_large(limit));

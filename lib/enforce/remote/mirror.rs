@@ -11,11 +11,12 @@ use crate::base::json::{self, Json, Object, ObjectWriter};
 use crate::base::text::excerpt;
 
 const MARK: &str = "x-mcp-header";
-// Each mark keeps a copy of its path, so a small schema could otherwise take much memory.
+// Each header annotation stores a copy of its path, so a small schema could otherwise take much
+// memory.
 const MARKS_OF_A_TOOL: usize = 64;
 const PATH_BYTES: usize = 256;
 const PATH_DEPTH: usize = 8;
-/// As a tree, a schema can take thirty times the size of its text.
+/// The largest schema that is parsed. As a tree it can take thirty times the size of its text.
 const SCHEMA_BYTES: usize = input_limits::MIB;
 
 /// An argument that a tool's schema wants in a header.
@@ -26,13 +27,14 @@ struct Mirrored {
     path: Vec<String>,
 }
 
-/// What the tool lists seen so far ask for, by tool; `None` for a tool that asks wrongly.
+/// Each tool's mirrored arguments, from the lists seen so far. `None` if its annotations are
+/// invalid.
 #[derive(Default)]
 pub struct Mirrors(HashMap<String, Option<Vec<Mirrored>>>);
 
 impl Mirrors {
-    /// Takes note of one page of `tools/list`. A client must drop a tool whose marks break the
-    /// rules, so if there is one, this gives the page without it and tells `dropped` why.
+    /// Records the annotations in one page of `tools/list`. Tools with invalid ones must be
+    /// dropped: then `dropped` is told why, and the page is returned without them.
     pub fn learn(&mut self, result: &str, mut dropped: impl FnMut(String)) -> Option<String> {
         let page =
             Object::parse(result).ok().filter(|_| result.len() <= input_limits::MANIFEST_BYTES)?;
@@ -100,7 +102,7 @@ fn mirrored_in(schema: &str) -> Result<Vec<Mirrored>> {
         ensure!(!schema.contains(MARK), "it has an {MARK} in a schema past the limit of 1 MiB");
         return Ok(found);
     }
-    // What is not JSON within our limits is for the guard to judge.
+    // A schema that is invalid or too large is left for the guard to judge.
     collect(&Json::parse(schema).unwrap_or(Json::Null), Some(Vec::new()), &mut found)?;
     let mut seen = HashSet::new();
     if let Some(twice) = found.iter().find(|mark| !seen.insert(&mark.header)) {
@@ -109,7 +111,8 @@ fn mirrored_in(schema: &str) -> Result<Vec<Mirrored>> {
     Ok(found)
 }
 
-/// `path` is `None` once the way from the top has led through anything but `properties`.
+/// Collects a schema's header annotations. `path` is `None` below any keyword other than
+/// `properties`.
 fn collect(schema: &Json, path: Option<Vec<&str>>, found: &mut Vec<Mirrored>) -> Result<()> {
     let keywords = match schema {
         Json::Object(keywords) => keywords,
@@ -132,7 +135,7 @@ fn collect(schema: &Json, path: Option<Vec<&str>>, found: &mut Vec<Mirrored>) ->
                 "$defs" | "definitions" | "patternProperties" | "dependentSchemas",
                 Json::Object(named),
             ) => named.values().try_for_each(|schema| collect(schema, None, found))?,
-            // These hold data, in which the mark's name means nothing.
+            // These keywords hold data, not schemas, so annotations do not count there.
             ("const" | "default" | "enum" | "example" | "examples", _) => {}
             _ => collect(value, None, found)?,
         }
@@ -174,7 +177,7 @@ fn primitive_text(value: &str) -> Option<String> {
     }
 }
 
-/// Text that a header could not carry unchanged is wrapped.
+/// Encodes a header value, wrapping text that a header could not carry unchanged.
 fn encode(text: &str) -> HeaderValue {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim_ascii() == text

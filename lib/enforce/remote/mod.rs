@@ -1,8 +1,9 @@
 //! Remote servers: JSON-RPC lines on one side, MCP's three HTTP transports on the other.
 //!
-//! From the top: `relay` reads the client's lines, on the threads of `turns`. `exchange` carries
-//! one request to its reply, `session` and `streams` keep what the legacy transports need between
-//! requests, `endpoint` adds credentials and judges redirects, and `line` is one HTTP connection.
+//! From the top: `relay` reads the client's lines, on the threads of `worker_pool`. `exchange`
+//! carries one request to its reply, `session` and `streams` keep what the legacy transports need
+//! between requests, `endpoint` adds credentials and checks redirects, and `connection` speaks
+//! HTTP.
 
 mod authorize;
 mod calls;

@@ -1,4 +1,4 @@
-//! The client's side: lines in, lines out, and the end of it all.
+//! The client's side of `mcp-http`: reading requests from stdin, and shutting down.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -31,7 +31,8 @@ use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
 
 const CLOSING_TIME: Duration = Duration::from_millis(2500);
-/// A session that was given up may still have calls running, so it is deleted only at the end.
+/// How many sessions are remembered. An abandoned one may still have calls running, so it is
+/// deleted only at exit.
 const SESSIONS_KEPT: usize = 16;
 const LISTEN: &str = "subscriptions/listen";
 
@@ -43,7 +44,7 @@ pub fn serve(spec: &Spec, events: &Events) -> Result<()> {
     serve_with(&spec.entry, keys, spec.settings.max_message(), events)
 }
 
-/// For a server that no config describes.
+/// Serves a URL that is not in the config.
 pub fn serve_without_credentials(entry: &Entry, events: &Events) -> Result<()> {
     serve_with(entry, Keys::none(&entry.name), MESSAGE_BYTES, events)
 }
@@ -52,7 +53,8 @@ pub fn serve_without_credentials(entry: &Entry, events: &Events) -> Result<()> {
 /// reader, or a signal comes.
 fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Result<()> {
     let link = Arc::new(Link::open(entry, keys, limit, events.clone())?);
-    // Each call in flight has a connection. If there is no room, the calls that find none say so.
+    // Each call in flight has a connection. If the limit cannot be raised, the calls beyond it
+    // report that.
     let _ = socket::allow_descriptors(2 * CALLS_IN_FLIGHT);
     let (stop, stopped) = mpsc::channel();
     let on_signal = stop.clone();
@@ -71,7 +73,7 @@ fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Resul
 
     let closed = Arc::new(Latch::default());
     let closing = Arc::clone(&closed);
-    // A name look-up has no time-out of its own, so the deadline is kept from outside.
+    // A DNS look-up has no time-out of its own, so another thread enforces the deadline.
     thread::spawn(move || {
         let sessions = sessions.locked().clone();
         sessions.iter().rev().for_each(|session| link.delete(session, CLOSING_TIME));
@@ -117,7 +119,7 @@ impl Job for Outgoing {
 }
 
 impl Relay {
-    /// Ends when the input has, and its requests are answered.
+    /// Relays requests until stdin ends and all of them are answered.
     fn run(link: Arc<Link>, sessions: Sessions) -> io::Result<()> {
         let (outbox, waiting) = mpsc::sync_channel(CALLS_IN_FLIGHT);
         let mut relay = Self { link: Arc::clone(&link), sessions, opening: None, outbox };
@@ -133,7 +135,7 @@ impl Relay {
         Ok(())
     }
 
-    /// Gives a request back, and deals with anything else.
+    /// Handles one line from the client. A request is returned, for a worker to send.
     fn take(&mut self, frame: Frame) -> Option<Outgoing> {
         let line = match frame {
             Frame::Line(line) if line.is_empty() => return None,
@@ -171,7 +173,7 @@ impl Relay {
                 }
             }
             Message::Notification { method, .. } if method == "notifications/initialized" => {
-                // Servers refuse requests that overtake it.
+                // Send it synchronously, since servers refuse requests that arrive before it.
                 let session = self.session();
                 self.link.tell(session.as_deref(), &line);
                 if let Some(session) = session {
@@ -223,7 +225,7 @@ impl Relay {
         Ok((Exchange { link: Arc::clone(&self.link), call, connection }, headers))
     }
 
-    /// In the modern era, closing the stream is the whole of a cancellation.
+    /// Cancels a call by closing its stream, which is all that the modern protocol needs.
     fn cancel(&self, params: Option<&str>) -> Option<Arc<Call>> {
         let call = self.link.calls.take(Object::parse(params?).ok()?.get("requestId")?)?;
         call.settled.raise();
@@ -232,7 +234,7 @@ impl Relay {
     }
 
     fn post(&self, session: Option<Arc<Session>>, message: String) {
-        // A server that lets this many pile up is not reading them.
+        // Drop it if the queue is full, since the server is then not reading.
         let _ = self.outbox.try_send((session, message));
     }
 

@@ -14,7 +14,7 @@ use super::timeout::Timeout;
 use crate::base::input_limits::KIB;
 use crate::os::Locked;
 
-/// How much of a body that nobody needs is still read, to keep its connection.
+/// How much of an unwanted body is read, so that its connection can be reused.
 const LEFTOVER_BYTES: u64 = 64 * KIB as u64;
 const LEFTOVER_TIME: Duration = Duration::from_secs(1);
 
@@ -57,7 +57,7 @@ impl Reply {
         self.has_type("text/html")
     }
 
-    /// `it answered 404 Not Found`, with nothing in it that the server wrote.
+    /// Describes the status, as in `it answered 404 Not Found`, without any of the server's text.
     pub fn describe(&self) -> String {
         let page = if self.is_web_page() { ", with a web page" } else { "" };
         format!("it answered {}{page}", self.status)
@@ -85,8 +85,8 @@ impl Reply {
         Ok(bytes)
     }
 
-    /// The start of the body, or as much of it as comes soon. A body that ends within that
-    /// leaves the connection fit for the next request.
+    /// Reads the start of the body, within a short time and size. If that is all of it, the
+    /// connection can be reused.
     pub fn leftover(&mut self) -> Vec<u8> {
         let before = std::mem::replace(&mut *self.timeout.locked(), Timeout::of(LEFTOVER_TIME));
         let mut bytes = Vec::new();

@@ -1,4 +1,4 @@
-//! What a legacy server and we agree on between one `initialize` and the next.
+//! The state of a session with a legacy server, from one `initialize` to the next.
 
 use std::sync::OnceLock;
 
@@ -10,10 +10,10 @@ use super::header;
 use super::latch::Latch;
 
 pub struct Session {
-    /// Many servers keep no state, and give none.
+    /// The session id. Stateless servers give none.
     pub id: OnceLock<HeaderValue>,
     pub version: OnceLock<HeaderValue>,
-    /// Under the 2024 transport: where messages go. All replies then come on `stream`.
+    /// The 2024 transport's URL for posting messages. All replies then come on `stream`.
     pub post_url: OnceLock<Url>,
     /// The connection of the GET stream.
     pub stream: Connection,
@@ -21,9 +21,9 @@ pub struct Session {
     pub listening: Latch,
     /// Nothing more will come on the GET stream.
     pub stream_ended: Latch,
-    /// No new request is sent in it.
+    /// No new request may be sent in this session.
     pub over: Latch,
-    /// The server has said that it does not know it, so there is nothing to delete.
+    /// The server has said that it does not know the session, so there is nothing to delete.
     pub forgotten: Latch,
 }
 
@@ -51,12 +51,13 @@ impl Session {
         headers
     }
 
-    /// Whether the server knows us by anything that it could forget.
+    /// Whether the server keeps state for this session, which could expire.
     pub fn has_state(&self) -> bool {
         self.id.get().is_some() || self.post_url.get().is_some()
     }
 
-    /// Calls under way may still finish. False if it was already over.
+    /// Stops new requests, but lets running calls finish. Returns false if the session was already
+    /// over.
     pub fn give_up(&self) -> bool {
         let was_open = self.over.raise();
         if self.post_url.get().is_none() {
@@ -82,8 +83,9 @@ pub enum Expiry {
 }
 
 impl Expiry {
-    /// The standard says 404, and many servers say 400 with a text about the session. A body that
-    /// is the request's own JSON-RPC error could also come from a tool, and must be more explicit.
+    /// Classifies a refusal. The standard says 404, and many servers say 400 with a text about the
+    /// session. The request's own JSON-RPC error could also come from a tool, so it must be more
+    /// explicit.
     pub fn of(status: StatusCode, body: &str, is_own_error: bool) -> Self {
         const EXPLICIT: [&str; 6] = [
             "mcp-session-id",

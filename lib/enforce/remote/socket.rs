@@ -23,13 +23,14 @@ use crate::base::input_limits::KIB;
 use crate::base::net::{self, Host, Reach, tls};
 use crate::os::{Locked, fd};
 
-/// The size of a response's headers.
+/// The size limit of a response's headers.
 pub const HEAD_BYTES: usize = 32 * KIB;
 const PACKET_BYTES: usize = 16 * KIB;
 /// Longer than the dialer's own limits, so that its more exact error comes first.
 const DIAL_TIME: Duration = Duration::from_secs(60);
 
-/// ureq would look the name up for every request, even on an open connection.
+/// A resolver that does nothing. ureq would resolve the name for every request, even on an open
+/// connection.
 #[derive(Debug)]
 pub struct NoLookup;
 
@@ -53,7 +54,8 @@ pub struct Dialer {
 impl Connector for Dialer {
     type Out = Socket;
 
-    /// Its errors, and no others, are `ureq::Error::Other`: they mean that nothing was sent.
+    /// Connects. Only its errors are `ureq::Error::Other`, which therefore means that nothing was
+    /// sent.
     fn connect(
         &self,
         details: &ConnectionDetails,
@@ -83,7 +85,7 @@ impl Dialer {
         })
     }
 
-    /// On a thread of its own, since a name look-up cannot be given a time-out.
+    /// Opens the TCP connection on another thread, since a DNS look-up cannot be given a time-out.
     fn dial(&self, url: &Url) -> Result<(Host, TcpStream)> {
         let (host, consent) = self.reach.check(url)?;
         let port = url.port_or_known_default().context("the URL has no port")?;
@@ -106,7 +108,8 @@ fn shake_hands(host: &Host, mut timed: Timed) -> Result<StreamOwned<ClientConnec
     Ok(StreamOwned::new(connection, timed))
 }
 
-/// The deadline is kept below TLS, so that a record sent a byte at a time cannot outlast it.
+/// A socket that enforces the time-out. It lies below TLS, so a record sent byte by byte cannot
+/// outlast it.
 struct Timed {
     tcp: Arc<TcpStream>,
     timeout: Arc<Mutex<Timeout>>,
@@ -163,8 +166,9 @@ pub struct Socket {
 }
 
 impl Socket {
-    /// A server may refuse a large request and hang up before it has all of it. Its answer says
-    /// more than the failed write does, so the read that follows gets to report.
+    /// Writes the buffered request. A failure is left for the next read to report, since a server
+    /// that rejects a large request may hang up early, and its answer says more than the write
+    /// error.
     fn send_unsent(&mut self) {
         if !self.unsent.is_empty() && !self.has_write_failed {
             let written = match &mut self.stream {
@@ -201,7 +205,8 @@ impl Transport for Socket {
         Ok(amount > 0)
     }
 
-    /// Between requests, anything to read is the server's goodbye.
+    /// Whether an idle connection can be reused. Anything to read means that the server is closing
+    /// it.
     fn is_open(&mut self) -> bool {
         !self.has_write_failed && !fd::wait_readable(self.tcp.as_fd(), Some(Duration::ZERO))
     }

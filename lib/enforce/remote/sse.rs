@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::memory_budget::MemoryBudget;
 use crate::base::input_limits::KIB;
 
-/// Room on a line for the name of its field.
+/// Extra bytes allowed on a line for its field name.
 const FIELD_NAME_BYTES: usize = 16;
-/// An id goes back to the server in a header, so a longer one is of no use.
+/// The longest event id that is kept, since it must go back to the server in a header.
 const ID_BYTES: usize = 4 * KIB;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub struct Event {
     pub data: Vec<u8>,
 }
 
-/// What a stream has said about how to come back to it. It outlives one connection.
+/// What is needed to resume a stream on a new connection: its last event id and retry delay.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ResumePoint {
     pub last_id: Option<Vec<u8>>,
@@ -121,7 +121,7 @@ impl<'a, R: BufRead> EventReader<'a, R> {
     }
 }
 
-/// A comment comes out as a field with an empty name.
+/// Splits a line into name and value. A comment has an empty name.
 fn split_field(line: &[u8]) -> (&[u8], &[u8]) {
     let Some(colon) = memchr::memchr(b':', line) else { return (line, &[]) };
     let value = &line[colon + 1..];

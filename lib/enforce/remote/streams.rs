@@ -18,14 +18,14 @@ use super::timeout::Timeout;
 use crate::base::net::shown;
 use crate::mcp::protocol;
 
-/// A stream that is silent for this long may have been dropped on the way, unannounced.
+/// The idle time-out of a stream, which the network may have dropped without notice.
 const SILENCE: Duration = Duration::from_secs(300);
-/// A stream that lasted this long was a good one, so the next pause is a short one again.
+/// A stream that lasted this long resets the back-off.
 const STEADY: Duration = Duration::from_secs(10);
 /// How often to try again for a stream that has never worked.
 const FIRST_ATTEMPTS: u32 = 6;
 
-/// How long to wait before opening a stream again. The server's own wish comes first.
+/// How long to wait before reopening a stream. The server's `retry` value takes precedence.
 pub fn pause(resume: &ResumePoint, failures: u32) -> Duration {
     let backoff = Duration::from_millis(250 << failures.min(7));
     match resume.retry {
@@ -106,7 +106,8 @@ fn is_passing(refusal: &Reply) -> bool {
     matches!(refusal.status.as_u16(), 408 | 409 | 429)
 }
 
-/// Makes the client list again, which also finds out whether the session is still there.
+/// Tells the client that lists may have changed. Its next request also shows whether the session
+/// still exists.
 fn announce_gap(link: &Link) {
     link.write(&protocol::notification("notifications/tools/list_changed", None));
 }

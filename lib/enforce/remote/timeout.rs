@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 /// How long a connection waits for the server.
 #[derive(Clone, Copy, Debug)]
 pub enum Timeout {
-    /// In all, counted from a start.
+    /// A total time, counted from an instant.
     Total(Instant, Duration),
-    /// For each next byte.
+    /// An idle time, which restarts with each byte.
     Silence(Duration),
     Endless,
 }

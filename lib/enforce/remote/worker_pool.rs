@@ -1,5 +1,5 @@
-//! Threads that take turns at reading jobs. Each does the job that it read, so that no job waits
-//! for a thread to start or to wake.
+//! A leader/follower thread pool: one thread at a time reads the next job, then runs it itself, so
+//! no job waits for a thread to start or wake.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -7,24 +7,25 @@ use std::{io, thread};
 
 use crate::os::Locked;
 
-/// Threads that stay after their job, to wait for another turn.
+/// The most idle threads that are kept.
 const SPARE_THREADS: usize = 8;
 
 pub trait Job {
     fn run(self);
 
-    /// No thread could be started to read on, which a job that runs would hold up.
+    /// Rejects the job, because no thread could be started to read further jobs while it runs.
     fn refuse(self, cause: io::Error);
 }
 
-/// Returns at once. `jobs` is dropped when it has ended, perhaps before its last jobs have.
+/// Starts running `jobs`, and returns at once. The iterator is dropped when it ends, perhaps before
+/// its last jobs do.
 pub fn run_all(jobs: impl Iterator<Item: Job> + Send + 'static) -> io::Result<()> {
     Arc::new(WorkerPool { jobs: Mutex::new(Some(jobs)), waiting: 0.into() }).add_thread()
 }
 
 struct WorkerPool<I> {
     jobs: Mutex<Option<I>>,
-    /// Threads that will take a turn, not counting the one whose turn it is.
+    /// How many threads are idle, not counting the one that is reading.
     waiting: AtomicUsize,
 }
 
@@ -47,7 +48,7 @@ impl<I: Iterator<Item: Job> + Send + 'static> WorkerPool<I> {
         }
     }
 
-    /// Gives a job only when another thread is there to read the next.
+    /// Reads the next job, first making sure that another thread will read the one after.
     fn next_job(self: &Arc<Self>) -> Option<I::Item> {
         let mut jobs = self.jobs.locked();
         self.waiting.fetch_sub(1, SeqCst);

@@ -10,14 +10,14 @@ use super::{Kind, Manifest, words};
 use crate::base::json::{Json, quote};
 use crate::base::text::{excerpt, one_line};
 
-/// Of a value that was added or removed, text shows this many characters. JSON shows all.
+/// How many characters of an added or removed value the text report shows. JSON shows all.
 const SHOWN_CHARACTERS: usize = 1200;
 const SHOWN_ITEMS: usize = 5;
-/// Each change holds a copy of its item's name and its path, so a server could make a diff far
-/// larger than both manifests. Past so many steps, or so long a place, a value is shown whole.
+/// Limits on a diff's size. Each change copies its item's name and path, so a server could make a
+/// diff far larger than both manifests. Past these limits, a value is shown whole.
 const MOST_STEPS: usize = 100_000;
 const LONGEST_PLACE: usize = 400;
-/// The time that all changes together get for comparing words, and the most that one gets.
+/// The time allowed for word-by-word comparison: in total, and for one change.
 const TIME_BUDGET: Duration = Duration::from_secs(1);
 const PATIENCE_FOR_ONE: Duration = Duration::from_millis(200);
 
@@ -27,7 +27,7 @@ pub struct Change {
     pub change: &'static str,
     /// Every item that changed in just this way.
     pub items: Vec<String>,
-    /// Inside the item; empty for the whole of it.
+    /// The path inside the item, or empty for the whole item.
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<Json>,
@@ -139,7 +139,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// `None` if the two are to be compared whole, as they are if more than `most` parts differ.
+/// The children in which two values differ. `None` means compare them whole, as when more than
+/// `most` differ.
 fn differing_parts<'a>(
     path: &str,
     old: &'a Json,
@@ -203,7 +204,7 @@ impl Change {
     }
 }
 
-/// A list with each item a word of its own.
+/// Renders a value, with spaces between a list's items so that each is compared as a word.
 fn spaced(value: &Json) -> String {
     match value {
         Json::List(items) => {

@@ -48,12 +48,13 @@ impl Kind {
         }
     }
 
-    /// The field that tells two items apart. The names of templates need not differ.
+    /// The field that identifies an item of this kind. For templates it is not the name, which may
+    /// repeat.
     pub fn identity(self) -> &'static str {
         if self == Self::Template { "uriTemplate" } else { "name" }
     }
 
-    /// `tool:NAME`.
+    /// An item's label, such as `tool:NAME`.
     pub fn label(self, name: &str) -> String {
         let kind = match self {
             Self::Tool => "tool",
@@ -126,7 +127,7 @@ impl Manifest {
         self.instructions = (!text.is_empty()).then(|| text.to_owned());
     }
 
-    /// An item with no name cannot be asked for, so it is neither pinned nor served.
+    /// Adds an item. One with no name cannot be requested, so it is neither pinned nor served.
     pub fn add(&mut self, kind: Kind, mut item: Json) -> Result<()> {
         let Some(name) = item.get(kind.identity()).and_then(Json::as_str).map(str::to_owned) else {
             return Ok(());
@@ -157,7 +158,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// By name.
+    /// The items of one kind, sorted by name.
     pub fn items(&self, kind: Kind) -> impl Iterator<Item = (&str, &Json)> {
         let from_kind = self.items.range((kind, String::new())..);
         from_kind
@@ -169,7 +170,7 @@ impl Manifest {
         self.items.get(&(kind, name.to_owned()))
     }
 
-    /// What is the same in both.
+    /// The part that is identical in both manifests.
     pub fn shared_with(&self, other: &Self) -> Self {
         let mut shared = self.clone();
         shared.items.retain(|key, item| other.items.get(key) == Some(item));

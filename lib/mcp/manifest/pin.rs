@@ -12,14 +12,14 @@ use crate::base::json::{self, Extent};
 #[serde(deny_unknown_fields)]
 pub struct PinnedManifest {
     pub hash: String,
-    /// Left as text, since most steps never look inside.
+    /// The manifest, left unparsed since most steps do not need it.
     pub content: Box<RawValue>,
 }
 
 impl Manifest {
     pub fn pin(&self) -> Result<PinnedManifest> {
         let content = RawValue::from_string(self.to_string())?;
-        // As the lock writes it, it can pass a limit that its items did not, and never be read back.
+        // Check the size as the lock will write it, or the lock might be too large to read back.
         Extent::default().add(&json::escape_invisible(content.get())).context("the manifest")?;
         Ok(PinnedManifest { hash: digest::sha256(content.get()), content })
     }

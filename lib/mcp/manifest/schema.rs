@@ -1,7 +1,7 @@
-//! The lists of a JSON Schema whose order means nothing.
+//! Sorting the lists of a JSON Schema whose order means nothing.
 //!
-//! Only places that hold a schema are entered. A property that happens to be called `enum`, or a
-//! `required` inside a `default`, is data, and keeps its order.
+//! Only schema positions are visited. A property that happens to be called `enum`, or a `required`
+//! inside a `default`, is data, and keeps its order.
 
 use crate::base::json::Json;
 
@@ -42,7 +42,7 @@ fn sort_sets(schema: &mut Json) {
         Json::List(schemas) => return schemas.iter_mut().for_each(sort_sets),
         _ => return,
     };
-    // `enumNames` and its kin label the values by position.
+    // `enumNames` and similar keywords label the values by position, so their order matters.
     let enum_is_labelled =
         keywords.keys().any(|key| key != "enum" && key.to_ascii_lowercase().contains("enum"));
     for (keyword, value) in keywords.iter_mut() {

@@ -3,8 +3,8 @@
 use super::Kind;
 use crate::base::json::Json;
 
-/// Keys of `_meta` that never pass from a server to a client: our own, the protocol's, and those
-/// that make a client load a page outside the sandbox.
+/// Whether a `_meta` key is kept from the client: our own, the protocol's, and those that make a
+/// client load a page outside the sandbox.
 pub fn is_private_meta(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     key == "ui"
@@ -19,7 +19,7 @@ pub fn is_private_meta(key: &str) -> bool {
         .any(|prefix| key.starts_with(prefix))
 }
 
-/// A client runs such a resource itself, outside the sandbox.
+/// Whether a resource is an app page, which a client would run outside the sandbox.
 pub fn is_app_page(uri: &str) -> bool {
     uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
 }
@@ -39,7 +39,8 @@ pub fn why_unusable(kind: Kind, item: &Json) -> Option<&'static str> {
     }
 }
 
-/// The item less what a client would fetch by itself, with `suffix` after its description.
+/// The item as a client gets it: without URLs that the client would fetch, and with `suffix` after
+/// its description.
 pub fn served(item: &Json, suffix: &str) -> Json {
     let Json::Object(mut fields) = item.clone() else { return item.clone() };
     // Tasks are not passed on, so a tool must not advertise them.
@@ -64,7 +65,7 @@ pub fn served(item: &Json, suffix: &str) -> Json {
     Json::Object(fields)
 }
 
-/// An SVG is left out even when inline, since it can hold script and links.
+/// Whether an icon is an inline bitmap. An SVG never counts, since it can hold script and links.
 fn is_inline_bitmap(icon: &Json) -> bool {
     let source = icon.get("src").and_then(Json::as_str).unwrap_or_default();
     ["png", "jpeg", "gif", "webp"]

@@ -10,10 +10,10 @@ use crate::base::text::one_line;
 
 /// Unchanged words and spaces shown on each side of a change.
 const CONTEXT: usize = 10;
-/// Comparing words takes some dozens of bytes for each, so longer texts are not compared so.
+/// The longest text that is compared word by word, which takes dozens of bytes for each word.
 const MOST_BYTES: usize = 512 * KIB;
 
-/// Once `timeout` has run out, what is left to compare is shown as replaced whole.
+/// Marks the words that differ. After `timeout`, the rest is shown as one replacement.
 pub fn compare(old: &str, new: &str, timeout: Duration) -> String {
     let is_short = |old: &str, new: &str| old.len() + new.len() <= MOST_BYTES;
     if is_short(old, new) {
@@ -62,7 +62,7 @@ fn by_words(old: &str, new: &str, timeout: Duration) -> String {
     one_line(&shown).into_owned()
 }
 
-/// `TextDiff` picks its algorithm at run time, and so would link all of them into the guard.
+/// Computes the diff. It avoids `TextDiff`, which would link every algorithm into the guard.
 fn operations(old: &[&str], new: &[&str], timeout: Duration) -> Vec<DiffOp> {
     let mut found = Replace::new(Capture::new());
     let deadline = Some(Instant::now() + timeout);

@@ -1,11 +1,11 @@
-//! A result on its way to a client, in neither era yet.
+//! A result for a client, before it is formatted for the client's protocol revision.
 
 use std::borrow::Cow;
 
 use super::{IDENTITY, Revision, meta};
 use crate::base::json::{ObjectWriter, push_quoted};
 
-/// Its fields may borrow from the server's message, so a large result is not copied.
+/// A result's fields. They may borrow from the server's message, so a large result is not copied.
 pub struct Answer<'a> {
     pub fields: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     pub meta: ObjectWriter,
@@ -22,7 +22,7 @@ impl<'a> Answer<'a> {
         self
     }
 
-    /// The one form of a failed call that every client accepts, whatever the tool's output schema.
+    /// A text-only error result, which every client accepts whatever the tool's output schema.
     pub fn tool_error(text: &str) -> Self {
         Self::new().with("content", format!("[{}]", Self::text_block(text))).with("isError", "true")
     }
@@ -42,7 +42,7 @@ impl<'a> Answer<'a> {
             self.meta.json(meta::SERVER_INFO, IDENTITY);
             let result_type = self.result_type;
             self = self.with("resultType", result_type);
-            // A client that asks again each time sees at once that a server was withheld.
+            // Forbid caching, so that a client sees at once when a server is withheld.
             if cacheable && result_type == "\"complete\"" {
                 self = self.with("ttlMs", "0").with("cacheScope", "\"private\"");
             }

@@ -12,8 +12,8 @@ use crate::os::{self, Locked};
 pub enum Frame {
     /// Valid UTF-8 without its line ending, in which every JSON string can be decoded.
     Line(String),
-    /// A line past a limit. The outline is its top level with nested values emptied, which is
-    /// enough to tell whose request it was.
+    /// A line that exceeds a limit. The outline is its top level with nested values emptied, which
+    /// is enough to find its id.
     Refused { reason: String, outline: String },
 }
 
@@ -85,7 +85,7 @@ impl<R: Read> Iterator for FrameReader<R> {
             return None;
         }
         let line = repair(line);
-        // Each bad byte has become three.
+        // Check again, since each invalid byte became a three-byte U+FFFD.
         if line.len() > limit {
             return Some(self.refuse_long_line(line.into_bytes(), true));
         }
@@ -161,8 +161,8 @@ impl Outline {
     }
 }
 
-/// Whole lines from many threads to one stream. A write waits for a slow reader, which holds the
-/// writer back and so keeps memory flat.
+/// Writes whole lines from many threads to one stream. It blocks on a slow reader, so memory use
+/// stays flat.
 pub struct LineWriter(Mutex<File>);
 
 impl LineWriter {

@@ -39,7 +39,7 @@ pub enum Message<'a> {
         method: Cow<'a, str>,
         params: Option<&'a str>,
     },
-    /// The id is `null` when the peer could not read the request.
+    /// A response. Its id is `null` when the peer could not parse the request.
     Response {
         id: &'a str,
         outcome: Outcome<'a>,
@@ -47,13 +47,14 @@ pub enum Message<'a> {
 }
 
 impl<'a> Message<'a> {
-    /// `jsonrpc` may be missing beside an id, as in a line typed by hand or an outline cut short.
+    /// Parses a message. With an id, `jsonrpc` may be missing, as in a line typed by hand or a
+    /// truncated outline.
     pub fn parse(line: &'a str) -> Result<Self> {
         Self::read(line, false)
     }
 
-    /// For a stream that may also carry JSON log lines, which can have an `id` and an `error`.
-    /// Only a result may come without `jsonrpc` there.
+    /// Parses a message from a stream that may also carry JSON log lines, which can have an `id`
+    /// and an `error`. Only a result may lack `jsonrpc` there.
     pub(super) fn parse_among_logs(line: &'a str) -> Result<Self> {
         Self::read(line, true)
     }
@@ -87,14 +88,14 @@ impl<'a> Message<'a> {
     }
 }
 
-/// A number that this process has not used. One counter serves every connection, so a client's
-/// request keeps one number as its ticket, its id at the server and its progress token.
+/// Allocates an id. One counter serves every connection, so a request can use one number as its
+/// ticket, its id at the server and its progress token.
 pub fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-/// One of our ids as a peer echoes it, which may be `7.0` or `"7"` for 7.
+/// Parses one of our ids from a reply, where 7 may come back as `7.0` or `"7"`.
 pub fn own_id(echoed: &str) -> Option<u64> {
     let number: f64 = echoed.trim_matches('"').parse().ok()?;
     (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)

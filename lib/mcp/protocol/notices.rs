@@ -92,7 +92,7 @@ impl Interest {
         filter.finish()
     }
 
-    /// A server may report a change to a part of what was subscribed to.
+    /// Whether a subscription covers `uri`, which may name a part of the subscribed resource.
     pub fn covers(&self, uri: &str) -> bool {
         self.resources.iter().any(|subscribed| uri.starts_with(subscribed))
     }

@@ -10,8 +10,8 @@ use std::thread;
 use crate::base::input_limits::{KIB, MESSAGE_BYTES};
 use crate::os::{self, Locked};
 
-/// Never blocks. A line goes straight into the pipe when it fits, which is nearly always; only a
-/// backlog costs a thread.
+/// A non-blocking writer. A line goes straight into the pipe when it fits, which is nearly always;
+/// only a backlog starts a thread.
 pub struct Outbox(Arc<Mutex<Backlog>>);
 
 struct Backlog {
@@ -20,12 +20,12 @@ struct Backlog {
     /// How much of the first line has been written.
     written: usize,
     bytes: usize,
-    /// How many bytes it has been given in all, and how many of those went into the pipe.
+    /// The total bytes queued, and how many of them have been written to the pipe.
     accepted: u64,
     piped: u64,
 }
 
-/// The child has left a whole backlog unread.
+/// The backlog is full, because the child is not reading.
 pub struct Full;
 
 impl Outbox {
@@ -43,7 +43,8 @@ impl Outbox {
         Ok(Self(Arc::new(Mutex::new(backlog))))
     }
 
-    /// A line for a child that is gone is dropped; its end is noticed elsewhere.
+    /// Queues a line. If the child has exited the line is dropped, and the exit is noticed
+    /// elsewhere.
     pub fn send(&self, mut line: String) -> Result<(), Full> {
         let mut backlog = self.0.locked();
         let Some(pipe) = backlog.pipe.clone() else { return Ok(()) };
@@ -55,7 +56,8 @@ impl Outbox {
         backlog.accepted += line.len() as u64;
         let was_empty = backlog.lines.is_empty();
         match backlog.lines.back_mut() {
-            // Kept apart, millions of short lines would take several times their size.
+            // Merge short lines, since millions of separate buffers would take several times their
+            // size.
             Some(last) if last.len() + line.len() <= 64 * KIB => last.extend(line.as_bytes()),
             _ => backlog.lines.push_back(line.into_bytes()),
         }
@@ -81,7 +83,7 @@ impl Outbox {
         has_no_reader.then(|| backlog.piped.saturating_sub(os::fd::bytes_in_pipe(pipe.as_fd())))
     }
 
-    /// The pipe closes once the backlog is written.
+    /// Closes the pipe once the backlog is written.
     pub fn close(&self) {
         self.0.locked().pipe = None;
     }

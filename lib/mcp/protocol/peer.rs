@@ -1,4 +1,4 @@
-//! The asking end of a JSON-RPC connection to a child. Each request ends exactly once.
+//! The client side of a JSON-RPC connection to a child. Each request completes exactly once.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -23,7 +23,7 @@ pub enum Failure {
     /// The peer's own error object.
     Error(String),
     TimedOut(Duration),
-    /// No reply can come, for a reason in our own words.
+    /// No reply can come. The reason is our own text, not the peer's.
     Lost(String),
     /// As `Lost`, and the peer had not read the request, so it did not run.
     Unread(String),
@@ -43,7 +43,7 @@ impl Failure {
     }
 }
 
-/// Follows the peer's name in a sentence.
+/// Formats the failure to follow the peer's name in a sentence.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -54,7 +54,7 @@ impl fmt::Display for Failure {
     }
 }
 
-/// What the peer wrote that answers no request.
+/// Output from the peer that is not a response to one of our requests.
 pub enum Unasked<'a> {
     Request {
         id: &'a str,
@@ -65,7 +65,7 @@ pub enum Unasked<'a> {
         method: &'a str,
         params: Option<&'a str>,
     },
-    /// A line that is not protocol.
+    /// A line that is not JSON-RPC.
     Noise(&'a str),
 }
 
@@ -78,7 +78,7 @@ pub struct Peer {
 #[derive(Default)]
 struct Waiting {
     requests: HashMap<u64, Waiter>,
-    /// When the timer thread next looks. It is woken only for an earlier deadline.
+    /// When the timer thread next wakes. It is woken sooner only for an earlier deadline.
     next_look: Option<Instant>,
     closed: Option<String>,
 }
@@ -102,7 +102,7 @@ impl Peer {
         Ok(peer)
     }
 
-    /// `done` runs on whichever thread ends the request, which may be this one.
+    /// Sends a request. `done` runs on whichever thread completes it, which may be this one.
     pub fn send(
         &self,
         id: u64,
@@ -155,7 +155,7 @@ impl Peer {
         let _ = self.outbox.send(response(id, outcome));
     }
 
-    /// Forgets a request without ending it, and tells whether it was waiting.
+    /// Forgets a request without calling its callback, and returns whether it was pending.
     pub fn cancel(&self, id: u64) -> bool {
         let waiter = self.waiting.locked().requests.remove(&id);
         waiter.inspect(|_| self.send_cancellation(id)).is_some()
@@ -252,7 +252,8 @@ impl Peer {
                 waiting = self.waiting.locked();
                 continue;
             }
-            // Keeping a look that is no longer needed spares the next request a wake-up.
+            // Keep a planned wake-up even if it is no longer needed, so the next request need not
+            // signal the timer.
             let planned = waiting.next_look.filter(|look| *look > now);
             waiting.next_look = earliest.map(|((at, _), _)| at).into_iter().chain(planned).min();
             let pause = waiting.next_look.map_or(Duration::from_secs(86_400), |look| look - now);

@@ -1,11 +1,11 @@
-//! A client's request, with what its era says about the client.
+//! A client's request, with the client's revision and capabilities.
 
 use super::{Level, Revision, code, error_object, meta};
 use crate::base::json::{Object, ObjectWriter, quote};
 use crate::base::text::clip;
 
 pub struct Request {
-    /// Stands for the request until it is answered. The client's own id is never passed on.
+    /// Our id for the request until it is answered. The client's own id is never passed on.
     pub ticket: u64,
     pub method: String,
     /// A JSON object with no duplicate key.
@@ -14,7 +14,8 @@ pub struct Request {
     pub wants_progress: bool,
 }
 
-/// A legacy client states these once, in `initialize`; a modern one, in each request.
+/// A client's revision and capabilities. A legacy client states them in `initialize`, a modern one
+/// in each request.
 #[derive(Clone, Copy)]
 pub struct ClientTerms {
     pub revision: Revision,
@@ -33,7 +34,7 @@ impl Request {
 }
 
 impl ClientTerms {
-    /// For a client that sends requests with no handshake, as a shell pipeline may.
+    /// The defaults for a client that sends requests with no handshake, as a shell pipeline may.
     pub(super) const UNSTATED: Self =
         Self { revision: Revision::NEWEST_LEGACY, can_elicit: false, log_level: None };
 
@@ -48,7 +49,8 @@ impl ClientTerms {
         }
     }
 
-    /// `None` for a legacy request. The error is the object to answer with.
+    /// Reads the terms from a modern request, or `None` from a legacy one. The error is the object
+    /// to answer with.
     pub(super) fn of_envelope(envelope: &Object) -> Result<Option<Self>, String> {
         let Some(asked) = envelope.string(meta::VERSION) else { return Ok(None) };
         let Some(revision) = Revision::named(&asked).filter(|revision| revision.is_modern()) else {
@@ -81,7 +83,7 @@ pub(super) fn supported_versions() -> String {
     format!("[{}]", quote(Revision::MODERN.name()))
 }
 
-/// An elicitation capability that names no mode means forms.
+/// Whether the client supports form elicitation, which is the default when it names no mode.
 fn can_fill_forms(capabilities: &Object) -> bool {
     capabilities
         .object("elicitation")

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::json::{Object, ObjectWriter};
 
-/// Who we are, to servers and to clients. It never varies, so that a manifest cannot depend on it.
+/// Our name and version, for servers and clients. It never varies, so that a manifest cannot depend
+/// on it.
 pub const IDENTITY: &str = r#"{"name":"mcp-confine","version":"1"}"#;
 
 /// Keys of `_meta`: those of the modern era, then our own.
@@ -16,13 +17,15 @@ pub mod meta {
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
-    /// On everything that a server wrote.
+    /// Marks everything that a server wrote.
     pub const ORIGIN: &str = "mcp-confine/origin";
-    /// On a result that the guard wrote instead: the check that refused the call, or `failed`.
+    /// Marks a result that the guard wrote instead, with the check that refused the call, or
+    /// `failed`.
     pub const REFUSAL: &str = "mcp-confine/refusal";
 }
 
-/// A fixed set, oldest first. The first four are the legacy era, which opens with `initialize`.
+/// The supported revisions, oldest first. The first four are the legacy era, which opens with
+/// `initialize`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Revision {
     #[serde(rename = "2024-11-05")]
@@ -99,7 +102,8 @@ impl Features {
         }
     }
 
-    /// What a client is told. Every list can change, since a server can be withheld at any time.
+    /// The capabilities announced to a client. Every list can change, since a server can be
+    /// withheld at any time.
     pub fn capabilities(self) -> String {
         let changing = r#"{"listChanged":true}"#;
         let resources = format!(r#"{{"listChanged":true,"subscribe":{}}}"#, self.subscribe);

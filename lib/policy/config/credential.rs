@@ -19,7 +19,7 @@ pub struct Credential {
     pub name: Name,
     #[serde(default, skip_serializing_if = "is_default")]
     pub class: Option<Name>,
-    /// With neither this nor `command`, the value is in the store.
+    /// Where the value comes from. With neither this nor `command`, it is in the store.
     #[serde(default, skip_serializing_if = "is_default")]
     pub source: Option<CredentialSource>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -44,7 +44,7 @@ pub enum CredentialSource {
     Store,
     Keychain,
     Env(String),
-    /// As the config spells the path.
+    /// A file, by the path written in the config.
     File(String),
     OAuth,
 }
@@ -59,7 +59,7 @@ impl FromStr for CredentialSource {
             None if written == "oauth" => Self::OAuth,
             Some(("env", name)) if is_variable_name(name) => Self::Env(name.to_owned()),
             Some(("file", path)) if !path.is_empty() => Self::File(path.to_owned()),
-            // What was written is not repeated: it may be the key itself.
+            // Do not quote the value, which may be the key itself.
             _ => bail!("a credential's source is store, keychain, env:VAR, file:PATH or oauth"),
         })
     }
@@ -81,7 +81,7 @@ impl fmt::Display for CredentialSource {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Position {
     Env(String),
-    /// In lower case.
+    /// An HTTP header, by its lower-case name.
     Header(String),
     Bearer,
     Query(String),

@@ -1,5 +1,5 @@
 //! Writing `[[server]]` tables, for use in `config::edit`. Only keys whose meaning changes are
-//! touched, so the person's comments and spellings stay.
+//! touched, so the user's comments and spellings stay.
 
 use anyhow::{Context, Result, bail};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
@@ -15,7 +15,7 @@ pub fn append(document: &mut DocumentMut, entry: &Entry) -> Result<()> {
     tables::append(document, "server", table)
 }
 
-/// Makes the table that says `old` say `new`.
+/// Edits the entry's table from `old` to `new`.
 pub fn change(document: &mut DocumentMut, old: &Entry, new: &Entry) -> Result<()> {
     let table = server_table(document, old.name.as_str())?;
     patch(table, &serde_json::to_string(old)?, &serde_json::to_string(new)?)
@@ -38,7 +38,8 @@ pub fn server_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a
         .with_context(|| format!("no [[server]] table is named `{}`", text::excerpt(name)))
 }
 
-/// `old` and `new` are JSON objects, whose keys are in the order that a person would write them.
+/// Applies the difference between two JSON objects to a table. New keys are added in the order of
+/// `new`.
 fn patch(table: &mut dyn TableLike, old: &str, new: &str) -> Result<()> {
     let (old, new) = (Object::parse(old)?, Object::parse(new)?);
     for (key, _) in old.fields().filter(|(key, _)| new.get(key).is_none()) {
@@ -77,7 +78,7 @@ fn rewrite(written: &mut Value, old: Option<&str>, new: &str) -> Result<()> {
     Ok(())
 }
 
-/// In a list of one item a line, the comment after the last item must stay with that item.
+/// Appends to an array in its existing style. A comment after the last item stays with that item.
 fn push_in_style(items: &mut Array, item: Value) {
     let after_last = items.trailing().as_str().unwrap_or_default().to_owned();
     let Some((comments, before_bracket)) = after_last.rsplit_once('\n') else {

@@ -14,8 +14,8 @@ use super::source::{ImageRef, Package, Source};
 use super::{Mount, Name, Network, PrivateNetwork, Seconds, Size};
 use crate::base::net::Host;
 
-/// Every key but `name` is optional, and is left out when it has its default. That keeps a lock
-/// valid when a release adds a key.
+/// Defines `Entry`. Every key but `name` is optional, and is not serialised when it has its
+/// default. That keeps a lock valid when a release adds a key.
 macro_rules! entry {
     ($($(#[$about:meta])* $key:ident: $kind:ty,)+) => {
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ entry! {
     host_mounts: Vec<Mount>,
     /// Lets an engine give the mounts an SELinux label.
     relabel: bool,
-    /// The uid that stands for the person inside a container.
+    /// The uid that the user is mapped to inside a container.
     uid: Option<u32>,
     network: Network,
     private_network: PrivateNetwork,
@@ -77,7 +77,7 @@ entry! {
     cpus: Option<f64>,
     tmp: Option<Size>,
 
-    /// Absent means every workspace.
+    /// The workspaces in which the server is offered. Absent means all.
     workspaces: Option<Vec<String>>,
     min_role: Option<Role>,
     private: bool,
@@ -118,7 +118,8 @@ impl Entry {
         }
     }
 
-    /// As written, or else as the source implies. A host process is never implied.
+    /// The configured transport, or the one that the source implies. A host process is never
+    /// implied.
     pub fn transport(&self) -> Transport {
         self.transport.unwrap_or(match self.source() {
             Source::Remote(_) => Transport::Http,
@@ -147,7 +148,7 @@ impl Entry {
         hosts
     }
 
-    /// Where what is handed to the server can go, in a few words.
+    /// Describes in a few words where data given to the server can go.
     pub fn destination(&self) -> String {
         match (self.transport(), self.url.as_ref().and_then(Url::host_str)) {
             (Transport::HostProcess, _) => Self::UNCONFINED.to_owned(),

@@ -1,4 +1,4 @@
-//! The TOML parser's errors, reworded for the person who edits the file.
+//! The TOML parser's errors, reworded for the user who edits the file.
 //!
 //! The line itself is never shown, since it may hold a key that was pasted there.
 

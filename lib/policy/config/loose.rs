@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 
-/// Unlike an untagged enum, it keeps the error of a list's item.
+/// A value that may be written in several ways. Unlike an untagged enum, it keeps the error of a
+/// list's item.
 pub(super) enum Loose<T> {
     Flag(bool),
     Number(i128),

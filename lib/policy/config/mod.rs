@@ -1,4 +1,4 @@
-//! `mcp.toml`: its keys as checked types, and edits that keep the person's comments.
+//! `mcp.toml`: its keys as checked types, and edits that keep the user's comments.
 
 mod choices;
 mod credential;
@@ -163,7 +163,8 @@ fn checked<T>(
         .collect()
 }
 
-/// Names become file names, and some file systems ignore case.
+/// Fails if a name is used twice, ignoring case: names become file names, and some file systems
+/// ignore it.
 fn unique(seen: &mut HashSet<String>, kind: &str, name: &Name) -> Result<()> {
     if !seen.insert(name.as_str().to_ascii_lowercase()) {
         bail!("there is already a {kind} named `{name}`");

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, bail};
 
 use crate::base::text::{excerpt, serde_as_text};
 
-/// Safe as a file name, a label, an argument and a word in a shell.
+/// A validated name, safe as a file name, a label, an argument and a word in a shell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Name(String);
 

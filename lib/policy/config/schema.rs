@@ -1,4 +1,4 @@
-//! Holds `man/mcp.schema.json` to the keys and words that the code takes.
+//! Tests that `man/mcp.schema.json` has the keys and words that the code accepts.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ fn schema() -> Value {
     serde_json::from_str(include_str!("../../../man/mcp.schema.json")).unwrap()
 }
 
-/// Serde lists what it expects, in backquotes, when it is given something else.
+/// The keys or variants that a type accepts, read from serde's error for an unknown one.
 fn expected_by<T: DeserializeOwned>(stranger: &str) -> BTreeSet<String> {
     let error = serde_json::from_str::<T>(stranger).err().unwrap().to_string();
     error.split('`').skip(3).step_by(2).map(str::to_owned).collect()

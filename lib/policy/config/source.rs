@@ -110,7 +110,7 @@ impl Registry {
     }
 }
 
-/// Such a word cannot be taken for an option or a path.
+/// Whether a word is safe from being taken for an option or a path.
 fn starts_plainly_and_has_only(word: &str, punctuation: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_alphanumeric())
         && word.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
@@ -145,7 +145,7 @@ impl fmt::Display for Package {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageRef {
     pub name: String,
-    /// With its `sha256:`.
+    /// The digest, including `sha256:`.
     pub digest: String,
 }
 

@@ -1,4 +1,4 @@
-//! Adding and removing `[[key]]` tables so that the person's comments stay where they were.
+//! Adding and removing `[[key]]` tables so that the user's comments stay where they were.
 
 use anyhow::{Context, Result};
 use toml_edit::{ArrayOfTables, Decor, DocumentMut, Item, RawString, Table};
@@ -23,7 +23,7 @@ pub fn append(document: &mut DocumentMut, key: &str, mut table: Table) -> Result
     Ok(())
 }
 
-/// The comment right above a table goes with it. Those that a blank line sets apart stay.
+/// Removes a table and the comment directly above it. Comments set apart by a blank line stay.
 pub fn remove(document: &mut DocumentMut, key: &str, is_it: impl Fn(&Table) -> bool) -> Result<()> {
     loop {
         let tables = all(document, key)?;

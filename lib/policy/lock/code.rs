@@ -14,7 +14,7 @@ pub enum Code {
     },
     Npm {
         package: Package,
-        /// By folder, as in `node_modules/a/node_modules/b`.
+        /// The packages by folder, as in `node_modules/a/node_modules/b`.
         tree: BTreeMap<String, NpmPackage>,
     },
     Pypi {
@@ -31,7 +31,7 @@ pub enum Code {
     },
     Program {
         hash: String,
-        /// As for a folder.
+        /// The hashes of the other code files that the entry names.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         loads: Vec<String>,
     },
@@ -45,7 +45,7 @@ pub struct NpmPackage {
     pub name: String,
     pub version: String,
     pub integrity: String,
-    /// Whether it asks to run something when it is installed.
+    /// Whether it has an install script.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub install_script: bool,
     /// The platforms that it is for, in npm's words. An empty list means all.
@@ -65,7 +65,7 @@ pub struct PypiPackage {
     /// The platforms and Pythons that it is for, as an environment marker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker: Option<String>,
-    /// Of every platform's files.
+    /// The hashes of its files for every platform.
     pub hashes: Vec<String>,
 }
 

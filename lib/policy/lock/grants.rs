@@ -15,13 +15,14 @@ pub struct Grants {
     pub credentials: Vec<Credential>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<Binding>,
-    /// Absent in an approval of format 1, which did not pin them.
+    /// The pinned keys of `[mcp]` and `[policy]`. Absent in an approval of format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Pinned>,
 }
 
 impl Grants {
-    /// `credentials` and `bindings` are all of the config's.
+    /// Computes an entry's grants, picking those that apply from all of the config's `credentials`
+    /// and `bindings`.
     pub fn of(
         entry: &Entry,
         settings: &Settings,

@@ -22,10 +22,11 @@ use crate::mcp::manifest::PinnedManifest;
 use crate::mcp::protocol::{Features, Revision};
 use crate::policy::config::Name;
 
-/// Format 1 is read too. Its approvals lack `grants.settings`, and stay so until they are renewed.
+/// The format that is written. Format 1 is read too; its approvals lack `grants.settings` until
+/// they are renewed.
 pub const FORMAT: u32 = 2;
 
-/// What to tell the person about an approval of format 1.
+/// What to tell the user about an approval of format 1.
 pub const NOT_YET_PINNED: &str = "its approval has format 1, which does not pin [mcp] and [policy]; \
     the next `mcp-trust approve` does";
 
@@ -35,12 +36,12 @@ pub struct Approval {
     pub code: Code,
     pub grants: Grants,
     pub manifest: PinnedManifest,
-    /// The revision that the server spoke, which spares a session the probe for it.
+    /// The revision that the server spoke, so that a session need not probe for it.
     pub protocol: Revision,
     pub features: Features,
 }
 
-/// Approvals stay text until they are asked for, so a session pays only for its own servers.
+/// The lock file. Approvals are parsed on demand, so a session pays only for its own servers.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lock {
@@ -51,7 +52,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// A file that does not exist, or is empty, approves nothing.
+    /// Reads the lock. A missing or empty file approves nothing.
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, input_limits::LOCK_BYTES)?.unwrap_or_default();
         Self::of_text(path, &text)
@@ -112,12 +113,13 @@ impl Lock {
             match approval {
                 Some(approval) => {
                     let text = serde_json::value::to_raw_value(approval)?;
-                    // An approval that only gives consent leaves the file as it is, to the byte.
+                    // If the approval is unchanged, leave the file byte for byte as it is.
                     let old = lock.servers.get(name).and_then(|old| Json::parse(old.get()).ok());
                     if old == Some(Json::parse(text.get())?) {
                         return Ok(None);
                     }
-                    // The first release then names the format, and does not run with less pinned.
+                    // Raise the format, so that the first release refuses the lock instead of
+                    // enforcing only part of it.
                     if !approval.grants.is_of_format_1() {
                         lock.format = FORMAT;
                     }
@@ -131,7 +133,8 @@ impl Lock {
         })
     }
 
-    /// A lock past the limit could not be loaded again, which would stop every server.
+    /// Serialises the lock. It fails past `limit`, since a lock too large to load would stop every
+    /// server.
     fn to_text(&self, limit: usize) -> Result<String> {
         let too_large =
             || anyhow!("it would pass the limit of {}", input_limits::describe_bytes(limit));
@@ -143,7 +146,8 @@ impl Lock {
     }
 }
 
-/// Indenting a deeply nested manifest can make it a hundred times as long.
+/// A writer with a size limit. Indenting a deeply nested manifest can make it a hundred times as
+/// long.
 struct Bounded {
     bytes: Vec<u8>,
     limit: usize,
@@ -151,7 +155,7 @@ struct Bounded {
 
 impl io::Write for Bounded {
     fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
-        // Taking nothing is how a full writer says so.
+        // Writing zero bytes signals that the writer is full.
         self.bytes.write(&piece[..piece.len().min(self.limit - self.bytes.len())])
     }
 

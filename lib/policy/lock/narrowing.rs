@@ -47,7 +47,7 @@ impl Grants {
         Ok(Diff::of_values("grants", &excused.flattened()?, &self.flattened()?))
     }
 
-    /// With paths as a person knows them from the config: `mounts`, not `entry.mounts`.
+    /// The grants as JSON, with paths as the config spells them: `mounts`, not `entry.mounts`.
     fn flattened(&self) -> Result<Json> {
         let mut flat = Json::of(&self.entry)?;
         if let Json::Object(fields) = &mut flat {
@@ -95,7 +95,7 @@ fn excuse_network(approved: &mut Entry, now: &Entry) {
     if is_narrower {
         approved.network = now.network.clone();
     }
-    // These two keys must be edited when the hosts that they speak of are removed.
+    // Removing a host also forces an edit to these two keys, which must not need approval.
     let private_is_narrower = match &now.private_network {
         PrivateNetwork::Hosts(hosts) => {
             hosts.iter().all(|host| approved.private_network.covers(host))

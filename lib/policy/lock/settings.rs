@@ -13,8 +13,8 @@ pub const HARMLESS: [&str; 5] =
 
 pub type Pinned = BTreeMap<String, Value>;
 
-/// The keys that hold for this server and differ from their defaults. So a key that a release adds
-/// is pinned with no code here, and changes no lock until it is set.
+/// The keys that apply to this server and differ from their defaults. A key that a later release
+/// adds is thus pinned automatically, and changes no lock until it is set.
 pub fn pinned(settings: &Settings, policy: &Policy, entry: &Entry) -> Pinned {
     let mut keys = changed(settings);
     keys.extend(changed(policy));

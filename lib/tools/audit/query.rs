@@ -23,19 +23,19 @@ pub const EVENTS: [&str; 11] = [
     "session.end",
 ];
 
-/// An empty list selects all.
+/// Which events to select. An empty list selects all.
 #[derive(Default)]
 pub struct Filter {
     pub servers: Vec<String>,
     pub events: Vec<String>,
     pub session: Option<String>,
-    /// As the log writes a time, so that text order is time order.
+    /// A timestamp in the log's format, which sorts correctly as text.
     pub since: Option<String>,
     pub denied: bool,
 }
 
 impl Filter {
-    /// `90m`, `7d`, a date, or a date and time in UTC.
+    /// Parses `90m`, `7d`, a date, or a date and time in UTC.
     pub fn parse_since(written: &str) -> Result<String> {
         let time = humantime::parse_duration(written)
             .ok()

@@ -20,7 +20,7 @@ pub struct LogFile {
     pub is_open: bool,
 }
 
-/// Oldest first.
+/// Lists the log files, oldest first.
 pub fn log_files(places: &Places) -> Result<Vec<LogFile>> {
     let folder = places.data.join("log");
     let entries = match fs::read_dir(&folder) {
@@ -36,7 +36,7 @@ pub fn log_files(places: &Places) -> Result<Vec<LogFile>> {
 }
 
 impl LogFile {
-    /// `None` if the name is not a log's.
+    /// Describes the log at `path`, or returns `None` if the name is not a log's.
     pub fn at(path: PathBuf) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
         let stem = name.strip_suffix(OPEN).or(name.strip_suffix(CLOSED))?;
@@ -44,7 +44,7 @@ impl LogFile {
         Some(Self { server, is_open: name.ends_with(OPEN), path })
     }
 
-    /// The end of the server's stderr, which may not exist.
+    /// The file that holds the end of the server's stderr. It may not exist.
     pub fn stderr_file(&self) -> PathBuf {
         self.with_ending(".stderr")
     }
@@ -90,7 +90,7 @@ impl LogFile {
 }
 
 pub struct LogLine {
-    /// As the file has it.
+    /// The line as it is in the file.
     pub json: String,
     pub fields: Value,
 }

@@ -21,7 +21,7 @@ struct Totals {
     withheld: usize,
     /// Calls that were sent, by tool, or by method for the others.
     calls: Counts,
-    /// Calls that were not, by the check that refused them.
+    /// Calls that were refused, by the check that refused them.
     refusals: Counts,
     redacted: Counts,
     hosts_reached: Counts,

@@ -16,7 +16,8 @@ pub struct Verification {
     pub intact: bool,
     files: usize,
     lines: usize,
-    /// Logs of sessions that are running or were killed. Lines lost from their end cannot be told.
+    /// Logs of sessions that are running or were killed. Lines lost from their end cannot be
+    /// detected.
     unfinished: usize,
     damage: Vec<Damage>,
 }

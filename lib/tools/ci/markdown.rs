@@ -3,7 +3,8 @@
 use super::{Report, Verdict};
 use crate::base::text::code_block;
 
-/// A server's text stands only inside code blocks. Names and verdicts are ours, and plain.
+/// Renders the report. A server's text appears only inside code blocks; names and verdicts are our
+/// own.
 pub fn markdown(report: &Report) -> String {
     let mut text =
         format!("## MCP servers: {}\n\n| Server | Verdict |\n|---|---|\n", report.verdict);

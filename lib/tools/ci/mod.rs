@@ -150,7 +150,7 @@ impl Finding {
 }
 
 impl Report {
-    /// A certain "no" wins over "could not tell".
+    /// Combines the findings. A definite "no" wins over "could not tell".
     pub fn of(servers: Vec<Finding>) -> Self {
         let worst = [Verdict::Drift, Verdict::Unapproved, Verdict::CouldNotTell]
             .into_iter()

@@ -69,13 +69,14 @@ fn messages(finding: &Finding) -> Vec<(&'static str, String)> {
     }
 }
 
-/// Even in a plain message, SARIF reads `[text](target)` as a link and `{0}` as a placeholder.
+/// Escapes a message, since SARIF reads `[text](target)` as a link and `{0}` as a placeholder.
 fn plain_text(message: &str) -> String {
     let message = one_line(message.trim_end()).replace('\\', "\\\\");
     message.replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }
 
-/// Relative to the workspace where it can be, which is how a code host finds the file.
+/// The config's URI, relative to the workspace if possible, since that is how a code host finds the
+/// file.
 fn config_uri(catalog: &Catalog) -> String {
     let config = files::resolved(&catalog.places.config);
     let (scheme, path) = config

@@ -8,16 +8,16 @@ use crate::enforce::consent::{self, Ask, Kind};
 use crate::policy::config::{Position, Transport};
 use crate::policy::spec::Spec;
 
-/// In the place of a key, for a server that does not start without its variable.
+/// A placeholder key, for a server that does not start without its variable.
 const NO_KEY: &str = "withheld";
 
-/// The asks that the gate must not grant. A CI job's variables and ports are set up for the job,
-/// and are no person's.
+/// The asks that the gate must not grant. Variables and ports are allowed, since they belong to the
+/// CI job and not to a user.
 pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
     let is_ci = env::var("CI").is_ok_and(|value| value == "true" || value == "1");
     let mut missing = consent::missing(spec)?;
     missing.retain(|ask| match ask.kind {
-        // No confirm is asked, and the code has just been found to be what the lock's author has.
+        // The `confirm` program is not run, and the code has just been checked against the lock.
         Kind::Confirm | Kind::Code => false,
         Kind::KeyVariable | Kind::PrivateHost => !is_ci,
         Kind::Recipient => !is_ci || !spec.entry.host_mounts.is_empty() || has_own_keys(spec),

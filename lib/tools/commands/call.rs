@@ -38,7 +38,7 @@ pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> 
     })
 }
 
-/// A terminal, or empty input, means no arguments.
+/// Reads the call's arguments from stdin. A terminal, or empty input, means none.
 fn read_arguments(limit: usize) -> Result<String> {
     let text = if io::stdin().is_terminal() {
         String::new()

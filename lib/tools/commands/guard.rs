@@ -26,7 +26,7 @@ pub fn serve(options: Options) -> Result<Exit> {
         quiet: caller.quiet,
         session: session.map_or_else(log::new_session_id, str::parse)?,
     };
-    // The files are noted before they are read, so that no change falls in between.
+    // Start watching the files before reading them, so that no change is missed.
     let by_name = server.name.as_ref().map(|_| server.places.find()).transpose()?;
     let mut follower = by_name.map(|places| Follower::new(&places));
     let spec = server.load()?;

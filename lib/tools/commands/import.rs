@@ -9,7 +9,7 @@ use crate::base::cli::{Exit, output};
 use crate::tools::import::{self, Progress, Row};
 
 impl Trust {
-    /// Ends with 1 if an enabled entry did not get as far as was asked.
+    /// Runs `import`. It exits with 1 if an enabled entry was not imported or wrapped as requested.
     pub fn import(&self, args: &ImportArgs) -> Result<Exit> {
         let falls_short = |row: &Row| match row.state {
             Progress::Off => false,
@@ -25,7 +25,7 @@ impl Trust {
         Ok(Exit::yes_if(is_whole))
     }
 
-    /// Ends with 1 if an entry stays wrapped.
+    /// Runs `unwrap`. It exits with 1 if an entry stays wrapped.
     pub fn unwrap(&self, args: &FileArgs) -> Result<Exit> {
         let mut is_whole = true;
         for location in args.locations(&self.places)? {

@@ -16,7 +16,7 @@ use crate::policy::flags::{EventArgs, SpecArgs};
 use crate::policy::spec::Spec;
 use crate::tools::diagnose;
 
-/// Set apart from the statuses that servers use, as container engines do.
+/// The status for our own failures. As in container engines, it is one that servers rarely use.
 const OWN_FAILURE: Exit = Exit::Status(125);
 
 #[derive(Args)]

@@ -18,7 +18,7 @@ pub fn serve(
     if let ([name], false) = (names, explain) {
         return session::serve_one(&chain, name);
     }
-    // The files are noted before they are read, so that no change falls in between.
+    // Start watching the files before reading them, so that no change is missed.
     let follower = names.is_empty().then(|| Follower::new(&places));
     let servers = chain.servers(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
     let servers: Vec<_> = servers.iter().map(String::as_str).collect();

@@ -1,4 +1,4 @@
-//! `mcp-trust`: the person's front door.
+//! `mcp-trust`.
 
 use std::fmt::Display;
 
@@ -48,7 +48,7 @@ impl Trust {
         )
     }
 
-    /// One server that fails does not keep the others from being pulled.
+    /// Pulls each server. One failure does not stop the others.
     pub fn pull(&self, names: &[String]) -> Result<Exit> {
         let catalog = self.catalog()?;
         let enabled = catalog.config.servers.iter().filter(|entry| !entry.disabled);
@@ -117,7 +117,7 @@ impl Trust {
         if !args.yes {
             dialog::confirm_start(&spec, true)?;
         } else if matches!(approval::standing(&spec, None)?, Standing::Approved) {
-            // A yes to a newer version is no yes to what someone else has put in the lock.
+            // Agreeing to an update is not consent to what someone else has put in the lock.
             consent::require(&spec).with_context(|| format!("{name} is not updated"))?;
         }
         let how = update::aim(&mut spec, version)?;
@@ -182,7 +182,8 @@ impl Trust {
         Ok(Exit::yes_if(!findings.has_problem()))
     }
 
-    /// Guards enforce all of this. Leaving a server out of a session only keeps it unmentioned.
+    /// Prints the servers that a session would offer. This is only a filter: the guards enforce the
+    /// same rules.
     pub fn names(&self, names: &[String], role: Role) -> Result<Exit> {
         let config = Config::load(&self.places.config)?;
         for name in names {

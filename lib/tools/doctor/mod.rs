@@ -15,7 +15,7 @@ use crate::policy::spec::Catalog;
 use crate::tools::trust::list::{Listing, State};
 use crate::tools::{diagnose, import};
 
-/// The commands that others start.
+/// The commands that other commands start.
 const STEPS: [&str; 8] = [
     "mcp-bind",
     "mcp-egress",
@@ -86,7 +86,7 @@ impl Findings {
         self.add(check, Status::Ok, detail, "");
     }
 
-    /// `fix` is empty where the detail holds it.
+    /// Adds a finding. `fix` is empty if the detail already includes it.
     fn add(&mut self, check: &str, status: Status, detail: impl Into<String>, fix: &str) {
         let fix = (!fix.is_empty()).then(|| fix.to_owned());
         self.0.push(Finding { check: check.to_owned(), status, detail: detail.into(), fix });
@@ -103,8 +103,8 @@ impl Findings {
         }
     }
 
-    /// A runtime that does not work is no problem while another does: each server's own line
-    /// says whether it has one.
+    /// Tries each runtime. One that fails is not a problem while another works; each server's own
+    /// line says whether it has one.
     fn check_runtimes(&mut self, catalog: &Catalog) {
         let diagnoses = diagnose::diagnose(catalog);
         let status =

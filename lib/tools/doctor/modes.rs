@@ -49,7 +49,8 @@ fn check(path: PathBuf, others: Others) -> Option<TooOpen> {
     })
 }
 
-/// Many systems give each user a group of their own, and a umask that lets it write.
+/// Whether a file's group is its owner's private group. Many systems make such files group-writable
+/// by default.
 fn has_owners_own_group(status: &Metadata) -> bool {
     let group = Group::from_gid(status.gid().into()).ok().flatten();
     let user = User::from_uid(status.uid().into()).ok().flatten();

@@ -15,7 +15,7 @@ use crate::tools::trust::record::EditLock;
 use crate::tools::trust::{hints, proposal, remove};
 use crate::tools::{diagnose, images};
 
-/// Leaves room, in a name of 64, for a number.
+/// The longest generated name, leaving space for a number within the limit of 64.
 const LONGEST_STEM: usize = 60;
 
 /// An entry that has passed every check, with what must be written beside it.
@@ -48,7 +48,7 @@ impl Admission {
         let entry = &admission.entry;
         config::check_entry(entry, &admission.credentials)?;
         if matches!(entry.source(), Source::Folder(_) | Source::Program(_)) && !entry.disabled {
-            // This records where the person's shell finds the program, for a client's bare PATH.
+            // This records where the user's shell finds the program, for a client's bare PATH.
             proposal::pull(&catalog.spec_of(entry.clone())?, Pull::ForThisShell)?;
         }
         Ok(admission)
@@ -70,7 +70,7 @@ impl Admission {
         let name = free_name(&stem, |name| {
             let is_same = |other: &Name| other.as_str().eq_ignore_ascii_case(name.as_str());
             let mut declared = catalog.config.credentials.iter().chain(&self.credentials);
-            // The store serves every config, so it may hold the name though this one does not.
+            // All configs share the store, so it may hold this name even if this config does not.
             let stored = credentials::fetch(&catalog.places, &named(name.clone())).ok();
             declared.any(|it| is_same(&it.name) || is_same(it.class()))
                 || catalog.config.bindings.iter().any(|binding| is_same(&binding.class))
@@ -113,7 +113,7 @@ impl Admission {
     }
 }
 
-/// The nearest thing to `wanted` that is a name and is not taken.
+/// The valid, unused name that is closest to `wanted`.
 pub fn free_name(wanted: &str, is_taken: impl Fn(&Name) -> bool) -> Result<Name> {
     let words = wanted.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
     let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");

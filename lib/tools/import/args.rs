@@ -53,7 +53,7 @@ fn pair(written: &str) -> Result<(String, String)> {
 }
 
 impl FileArgs {
-    /// At least one.
+    /// The client files to work on. It fails if there are none.
     pub(crate) fn locations(&self, places: &Places) -> Result<Vec<Location>> {
         if let Some(file) = &self.file {
             return Ok(vec![Location::of(file, self.client)?]);
@@ -79,7 +79,7 @@ impl ImportArgs {
         self.server.iter().rfind(|(name, _)| name == entry).map(|(_, server)| server.as_str())
     }
 
-    /// A flag that names no entry is a slip, and must not pass in silence.
+    /// Fails if a flag names an entry that does not exist, which is probably a typo.
     pub(super) fn check_names(&self, entries: &[String]) -> Result<()> {
         let paired = self.network.iter().chain(&self.server).map(|(name, _)| name);
         if let Some(name) = self.only.iter().chain(paired).find(|name| !entries.contains(name)) {

@@ -35,7 +35,7 @@ pub struct Location {
 }
 
 impl Client {
-    /// The person's own file, then the workspace's.
+    /// The user's own file, then the workspace's.
     pub fn locations(self, workspace: &Path) -> Result<Vec<Location>> {
         let mut paths = vec![self.user_file()?];
         paths.extend(self.project_file().map(|file| workspace.join(file)));
@@ -88,7 +88,7 @@ impl Client {
         }
     }
 
-    /// Whether it can put a server's question to the person.
+    /// Whether the client supports elicitation, and so can ask the user to confirm a call.
     pub fn has_elicitation(self) -> bool {
         matches!(self, Self::ClaudeCode | Self::Cursor | Self::VsCode | Self::Codex)
     }
@@ -101,7 +101,7 @@ impl fmt::Display for Client {
 }
 
 impl Location {
-    /// Tells from a file's place whose it is, unless `client` says so.
+    /// Describes a config file. Its client is `client`, or else is inferred from the path.
     pub fn of(path: &Path, client: Option<Client>) -> Result<Self> {
         let path = std::path::absolute(path)?;
         for &known in Client::value_variants() {

@@ -1,4 +1,4 @@
-//! One entry's way from a client's file into the config, and on to being wrapped.
+//! Importing one entry from a client's file, and preparing to wrap it.
 
 use std::path::{Path, PathBuf};
 
@@ -30,8 +30,8 @@ pub struct Move<'a> {
 }
 
 impl Move<'_> {
-    /// Never fails, so that one entry cannot stop the others. Gives the launch keys that wrap the
-    /// entry if it is ready for that.
+    /// Imports the entry, and returns its report row and, if it is ready, the launch keys that wrap
+    /// it. Errors go into the row, so that one entry cannot stop the others.
     pub fn make(&self) -> (Row, Option<Launch>) {
         let listed = self.listed;
         let mut row = Row {
@@ -55,7 +55,8 @@ impl Move<'_> {
         (row, launch)
     }
 
-    /// An entry stays wrapped when its server is removed, or the commands are moved.
+    /// Checks that a wrapped entry still works, since its server may have been removed or the
+    /// commands moved.
     fn check_wrapped(&self, notes: &mut Vec<String>) -> Result<()> {
         let words = Foreign::read(&self.listed.value)?.words;
         let Some((program, args)) = words.split_first() else { return Ok(()) };
@@ -123,7 +124,8 @@ impl Move<'_> {
         Ok(None)
     }
 
-    /// The server of the config that stands for the entry. `None` is a new one in a dry run.
+    /// Finds the entry's server in the config, or adds it. Returns `None` for a new one in a dry
+    /// run.
     fn find_or_import(
         &self,
         catalog: &Catalog,
@@ -151,7 +153,8 @@ impl Move<'_> {
         let admission = self.admit(chosen, catalog, scope)?;
         let name = admission.entry.name.clone();
         if !self.args.dry_run {
-            // In this order, a run that is killed between the two adds nothing twice.
+            // Record the origin first, so that a run killed in between does not add the server
+            // twice.
             origins.note(listed, &name, true)?;
             admission.write(catalog)?;
         }
@@ -164,7 +167,8 @@ impl Move<'_> {
     fn admit(&self, chosen: Option<Name>, catalog: &Catalog, scope: &Scope) -> Result<Admission> {
         let listed = self.listed;
         let foreign = Foreign::read(&listed.value)?;
-        // A name that only the lock has would lend the new server an old approval.
+        // A name that is only in the lock counts as taken, or the new server would inherit its
+        // approval.
         let is_taken = |name: &Name| {
             let servers = catalog.config.servers.iter().map(|entry| &entry.name);
             let mut names = servers.chain(catalog.lock.names());
@@ -190,7 +194,8 @@ impl Move<'_> {
         self.listed.project.is_none() && self.listed.value["cwd"].is_null()
     }
 
-    /// The workspace is the folder in which the client starts the server.
+    /// The scope for the entry's placeholders. Its workspace is the folder in which the client
+    /// starts the server.
     fn scope(&self) -> Result<Scope> {
         let mut scope = Scope {
             workspace: self.listed.project.as_ref().unwrap_or(&self.places.workspace).clone(),

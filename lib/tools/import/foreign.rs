@@ -10,7 +10,7 @@ use crate::base::text::excerpt;
 
 pub type Variables = BTreeMap<String, String>;
 
-/// Placeholders such as `${env:V}` are still in it.
+/// A client's entry, with placeholders such as `${env:V}` not yet expanded.
 #[derive(Default)]
 pub struct Foreign {
     pub url: Option<String>,
@@ -81,12 +81,12 @@ impl Foreign {
     }
 }
 
-/// The placeholder that every dialect is read as having.
+/// The placeholder for a variable, in the one syntax to which every dialect is converted.
 pub fn reference(variable: &str) -> String {
     format!("${{env:{variable}}}")
 }
 
-/// A `command` is a whole line, unless it is a path with spaces in it.
+/// Splits a `command` into words, unless it is a path with spaces in it.
 fn split(line: &str) -> Result<Vec<String>> {
     let Some((first, _)) = line.split_once(char::is_whitespace) else {
         return Ok(vec![line.to_owned()]);
@@ -99,7 +99,7 @@ fn split(line: &str) -> Result<Vec<String>> {
     shlex::split(line).context("its `command` has an unclosed quote")
 }
 
-/// Clients write `null` or `""` for what is not set.
+/// The first of `keys` that is set. Clients write `null` or `""` for one that is not.
 fn first<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a Value> {
     keys.iter().map(|key| &entry[key]).find(|value| !value.is_null() && *value != "")
 }

@@ -36,7 +36,7 @@ use clients::{Client, Location};
 use entry::Move;
 use file::{ClientFile, Listed};
 
-/// Reads every file before anything is written, so that one that does not parse changes nothing.
+/// Imports from each file. All are read first, so that a parse error changes nothing.
 pub fn import(
     places: &Places,
     args: &ImportArgs,

@@ -1,4 +1,5 @@
-//! `${V}`, `${V:-x}`, `${env:V}`, `${input:id}` and their kin, as clients spell them.
+//! Parsing the placeholders that clients use, such as `${V}`, `${V:-x}`, `${env:V}` and
+//! `${input:id}`.
 
 use crate::policy::config::is_variable_name;
 
@@ -11,13 +12,14 @@ pub enum Piece<'a> {
         name: &'a str,
         default: Option<&'a str>,
     },
-    /// What VS Code asks the person for.
+    /// What VS Code asks the user for.
     Input(&'a str),
     File(&'a str),
     Unknown,
 }
 
-/// Each piece with its own spelling. `bare` is for the clients that also expand `$V`.
+/// Splits text into literals and placeholders, each with its source text. With `bare`, `$V` counts
+/// too.
 pub fn pieces(text: &str, bare: bool) -> Vec<(Piece<'_>, &str)> {
     let mut pieces = Vec::new();
     let (mut done, mut from) = (0, 0);

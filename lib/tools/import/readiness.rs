@@ -21,7 +21,7 @@ pub enum Readiness {
         notes: Vec<String>,
     },
     NeedsApproval,
-    /// With the cause and the fix.
+    /// It would not work. The text has the cause and the fix.
     Blocked(String),
 }
 
@@ -39,7 +39,7 @@ pub fn of(spec: &Spec, client: Option<Client>) -> Result<Readiness> {
     })
 }
 
-/// What the person would otherwise find out from a failure.
+/// Warnings about what the user would otherwise learn only from a failure.
 fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
     let (entry, mut notes) = (&spec.entry, Vec::new());
     if entry.transport() == Transport::HostProcess {
@@ -62,7 +62,7 @@ fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
     notes
 }
 
-/// The same review and question as `mcp-trust approve`. A refusal only leaves it unapproved.
+/// Offers the same review as `mcp-trust approve`. Declining only leaves the server unapproved.
 pub fn offer_review(spec: &Spec) {
     let review = || {
         dialog::confirm(&format!("\nReview {} now?", spec.name()), false)?;

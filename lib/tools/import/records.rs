@@ -32,7 +32,8 @@ impl Origins {
         config.server(name.as_str()).is_ok().then(|| name.clone())
     }
 
-    /// A server that `is_new` is not the one that had its name before.
+    /// Records which server an entry became. With `is_new`, older records of that server name no
+    /// longer apply.
     pub fn note(&mut self, listed: &Listed, server: &Name, is_new: bool) -> Result<()> {
         let entry = fingerprint(listed);
         self.servers.retain(|(known, name)| *known != entry && !(is_new && name == server));
@@ -79,7 +80,8 @@ impl History {
         Ok(Self { rewrites, folder, file: files::resolved(file) })
     }
 
-    /// To be called before the file is written. Gives the backup's path.
+    /// Records a rewrite and saves a backup, whose path it returns. Call it before the file is
+    /// written.
     pub fn add(&mut self, old: &[u8], new: &[u8], entries: Vec<Vec<String>>) -> Result<PathBuf> {
         let name = format!("{}.backup", digest::file_name_for(old));
         let backup = files::private_folder(&self.folder)?.join(name);

@@ -22,7 +22,7 @@ pub struct Importing {
 
 #[derive(Serialize)]
 pub struct Row {
-    /// In the client's file.
+    /// The entry's name in the client's file.
     pub name: String,
     pub project: Option<PathBuf>,
     pub state: Progress,
@@ -130,9 +130,10 @@ impl fmt::Display for Row {
 #[derive(Serialize)]
 pub struct Unwrapping {
     pub file: PathBuf,
-    /// Those that were wrapped.
+    /// The entries that were wrapped.
     pub servers: Vec<Restored>,
-    /// Kept when the file had been edited since, and so did not get its old bytes back.
+    /// The backups, which are kept if the file was edited after wrapping and so could not be
+    /// restored exactly.
     pub backups: Vec<PathBuf>,
 }
 

@@ -31,7 +31,7 @@ pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Lau
     let placeholder = pieces.iter().find(|(piece, _)| *piece == Piece::Workspace);
     match (flag, &listed.project, placeholder) {
         (None, Some(_), _) => args.extend(["--workspace".to_owned(), workspace]),
-        // An entry for every project goes on following the project that the client is in.
+        // Keep the placeholder, so that a global entry still follows the client's current project.
         (Some(at), None, Some((_, written))) => args[at + 1] = written.to_string(),
         (Some(at), None, None) if old["cwd"].is_null() => drop(args.drain(at..at + 2)),
         _ => {}
@@ -59,7 +59,8 @@ fn variables_of(spec: &Spec) -> Result<Vec<String>> {
     Ok(variables)
 }
 
-/// Most clients give a server only the variables that its entry names.
+/// The `env` item that passes a variable on, since most clients give a server only those that its
+/// entry names.
 fn hand_on(name: &str, client: Option<Client>, old: &[(Piece, &str)]) -> Option<(String, String)> {
     let used = old.iter().find(|(piece, _)| match piece {
         Piece::Variable { name: used, .. } => *used == name,
@@ -109,8 +110,8 @@ pub fn wrap(places: &Places, location: &Location, entries: &[(Listed, Launch)]) 
     file.replace_with(places, &new).map(|()| backup)
 }
 
-/// A file that nothing else has changed gets its old bytes back. In any other, only the wrapped
-/// entries' launch keys are put back, so that no later edit is lost.
+/// Undoes wrapping. An otherwise unchanged file gets its old bytes back. In any other, only the
+/// wrapped entries' launch keys are restored, so that no later edit is lost.
 pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
     let _others_wait = files::lock_folder(&places.data_folder("import")?)?;
     let (now, history) = (ClientFile::read(location)?, History::load(places, &location.path)?);

@@ -26,7 +26,7 @@ impl Chain {
         Ok(Self { places, caller: caller.clone(), session: log::new_session_id()? })
     }
 
-    /// `action` is a subcommand with its flags.
+    /// The command line of `mcp-trust`. `action` is a subcommand with its flags.
     fn trust_words(&self, action: &[&str], names: &[&str]) -> Result<Vec<String>> {
         let Places { config, workspace, .. } = &self.places;
         let places = ["--config", utf8(config)?, "--workspace", utf8(workspace)?];
@@ -37,7 +37,7 @@ impl Chain {
         step("mcp-bind", &["resolve"])
     }
 
-    /// The guard's words and the transport's. Each is followed by the spec's file.
+    /// The command lines of the guard and the transport, each without the spec file that ends it.
     fn guard_words(&self, spec: &Resolved) -> Result<[Vec<String>; 2]> {
         let CallerArgs { role, actor, quiet } = &self.caller;
         let mut guard =
@@ -124,7 +124,8 @@ fn spawn(words: &[String], input: Stdio) -> Result<Child> {
     command.spawn().with_context(|| format!("cannot start {}", words[0]))
 }
 
-/// What a step printed. If it ends with more than `most`, its complaint is the error.
+/// Waits for a step and returns its output. If its status is above `most`, its stderr becomes the
+/// error.
 fn finish(step: Child, most: i32) -> Result<Vec<u8>> {
     let Output { status, stdout, stderr } = step.wait_with_output()?;
     let complaint = String::from_utf8_lossy(&stderr);

@@ -46,7 +46,7 @@ impl Link {
         status
     }
 
-    /// The guard stops its server and closes its log.
+    /// Tells the guard to stop its server and close its log.
     pub fn stop(&self) {
         self.process.stop(Duration::ZERO);
     }

@@ -23,7 +23,8 @@ use crate::os::process::{self, Watched};
 /// The sweep waits this long, so that it does not compete with the servers' start.
 const BEFORE_SWEEP: Duration = Duration::from_secs(1);
 
-/// One server keeps its tool names, and its guard gets our stdio: no byte passes through here.
+/// Serves one server under its own tool names. Its guard inherits our stdio, so no data passes
+/// through here.
 pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
     let guard = Arc::new(Watched::new(chain.guard(&chain.spec(name)?)?.spawn()?));
     let stopped = Arc::clone(&guard);
@@ -31,7 +32,8 @@ pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
     Ok(with_sweep(|| exit_of(guard.reap())))
 }
 
-/// With a `follower`, a server that is added to the config joins the session.
+/// Serves several servers as one. With a `follower`, a server that is added to the config joins the
+/// session.
 pub fn serve_many(chain: &Chain, servers: &[&str], follower: Option<Follower>) -> Result<Exit> {
     with_sweep(|| router::serve(chain, servers, follower))
 }

@@ -1,4 +1,4 @@
-//! A spec on its way to a guard, with the little of it that the driver reads.
+//! A serialised spec for a guard, with the few fields that the driver reads.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use crate::mcp::manifest::{Manifest, PinnedManifest};
 use crate::mcp::protocol::Features;
 use crate::policy::config::{Name, Settings};
 
-/// The steps check the whole spec, so this passes over what it does not need.
+/// A partly parsed spec. Other fields are ignored here, since the steps validate all of it.
 #[derive(Deserialize)]
 pub struct Resolved {
     #[serde(skip)]
@@ -48,7 +48,7 @@ impl Resolved {
         self.approval.as_ref().map(|approval| approval.features).unwrap_or_default()
     }
 
-    /// `None` also if the pin is damaged, which the guard reports.
+    /// The approved manifest. `None` if there is none or it is damaged, which the guard reports.
     pub fn manifest(&self) -> Option<Manifest> {
         Manifest::from_pin(&self.approval.as_ref()?.manifest).ok()
     }

@@ -20,7 +20,7 @@ use crate::policy::spec::{Catalog, Spec};
 use crate::policy::{config, mounts, workspaces};
 use crate::tools::{audit, diagnose};
 
-/// So many of a server's latest logs are searched for refused hosts.
+/// How many of a server's latest logs are searched for refused hosts.
 const RECENT_LOGS: usize = 20;
 const MOST_HOSTS: usize = 20;
 
@@ -140,7 +140,7 @@ pub fn allow_mounts(
     places.mark_changed().map(|()| added)
 }
 
-/// Other edits that wait in the config must not be approved unseen along with this one.
+/// Confirms and approves one change. It must not also approve other pending edits to the config.
 fn approve_change(
     edit_lock: &EditLock,
     old: &Spec,
@@ -168,7 +168,7 @@ fn approve_change(
         }
     }
     let mut grants = new.grants();
-    // No review has shown the settings that format 1 leaves out.
+    // Keep format 1, since no review has shown the settings that it leaves out.
     if approval.grants.is_of_format_1() {
         grants = grants.in_format_1();
     }

@@ -10,7 +10,8 @@ use crate::base::places::{self, Places};
 use crate::base::text;
 use crate::policy::config::{Entry, Name};
 
-/// All paths are absolute, since a desktop client has its own `PATH`, folder and variables.
+/// A client's entry. All paths are absolute, since a desktop client has its own `PATH`, folder and
+/// variables.
 #[derive(Serialize)]
 pub struct ClientEntry {
     #[serde(skip)]

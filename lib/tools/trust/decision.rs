@@ -93,7 +93,7 @@ impl Proposal {
         Ok(())
     }
 
-    /// The person took their time over the review, and the server may have used it.
+    /// Reads the code and manifest again, in case the server changed them during the review.
     fn check_still_the_same(&self) -> Result<()> {
         let mut spec = self.spec.clone();
         spec.approval.take_if(|approval| approval.code != self.code);

@@ -28,7 +28,7 @@ pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Goes on if `--yes` was given or the person agrees.
+/// Goes on if `--yes` was given or the user agrees.
 pub fn confirm(question: &str, yes: bool) -> Result<()> {
     if !yes && !is_possible() {
         bail!(Refusal(format!(
@@ -39,10 +39,10 @@ pub fn confirm(question: &str, yes: bool) -> Result<()> {
     if yes || is_yes(&ask(&format!("{question} [y/N]"))?) { Ok(()) } else { Err(declined()) }
 }
 
-/// Reading a manifest runs the server with its grants, and its entry or code may be from anyone.
+/// Asks before starting a server to read its manifest, since its entry or code may be from anyone.
 ///
-/// With no terminal to ask, it is started only with grants that are already agreed to on this
-/// machine. `is_update` says that its code will be newer than the spec's.
+/// With no terminal, it is started only with grants that already have consent on this machine.
+/// `is_update` says that its code will be newer than the spec's.
 pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
     let entry = &spec.entry;
     let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
@@ -52,7 +52,7 @@ pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
     if grants_nothing {
         return Ok(());
     }
-    // Approval is how a damaged record is mended, so it counts as no consent.
+    // Treat a damaged record as no consent, so that approving can repair it.
     let is_agreed_here = consent::missing(spec)
         .is_ok_and(|missing| missing.iter().all(|ask| ask.kind == consent::Kind::Confirm))
         && workspaces::is_approved(spec).unwrap_or(false)
@@ -77,7 +77,7 @@ pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
     confirm("Start it with these grants, to read its tools?", false)
 }
 
-/// Returns only if the person approves, with their choice of tools in the proposal.
+/// Shows the review and lets the user choose tools in `proposal`. It fails unless they approve.
 pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> Result<()> {
     output::tell(Review::of(proposal, detail)?);
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
@@ -144,7 +144,7 @@ fn choose_each(proposal: &mut Proposal) -> Result<()> {
     Ok(())
 }
 
-/// Whether the answer asked for detail.
+/// Shows more detail if the answer asked for it, and returns whether it did.
 fn show_detail(proposal: &Proposal, answer: &str) -> bool {
     let Some(pattern) = answer.strip_prefix("d ").or((answer == "d").then_some("*")) else {
         return false;

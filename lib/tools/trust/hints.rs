@@ -1,12 +1,12 @@
-//! What a newcomer cannot know of a server until it fails.
+//! Hints about what a server needs, which a user would otherwise learn only when it fails.
 
 use crate::enforce::code;
 use crate::policy::config::{Entry, Position};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
-/// Servers that write beside their own code unless told otherwise. Confined, they list their
-/// tools happily and fail at the first write.
+/// Variables for servers that write beside their own code by default. Confined, they start normally
+/// and fail at the first write.
 const NEEDED_VARIABLES: [(&str, &str, &str); 1] =
     [("@modelcontextprotocol/server-memory", "MEMORY_FILE_PATH", "${home}/memory.jsonl")];
 const MOST_VARIABLES: usize = 12;
@@ -26,7 +26,7 @@ pub fn complete(entry: &mut Entry) -> Vec<String> {
     added
 }
 
-/// Lines for the review.
+/// Hints about the server's code, as lines for the review.
 pub fn on_code(spec: &Spec, code: &Code) -> Vec<String> {
     let (entry, mut lines) = (&spec.entry, Vec::new());
     let scripts = code.install_scripts().join(", ");

@@ -50,7 +50,7 @@ pub enum State {
     Approved,
     Disabled,
     Unapproved,
-    /// The lock approves it, but it asks for more of this machine than the person has agreed to.
+    /// The lock approves it, but it asks for more of this machine than the user has agreed to.
     NeedsConsent,
     /// Its code or grants differ from the lock.
     Changed,
@@ -125,7 +125,7 @@ fn is_present(spec: &Spec) -> bool {
         && code::launch(spec).is_ok()
 }
 
-/// `None` if the server is ready.
+/// Why a server is not ready, or `None` if it is.
 fn state_of(
     spec: &Spec,
     present: Option<bool>,
@@ -172,8 +172,8 @@ fn state_of(
     }))
 }
 
-/// Drift of the manifest and crashes show only while a server runs, so the log of its last session
-/// is asked. What a later approval or start has overtaken does not count.
+/// Why the server's last session withheld it, if it did. Manifest drift and crashes show only in
+/// the log. A later approval or start clears them.
 fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<String>> {
     let mut approved_at = None;
     for log in logs.iter().rev().filter(|log| log.server == name.as_str()) {

@@ -1,4 +1,4 @@
-//! The person's front door: what `mcp-trust` does.
+//! The subcommands of `mcp-trust`.
 
 pub mod add;
 pub mod amend;

@@ -1,4 +1,4 @@
-//! What a server would be approved as, and the way from there to the lock.
+//! A server's proposed approval: reading its code and manifest, and recording them in the lock.
 
 use anyhow::Result;
 
@@ -14,7 +14,7 @@ use crate::policy::workspaces;
 use crate::tools::images;
 
 pub struct Proposal {
-    /// With the entry as it would be approved, and the approval that there is now.
+    /// The proposed entry, with the current approval if there is one.
     pub spec: Spec,
     /// The entry as the config has it, if it does.
     pub(super) written: Option<Entry>,
@@ -41,7 +41,7 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
 
 impl Proposal {
     /// Starts the server, confined as its entry says, to read its manifest. The caller has made
-    /// sure that the person agrees to that.
+    /// sure that the user agrees to that.
     pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
         let Spec { places, entry, .. } = &spec;
         match spec.approval.as_ref().map(|approval| &approval.grants.entry) {
@@ -59,7 +59,8 @@ impl Proposal {
         Ok(Self { spec, written, code, live })
     }
 
-    /// A later `--yes` then approves these grants, this code and this manifest, and no others.
+    /// Records what was shown, so that a later `--yes` approves exactly these grants, code and
+    /// manifest.
     pub fn note_as_reviewed(&self) -> Result<()> {
         self.reviewed().save(&self.code, &self.live.manifest)
     }

@@ -10,7 +10,7 @@ use crate::enforce::log;
 use crate::policy::config::{self, Config, Entry, entries};
 use crate::policy::lock::{Approval, Lock};
 
-/// Proof that other `mcp-trust` commands wait, so that the two files change as one.
+/// A lock that makes other `mcp-trust` commands wait, so that the two files change together.
 pub struct EditLock {
     places: Places,
     _others_wait: FolderLock,
@@ -22,7 +22,7 @@ impl EditLock {
         Ok(Self { places: places.clone(), _others_wait })
     }
 
-    /// `old` is the entry as it was read, or `None` for a new one.
+    /// Writes an entry to the config. `old` is the entry as it was read, or `None` for a new one.
     pub fn write_entry(&self, old: Option<&Entry>, new: &Entry) -> Result<()> {
         config::edit(&self.places.config, |document| {
             let Some(old) = old else { return entries::append(document, new) };
@@ -37,7 +37,8 @@ impl EditLock {
         })
     }
 
-    /// The config goes first: a crash between the two leaves a server withheld, never trusted.
+    /// Writes the config and then the lock. A crash in between leaves the server withheld, never
+    /// trusted.
     pub fn approve(&self, old: Option<&Entry>, new: &Entry, approval: &Approval) -> Result<()> {
         let start = json!({"purpose": "approve", "workspace": self.places.workspace});
         let log = log::Log::begin(&self.places, &new.name, &log::new_session_id()?, &start)?;

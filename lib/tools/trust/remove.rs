@@ -1,7 +1,7 @@
 //! `mcp-trust remove`, and what a removed server leaves behind.
 //!
-//! Its private homes are kept, and they go by name. So a note of whose they are keeps another
-//! server from being added under that name and reading them.
+//! Its private homes are kept under its name. A note records their owner, so that another server
+//! cannot be added under that name and read them.
 
 use std::fs::{self, DirEntry};
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::policy::lock::Lock;
 use crate::policy::spec::Catalog;
 use crate::policy::workspaces;
 
-/// An entry, an approval or a kept home may be all that there is of the server.
+/// Removes a server, even if only its entry, its approval or a kept home is left.
 pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     let edit_lock = EditLock::acquire(places)?;
     let Catalog { config, lock, .. } = Catalog::open(places.clone())?;
@@ -29,8 +29,8 @@ pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     let is_locked = lock.names().any(|locked| *locked == name);
     let entry = if is_locked || purge && is_noted { entry.ok() } else { Some(entry?) };
 
-    // The note comes first, so that no failure below leaves homes that are nobody's. They are the
-    // approved server's: an entry that was only written has not earned them.
+    // Write the note first, so that no failure below leaves homes without an owner. The owner is
+    // the approved server, since an unapproved entry could be anyone's.
     let approved = lock.approval(&name).ok().flatten().map(|approval| approval.grants.entry);
     if is_locked || !is_noted {
         let owner = approved.as_ref().or(entry);
@@ -98,7 +98,7 @@ fn inheritance(name: &Name) -> String {
     )
 }
 
-/// Another version of the same package or image is the same server.
+/// Identifies a server's code without its version, so that an update keeps its homes.
 fn owner_of_homes(entry: &Entry) -> String {
     let source = match entry.source() {
         Source::Package(package) => format!("{:?} {}", package.registry, package.name),

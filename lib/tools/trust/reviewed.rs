@@ -15,7 +15,8 @@ use crate::policy::config::{Entry, Name};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
-/// Format 1 covered neither the settings nor the scripts that the config names.
+/// The record's format. Format 1 covered neither the settings nor the scripts that the config
+/// names.
 const FORMAT: u32 = 2;
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -47,7 +48,8 @@ impl<'a> Reviewed<'a> {
         )
     }
 
-    /// To be asked before the server is started, since that gives it its grants.
+    /// Fails if the grants changed since the review. Call it before starting the server, which uses
+    /// them.
     pub fn check_grants(&self) -> Result<()> {
         match self.load()? {
             Some(shown) if shown.grants != self.hash_of_grants(shown.format)? => {
@@ -71,7 +73,7 @@ impl<'a> Reviewed<'a> {
         forget(&self.spec.places, self.spec.name());
     }
 
-    /// A record that cannot be read matches nothing.
+    /// Loads the reviewed hashes. A damaged record matches nothing.
     fn load(&self) -> Result<Option<Hashes>> {
         let Some(text) = files::read_text(&self.file(), input_limits::KIB)? else {
             return Ok(None);
@@ -86,7 +88,8 @@ impl<'a> Reviewed<'a> {
         Ok(Hashes { format, grants: self.hash_of_grants(format)?, code, manifest: manifest.hash() })
     }
 
-    /// Tools count as the config has them: those that flags choose are the person's own words.
+    /// Hashes the grants with the tools as the config has them, since tools chosen by flags come
+    /// from the user.
     fn hash_of_grants(&self, format: u32) -> Result<String> {
         let mut spec = self.spec.clone();
         spec.entry.tools.clone_from(&self.written.tools);
@@ -97,7 +100,7 @@ impl<'a> Reviewed<'a> {
         }))
     }
 
-    /// The review of an update is kept apart from that of the entry as it is written.
+    /// The record's path. An update's review is stored apart from that of the current entry.
     fn file(&self) -> PathBuf {
         let mut file = file_of(&self.spec.places, self.spec.name()).into_os_string();
         let source = self.spec.entry.source().to_string();

@@ -46,7 +46,7 @@ impl ToolArgs {
         !self.accept_hints && self.patterns().next().is_none()
     }
 
-    /// In rising order of strictness. `None` turns a tool off.
+    /// The patterns with their effects, in rising order of strictness. `None` turns a tool off.
     fn patterns(&self) -> impl Iterator<Item = (&str, Option<Effect>)> {
         [
             (&self.read, Some(Effect::Read)),
@@ -65,7 +65,7 @@ impl ToolArgs {
         let exactness = |pattern: &str| pattern.chars().filter(|c| !"*?".contains(*c)).count();
         for (name, tool) in manifest.items(Kind::Tool) {
             let matches = self.patterns().filter(|it| WildMatch::new(it.0).matches(name));
-            // Of equally exact patterns this gives the last, which is the strictest.
+            // Among equally specific patterns this picks the last, which is the strictest.
             match matches.max_by_key(|(pattern, _)| (*pattern == name, exactness(pattern))) {
                 Some((_, effect)) => {
                     set(tools, name, effect);
@@ -83,7 +83,7 @@ impl ToolArgs {
     }
 }
 
-/// The tools that a pattern names. One that names none is a slip, unless it is `*`.
+/// The tools that match a pattern. Matching none is an error, unless the pattern is `*`.
 pub fn matching<'a>(manifest: &'a Manifest, pattern: &str) -> Result<Vec<(&'a str, &'a Json)>> {
     let glob = WildMatch::new(pattern);
     let found: Vec<_> = manifest.items(Kind::Tool).filter(|(name, _)| glob.matches(name)).collect();
@@ -95,14 +95,14 @@ pub fn matching<'a>(manifest: &'a Manifest, pattern: &str) -> Result<Vec<(&'a st
     Ok(found)
 }
 
-/// `None` turns the tool off.
+/// Sets a tool's effect. `None` turns the tool off.
 pub fn set(tools: &mut Tools, name: &str, effect: Option<Effect>) {
     let policy = tools.entry(name.to_owned()).or_default();
     policy.on = effect.is_some();
     policy.effect = effect.unwrap_or(policy.effect);
 }
 
-/// `None` if the tool is off.
+/// A tool's effect, or `None` if it is off.
 pub fn effect_of(tools: &Tools, name: &str) -> Option<Effect> {
     tools.get(name).filter(|policy| policy.on).map(|policy| policy.effect)
 }
@@ -114,7 +114,8 @@ pub fn hint(tool: &Json, name: &str) -> Option<bool> {
     }
 }
 
-/// A tool that claims both to be read-only and to destroy is taken at its worse word.
+/// The effect that a tool's annotations claim. If it claims both read-only and destructive, the
+/// latter wins.
 pub fn claimed_effect(tool: &Json) -> Effect {
     match (hint(tool, "readOnlyHint"), hint(tool, "destructiveHint")) {
         (Some(true), None | Some(false)) => Effect::Read,

@@ -9,7 +9,8 @@ use crate::policy::config::{Package, Source};
 use crate::policy::spec::Spec;
 use crate::tools::images;
 
-/// Gives the spec the newer source. `version` is a package's version, range or tag, or an image's tag or digest.
+/// Points the spec at the newer source. `version` is a package's version, range or tag, or an
+/// image's tag or digest.
 pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
     let (written, name) = (spec.entry.clone(), spec.name().clone());
     match written.source() {

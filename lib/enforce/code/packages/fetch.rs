@@ -1,4 +1,5 @@
-//! Resolving and installing. An install is drafted beside its place, and moved there when whole.
+//! Resolving and installing packages. An install is built in a temporary folder, then renamed into
+//! place.
 
 use std::fs;
 use std::path::Path;
@@ -22,7 +23,7 @@ use crate::policy::config::{Package, Registry};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
-/// How much of a package's install is made anew.
+/// How much of a package is resolved and installed again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pull {
     /// Only what is missing or was changed.
@@ -35,7 +36,7 @@ pub enum Pull {
 
 const DRAFT: &str = ".draft-";
 
-/// The release that `written` means today, where its version is missing, a range or a tag.
+/// Resolves a package whose version is missing, a range or a tag to today's exact release.
 pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
     if let Ok(exact) = written.parse() {
         return Ok(exact);
@@ -95,7 +96,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         _ => None,
     };
     let interpreter = match interpreter.map_or_else(|| find_interpreter(oldest), Ok) {
-        // This shell has none to offer, and the recorded one still works.
+        // This shell has no interpreter, but the recorded one still works.
         Err(_) if intact.is_some() => return Ok(code),
         found => found?,
     };
@@ -169,8 +170,8 @@ fn fill(
     draft.seal(package, interpreter, in_image, programs)
 }
 
-/// Compiling runs none of the code. Its status is not checked, since wheels hold files that are
-/// not meant to compile, and a file without bytecode only starts slower.
+/// Compiles Python bytecode, which runs none of the code. Failures are ignored: wheels hold files
+/// that are not meant to compile, and a file without bytecode only starts slower.
 fn compile(python: &Interpreter, in_image: bool, folder: &Path, jobs: Jobs) -> Result<()> {
     if in_image {
         let words = [name_in_image(Registry::Pypi)].into_iter().chain(pypi::COMPILE).chain(["."]);
@@ -215,15 +216,15 @@ fn draft_in(packages: &Path) -> Result<TempDir> {
     draft.with_context(|| format!("cannot write in {}", packages.display()))
 }
 
-/// With the folder locked, any draft is what an interrupted pull left, or an install that was
-/// replaced. A server may still run from the latter.
+/// Removes the leftovers of interrupted pulls, and replaced installs that no server still runs
+/// from. The caller must hold the folder's lock.
 fn remove_drafts(packages: &Path) -> Result<()> {
     for child in fs::read_dir(packages)? {
         let child = child?;
         if child.file_name().to_string_lossy().starts_with(DRAFT)
             && let Ok(Some(_claim)) = (Install { folder: child.path() }).claim()
         {
-            // Its npm may still be writing there, and then the next pull removes it.
+            // An orphaned npm may still be writing there. The next pull then removes it.
             let _ = files::remove_tree(&child.path());
         }
     }

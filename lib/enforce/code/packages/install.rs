@@ -44,7 +44,8 @@ pub struct Install {
 }
 
 impl Install {
-    /// Entries that install the same files share a folder, and a new version gets a new one.
+    /// The install folder for this code. Entries that install the same files share it, and a new
+    /// version gets a new one.
     pub fn of(places: &Places, entry: &Entry, code: &Code) -> Result<Self> {
         let identity = serde_json::to_vec(&(code, &entry.base_image, entry.build))?;
         Ok(Self { folder: places.data.join("packages").join(digest::file_name_for(identity)) })
@@ -54,13 +55,13 @@ impl Install {
         self.folder.join("tree")
     }
 
-    /// `None` if it is not installed.
+    /// Reads the receipt, or returns `None` if the package is not installed.
     pub fn receipt(&self) -> Result<Option<Receipt>> {
         let receipt = records::load(&self.folder.join("receipt.json"))?;
         Ok(receipt.filter(|_| self.tree().is_dir()))
     }
 
-    /// Marks it as in use until the file is closed, or its holder dies. `None` if it is not there.
+    /// Takes a shared lock that marks the install as in use. Returns `None` if it does not exist.
     ///
     /// The lock is on the folder above the tree, which no server can open.
     pub fn hold(&self) -> Result<Option<File>> {
@@ -72,7 +73,8 @@ impl Install {
         }
     }
 
-    /// Keeps servers from starting on it until the file is closed. `None` if one runs from it.
+    /// Takes an exclusive lock, so that no server starts from the install. Returns `None` if one is
+    /// running.
     pub fn claim(&self) -> Result<Option<File>> {
         let failure = || format!("cannot lock {}", self.folder.display());
         let folder = File::open(&self.folder).with_context(failure)?;
@@ -87,7 +89,7 @@ impl Install {
         Tree::whole(self.tree(), self.folder.join("statuses"))
     }
 
-    /// Records the files as they are now as the installed ones.
+    /// Finishes an install by fixing its modes, hashing its files and writing the receipt.
     pub fn seal(
         &self,
         package: &Package,
@@ -105,7 +107,7 @@ impl Install {
         records::save(&self.folder.join("receipt.json"), &receipt)
     }
 
-    /// `None` if the files are as they were installed, and else those that are not.
+    /// Lists the files that changed since the install, or returns `None` if it is intact.
     pub fn changes(&self, receipt: &Receipt, depth: Depth) -> Result<Option<Vec<String>>> {
         if self.files().hash(depth)? == receipt.hash {
             return Ok(None);
@@ -116,7 +118,8 @@ impl Install {
         Ok(Some(named.unwrap_or_default()))
     }
 
-    /// `command` is the entry's: empty, or one of the package's programs and words for it.
+    /// Works out how to start the package. `command` is empty, or one of its programs with
+    /// arguments.
     pub fn launch(&self, receipt: &Receipt, command: &[String]) -> Result<Launch> {
         let (tree, registry) = (self.tree(), receipt.package.registry);
         let mut launch = Launch::default();
@@ -149,7 +152,8 @@ impl Install {
     }
 }
 
-/// As npx and uvx choose: the one named, else the only one, else the one named as the package is.
+/// Picks a program as npx and uvx do: the one named, else the only one, else the one with the
+/// package's name.
 fn choose<'a>(receipt: &'a Receipt, name: Option<&String>) -> Result<&'a Program> {
     let Receipt { package, programs, .. } = receipt;
     let own_name = pypi::plain_name(package.name.rsplit('/').next().unwrap_or_default());
@@ -174,8 +178,8 @@ fn choose<'a>(receipt: &'a Receipt, name: Option<&String>) -> Result<&'a Program
     }
 }
 
-/// A container's user may be another than the person, whose umask may be strict. The folder above
-/// the tree keeps other users out.
+/// Makes the tree world-readable, since a container may run as another user and the umask may be
+/// strict. The folder above the tree keeps other users out.
 fn make_readable(tree: &Path) -> Result<()> {
     let mut paths = vec![tree.to_owned()];
     while let Some(path) = paths.pop() {

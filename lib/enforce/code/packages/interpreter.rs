@@ -1,4 +1,4 @@
-//! The Node or Python that a package is installed for: the person's own, or a base image's.
+//! The Node or Python that a package is installed for: the user's own, or a base image's.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const ASK_PYTHON: &str = "import json, os, platform, sys; libc, version = platfo
     os=sys.platform, version='%d.%d' % sys.version_info[:2], \
     glibc=version if libc == 'glibc' else '')))";
 
-/// What an interpreter says of itself, in its own ecosystem's words.
+/// An interpreter's own report of its version and platform, in Node's or Python's terms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Interpreter {
     /// The real program, behind any link or version manager's shim.
@@ -28,12 +28,13 @@ pub struct Interpreter {
     pub version: String,
     pub os: String,
     pub cpu: String,
-    /// Empty where the C library is another.
+    /// The version of glibc, or empty with another C library.
     pub glibc: String,
 }
 
 impl Interpreter {
-    /// `oldest_python` is what a locked tree was resolved for.
+    /// Finds and queries the host's interpreter. `oldest_python` is the minimum that a locked tree
+    /// needs.
     pub fn on_host(
         host: &HostPrograms,
         registry: Registry,
@@ -77,7 +78,7 @@ fn question(registry: Registry) -> &'static [&'static str] {
     }
 }
 
-/// uv knows its own Pythons, pyenv's and the system's.
+/// Asks uv for a Python, since it knows its own, pyenv's and the system's.
 fn find_python(host: &HostPrograms, oldest: Option<&str>) -> Result<PathBuf> {
     let chosen = env::var("UV_PYTHON").ok().filter(|request| !request.is_empty());
     // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.

@@ -30,7 +30,7 @@ use crate::policy::config::Package;
 use crate::policy::lock::Code;
 use crate::policy::spec::{Catalog, Spec};
 
-/// The install, its receipt and a hold on it, or in words what is missing.
+/// Finds and locks a package's install. The inner error says what is missing.
 fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt, File), String>> {
     let fix = format!("run `mcp-trust pull {}`", spec.name());
     if let Some(code) = known_code(spec, package)? {
@@ -78,13 +78,15 @@ pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> R
 /// An installed package that no config's entry needs.
 pub struct Unreferenced {
     pub folder: PathBuf,
-    /// `None` for what an interrupted install left.
+    /// `None` for the leftovers of an interrupted install.
     pub package: Option<Package>,
-    /// Keeps servers from starting on it. `None` if one still runs from it, so that it must stay.
+    /// A lock that keeps servers from starting from it. `None` if one is running, so it must be
+    /// kept.
     pub claim: Option<File>,
 }
 
-/// Pulls wait while the returned lock is held, so that none is removed half way.
+/// Lists the installs that no config needs. The returned lock blocks pulls, so that none is removed
+/// half way.
 pub fn unreferenced(catalog: &Catalog) -> Result<(files::FolderLock, Vec<Unreferenced>)> {
     let packages = catalog.places.data_folder("packages")?;
     let pulls_wait = files::lock_folder(&packages)?;

@@ -21,8 +21,8 @@ use crate::policy::lock::{Code, NpmPackage};
 
 type Tree = BTreeMap<String, NpmPackage>;
 
-/// Settings that the person's `.npmrc` must not change. An npm too old for the `allow` ones is
-/// still kept from git, and whatever else it fetches from outside the registry is refused after.
+/// npm settings that override the user's `.npmrc`. An npm too old for the `allow` ones still cannot
+/// use git, and anything else that it fetches from outside the registry is refused afterwards.
 const SETTINGS: [&str; 18] = [
     "--ignore-scripts",
     "--allow-git=none",
@@ -70,7 +70,8 @@ fn npm(host: &HostPrograms, folder: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// `wanted` is a version, a range or a tag. `scratch` is an empty folder.
+/// Resolves a package's whole tree. `wanted` is a version, a range or a tag, and `scratch` an empty
+/// folder.
 pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) -> Result<Code> {
     let is_range = |c: char| c.is_ascii_alphanumeric() || " .-+_^~<>=*|".contains(c);
     ensure!(
@@ -116,7 +117,7 @@ fn code_of(name: &str, package_lock: &str) -> Result<Code> {
     Ok(Code::Npm { package, tree })
 }
 
-/// A lock can come from anyone, and its words go into npm's files.
+/// Validates a locked tree. The lock may come from anyone, and its text goes into npm's files.
 fn check(package: &Package, tree: &Tree) -> Result<()> {
     for (folder, NpmPackage { name, version, integrity, .. }) in tree {
         let is_name = |name: &str| format!("npm:{name}@0.0.0").parse::<Package>().is_ok();
@@ -162,8 +163,9 @@ pub fn install(
     Ok(())
 }
 
-/// Each package is made an exact, required dependency of the folder that holds it. So npm has
-/// nothing to resolve, and cannot pass over a package that fails its hash as being optional.
+/// Builds a `package-lock.json` in which every package is an exact, required dependency of its
+/// parent. npm then has nothing to resolve, and cannot skip a package that fails its hash as
+/// optional.
 fn package_lock(tree: &Tree, node: &Interpreter) -> Value {
     let libc = if node.glibc.is_empty() { "musl" } else { "glibc" };
     let mut packages = json!({"": {}});

@@ -9,7 +9,7 @@ pub type Programs = BTreeMap<String, Program>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program {
-    /// From the top of the tree.
+    /// Its path, relative to the installed tree.
     pub file: PathBuf,
     /// `None` for a program that does not run on the package's interpreter.
     pub interpreter_options: Option<Vec<String>>,

@@ -19,13 +19,15 @@ use crate::base::{files, input_limits};
 use crate::policy::config::{Package, Registry};
 use crate::policy::lock::{Code, PypiPackage};
 
-/// Hashes in the bytecode are not checked again, since the tree is read-only and pinned.
+/// Python's arguments for compiling bytecode. Its hashes are never rechecked, since the tree is
+/// read-only and pinned.
 pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
 const LIST: &str = "requirements.txt";
 
-/// Without `wanted`, the newest release. `scratch` is an empty folder.
+/// Resolves a package's whole tree, for `wanted` or else the newest release. `scratch` is an empty
+/// folder.
 pub fn resolve(
     host: &HostPrograms,
     name: &str,
@@ -59,7 +61,8 @@ pub fn resolve(
     Ok(Code::Pypi { package, python: python.version.clone(), tree })
 }
 
-/// The output file is named, since the person's settings may name one of theirs.
+/// Builds the `uv pip compile` command. It names the output file, since the user's settings may
+/// name another.
 fn compile(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<Command> {
     let mut command = uv(host)?;
     command.args(["pip", "compile", "--no-header", "--no-annotate", "--python-version"]);
@@ -67,7 +70,8 @@ fn compile(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<
     Ok(command)
 }
 
-/// A `no-binary` in the person's settings wins over `--only-binary`, and no flag clears it.
+/// Fails if uv would build from source. A `no-binary` in the user's settings overrides
+/// `--only-binary`, and no flag clears it.
 fn check_nothing_is_built(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<()> {
     let asking = ["--emit-build-options", "--offline", "/dev/null"];
     let options = tool::run(compile(host, python, scratch)?.args(asking))?;
@@ -102,7 +106,8 @@ fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
     Ok(tree)
 }
 
-/// A lock can come from anyone, so no word of it may become an option or a line of its own.
+/// Renders a locked tree as a requirements file. The lock may come from anyone, so none of its text
+/// may become an option or a new line.
 fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
     let is_marker = |marker: &str| {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " _.-+*'\"()<>=!~,".contains(c);
@@ -129,7 +134,8 @@ fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
     Ok(text)
 }
 
-/// `in_image` says that `python` cannot be run here, so uv is told what it is like.
+/// Installs the tree's wheels. With `in_image`, `python` cannot run here, so uv is given its
+/// version and platform.
 pub fn install(
     host: &HostPrograms,
     package: &Package,

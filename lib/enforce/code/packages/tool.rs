@@ -1,4 +1,4 @@
-//! Running the person's npm, uv or interpreter, and telling them how it goes.
+//! Running the user's npm, uv or interpreter, with progress messages.
 
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
@@ -22,7 +22,7 @@ pub type Jobs<'a> = &'a dyn Fn(Launch, Option<&Path>) -> Result<Output>;
 const REMIND_EVERY: Duration = Duration::from_secs(10);
 const ERROR_LINES: usize = 20;
 
-/// Says what is being done, and says so again while it lasts.
+/// Runs `work`, printing `doing` at the start and again at intervals.
 pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
     output::say(format_args!("{doing}…"));
     let (done, waiting) = channel::<()>();
@@ -46,7 +46,7 @@ pub fn run(command: &mut Command) -> Result<String> {
     succeeded(&program.file_name().unwrap_or_default().to_string_lossy(), &ran)
 }
 
-/// The standard output, or an error that ends with what the program said.
+/// Returns the standard output, or an error that ends with the program's own message.
 pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
     if !ran.status.success() {
         let said = String::from_utf8_lossy(&ran.stderr);
@@ -59,7 +59,8 @@ pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
     Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
 }
 
-/// It runs in `/`, where no project's `uv.toml` or `.python-version` applies.
+/// Builds a `uv` command that runs in `/`, where no project's `uv.toml` or `.python-version`
+/// applies.
 pub fn uv(host: &HostPrograms) -> Result<Command> {
     let mut command = finder::on_host(host, "uv")
         .context("a PyPI package is installed with uv (`pipx install uv`)")?;

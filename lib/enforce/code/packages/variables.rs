@@ -14,7 +14,7 @@ use crate::policy::spec::Spec;
 
 const MOST_FILES: usize = 500;
 
-/// A hint for the person, so whatever cannot be read is passed over.
+/// Lists the variables, as a hint for the user. Files that cannot be read are skipped.
 pub fn documented_variables(spec: &Spec, code: &Code) -> Vec<String> {
     let (Some(package), Ok(install)) =
         (code.package(), Install::of(&spec.places, &spec.entry, code))

@@ -1,4 +1,4 @@
-//! One credential's login, shared through the store by every session of the person.
+//! One credential's login, shared through the store by every session of the user.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::SecretString;
@@ -26,7 +26,7 @@ impl Account {
         }
     }
 
-    /// Refuses from then on to give out a token that was issued for another server.
+    /// Restricts the account to one server: a token issued for another is refused.
     pub fn for_server(self, name: &Name, url: &Url) -> Self {
         Self { audience: Some((name.clone(), url.clone())), ..self }
     }
@@ -40,7 +40,8 @@ impl Account {
         self.store.read().map_err(|cause| anyhow!("{cause:#}; {}", self.fix()))
     }
 
-    /// Read anew each time, so that a login, a refresh or a logout elsewhere takes effect at once.
+    /// Reads the login from the store each time, so that a login, refresh or logout elsewhere
+    /// applies at once.
     pub fn load(&self) -> Result<Login> {
         let login = self.stored()?.with_context(|| format!("not logged in; {}", self.fix()))?;
         if let Some((_, url)) = &self.audience {
@@ -55,8 +56,8 @@ impl Account {
         Ok(login)
     }
 
-    /// The access token. If it runs low by `margin`, `refresh` is to put a newer one in the store;
-    /// if that fails, the old one serves for as long as it lasts.
+    /// The access token. When it is within `margin` of expiry, `refresh` is called to store a newer
+    /// one. If that fails, the old token is used until it expires.
     pub fn token(
         &self,
         margin: fn(u64) -> u64,
@@ -78,7 +79,8 @@ impl Account {
             .with_context(|| format!("the login has expired; {}", self.fix()))
     }
 
-    /// Load the login after this, or a change could undo another process's.
+    /// Locks the login for writing. Load it only afterwards, or the write could undo another
+    /// process's.
     pub fn lock(&self) -> Result<Writer<'_>> {
         self.store.lock()
     }

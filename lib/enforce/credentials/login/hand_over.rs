@@ -1,4 +1,5 @@
-//! A token for a server that cannot come back for another. `mcp-bind refresh` renews it.
+//! An access token for a server that receives it only once, at its start. `mcp-bind refresh` renews
+//! it.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -21,12 +22,13 @@ pub fn token_to_hand_over(places: &Places, credential: &Name) -> Result<SecretSt
     Account::new(places, credential).token(hand_over_margin, |_| refresh(places, credential))
 }
 
-/// The new token comes back through the store, never through an argument or a pipe.
+/// Runs `mcp-bind refresh`. The new token comes back through the store, never an argument or a
+/// pipe.
 fn refresh(places: &Places, credential: &Name) -> Result<()> {
     let mut command = Command::new(places::sibling("mcp-bind")?);
     command.args(["refresh", "--workspace", "/", "--", credential.as_str()]);
     command.env("MCP_CONFINE_CONFIG", &places.config).env("MCP_CONFINE_DATA", &places.data);
-    // In a group of its own it outlives a session that is killed, and still stores what it gets.
+    // In its own process group it survives a killed session, and still stores the new token.
     command.process_group(0).env_remove(Events::VARIABLE);
     let ended = command.stdin(Stdio::null()).output().context("cannot start mcp-bind")?;
     let complaint = String::from_utf8_lossy(&ended.stderr);

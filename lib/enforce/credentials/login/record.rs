@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::base::net::Reach;
 
-/// Where a login was made. A refresh goes there, whatever the server has said since.
+/// The endpoints and scopes of a login. A refresh uses these, whatever the server advertises later.
 #[derive(Serialize, Deserialize)]
 pub struct Grant {
     /// The URL that was logged in to.
@@ -16,7 +16,7 @@ pub struct Grant {
     pub reach: Reach,
     pub resource: String,
     pub issuer: String,
-    /// The person named the issuer; the server did not.
+    /// Whether the user, and not the server, named the issuer.
     pub is_issuer_given: bool,
     pub token_endpoint: Url,
     pub revocation_endpoint: Option<Url>,
@@ -28,15 +28,15 @@ pub struct Grant {
     pub lifetime: Option<Lifetime>,
 }
 
-/// Who we are to the authorization server.
+/// Our OAuth client identity at the authorization server.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Client {
     pub id: String,
-    /// `store` writes it, so that nothing else can by mistake.
+    /// The client secret. Only `store` serialises it, so that nothing else can by mistake.
     #[serde(skip)]
     pub secret: Option<SecretString>,
     pub proof: Proof,
-    /// Set if the person gave this identity, which later logins at the same issuer then use too.
+    /// Set if the user gave this identity, which later logins at the same issuer then use too.
     pub given: Option<Given>,
 }
 
@@ -55,7 +55,7 @@ pub enum Proof {
     Post,
 }
 
-/// In seconds since 1970.
+/// A token's period of validity, in Unix seconds.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Lifetime {
     from: u64,
@@ -93,7 +93,7 @@ impl Login {
         secrets.into_iter().flatten().collect()
     }
 
-    /// Whether no more than `margin` of its lifetime is left. An unknown one never runs low.
+    /// Whether the token is within `margin` of expiry. One with an unknown lifetime never is.
     pub fn runs_low(&self, margin: impl Fn(u64) -> u64) -> bool {
         self.grant.lifetime.is_some_and(|lifetime| lifetime.left() <= margin(lifetime.total()))
     }

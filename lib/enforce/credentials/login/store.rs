@@ -29,11 +29,11 @@ struct Written<G> {
 
 pub struct Store {
     file: PathBuf,
-    /// One for each credential, so that a slow provider holds up no other.
+    /// Each credential has its own lock, so that a slow provider holds up no other.
     lock_folder: PathBuf,
 }
 
-/// Only the holder of the lock can write.
+/// Write access to a login, which holds its lock.
 pub struct Writer<'a> {
     file: &'a PathBuf,
     _others_wait: FolderLock,
@@ -47,7 +47,7 @@ impl Store {
         }
     }
 
-    /// Needs no lock, since the file is replaced whole.
+    /// Reads the login. No lock is needed, since the file is replaced atomically.
     pub fn read(&self) -> Result<Option<Login>> {
         let Some(text) = files::read_text(&self.file, 4 * MIB)? else { return Ok(None) };
         let file = self.file.display();

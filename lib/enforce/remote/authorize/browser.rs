@@ -1,5 +1,5 @@
-//! The person's part of a login: a browser goes out with our request, and comes back to a loopback
-//! port. Where it cannot reach that port, the person pastes the address that it ended at.
+//! The browser step of a login. The browser opens the authorization page, and is redirected to a
+//! loopback port. If it cannot reach that port, the user pastes the address that it ended at.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
@@ -19,7 +19,7 @@ use crate::base::net::Host;
 use crate::base::places::Places;
 
 const LINE_BYTES: usize = 32 * KIB;
-/// Browsers open spare connections and send nothing on them.
+/// The most open connections. Browsers open spare ones and send nothing on them.
 const VISITORS: usize = 32;
 
 pub struct Callback {
@@ -28,7 +28,7 @@ pub struct Callback {
 }
 
 impl Callback {
-    /// At the given redirect URI, or else on a free port.
+    /// Listens at the given redirect URI, or else on a free port.
     pub fn open(given: Option<&Url>) -> Result<Self> {
         let Some(uri) = given else {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -46,8 +46,8 @@ impl Callback {
         Ok(Self { uri: uri.clone(), listener })
     }
 
-    /// Sends the person to `page`, and gives the address that they come back with. Only one that
-    /// carries `state` counts, so no other page or program can end the login or answer for it.
+    /// Sends the user to `page`, and returns the redirect that comes back. Only one that carries
+    /// `state` counts, so no other page or program can cancel or complete the login.
     pub fn visit(
         &self,
         places: &Places,
@@ -117,8 +117,8 @@ impl Callback {
     }
 }
 
-/// Takes one byte, so that what follows the line is left for whoever reads next. Gives the line
-/// once it is whole. At the end of input, `line` becomes `None`.
+/// Reads one byte of a pasted address, so that later input stays unread. Returns the line once it
+/// is complete. At the end of input, `line` becomes `None`.
 fn read_pasted(line: &mut Option<Vec<u8>>) -> Option<String> {
     let mut byte = [0];
     let whole = match (nix::unistd::read(io::stdin(), &mut byte), line.as_mut()?) {
@@ -132,7 +132,8 @@ fn read_pasted(line: &mut Option<Vec<u8>>) -> Option<String> {
     Some(String::from_utf8_lossy(&whole).into_owned())
 }
 
-/// What a visitor asks for, or `None` while more is to come. It is empty for a bad request.
+/// Reads an HTTP request's target. Returns `None` while it is incomplete, and an empty one for a
+/// bad request.
 fn read_target(stream: &mut TcpStream, received: &mut Vec<u8>) -> Option<String> {
     let room = (LINE_BYTES - received.len()) as u64;
     let outcome = Read::by_ref(stream).take(room).read_to_end(received);
@@ -161,7 +162,8 @@ fn greet(stream: &mut TcpStream, is_expected: bool) {
     let _ = stream.write_all(page.as_bytes());
 }
 
-/// Whether a browser was started. The address is one argument and never meets a shell.
+/// Tries to open a browser, and returns whether one started. The address never passes through a
+/// shell.
 fn open_in_browser(places: &Places, page: &Url) -> bool {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let mut choices: Vec<String> =

@@ -95,7 +95,7 @@ fn obtain(
     let given_before = earlier.as_ref().filter(|grant| grant.is_issuer_given);
     let issuer = options.issuer.clone().or(given_before.map(|grant| grant.issuer.clone()));
     let provider = discover(&web, &server, &challenge, issuer.as_deref())?;
-    // Nothing that one issuer knows us by is shown to another.
+    // Never reuse one issuer's client identity with another.
     let earlier = earlier.filter(|grant| grant.issuer == provider.issuer);
 
     let scopes = choose_scopes(options, &challenge, &provider, earlier.as_ref());
@@ -158,7 +158,8 @@ fn obtain(
     Ok(Login { grant, access_token: issued.access_token, refresh_token: issued.refresh_token })
 }
 
-/// The person's word; else what the last login had and lacked; else what the server suggests.
+/// Picks the scopes to request: the user's, else the last login's plus those it lacked, else the
+/// server's suggestion.
 fn choose_scopes(
     options: &LoginOptions,
     challenge: &Challenge,
@@ -179,7 +180,7 @@ fn choose_scopes(
     if scopes.is_empty() {
         add_scopes(&mut scopes, &provider.resource_scopes);
     }
-    // Alone it would replace the provider's default scopes with none.
+    // Requested alone, `offline_access` would replace the provider's default scopes.
     if provider.offers_offline_access && !scopes.is_empty() {
         add_scopes(&mut scopes, &["offline_access".to_owned()]);
     }
@@ -211,8 +212,8 @@ fn known_client(
     Ok(earlier.map(|grant| grant.client).filter(|client| client.given.is_some()))
 }
 
-/// The code in the address that the browser came back with, if the right issuer sent it
-/// (RFC 9207). Until that is known, not even an error in it is believed.
+/// Extracts the authorization code from the redirect, after checking its issuer (RFC 9207). Even an
+/// error in the redirect is ignored until that check passes.
 fn code_in(address: &Url, provider: &Provider) -> Result<String> {
     let mut fields: HashMap<_, _> = address.query_pairs().into_owned().collect();
     match fields.get("iss") {

@@ -19,7 +19,8 @@ pub fn needs_login(entry: &Entry) -> Result<bool> {
     Ok(probe(entry)?.is_some())
 }
 
-/// Asks for the tools with no credential. `None` if the server does not object to that.
+/// Lists the tools with no credential. Returns the server's challenge, or `None` if it needs no
+/// login.
 pub fn probe(entry: &Entry) -> Result<Option<Challenge>> {
     let endpoint = Endpoint::new(entry, Keys::none(&entry.name))?;
     let (url, connection) = (&endpoint.url, Connection::new(&reach_of(entry)?));

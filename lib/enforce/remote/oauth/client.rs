@@ -1,4 +1,4 @@
-//! Who we are to an authorization server, and how we prove it.
+//! Registering as an OAuth client, and authenticating as one.
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -24,7 +24,8 @@ fn proof_named(name: &str) -> Option<Proof> {
     serde_json::from_value(name.into()).ok()
 }
 
-/// The first of `wishes` that the provider takes, or else the first.
+/// Picks an authentication method: the first of `wishes` that the provider supports, or else the
+/// first.
 fn choose_proof(provider: &Provider, wishes: &[Proof]) -> Proof {
     let offered = || provider.auth_methods.iter().flatten().filter_map(|m| proof_named(m));
     *wishes.iter().find(|wish| offered().any(|proof| proof == **wish)).unwrap_or(&wishes[0])
@@ -72,7 +73,8 @@ pub fn register(web: &Web, provider: &Provider, redirect: &Url, scope: &str) -> 
     let stated = registered.token_endpoint_auth_method.as_deref().and_then(proof_named);
     let proof = match stated.filter(|_| secret.is_some()) {
         Some(stated) => stated,
-        // A secret that was not asked for is of no use where only public clients are taken.
+        // Use an unrequested secret only if the provider lists methods, since some accept only
+        // public clients.
         None if secret.is_some() && provider.auth_methods.is_some() => {
             choose_proof(provider, &[Proof::Basic, Proof::Post, Proof::None])
         }

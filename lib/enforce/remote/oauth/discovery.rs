@@ -1,4 +1,4 @@
-//! From a server's URL to where one logs in: resource metadata (RFC 9728), then the authorization
+//! OAuth discovery from a server's URL: its resource metadata (RFC 9728), then the authorization
 //! server's (RFC 8414 or OpenID Connect).
 
 use anyhow::{Context, Result, bail, ensure};
@@ -48,7 +48,7 @@ struct IssuerMetadata {
     authorization_response_iss_parameter_supported: Option<bool>,
 }
 
-/// `issuer` is the person's own word on the authorization server, which then is the only one tried.
+/// Finds the server's authorization server. If the user gave an `issuer`, only that one is tried.
 pub fn discover(
     web: &Web,
     server: &Url,
@@ -107,7 +107,7 @@ fn resource_metadata(
             .map(|path| at(server, &path)),
     );
     let Some(found) = first_document::<ResourceMetadata>(web, places)? else { return Ok(None) };
-    // Or a server could have us fetch, and then hand it, a token for some other service.
+    // Otherwise a server could make us fetch a token for another service, and then receive it.
     ensure!(
         covers(&found.resource, server),
         "it asks for a token for `{}`, which is not {}",
@@ -139,8 +139,8 @@ fn issuer_metadata(web: &Web, issuer: &str) -> Result<Option<IssuerMetadata>> {
     Ok(Some(found))
 }
 
-/// That revision has no resource metadata. The server's origin is the issuer, and if it has no
-/// metadata either, its endpoints have fixed paths.
+/// Discovery for revision 2025-03-26, which has no resource metadata. The server's origin is the
+/// issuer, and if that has no metadata either, its endpoints have fixed paths.
 fn metadata_of_2025_03_26(web: &Web, server: &Url) -> Result<IssuerMetadata> {
     let issuer = server.origin().ascii_serialization();
     Ok(issuer_metadata(web, &issuer)?.unwrap_or_else(|| IssuerMetadata {

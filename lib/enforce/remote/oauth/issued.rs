@@ -13,7 +13,7 @@ pub struct Issued {
     pub access_token: SecretString,
     pub refresh_token: Option<SecretString>,
     pub lifetime: Option<Lifetime>,
-    /// Empty when they are the ones asked for.
+    /// The granted scopes. Empty means those that were requested.
     pub scopes: Vec<String>,
 }
 

@@ -14,7 +14,7 @@ pub fn logout(account: &Account) -> Result<Option<Result<()>>> {
     Ok(account.forget()?.map(|login| revoke(&login?)))
 }
 
-/// RFC 7009. Revoking a refresh token need not revoke its access token, so both are sent.
+/// Revokes both tokens (RFC 7009), since revoking a refresh token need not revoke its access token.
 fn revoke(Login { grant, access_token, refresh_token }: &Login) -> Result<()> {
     let endpoint = grant.revocation_endpoint.as_ref().context("it offers no way to")?;
     let web = Web::new(&grant.reach);

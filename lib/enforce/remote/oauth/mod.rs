@@ -1,7 +1,7 @@
-//! OAuth for MCP servers: the exchanges that make, refresh and end what `credentials::login` keeps.
+//! The OAuth exchanges that create, refresh and revoke what `credentials::login` stores.
 //!
-//! Only `login` ever involves the person. A session refreshes tokens, and otherwise says which
-//! command to run.
+//! Nothing here prompts the user; `authorize` does that. A session refreshes tokens, and otherwise
+//! says which command to run.
 
 pub(super) mod challenge;
 pub(super) mod client;

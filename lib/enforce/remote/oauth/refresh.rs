@@ -1,7 +1,7 @@
 //! Trading a refresh token for the next access token.
 //!
-//! A refresh token may be good for one use, and using it twice may end the login. So a refresh
-//! happens under a lock, by whoever finds there that nobody else has done it.
+//! A refresh token may be single-use, and reusing it may end the login. So a process takes a lock,
+//! and refreshes only if no other has done so meanwhile.
 
 use std::sync::RwLock;
 
@@ -13,7 +13,7 @@ use super::issued::Issued;
 use super::web::Web;
 use crate::enforce::credentials::login::Account;
 
-/// Shared from the moment a refresh token is spent until its successor is stored.
+/// Read-locked from when a refresh token is spent until its replacement is stored.
 static REFRESHING: RwLock<()> = RwLock::new(());
 
 /// Waits for refreshes under way. A process that ended during one would lose the login.

@@ -32,7 +32,7 @@ pub struct Answer {
     body: Vec<u8>,
 }
 
-/// How OAuth says no (RFC 6749, section 5.2).
+/// An OAuth error response (RFC 6749, section 5.2).
 #[derive(Deserialize)]
 pub struct ErrorResponse {
     pub error: String,
@@ -44,7 +44,7 @@ impl Web {
         Self { reach: reach.clone(), connection: Connection::new(reach) }
     }
 
-    /// A URL that the server wrote, if it passes the checks that need no look-up.
+    /// Parses a URL from the server, and applies the checks that need no DNS look-up.
     pub fn accept(&self, what: &str, written: &str) -> Result<Url> {
         let url = Url::parse(written)
             .map_err(|_| anyhow!("its {what} `{}` is not a URL", excerpt(written)))?;
@@ -52,8 +52,8 @@ impl Web {
         Ok(url)
     }
 
-    /// The JSON document at a URL, or `None` if something else is there. No secret is sent, so a
-    /// redirect may lead anywhere that the server could have named outright.
+    /// Fetches a JSON document, or `None` if the URL has none. No secret is sent, so a redirect may
+    /// lead to any URL that the server could have named directly.
     pub fn document<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
         let mut url = url.clone();
         for _ in 0..=REDIRECTS {
@@ -72,7 +72,7 @@ impl Web {
         Ok(None)
     }
 
-    /// A redirect is not followed, since the body holds secrets.
+    /// Sends a POST. Redirects are not followed, since the body holds secrets.
     pub fn post(
         &self,
         url: &Url,
@@ -98,7 +98,7 @@ impl Web {
 }
 
 impl Answer {
-    /// Some servers complain with a status of 200.
+    /// The OAuth error in the body, if any. Some servers send one with status 200.
     pub fn complaint(&self) -> Option<ErrorResponse> {
         serde_json::from_slice(&self.body).ok()
     }

@@ -1,7 +1,7 @@
-//! The end that faces an MCP client of either era, on this process's stdio.
+//! The server side of a connection to an MCP client of any revision, on this process's stdio.
 //!
-//! It keeps the client's ids, progress tokens and subscriptions, and lets each request be answered
-//! only once. A guard and the driver both stand behind one.
+//! It tracks the client's ids, progress tokens and subscriptions, and lets each request be answered
+//! only once. Both the guard and the driver use it.
 
 mod reading;
 mod writing;
@@ -31,7 +31,7 @@ pub struct Downstream {
 
 #[derive(Default)]
 struct ClientState {
-    /// From `initialize`.
+    /// What a legacy client declared in `initialize`.
     legacy: Option<ClientTerms>,
     legacy_interest: Interest,
     /// Each `subscriptions/listen`, by its id.
@@ -41,14 +41,15 @@ struct ClientState {
     tickets: HashMap<String, u64>,
     /// Our own requests to a legacy client.
     asked: HashMap<u64, Asker>,
-    /// Until then nobody waits for the last answer, and a wake-up would cost each call a system call.
+    /// Whether `drain` is waiting. Until then no wake-up is sent, which saves each call a system
+    /// call.
     is_draining: bool,
 }
 
 type Asker = Box<dyn FnOnce(Outcome) + Send>;
 
 struct Open {
-    /// `None` for a request that we made up on the client's behalf, whose answer nobody reads.
+    /// The client's id. `None` for a request that we made on its behalf, whose answer nobody reads.
     id: Option<String>,
     client: ClientTerms,
     progress_token: Option<String>,
@@ -69,7 +70,7 @@ impl Downstream {
     }
 
     /// Waits until every request is answered, so that a pipeline gets its replies after its input
-    /// has ended. The grace does not run down while `is_starting`.
+    /// has ended. The grace period is paused while `is_starting`.
     pub fn drain(&self, is_starting: impl Fn() -> bool) {
         const GRACE: Duration = Duration::from_secs(5);
         let mut deadline = Instant::now() + GRACE;
@@ -110,7 +111,8 @@ impl Downstream {
         }
     }
 
-    /// A client that has stopped reading is noticed when its input ends.
+    /// Writes a line to the client. Errors are ignored, since a client that has left also ends our
+    /// input.
     fn send(&self, line: &str) {
         let _ = self.output.send(line);
     }

@@ -65,7 +65,7 @@ impl Downstream {
         }
     }
 
-    /// The error is the object to answer with.
+    /// Parses a request. On failure, returns the JSON-RPC error object to answer with.
     fn read_request(
         &self,
         id: &str,
@@ -174,7 +174,8 @@ impl Downstream {
         }
     }
 
-    /// A modern subscription reaches the handler as the legacy request, and so passes its checks.
+    /// Turns a modern subscription into the equivalent legacy request, so that the same checks
+    /// apply to it.
     fn make_up(&self, method: &str, uri: &str, client: ClientTerms, handle: Handler) {
         let ticket = next_id();
         self.state

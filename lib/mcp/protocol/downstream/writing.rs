@@ -18,7 +18,7 @@ impl Downstream {
         });
     }
 
-    /// Passes on a response that is already in the client's era.
+    /// Passes on a response that is already formatted for the client's revision.
     pub fn relay(&self, ticket: u64, outcome: Outcome) {
         self.close(ticket, |id, _| match outcome {
             Ok(result) => self.send_response(id, "result", [result]),
@@ -30,7 +30,8 @@ impl Downstream {
         self.relay(ticket, Err(&error_object(code, message)));
     }
 
-    /// Answers in our own words: a call with a text-only error result, anything else with an error.
+    /// Refuses a request: a tool call with a text-only error result, anything else with a JSON-RPC
+    /// error.
     pub fn refuse(&self, ticket: u64, method: &str, check: &str, reason: &str) {
         if method != "tools/call" {
             return self.fail(ticket, code::REFUSED, reason);
@@ -160,8 +161,8 @@ impl Downstream {
         }
     }
 
-    /// A legacy client hears every level until it sets one. A modern one hears only while a
-    /// request that named a level is open.
+    /// Whether the client wants log messages of this level. A legacy client gets all until it sets
+    /// a level. A modern one gets them only while a request that named a level is open.
     fn wants(&self, level: Level) -> bool {
         let state = self.state.locked();
         let legacy = state.legacy.map(|client| client.log_level.unwrap_or(Level::Debug));

@@ -43,7 +43,7 @@ pub struct RevokeArgs {
     positions: Vec<Position>,
 }
 
-/// A host may be given as `network` lists it.
+/// Parses a host, dropping any port, so that an item of `network` can be given as it is.
 fn host_without_port(written: &str) -> Result<Host> {
     Ok(written.parse::<HostRule>()?.host)
 }

@@ -22,7 +22,7 @@ struct Listed<'a> {
     name: &'a Name,
     class: &'a Name,
     source: String,
-    /// `None` where finding out would run a program.
+    /// Whether it has a value. `None` if finding out would run a program.
     set: Option<bool>,
     servers: Vec<&'a str>,
 }
@@ -60,7 +60,7 @@ pub fn users_of<'a>(config: &'a Config, name: &Name) -> Vec<&'a str> {
     users.map(|entry| entry.name.as_str()).collect()
 }
 
-/// `api.example.com at bearer, for GET and POST`.
+/// Formats a binding, as in `api.example.com at bearer, for GET and POST`.
 pub fn describe(binding: &Binding) -> String {
     let positions: Vec<_> = binding.positions.iter().map(Position::to_string).collect();
     let methods = match binding.allows_method("*") {

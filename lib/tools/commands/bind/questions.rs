@@ -36,7 +36,7 @@ pub fn resolve() -> Result<Exit> {
     Ok(Exit::yes_if(all_allowed))
 }
 
-/// Each line is answered as it comes, so another program can hold a dialogue.
+/// Answers each question as it arrives, so that another program can ask interactively.
 pub fn check(places: &PlaceArgs) -> Result<Exit> {
     const LINE_BYTES: usize = 64 * KIB;
     let bindings = Config::load(&places.find()?.config)?.bindings;

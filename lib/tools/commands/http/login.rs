@@ -93,7 +93,7 @@ pub fn logout(places: &PlaceArgs, args: &LogoutArgs) -> Result<Exit> {
     Ok(Exit::Yes)
 }
 
-/// The config is not read, since the step that asks goes by its spec.
+/// Refreshes a token. The config is not read, since the calling step works from its spec.
 pub fn refresh(places: &PlaceArgs, args: &RefreshArgs) -> Result<Exit> {
     process::on_termination(|| {
         oauth::finish_refreshes();

@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::CouldNotTell)
 }
 
-/// The entry that a `--url` stands for, held to the rules of the config.
+/// Builds the entry for a `--url`, validated like one in the config.
 fn entry_for(name: Name, url: &Url, private_network: bool) -> Result<Entry> {
     let private_network = PrivateNetwork::All(private_network);
     let entry = Entry { url: Some(url.clone()), private_network, ..Entry::named(name) };

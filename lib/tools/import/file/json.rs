@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use super::launch::{Launch, is_launch_key};
 use crate::base::files::line_ending;
 
-/// What editors accept, and no more: a file that its client refuses is not guessed at.
+/// The JSON dialect that editors accept. A file that its own client would refuse is refused here
+/// too.
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -28,7 +29,7 @@ const DIALECT: ParseOptions = ParseOptions {
 
 type Edit = (Range<usize>, String);
 
-/// A file with nothing in it is an empty object.
+/// Parses a client's file. An empty one counts as an empty object.
 pub fn parse(text: &str) -> Result<Value> {
     let parsed = scan(text, &CollectOptions::default())?;
     Ok(parsed.value.map_or(Value::Object(Map::new()), Value::from))
@@ -41,7 +42,7 @@ fn scan<'a>(text: &'a str, collect: &CollectOptions) -> Result<ParseResult<'a>> 
     })
 }
 
-/// The new keys take the place of the first old one.
+/// Replaces an entry's launch keys. The new ones go where the first old one was.
 pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String> {
     let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
     let ParseResult { value, tokens, .. } = scan(text, &collect)?;
@@ -73,7 +74,7 @@ pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String
     Ok(text)
 }
 
-/// Of two members with one name the last counts, as it does for the client.
+/// Looks up a nested object. With duplicate keys the last wins, as it does for the client.
 fn member<'a>(object: &'a Object<'a>, key: &str) -> Option<&'a Object<'a>> {
     object.properties.iter().rfind(|field| field.name.as_str() == key)?.value.as_object()
 }
@@ -108,13 +109,13 @@ impl Layout<'_> {
         }
     }
 
-    /// `None` if the field does not start its line.
+    /// A field's indentation, or `None` if it does not start its line.
     fn indent_of(&self, field: &ObjectProp) -> Option<&str> {
         let (_, before) = self.text[..field.start()].rsplit_once('\n')?;
         before.trim().is_empty().then_some(before)
     }
 
-    /// Each is followed by a new line, indented as the field is.
+    /// The comments inside a field, each followed by a line break and the field's indentation.
     fn comments_in(&self, field: &ObjectProp) -> String {
         let gap = [line_ending(self.text), self.indent_of(field).unwrap_or_default()].concat();
         let inside = self.from(field.start()).take_while(|token| token.range.end <= field.end());
@@ -140,7 +141,7 @@ fn spaced_field(key: &str, value: &Value) -> String {
     format!("{}: {}", Value::from(key), spaced(value))
 }
 
-/// On one line, as a person would type it.
+/// Formats a value on one line, spaced as a person would type it.
 fn spaced(value: &Value) -> String {
     match value {
         Value::Array(items) => {

@@ -15,7 +15,7 @@ use crate::base::{files, input_limits, places};
 use launch::is_launch_key;
 pub use launch::{Launch, launch_of};
 
-/// Claude Code keeps its history beside its servers.
+/// The size limit of a client's file. It is large because Claude Code keeps its history there too.
 const MOST_BYTES: usize = 64 * input_limits::MIB;
 
 const SERVER_MAPS: [&[&str]; 6] = [
@@ -29,7 +29,7 @@ const SERVER_MAPS: [&[&str]; 6] = [
 
 pub struct ClientFile {
     pub location: Location,
-    /// As they were read, whatever was edited since.
+    /// The file's bytes as they were read, before any edit.
     pub original: Vec<u8>,
     text: String,
     root: Value,
@@ -123,7 +123,8 @@ impl ClientFile {
         files::encode_like(&self.original, &self.text)
     }
 
-    /// Clients write their files too, and take no lock.
+    /// Replaces the file, unless it changed since it was read. Clients write it too, and take no
+    /// lock.
     pub fn replace_with(&self, places: &places::Places, bytes: &[u8]) -> Result<()> {
         let path = &self.location.path;
         ensure!(
@@ -140,7 +141,8 @@ impl Listed {
         self.keys.last().map_or("", String::as_str)
     }
 
-    /// A project's own program is not ours, whatever it is called.
+    /// Whether the entry starts our `mcp-session`. A program of that name inside the project does
+    /// not count.
     pub fn is_wrapped(&self) -> bool {
         let is_installed = |program: &Path| {
             let is_in = |project: &PathBuf| files::resolved(program).starts_with(project);

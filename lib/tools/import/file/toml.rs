@@ -8,7 +8,8 @@ use super::launch::{Launch, is_launch_key};
 use crate::base::files::line_ending;
 use crate::policy::config::entries;
 
-/// The parser's own message would quote the line, which may hold a key.
+/// Parses the file. The parser's own message is not used, since it quotes the line, which may hold
+/// a key.
 pub fn parse(text: &str) -> Result<Value> {
     ::toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -18,7 +19,7 @@ pub fn parse(text: &str) -> Result<Value> {
     })
 }
 
-/// The comments of the old keys go above the new ones.
+/// Replaces an entry's launch keys. The comments of the old keys go above the new ones.
 pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String> {
     let mut document: DocumentMut = text.parse().map_err(|_| anyhow!("it is not TOML"))?;
     let item = keys.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key));

@@ -11,7 +11,7 @@ use crate::base::text::excerpt;
 use crate::policy::config::Access;
 use crate::tools::import::foreign::{Variables, reference};
 
-/// Options whose work the sandbox does in its own way.
+/// Options that are dropped, because the sandbox does their job itself.
 #[rustfmt::skip]
 const IDLE_FLAGS: [&str; 10] =
     ["-i", "-t", "-it", "-ti", "--interactive", "--tty", "--rm", "--init", "--read-only", "--quiet"];
@@ -37,7 +37,7 @@ pub struct Volume {
     access: Access,
 }
 
-/// `outer` are the variables that the engine's own process was given.
+/// Parses the engine's command line. `outer` holds the variables of the engine's own process.
 pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Scope) -> Result<Run> {
     let (mut words, mut env, mut volumes) = (Words::new(args), Variables::new(), Vec::new());
     let (mut from_files, mut is_offline) = (Variables::new(), false);
@@ -110,7 +110,7 @@ impl Volume {
         Ok(Self { source: scope.locate(source), target, access })
     }
 
-    /// The word as it reads on the host, if it names something in the volume.
+    /// Translates a container path inside this volume to its host path.
     fn on_the_host(&self, word: &str) -> Option<String> {
         let (option, path) = reach::split_option(word);
         let rest =
@@ -123,7 +123,8 @@ impl Volume {
     }
 }
 
-/// Mounts are seen at their host paths, so the words that name them are changed to those.
+/// Turns volumes into mounts. Mounts appear at their host paths, so arguments that name them are
+/// rewritten.
 pub fn mount(draft: &mut Draft, volumes: &[Volume], scope: &Scope) -> Result<()> {
     let entry = &mut draft.entry;
     for volume in volumes {

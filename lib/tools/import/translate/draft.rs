@@ -12,9 +12,9 @@ use crate::tools::import::foreign::Variables;
 /// An entry whose package or image is not pinned yet.
 pub struct Draft {
     pub entry: Entry,
-    /// As `mcp-trust add` takes it, perhaps with no version.
+    /// The package as `mcp-trust add` takes it, perhaps with no version.
     pub package: Option<String>,
-    /// Perhaps a tag.
+    /// The image, perhaps by tag.
     pub image: Option<String>,
     pub keys: Vec<ImportedKey>,
     pub notes: Vec<String>,

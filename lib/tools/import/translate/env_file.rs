@@ -12,9 +12,9 @@ pub enum Reader<'a> {
     Engine(&'a dyn Fn(&str) -> String),
 }
 
-/// An error names the line and does not show it, since it may hold a key.
+/// Parses the file. An error gives the line's number but not its text, which may hold a key.
 pub fn parse(text: &str, reader: Reader) -> Result<Variables> {
-    // All of such a file would be one value, or one comment.
+    // With bare carriage returns, the whole file would be read as one value or comment.
     ensure!(
         !text.lines().any(|line| line.trim().contains('\r')),
         "its lines end in a carriage return alone; save it with LF or CRLF"

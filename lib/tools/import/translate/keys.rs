@@ -8,10 +8,10 @@ use crate::base::secrets::{looks_like_key, names_a_secret, with_option_names};
 use crate::policy::config::{CredentialSource, Position};
 use crate::tools::import::placeholders::{self, Piece};
 
-/// `text` is the value of the variable, header, parameter or option `name`.
+/// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
 ///
-/// This takes in short passwords too, which the config's own rule must let pass: a value that is
-/// stored needlessly does no harm.
+/// Unlike the config's own rule, this includes short passwords, since storing a value needlessly
+/// does no harm.
 pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
     let is_setting = ["", "true", "false", "none", "0", "1"].contains(&&*text.to_lowercase())
         || (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
@@ -25,7 +25,7 @@ pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
 }
 
 impl Draft {
-    /// A placeholder that is the whole value stays a reference.
+    /// Adds a key. If the whole value is a placeholder, it stays a reference and is not stored.
     pub(super) fn add_key(&mut self, position: Position, text: &str, scope: &Scope) -> Result<()> {
         let variable = |name: String| Origin::Reference(CredentialSource::Env(name));
         let origin = match scope.pieces(text)[..] {

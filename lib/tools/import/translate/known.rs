@@ -1,4 +1,5 @@
-//! What well-known servers need and their entries do not say. It is only ever proposed.
+//! What well-known servers need but their entries do not say. It is proposed, and still needs
+//! approval.
 
 use crate::policy::config::Package;
 use crate::tools::import::foreign::Variables;
@@ -19,7 +20,7 @@ pub struct ServerHints {
 }
 
 impl ServerHints {
-    /// `source` is a package or an image.
+    /// Looks up the hints for a package or an image.
     pub fn of(source: Option<&str>) -> Self {
         let source = source.unwrap_or_default();
         let name = match Package::split(source) {

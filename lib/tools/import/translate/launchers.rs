@@ -1,4 +1,4 @@
-//! Seeing through `npx`, `uvx` and the like to the server that they start.
+//! Finding the server that a launcher such as `npx` or `uvx` starts.
 
 use std::path::Path;
 
@@ -26,7 +26,8 @@ pub enum Launcher {
     Local(String),
 }
 
-/// Gives the words that are left for it too. What `env` sets on the way goes into `env`.
+/// Identifies the launcher, and returns it with the remaining arguments. Variables set by an `env`
+/// prefix are added to `env`.
 pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launcher, Vec<String>)> {
     for _ in 0..MOST_PREFIXES {
         let (program, rest) = words.split_first().context("its `command` names no program")?;
@@ -72,7 +73,8 @@ pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launche
     bail!("its `command` has too many programs in front of the server")
 }
 
-/// Packages come from the person's own registries. One of the same name there may be a stranger's.
+/// Refuses an entry that names another registry. Packages come from the user's own, where the same
+/// name may be a stranger's.
 pub fn check_registry(spec: &str, env: &Variables, scope: &Scope) -> Result<()> {
     let names_a_registry = |name: &&String| {
         let name = name.to_lowercase();
@@ -101,7 +103,7 @@ pub fn base_name(program: &str) -> String {
     name.trim_end_matches(".exe").trim_end_matches(".cmd").to_owned()
 }
 
-/// The words of a shell line that needs no shell.
+/// Splits a shell line into words, failing if it uses shell features.
 fn simple(line: &str) -> Result<Vec<String>> {
     let needs_a_shell = line.contains(|c| "|&;<>()`$*\n".contains(c));
     shlex::split(line).filter(|_| !needs_a_shell).context(
@@ -165,7 +167,8 @@ fn package_and_program(
     })
 }
 
-/// What was written is not repeated, since a URL may hold a password.
+/// Checks that `spec` is a registry package. Errors do not quote it, since a URL may hold a
+/// password.
 fn registry_name(spec: &str) -> Result<&str> {
     Package::split(spec).ok().map(|(_, name, _)| name).context(
         "its package is not a registry's NAME or NAME@VERSION; for code from git or a folder, \

@@ -11,7 +11,7 @@ use crate::base::places::from_home;
 use crate::base::text::excerpt;
 use crate::enforce::code::is_interpreter;
 
-/// A script needs the rest of the project that has one of these at its top.
+/// Files that mark the top of a project. A script inside one needs the whole project.
 const PROJECT_MARKS: [&str; 5] =
     ["package.json", "pyproject.toml", "requirements.txt", "setup.py", ".venv"];
 
@@ -68,7 +68,8 @@ pub fn fill(
     Ok(rest)
 }
 
-/// `uv run` would install at every start, so the environment that it has made is used directly.
+/// Translates `uv run`. That would install at every start, so its virtual environment is used
+/// directly.
 fn fill_from_uv(draft: &mut Draft, args: Vec<String>, scope: &Scope) -> Result<Vec<String>> {
     let (mut words, mut project, mut is_run) = (Words::new(args), scope.workspace.clone(), false);
     let target = loop {

@@ -1,4 +1,4 @@
-//! From a client's entry to one of ours. Nothing is fetched, started or written here.
+//! Translating a client's entry into one of ours. Nothing is fetched, started or written here.
 
 mod container;
 mod draft;
@@ -31,7 +31,7 @@ const SET_BY_THE_SANDBOX: [&str; 9] = [
     "NO_PROXY",
 ];
 
-/// `hosts` are those that the person named for it.
+/// Translates one entry. `hosts` are those that the user gave with `--network`.
 pub fn translate(name: Name, foreign: Foreign, scope: &Scope, hosts: &[String]) -> Result<Draft> {
     let entry = Entry::named(name);
     let mut draft = Draft { entry, package: None, image: None, keys: vec![], notes: vec![] };

@@ -16,7 +16,7 @@ use crate::base::net::HostRule;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
 
-/// Every sandbox has its own view of these.
+/// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
 
 #[rustfmt::skip]
@@ -25,7 +25,7 @@ const PORTS: [(&str, u16); 9] = [
     ("rediss", 6379), ("mongodb", 27017), ("amqp", 5672), ("ssh", 22),
 ];
 
-/// `--root=` and the rest, or nothing and the whole word.
+/// Splits `--root=VALUE` after the `=`. Any other word has an empty first part.
 pub fn split_option(word: &str) -> (&str, &str) {
     let equals = word.find('=').filter(|_| word.starts_with('-'));
     word.split_at(equals.map_or(0, |at| at + 1))
@@ -55,8 +55,8 @@ pub fn propose_mounts(draft: &mut Draft, known: ServerHints, scope: &Scope) -> R
     Ok(())
 }
 
-/// Mounts the folder that a word names, if it names one. Gives the word as the server needs it,
-/// since it starts in another folder and has another home.
+/// Proposes a mount if a word names a folder. Returns the word rewritten for the sandbox, which has
+/// another current folder and home.
 fn mount_for(
     draft: &mut Draft,
     word: &str,

@@ -37,7 +37,7 @@ impl Scope {
         })
     }
 
-    /// For text that goes into the config, where no key may be.
+    /// Expands text that goes into the config, and so must hold no key.
     pub fn expand_plain(&self, text: &str, notes: &mut Vec<String>) -> Result<String> {
         let expanded = self.expand(text, notes)?;
         ensure!(
@@ -48,7 +48,7 @@ impl Scope {
         Ok(expanded)
     }
 
-    /// Variables are taken at their present values, since a sandbox gets none of the person's.
+    /// Expands placeholders. Variables take their current values, since a sandbox inherits none.
     pub fn expand(&self, text: &str, notes: &mut Vec<String>) -> Result<String> {
         let mut expanded = String::new();
         for (piece, written) in self.pieces(text) {
@@ -77,7 +77,7 @@ impl Scope {
         Ok(self.locate(&self.expand_plain(written, notes)?))
     }
 
-    /// The same for a word that is already expanded.
+    /// The absolute path for a word that is already expanded.
     pub fn locate(&self, word: &str) -> PathBuf {
         let inside = |base: &Path, rest: &str| base.join(rest.trim_start_matches('/'));
         let path = match (word.strip_prefix(WORKSPACE), word.strip_prefix('~')) {

@@ -39,7 +39,7 @@ impl Router {
         if let Some((index, own)) = self.find(&target) {
             return self.send(index, &request, &target, &own);
         }
-        // A client may call before it lists, so the lists are fetched before it is told no.
+        // A client may call before it lists, so fetch the lists before refusing.
         thread::spawn(move || {
             let members = self.ready_members();
             let owner = self.member_by_prefix(&target.exposed);
@@ -52,7 +52,8 @@ impl Router {
                 }
                 None => drop(self.resources(&members, None)),
             }
-            // The guard knows best why it does not offer something, and logs the attempt.
+            // Send it to the likeliest guard anyway, which can say why it is not offered and logs
+            // the attempt.
             let guessed = match target.kind {
                 Some(_) => owner.zip(
                     target.exposed.split_once(names::SEPARATOR).map(|(_, own)| own.to_owned()),
@@ -101,7 +102,8 @@ impl Router {
         candidates.next().filter(|_| candidates.next().is_none())
     }
 
-    /// The client's envelope goes along, so the guard answers in the client's era.
+    /// Forwards a request with the client's envelope, so that the guard answers in the client's
+    /// revision.
     fn send(&'static self, index: usize, request: &Request, target: &Target, own: &str) {
         let (fields, key, ticket) = (request.fields(), Target::key(target.kind), request.ticket);
         let mut params = ObjectWriter::new();
@@ -125,7 +127,8 @@ impl Router {
         });
     }
 
-    /// Makes each link of a result lead to the server that gave it. `None` if all already do.
+    /// Rewrites a result's resource links so that they route to the server that gave them. `None`
+    /// if all already do.
     fn claim_links(&self, index: usize, result: &str) -> Option<String> {
         memchr::memmem::find(result.as_bytes(), b"\"resource_link\"")?;
         let (fields, mut is_changed) = (Object::parse(result).ok()?, false);

@@ -10,7 +10,8 @@ use crate::mcp::manifest::Kind;
 use crate::mcp::protocol::{Answer, Failure, Request, code, next_id};
 use crate::os::Locked;
 
-/// After this long a member's last list is used. Its guard still checks every call.
+/// How long to wait for a member's list before using its last one. Its guard still checks every
+/// call.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The cursor of each member that has more resources, by the member's index.
@@ -30,7 +31,7 @@ impl Router {
         self.client.answer(request.ticket, answer);
     }
 
-    /// Also notes where each name leads.
+    /// Merges the members' lists, and records which member each name belongs to.
     pub(super) fn merged(&self, kind: Kind, members: &[usize]) -> String {
         let replies = self
             .ask_each(kind.list_method(), members.iter().map(|index| (*index, "{}".to_owned())));
@@ -108,7 +109,8 @@ impl Router {
         }
     }
 
-    /// Asks all at once. A member that is too slow is left out, and one that fails gives `None`.
+    /// Asks all members in parallel. One that is too slow is left out, and one that fails gives
+    /// `None`.
     fn ask_each(
         &self,
         method: &str,

@@ -25,8 +25,8 @@ use crate::mcp::protocol::{
 use crate::os::{self, Locked};
 use owners::Owners;
 
-/// How long the client's first answer waits for slow servers. It is under the ten seconds that the
-/// least patient client allows; a server that is later is announced by a change notice.
+/// How long the client's first answer waits for slow servers. It is under the shortest known client
+/// time-out of ten seconds. A later server is announced by a change notification.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
 
 struct Member {
@@ -38,7 +38,7 @@ struct Member {
 
 struct Router {
     client: Downstream,
-    /// It only grows, so an index names one member for good.
+    /// The servers. The list only grows, so an index always means the same member.
     members: Mutex<Vec<&'static Member>>,
     state: Mutex<Routing>,
     member_is_ready: Condvar,
@@ -46,9 +46,9 @@ struct Router {
 
 #[derive(Default)]
 struct Routing {
-    /// When the guards were first greeted.
+    /// When the guards were first sent `initialize`.
     greeted_at: Option<Instant>,
-    /// The params of their last greeting, for a member that joins later.
+    /// The params of the last `initialize`, for a member that joins later.
     greeting: Option<String>,
     /// The instructions of each member whose guard has answered.
     ready: HashMap<usize, String>,
@@ -101,7 +101,8 @@ pub fn serve(chain: &Chain, servers: &[&str], mut follower: Option<Follower>) ->
     Ok(exit)
 }
 
-/// All at once, or else one by one, so that a server with a damaged lock entry fails alone.
+/// Loads the specs together, or else one by one, so that a server with a damaged lock entry fails
+/// alone.
 fn specs_of(chain: &Chain, servers: &[&str]) -> Vec<Result<Resolved>> {
     match chain.specs(servers) {
         Ok(specs) => specs.into_iter().map(Ok).collect(),
@@ -143,7 +144,7 @@ impl Router {
             limit = Some(spec.settings.max_message());
             let (features, index) = (spec.features(), self.members().len());
             let mut state = self.state.locked();
-            // Pinned templates get their claims in before any server can name a URI.
+            // Register pinned templates first, before any server can claim a URI.
             let pinned = features.resources.then(|| spec.manifest()).flatten();
             for (template, _) in pinned.iter().flat_map(|manifest| manifest.items(Kind::Template)) {
                 state.owners.claim_template(index, template);
@@ -197,8 +198,8 @@ impl Router {
         }
     }
 
-    /// Guards are greeted in the legacy era, in which they announce changes unasked, and with what a
-    /// legacy client says of itself. A modern client's requests carry that with them.
+    /// Sends each guard a legacy `initialize`, so that it announces changes without a subscription.
+    /// It carries a legacy client's capabilities; a modern client's come with each request.
     fn greet_guards(&'static self, request: &Request) {
         let mut state = self.state.locked();
         if state.greeted_at.is_some() && request.method != "initialize" {
@@ -230,7 +231,7 @@ impl Router {
         });
     }
 
-    /// The members that have answered, once all have or patience has run out.
+    /// Waits until all members have answered or the time is up, and returns those that have.
     fn ready_members(&self) -> Vec<usize> {
         let state = self.state.locked();
         let left = GREETING_TIMEOUT
@@ -287,11 +288,12 @@ impl Router {
         if !status.success() {
             self.announce_changes();
         }
-        // That is `on_drift = "stop"`.
+        // A guard exits with 1 on drift under `on_drift = "stop"`.
         (status.code() == Some(1)).then_some(Exit::No)
     }
 
-    /// A guard refuses its server's requests, so the only ones that reach us are its own confirms.
+    /// Relays a guard's confirmation request to the client. Guards block their servers' own
+    /// requests, so no other kind arrives.
     fn pass_confirm(&'static self, index: usize, id: &str, method: &str, params: &str) {
         let Some(key) = own_id(id).map(|id| (index, id)) else { return };
         let asked = self.client.ask(method, params, move |outcome| {

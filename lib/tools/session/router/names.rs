@@ -10,8 +10,8 @@ pub const SEPARATOR: &str = "__";
 const LONGEST: usize = 55;
 const LONGEST_PREFIX: usize = 24;
 
-/// One prefix per server. None holds the separator, so the prefix alone tells whose a name is, and
-/// no server can take over another's.
+/// Picks one prefix per server. None holds the separator, so no server can take over another's
+/// names.
 pub fn prefixes(servers: &[&str]) -> Vec<String> {
     let without_separator = |name: &str| {
         let name = valid(name).replace("--", "-");
@@ -34,7 +34,8 @@ fn valid(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
 }
 
-/// A name that is too long, or that a client could fold into another, ends in a hash of itself.
+/// Makes names safe and unique. One that is too long, or that a client could confuse with another,
+/// gets a hash suffix.
 fn distinct(names: &[&str], longest: usize, plain: impl Fn(&str) -> String) -> Vec<String> {
     let folded = |name: &str| name.replace('-', "_");
     let hashed = |name: &str| {

@@ -1,15 +1,15 @@
 //! Which server a resource's URI belongs to.
 //!
 //! URIs stay as servers write them, so that links in results work. One that another server already
-//! answers for is listed as `mcp-confine:SERVER/URI` instead, so nobody can take over its reads.
+//! owns is listed as `mcp-confine:SERVER/URI` instead, so nobody can take over its reads.
 
 use std::collections::{BTreeSet, HashMap};
 
 const QUALIFIED: &str = "mcp-confine:";
-/// So that a server cannot fill the memory with URIs.
+/// The most URIs that one server may own, which bounds memory.
 const CLAIMS_PER_SERVER: usize = 50_000;
 const LONGEST_URI: usize = 2_048;
-/// Of a template's fixed start. A look-up tries each length that is in use.
+/// The longest template prefix. A look-up tries each length that is in use.
 const LONGEST_START: usize = 200;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub fn qualified(server: &str, uri: &str) -> String {
     format!("{QUALIFIED}{server}/{uri}")
 }
 
-/// The server's name and its own URI.
+/// Splits a qualified URI into the server's name and the server's own URI.
 pub fn unqualified(uri: &str) -> Option<(&str, &str)> {
     uri.strip_prefix(QUALIFIED)?.split_once('/')
 }
@@ -41,7 +41,7 @@ impl Owners {
         lengths.find_map(|length| self.starts.get(uri.get(..*length)?).copied())
     }
 
-    /// Whether the plain URI leads to this server from now on.
+    /// Tries to claim a URI for a member, and returns whether the member now owns it.
     pub fn claim(&mut self, member: usize, uri: &str) -> bool {
         if uri.starts_with(QUALIFIED) {
             return false;
@@ -60,7 +60,7 @@ impl Owners {
 
     pub fn claim_template(&mut self, member: usize, template: &str) -> bool {
         let start = template.split('{').next().unwrap_or_default();
-        // One with no fixed scheme would answer for everything.
+        // A template with no fixed scheme would match every URI.
         if !start.contains(':') || start.starts_with(QUALIFIED) || start.len() > LONGEST_START {
             return false;
         }

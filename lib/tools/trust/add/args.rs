@@ -195,7 +195,7 @@ impl GrantArgs {
             [only] if only == "public" => Network::Public,
             hosts => Network::Hosts(hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?),
         };
-        // What was written is not repeated, since it may be a key.
+        // Do not quote the value, which may be a key.
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
             ensure!(

@@ -50,7 +50,7 @@ pub(super) struct KeyArgs {
 #[derive(Default)]
 pub(super) struct Keys {
     pub credentials: Vec<Credential>,
-    /// New ones only, each with one position, so that taking them back takes nothing else.
+    /// The new bindings. Each has one position, so that undoing them revokes nothing else.
     bindings: Vec<Binding>,
     /// Whether to log in even if a token is stored, which an earlier try may have left dead.
     is_new_login: bool,
@@ -119,7 +119,7 @@ impl KeyArgs {
 }
 
 impl Keys {
-    /// For a remote server that asks for a login.
+    /// Plans an OAuth credential, for a remote server that requires a login.
     pub fn plan_login(entry: &mut Entry, config: &Config) -> Result<Self> {
         let (mut keys, name) = (Self::default(), format!("{}-login", entry.name).parse()?);
         let class = keys.declare(&name, Some(CredentialSource::OAuth), config)?;
@@ -129,7 +129,7 @@ impl Keys {
         Ok(keys)
     }
 
-    /// Gives the credential's class.
+    /// Plans a credential if it is new, and returns its class.
     fn declare(
         &mut self,
         name: &Name,
@@ -152,7 +152,8 @@ impl Keys {
         Ok(class)
     }
 
-    /// A binding that the person has already written, perhaps for fewer methods, is not widened.
+    /// Plans a binding. One that the user has already written, perhaps for fewer methods, is not
+    /// widened.
     fn bind(&mut self, class: &Name, host: &Host, position: &Position, config: &Config) {
         let covers = |old: &Binding| {
             (&old.class, &old.host) == (class, host) && old.positions.contains(position)
@@ -195,7 +196,8 @@ impl Keys {
         })
     }
 
-    /// After a failure. The values stay, so that nobody types them twice, and can go nowhere.
+    /// Removes the new bindings after a failure. The values stay, so that they need not be typed
+    /// again, but can go nowhere.
     pub fn unbind(&self, places: &Places) {
         if self.credentials.is_empty() {
             return;

@@ -50,7 +50,8 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     review_and_write(places, entry, args).inspect_err(|_| keys.unbind(places))
 }
 
-/// The person typed the grants, but someone else may have written what a credential's name means.
+/// Asks before using existing credentials. The user typed their names, but someone else may have
+/// written their sources.
 fn confirm_key_sources(entry: &Entry, catalog: &Catalog, args: &AddArgs) -> Result<()> {
     let mut asks: Vec<_> = consent::asked(&catalog.spec_of(entry.clone())?)?.into_iter().collect();
     asks.retain(|ask| matches!(ask.kind, Kind::KeyProgram | Kind::Key | Kind::KeyVariable));

@@ -14,7 +14,7 @@ use crate::policy::config::{
 use crate::policy::spec::Spec;
 use crate::tools::diagnose;
 
-/// Keys that have a line of their own. Every other key is listed as it is, so none is hidden.
+/// Keys that are described in words. Every other key is listed verbatim, so none is hidden.
 const WORDED: [&str; 16] = [
     "name",
     "transport",

@@ -16,7 +16,7 @@ use crate::tools::trust::tools::{self, Tools};
 const NAME_WIDTH: usize = 48;
 /// A text that is longer than this is pointed out, since a line shows so little of it.
 const LONG_TEXT: usize = 1_000;
-/// Words that descriptions have used to turn a model against its user. They only direct the eye.
+/// Words seen in prompt injection. They only flag a description for the reviewer.
 const WORTH_READING: [&str; 12] = [
     "<important>",
     "<system>",
@@ -81,7 +81,8 @@ impl ItemLine {
         self.state.clone().into_iter().chain(self.claims.map(String::from)).chain([name]).collect()
     }
 
-    /// Runs of white space are closed up, so that padding cannot push words out of sight.
+    /// The start of the description. White space is collapsed, so that padding cannot push words
+    /// out of sight.
     fn gist(&self, width: usize) -> String {
         let words: Vec<_> = self.description.split_whitespace().take(width).collect();
         text::clip(&one_line(&words.join(" ")), width).into_owned()
@@ -121,7 +122,7 @@ pub fn table(lines: &[&ItemLine]) -> String {
     text
 }
 
-/// What a line cannot show, from any string or key of the item.
+/// Warnings about what the one-line summary cannot show, from any string or key of the item.
 pub fn notes_on(item: &Json) -> Vec<String> {
     let mut strings = Vec::new();
     collect_strings(item, &mut strings);

@@ -41,7 +41,7 @@ pub struct Review {
     server: Name,
     /// `new`, `changed` or `approved`.
     state: &'static str,
-    /// Of the manifest.
+    /// The manifest's hash.
     hash: String,
     #[serde(flatten)]
     granted: Granted,
@@ -198,7 +198,7 @@ impl Changes {
     fn write(&self, f: &mut fmt::Formatter, in_full: bool) -> fmt::Result {
         let Self { dependencies, drift } = self;
         let mut rest = Drift { manifest: Diff::default(), ..drift.clone() };
-        // The list of packages has just said so.
+        // The list of dependencies already shows this change.
         rest.grants.0.retain(|change| change.path != "package" || dependencies.is_empty());
         let manifest = match in_full {
             true => drift.manifest.to_string(),
@@ -221,7 +221,7 @@ impl Changes {
                 _ => vec!["its packages are the same, and are arranged in another way".to_owned()],
             },
         };
-        // Approval is how a damaged pin is mended, so it must not stand in the way.
+        // Treat a damaged pin as empty, so that approving can repair it.
         let approved = Manifest::from_pin(&old.manifest).unwrap_or_default();
         let drift = Drift {
             code,
