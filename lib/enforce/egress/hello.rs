@@ -80,6 +80,17 @@ impl Opening {
     }
 }
 
+/// Shortens an unfinished line to what decides whether it ends as a request: the beginnings of its
+/// first two words and of its last. `None` if it is a request already.
+pub fn abbreviate(line: &[u8]) -> Option<Vec<u8>> {
+    let words = line.split(is_space).filter(|word| !word.is_empty());
+    let mut words = words.map(|word| &word[..word.len().min("HTTP/".len())]);
+    let mut kept: Vec<_> = words.by_ref().take(2).collect();
+    kept.extend(words.next_back());
+    kept.extend(line.last().is_some_and(is_space).then_some(&b""[..]));
+    (!is_request_line(line)).then(|| kept.join(&b' '))
+}
+
 /// What a lenient host may take for the space between the words of a request (RFC 9112, section 3).
 fn is_space(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::conversation::Conversation;
 use super::gate::{Gate, Origin, Purpose};
-use super::hello::{OPENING_BYTES, Opening};
+use super::hello::{OPENING_BYTES, Opening, abbreviate};
 use super::http::{Rejection, Request, Target};
 use super::stream::Reader;
 use crate::os::socket;
@@ -92,26 +92,28 @@ fn read_opening(client: &mut Reader, origin: &mut Origin) -> Opening {
     })
 }
 
-/// Passes an unfinished line on as it comes, but never the end of one that makes it a request.
+/// Relays an unfinished line as it comes, but withholds the end of one that makes it a request.
 fn is_another_protocol(client: &mut Reader, origin: &Origin) -> bool {
-    let (to, mut sent) = (&origin.reader.stream, 0);
+    let (to, mut line) = (&origin.reader.stream, Vec::new());
     loop {
-        match Opening::of(client.ahead(), origin.target.port) {
+        line.extend(client.ahead());
+        match Opening::of(&line, origin.target.port) {
             Opening::Http => return false,
-            Opening::Incomplete | Opening::MaybeHttp if sent > OPENING_BYTES => return false,
+            Opening::Incomplete | Opening::MaybeHttp if line.len() > OPENING_BYTES => {
+                let Some(shorter) = abbreviate(&line) else { return false };
+                line = shorter;
+            }
             Opening::Incomplete | Opening::MaybeHttp => {}
-            _ => break,
+            _ => return true,
         }
-        let is_sent = to.send(&client.ahead()[sent..]).is_ok();
-        sent = client.ahead().len();
-        let client_goes_on =
-            is_sent && socket::first_is_readable(&client.stream, to).unwrap_or(true);
-        if !client_goes_on || !client.look_further().unwrap_or(false) {
-            break;
+        let is_sent = to.send(client.ahead()).is_ok();
+        client.consume(client.ahead().len());
+        let host_is_silent =
+            is_sent && !socket::first_is_readable(to, &client.stream).unwrap_or(false);
+        if !host_is_silent || !client.look_further().unwrap_or(false) {
+            return true;
         }
     }
-    client.consume(sent);
-    true
 }
 
 /// TLS is ended here only for a host that is sent a key in place of a stand-in.

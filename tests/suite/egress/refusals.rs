@@ -113,6 +113,20 @@ fn a_request_cannot_pass_as_another_protocol_by_coming_in_pieces() {
 }
 
 #[test]
+fn an_endless_first_line_passes_whole_unless_it_ends_as_a_request() {
+    let (heard, has_heard) = std::sync::mpsc::channel();
+    let site =
+        Site::raw("127.0.0.1:0", move |stream| heard.send(Wire::new(stream).line()).unwrap());
+    let proxy = Proxy::to_local(site.port);
+    for (end, passes) in [("\n", true), (" / HTTP/1.1\r\n", false)] {
+        let line = "wave".repeat(100_000) + end;
+        let mut wire = proxy.tunnel(&format!("localhost:{}", site.port));
+        wire.send(&line);
+        assert_eq!(has_heard.recv_timeout(PATIENCE).unwrap() == line, passes);
+    }
+}
+
+#[test]
 fn a_tls_name_for_another_host_is_refused() {
     if !lab::enter() {
         return;
