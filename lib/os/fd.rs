@@ -1,15 +1,15 @@
-//! Descriptors that pass between processes.
+//! Descriptors: passing them between processes, and waiting on them.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout};
 
 /// Takes over a descriptor that the parent left open, and keeps children from inheriting it.
 pub fn adopt(number: RawFd) -> io::Result<OwnedFd> {
@@ -69,19 +69,16 @@ pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<Duration>) -> bool 
     wait_for(descriptor, PollFlags::POLLOUT, timeout)
 }
 
-/// Waits until one of these can be read, and gives the index of the first that can.
-pub fn first_readable(descriptors: &[BorrowedFd]) -> io::Result<usize> {
+/// Waits until one of the sources is readable or closed, and says which are. After `timeout`, none.
+pub fn readable<const N: usize>(
+    sources: [Option<BorrowedFd>; N],
+    timeout: Option<Duration>,
+) -> [bool; N] {
     let mut polled: Vec<_> =
-        descriptors.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
-    loop {
-        match poll(&mut polled, PollTimeout::NONE) {
-            Ok(_) | Err(Errno::EINTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-        if let Some(index) = polled.iter().position(|fd| fd.any() != Some(false)) {
-            return Ok(index);
-        }
-    }
+        sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
+    let _ = poll(&mut polled, timeout);
+    let mut ready = polled.iter().map(|source| source.any().unwrap_or(true));
+    sources.map(|source| source.is_some() && ready.next() == Some(true))
 }
 
 /// Whether nothing reads the other end any more.
@@ -97,13 +94,20 @@ pub fn bytes_in_pipe(pipe: BorrowedFd) -> u64 {
     count.try_into().unwrap_or(0)
 }
 
-fn wait_for(descriptor: BorrowedFd, ready: PollFlags, timeout: Option<Duration>) -> bool {
-    let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
+/// Waits until a descriptor has one of the events, or hangs up. False after `timeout`.
+pub fn wait_for(descriptor: BorrowedFd, events: PollFlags, timeout: Option<Duration>) -> bool {
+    // On an error, the read or write that follows names it.
+    poll(&mut [PollFd::new(descriptor, events)], timeout).unwrap_or(true)
+}
+
+/// Waits until one of `polled` is ready. False after `timeout`, which a signal does not extend.
+pub fn poll(polled: &mut [PollFd], timeout: Option<Duration>) -> io::Result<bool> {
+    let (began, mut left) = (Instant::now(), timeout);
     loop {
-        match poll(&mut [PollFd::new(descriptor, ready)], timeout) {
-            Err(Errno::EINTR) => {}
-            // On an error, the read or write that follows names it.
-            outcome => return outcome != Ok(0),
+        let limit = left.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
+        match nix::poll::poll(polled, limit) {
+            Err(Errno::EINTR) => left = timeout.map(|t| t.saturating_sub(began.elapsed())),
+            outcome => return Ok(outcome? > 0),
         }
     }
 }

@@ -1,20 +1,22 @@
 //! Child processes and signals.
 
 use std::io::{self, Read};
-use std::os::fd::IntoRawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 
 use super::Locked;
 
-/// After SIGTERM. An engine takes some seconds to remove a container.
+/// The signals that ask a process to end.
+pub const TERMINATION: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
+
+/// How long a child has after SIGTERM. An engine takes some seconds to remove a container.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(8);
 
 /// A child that one thread waits for while others may stop it.
@@ -33,7 +35,7 @@ impl Watched {
         Self { pid, signalled: pid, state: Mutex::new((child, None)), ended: Condvar::new() }
     }
 
-    /// For a child that leads a process group, all of which is to be stopped with it.
+    /// Watches a child that leads a process group. Stopping it signals the whole group.
     pub fn leading_group(child: Child) -> Self {
         let watched = Self::new(child);
         Self { signalled: Pid::from_raw(-watched.pid.as_raw()), ..watched }
@@ -97,21 +99,31 @@ pub fn forbid_tracing() -> io::Result<()> {
     Err(io::Error::other("only Linux can keep this process's keys from other processes"))
 }
 
+/// Catches these signals, and gives a stream that receives a byte for each.
+pub fn signal_pipe(signals: &[Signal]) -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    for signal in signals {
+        signal_hook::low_level::pipe::register(*signal as i32, writer.try_clone()?)?;
+    }
+    SigSet::from_iter(signals.iter().copied()).thread_unblock()?;
+    Ok(reader)
+}
+
+/// Polls a condition that nothing signals, such as a control group emptying. False after 10 s.
+pub fn wait_until(mut holds: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !holds() {
+        if began.elapsed() > Duration::from_secs(10) {
+            return false;
+        }
+        std::thread::sleep(began.elapsed().min(Duration::from_millis(100)));
+    }
+    true
+}
+
 /// Calls `then` on a thread of its own when this process is first asked to end by a signal.
 pub fn on_termination(then: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    static WAKE: AtomicI32 = AtomicI32::new(-1);
-    extern "C" fn wake(_: libc::c_int) {
-        // SAFETY: `write` is async-signal-safe, and reads one byte of a static string.
-        unsafe { libc::write(WAKE.load(Ordering::Relaxed), c"!".as_ptr().cast(), 1) };
-    }
-    let (mut woken, waker) = io::pipe()?;
-    WAKE.store(waker.into_raw_fd(), Ordering::Relaxed);
-    // A handler, unlike a blocked signal, is not inherited by children.
-    let action = SigAction::new(SigHandler::Handler(wake), SaFlags::SA_RESTART, SigSet::empty());
-    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
-        // SAFETY: the handler makes one async-signal-safe call.
-        unsafe { sigaction(signal, &action) }?;
-    }
+    let mut woken = signal_pipe(&TERMINATION)?;
     std::thread::spawn(move || {
         if woken.read_exact(&mut [0]).is_ok() {
             then();

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicU32;
 
-/// The file must keep its length, and have no holes: on a full disk, touching one is a fatal signal.
+/// A mapped file. It must keep its length and have no holes: touching one on a full disk is fatal.
 pub struct SharedWords(&'static [AtomicU32]);
 
 impl SharedWords {

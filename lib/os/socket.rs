@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{
     self, AddressFamily, MsgFlags, Shutdown, SockFlag, SockType, SockaddrStorage, sockopt,
 };
 
 use super::Locked;
+use super::fd::poll;
 
 /// How long an address has before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -39,12 +40,12 @@ pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
     Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(wanted as _).min(hard), hard)?)
 }
 
-/// The path may be of any length.
+/// Connects to a Unix socket, whose path may be of any length.
 pub fn connect_unix(socket: &Path) -> io::Result<UnixStream> {
     by_short_path(socket, |short| UnixStream::connect(short))
 }
 
-/// The path may be of any length.
+/// Listens on a Unix socket, whose path may be of any length.
 pub fn bind_unix(socket: &Path) -> io::Result<UnixListener> {
     by_short_path(socket, |short| UnixListener::bind(short))
 }
@@ -67,7 +68,7 @@ pub fn lengthen_queue(listener: &impl AsFd) -> io::Result<()> {
     Ok(socket::listen(listener, socket::Backlog::MAXCONN)?)
 }
 
-/// The first of `addresses` to answer. One that stays silent does not hold up the others.
+/// Connects to the first of `addresses` that answers. A silent one does not hold up the others.
 pub fn connect_to_any(addresses: &[SocketAddr], timeout: Duration) -> io::Result<TcpStream> {
     let deadline = Instant::now() + timeout;
     let mut untried = addresses.iter();
@@ -87,7 +88,7 @@ pub fn connect_to_any(addresses: &[SocketAddr], timeout: Duration) -> io::Result
         let timeout = if untried.len() == 0 { left } else { left.min(HEAD_START) };
         let mut waits: Vec<_> =
             pending.iter().map(|stream| PollFd::new(stream.as_fd(), PollFlags::POLLOUT)).collect();
-        wait(&mut waits, Some(timeout))?;
+        poll(&mut waits, Some(timeout))?;
         match waits.iter().position(is_ready).map(|index| pending.remove(index)) {
             Some(stream) => match stream.take_error()? {
                 Some(error) => failure = error,
@@ -120,7 +121,7 @@ fn start_connecting(address: &SocketAddr) -> io::Result<TcpStream> {
 /// Waits until one of two sockets can be read, and tells whether the first can.
 pub fn first_is_readable(first: impl AsFd, second: impl AsFd) -> io::Result<bool> {
     let mut waits = [first.as_fd(), second.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-    wait(&mut waits, None)?;
+    poll(&mut waits, None)?;
     Ok(is_ready(&waits[0]))
 }
 
@@ -155,7 +156,7 @@ pub fn relay(a: impl AsFd, b: impl AsFd) {
             both => both,
         }
         .map(|(socket, flags)| PollFd::new(socket, flags));
-        if wait(&mut waits, None).is_err() {
+        if poll(&mut waits, None).is_err() {
             return;
         }
         let can_move = |flow: &&mut Flow| {
@@ -228,16 +229,6 @@ fn keep_spare(buffer: Vec<u8>) {
     let mut spares = SPARES.locked();
     if spares.len() < SPARE_BUFFERS {
         spares.push(buffer);
-    }
-}
-
-fn wait(waits: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
-    let timeout = timeout.map_or(PollTimeout::NONE, |t| t.try_into().unwrap_or(PollTimeout::MAX));
-    loop {
-        match poll(waits, timeout) {
-            Err(Errno::EINTR) => {}
-            outcome => return Ok(outcome.map(drop)?),
-        }
     }
 }
 

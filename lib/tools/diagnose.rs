@@ -7,15 +7,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
 use crate::enforce::code::Launch;
+use crate::enforce::sandbox::instance::ImageConfig;
 use crate::enforce::sandbox::job::{Job, Task};
 use crate::enforce::sandbox::run_folder::RunFolder;
-use crate::enforce::sandbox::runtime::engine::{self, ImageConfig};
-use crate::enforce::sandbox::runtime::{Kind, Runner, bwrap};
+use crate::enforce::sandbox::runtime::engine::{Brand, EngineClient};
+use crate::enforce::sandbox::runtime::{self, Kind, Runtime};
 use crate::enforce::sandbox::view::{Exposure, View};
-use crate::policy::config::{Access, Entry, Runtime};
+use crate::os::native;
+use crate::policy::config::{Access, Entry, Runtime as Choice};
 use crate::policy::spec::{Catalog, Spec};
 
 pub struct Assessment {
@@ -36,7 +37,7 @@ pub struct Diagnosis {
 /// What `mcp-run --print` prints.
 #[derive(Serialize)]
 pub struct Description {
-    runtime: Kind,
+    runtime: &'static str,
     argv: Vec<String>,
     /// What `mcp-init` is told to start. An image's own entrypoint is not shown.
     command: Vec<String>,
@@ -44,19 +45,21 @@ pub struct Description {
 
 pub fn describe(job: &Job) -> Result<Description> {
     let ca_bundle = (!job.spec.entry.network.is_none()).then_some("");
-    let (description, _) = job.with_first_runtime(|inputs, runner| {
-        if runner.kind == Kind::Bwrap && job.spec.runtime() == Runtime::Auto {
-            trial_start(job.spec, runner, &Entry::named(job.spec.name().clone()))?;
+    let (description, _) = job.with_first_runtime(|runtime, plan| {
+        // Only a real start shows whether this runtime would be passed over for the next.
+        let name = runtime.kind().name;
+        if job.candidates.last().is_some_and(|last| last.name != name) {
+            trial_start(job.spec, runtime, &Entry::named(job.spec.name().clone()))?;
         }
-        let plan = Job::plan(inputs, runner, ca_bundle);
+        let plan = Job::with_ca_bundle(plan, ca_bundle);
         let command = job.command(&plan, &ImageConfig::default());
-        Ok(Description { runtime: runner.kind, argv: plan.argv()?, command })
+        Ok(Description { runtime: name, argv: runtime.argv(&plan)?.shown(), command })
     })?;
     Ok(description)
 }
 
-/// Really makes an empty sandbox, with the limits of `entry`. It gives what would not be in force.
-fn trial_start(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String>> {
+/// Starts an empty sandbox with the limits of `entry`, and gives what would not be in force.
+fn trial_start(spec: &Spec, runtime: &dyn Runtime, entry: &Entry) -> Result<Vec<String>> {
     let Entry { memory, pids, cpus, tmp, .. } = *entry;
     let mut spec = spec.clone();
     spec.entry = Entry {
@@ -64,52 +67,50 @@ fn trial_start(spec: &Spec, runner: &Runner, entry: &Entry) -> Result<Vec<String
         pids,
         cpus,
         tmp,
-        runtime: Some(Runtime::Auto),
+        runtime: Some(Choice::Auto),
         ..Entry::named(entry.name.clone())
     };
     let job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
     let (folder, null) = (RunFolder::create(job.run.clone())?, File::open("/dev/null")?);
     let inputs = job.inputs()?;
-    let ready =
-        job.open_with(&Job::plan(&inputs, runner, None), &folder, [null.as_fd(); 3], [None; 2])?;
+    let plan = runtime::plan_for(runtime, &inputs)?;
+    let ready = job.open_with(runtime, &plan, &folder, [null.as_fd(); 3], [None; 2])?;
     let sockets =
         ready.socket_gap().filter(|_| !entry.mounts.is_empty() || !entry.host_mounts.is_empty());
     Ok(ready.unenforced.iter().cloned().chain(sockets).collect())
 }
 
-/// Holds an entry's mounts to every rule. Its code need not be installed.
+/// Checks an entry's mounts against every rule. Its code need not be installed.
 pub fn check_mounts(spec: &Spec) -> Result<()> {
+    native::require_sandboxes()?;
     View::survey(spec, &[]).map(drop)
 }
 
-/// For an entry that is not remote. Its code need not be installed.
+/// Says which runtime a local entry would get, with warnings. Its code need not be installed.
 pub fn assess(spec: &Spec) -> Assessment {
     let mut warnings = Vec::new();
     let runtime = Job::one_off(spec, Task::Probes, Launch::default(), None).and_then(|job| {
         warnings = warnings_about(spec, &job.view);
-        let ((kind, unenforced), _) = job.with_first_runtime(|_, runner| {
-            Ok((
-                runner.kind,
-                match engine::image_of(&spec.entry) {
-                    Some(image) => {
-                        job.check_image(runner.inspect(&image.to_string())?).map(|_| Vec::new())?
-                    }
-                    None => trial_start(spec, runner, &spec.entry)?,
-                },
-            ))
+        let ((kind, unenforced), _) = job.with_first_runtime(|runtime, _| {
+            let unenforced = match runtime.engine() {
+                Some(it) => it.inspect_image_of(spec)?.require_pinned(spec).map(|_| Vec::new())?,
+                None => trial_start(spec, runtime, &spec.entry)?,
+            };
+            Ok((runtime.kind(), unenforced))
         })?;
-        if kind == Kind::HostProcess {
+        let Kind { name, abilities, .. } = kind;
+        if !abilities.confines() {
             warnings.push("UNCONFINED: it runs as a host process, with all your access".into());
         }
         if !unenforced.is_empty() {
-            warnings.push(format!("not in force under {kind} here: {}", unenforced.join(", ")));
+            warnings.push(format!("not in force under {name} here: {}", unenforced.join(", ")));
         }
-        if kind == Kind::Landlock {
-            warnings.push(
-                "under landlock it can tell which paths exist, though it cannot open them".into(),
-            );
+        if abilities.reveals_paths() {
+            warnings.push(format!(
+                "under {name} it can tell which paths exist, though it cannot open them"
+            ));
         }
-        Ok(kind.to_string())
+        Ok(name.to_string())
     });
     Assessment { runtime, warnings }
 }
@@ -156,46 +157,47 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
     warnings
 }
 
-/// Starts an empty sandbox under bubblewrap and Landlock, and asks each engine for its version.
+/// Tries each runtime: it starts an empty sandbox, or asks an engine for its version.
 pub fn diagnose(catalog: &Catalog) -> Vec<Diagnosis> {
-    let diagnose = |kind: Kind| {
-        let (works, detail) = match try_runtime(catalog, kind) {
-            Ok(detail) => (true, detail),
-            Err(error) => (false, format!("{error:#}")),
-        };
-        let is_blocked = kind == Kind::Bwrap && bwrap::is_denied_namespaces(&detail);
-        let program =
-            is_blocked.then(|| HostPrograms::of(&catalog.places).ok()?.find("bwrap")).flatten();
-        Diagnosis {
-            runtime: kind.name(),
-            works,
-            detail,
-            fix: program.as_deref().map(bwrap::apparmor_fix),
-        }
+    let diagnose = |kind: &&Kind| {
+        let mut fix = None;
+        let outcome = try_runtime(catalog, kind, &mut fix);
+        let works = outcome.is_ok();
+        let detail = outcome.unwrap_or_else(|error| format!("{error:#}"));
+        Diagnosis { runtime: kind.name, works, detail, fix }
     };
-    [Kind::Bwrap, Kind::Landlock, Kind::Podman, Kind::Docker].map(diagnose).into()
+    let kinds = runtime::ALL.iter().filter(|_| native::require_sandboxes().is_ok());
+    kinds.filter(|kind| kind.abilities.confines()).map(diagnose).collect()
 }
 
-fn try_runtime(catalog: &Catalog, kind: Kind) -> Result<String> {
-    let spec = catalog
-        .spec_of(Entry { runtime: Some(Runtime::Auto), ..Entry::named("doctor".parse()?) })?;
+fn try_runtime(catalog: &Catalog, kind: &Kind, fix: &mut Option<String>) -> Result<String> {
+    let entry = Entry { runtime: Some(Choice::Auto), ..Entry::named("doctor".parse()?) };
+    let spec = catalog.spec_of(entry)?;
     let job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
-    let runner = Runner::find(kind, &job.inputs()?)?;
-    if kind.is_engine() {
-        let field =
-            if kind == Kind::Podman { "{{.Version.Version}}" } else { "{{.ServerVersion}}" };
-        let version = runner.ask(&["info", "--format", field])?;
-        let version = Some(version.trim()).filter(|version| !version.is_empty());
-        let version = version.context("its daemon does not answer; start it")?;
-        if let Some(reason) = runner.why_elsewhere() {
-            anyhow::bail!(reason);
-        }
-        let mode = if runner.is_rootless { "rootless" } else { "rootful" };
-        return Ok(format!("version {}, {mode}", excerpt(version)));
+    let inputs = job.inputs()?;
+    let mut runtime = (kind.find)(&inputs)?;
+    if let Some(engine) = runtime.engine() {
+        return describe_engine(engine);
     }
-    let unenforced = runner.persist(|runner| trial_start(&spec, runner, &spec.entry))?;
+    let trial =
+        runtime::try_with(&mut *runtime, &inputs, |it, _| trial_start(&spec, it, &spec.entry));
+    let unenforced =
+        trial.inspect_err(|error| *fix = runtime.advice(&format!("{error:#}")).map(|it| it.fix))?;
     Ok(match unenforced.join(", ") {
         listed if listed.is_empty() => "a sandbox starts, with every limit in force".to_owned(),
         listed => format!("a sandbox starts; not in force: {listed}"),
     })
+}
+
+fn describe_engine(engine: &EngineClient) -> Result<String> {
+    let is_podman = engine.brand == Brand::Podman;
+    let field = if is_podman { "{{.Version.Version}}" } else { "{{.ServerVersion}}" };
+    let version = engine.ask(&["info", "--format", field])?;
+    let version = Some(version.trim()).filter(|version| !version.is_empty());
+    let version = version.context("its daemon does not answer; start it")?;
+    if let Some(reason) = engine.why_elsewhere() {
+        anyhow::bail!(reason);
+    }
+    let mode = if engine.is_rootless { "rootless" } else { "rootful" };
+    Ok(format!("version {}, {mode}", excerpt(version)))
 }

@@ -8,28 +8,20 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
-use crate::enforce::sandbox::runtime::{Kind, Runner, engine};
-use crate::policy::config::{Engine, ImageRef, Runtime};
-use crate::policy::spec::Spec;
+use crate::enforce::sandbox::runtime::engine::{self, Brand, EngineClient};
+use crate::policy::config::{Engine, ImageRef};
 
-/// The engine that runs an entry's `image` or `base_image`.
-pub fn engine_for(spec: &Spec) -> Engine {
-    match (spec.runtime(), &spec.entry.image) {
-        (Runtime::Podman, None) => Engine::Podman,
-        (Runtime::Docker, None) => Engine::Docker,
-        _ => spec.engine(),
-    }
-}
+pub use engine::engine_for;
 
-fn find(choice: Engine) -> Result<Runner> {
+fn find(choice: Engine) -> Result<EngineClient> {
     let places = Places::find(None, None)?;
-    let kind = Kind::of_engine(choice, &places);
-    engine::find(kind, &HostPrograms::of(&places)?).context(kind)
+    let brand = Brand::of(choice, &places);
+    engine::find(brand, &HostPrograms::of(&places)?).context(brand.name())
 }
 
 pub fn has_image(choice: Engine, image: &ImageRef) -> Result<bool> {
     let engine = find(choice)?;
-    let found = engine.inspect(&image.to_string())?.finish().context(engine.kind)?;
+    let found = engine.inspect(&image.to_string())?.finish().context(engine.brand.name())?;
     Ok(found.is_some_and(|found| found.has_digest(&image.digest)))
 }
 
@@ -50,7 +42,7 @@ pub fn pull_image(choice: Engine, written: &str) -> Result<ImageRef> {
     let mut pull = Command::new(&engine.program);
     pull.env("PATH", std::env::join_paths(&engine.path)?);
     let pulled = pull.args(["pull", "--", written]).stdout(io::stderr()).status()?;
-    let (kind, shown) = (engine.kind, excerpt(written));
+    let (kind, shown) = (engine.brand.name(), excerpt(written));
     let image = engine.inspect(written)?.finish().context(kind)?;
     // An image that was built here is in no registry, and podman still has a digest for it.
     let is_local = written.starts_with("localhost/");

@@ -6,37 +6,41 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::{self, Places};
 use crate::base::sweep::Sweep;
+use crate::base::{digest, files};
 use crate::enforce::sandbox::owner::Owner;
 use crate::enforce::sandbox::run_folder::{self, RunName};
-use crate::enforce::sandbox::runtime::engine::{self, LABEL};
-use crate::enforce::sandbox::runtime::{Kind, Runner};
-use crate::enforce::sandbox::waiting;
-use crate::os::linux::{cgroup, processes};
+use crate::enforce::sandbox::runtime::engine::{self, Brand, EngineClient, LABEL};
+use crate::os::{cgroup, native, process, processes};
+use crate::policy::config::Name;
 
-/// Containers go first, since they have the folders mounted.
+/// Removes what dead runs left behind. Containers go first, since they have the folders mounted.
 pub fn remove_leftovers(sweep: &mut Sweep, places: &Places) -> Result<()> {
+    if native::require_sandboxes().is_err() {
+        return Ok(());
+    }
     let observer = Owner::this_process()?;
     let entries = fs::read_dir(places::run_folder()?)?.flatten();
     let runs = entries.filter_map(|entry| RunName::of_folder(&entry.path()));
     let dead: Vec<_> = runs.filter(|run| run.owner.is_provably_gone(&observer)).collect();
 
     // An engine that was never used is not woken. A run folder may not survive a reboot.
-    let used = [Kind::Podman, Kind::Docker].into_iter();
-    let used = used.filter(|kind| places.data.join("engines").join(kind.name()).exists());
     let named: Vec<_> = dead.iter().filter_map(|run| Some(run.record()?.runtime)).collect();
-    let engines: BTreeSet<_> = used.chain(named.iter().copied()).collect();
-    for kind in engines.into_iter().filter(|kind| kind.is_engine()) {
-        let swept = engine::find(kind, &HostPrograms::of(places)?)
+    for brand in [Brand::Podman, Brand::Docker] {
+        let is_named = named.iter().any(|runtime| runtime == brand.name());
+        if !is_named && !places.data.join("engines").join(brand.name()).exists() {
+            continue;
+        }
+        let swept = engine::find(brand, &HostPrograms::of(places)?)
             .and_then(|it| containers(sweep, &it, &observer));
         // An engine that is merely off is no failure, unless it may hold something.
-        if let (Err(error), true) = (swept, named.contains(&kind)) {
-            sweep.outcomes.push(Err(error.context(kind)));
+        if let (Err(error), true) = (swept, is_named) {
+            sweep.outcomes.push(Err(error.context(brand.name())));
         }
     }
 
@@ -62,8 +66,8 @@ pub fn remove_leftovers(sweep: &mut Sweep, places: &Places) -> Result<()> {
     Ok(())
 }
 
-/// A logout or a cleaner of `/tmp` removes run folders, and leaves their groups. With only a
-/// name to go by, no process is ended.
+/// Removes empty control groups whose run folder is gone, as after a logout. Only the name says
+/// whose they are, so no process is ended.
 fn unrecorded_groups(sweep: &mut Sweep, recorded: &BTreeSet<PathBuf>, observer: &Owner) {
     for group in cgroup::all().iter().filter(|group| !recorded.contains(*group)) {
         if run_folder::owner_of_group(group).is_some_and(|it| it.is_provably_gone(observer))
@@ -75,9 +79,9 @@ fn unrecorded_groups(sweep: &mut Sweep, recorded: &BTreeSet<PathBuf>, observer: 
     }
 }
 
-fn containers(sweep: &mut Sweep, engine: &Runner, observer: &Owner) -> Result<()> {
-    let label = |key| match engine.kind {
-        Kind::Podman => format!("{{{{index .Labels \"{LABEL}.{key}\"}}}}"),
+fn containers(sweep: &mut Sweep, engine: &EngineClient, observer: &Owner) -> Result<()> {
+    let label = |key| match engine.brand {
+        Brand::Podman => format!("{{{{index .Labels \"{LABEL}.{key}\"}}}}"),
         _ => format!("{{{{.Label \"{LABEL}.{key}\"}}}}"),
     };
     let format = format!("{{{{.Names}}}} {}", ["server", "session", "owner"].map(label).join(" "));
@@ -92,11 +96,26 @@ fn containers(sweep: &mut Sweep, engine: &Runner, observer: &Owner) -> Result<()
             && owner.parse::<Owner>().is_ok_and(|owner| owner.is_provably_gone(observer))
         {
             // The engine may be removing it at this very moment.
-            let is_gone = || waiting::until(|| list().is_ok_and(|now| !now.contains(name)));
+            let is_gone = || process::wait_until(|| list().is_ok_and(|now| !now.contains(name)));
             let remove =
                 || engine.remove(name).or_else(|e| if is_gone() { Ok(()) } else { Err(e) });
             sweep.remove("container", name, Some(server), remove);
         }
     }
     Ok(())
+}
+
+/// Moves a server's homes aside, where no server can use them, and gives that folder for deletion.
+pub fn discard_homes(places: &Places, server: &Name) -> Result<Option<PathBuf>> {
+    let homes = places.homes(server.as_str());
+    let failure = || format!("cannot remove {}", homes.display());
+    if !homes.try_exists().with_context(failure)? {
+        return Ok(None);
+    }
+    let name = format!("{server}-{}", digest::random_hex::<8>()?);
+    let aside = files::private_folder(places.discarded())?.join(name);
+    fs::rename(&homes, &aside).with_context(failure)?;
+    // This fails if another config has a server of the same name.
+    let _ = fs::remove_dir(files::folder_of(&homes));
+    Ok(Some(aside))
 }

@@ -47,7 +47,7 @@ impl Terminal {
             text::one_line(&prompt.label)
         )?;
         if let Some(withdrawn) = withdrawn
-            && os::fd::first_readable(&[withdrawn, self.0.as_fd()])? == 0
+            && os::socket::first_is_readable(withdrawn, self.0.as_fd())?
         {
             self.show("\nWithdrawn: the call timed out or was cancelled.")?;
             thread::sleep(PAUSE);
@@ -65,7 +65,7 @@ impl Terminal {
 
     /// Waits until `ready` is readable, or gives false when the terminal's input has ended.
     pub fn idle_until(&mut self, ready: BorrowedFd) -> Result<bool> {
-        while os::fd::first_readable(&[ready, self.0.as_fd()])? == 1 {
+        while !os::socket::first_is_readable(ready, self.0.as_fd())? {
             if self.read_line()?.is_none() {
                 return Ok(false);
             }

@@ -8,8 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::PollFlags;
 use ureq::http::HeaderMap;
 
 use super::calls::Call;
@@ -87,8 +86,7 @@ fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Resul
 fn wait_until_stdout_is_unread() {
     let stdout = io::stdout();
     // With no event asked for, only an error or a hang-up ends the wait.
-    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
-    while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
+    crate::os::fd::wait_for(stdout.as_fd(), PollFlags::empty(), None);
 }
 
 struct Relay {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::Identity;
 use crate::base::input_limits::MIB;
-use crate::os::linux::landlock::Right;
+use crate::os::rights::Right;
 
 const MESSAGE_BYTES: usize = 16 * MIB;
 
@@ -26,7 +26,7 @@ const MESSAGE_BYTES: usize = 16 * MIB;
 #[serde(deny_unknown_fields)]
 pub enum InitCommand {
     Prepare(InitSetup),
-    /// No code of the server runs before this.
+    /// Starts the server. None of its code runs before this.
     Start(Program),
     Terminate,
 }
@@ -55,7 +55,8 @@ pub struct InitSetup {
     pub brokered: bool,
     /// The user and group to become, once the listeners are open.
     pub user: Option<(u32, u32)>,
-    /// A file of the person's. An engine maps users rightly only if its owner is the server's user.
+    /// A file that the person owns. Inside, its owner must be the server's user, or the engine has
+    /// mapped users wrongly.
     pub owned_file: Option<PathBuf>,
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
@@ -66,7 +67,7 @@ pub struct InitSetup {
 pub struct Grant {
     pub path: AnyPath,
     pub right: Right,
-    /// What must be at the path. Without it, a missing path is passed over.
+    /// The file that must be at the path. If there is none, a missing path is skipped.
     pub identity: Option<Identity>,
 }
 
@@ -97,7 +98,7 @@ pub struct Forward {
     pub tunnel: Option<String>,
 }
 
-/// It has no `Debug`, because `env` holds secrets.
+/// What to start. It has no `Debug`, because `env` holds secrets.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Program {
@@ -116,7 +117,7 @@ pub enum InitReply {
         landlock_level: u32,
     },
     Failed(String),
-    /// What else is inside lives on until the connection ends, so that it can still be measured.
+    /// The server has exited. Its other processes live until the connection ends, to be measured.
     Exited {
         wait_status: i32,
         peak_bytes: u64,

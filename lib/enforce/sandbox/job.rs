@@ -4,26 +4,28 @@ use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use nix::unistd::{getegid, geteuid};
 
-use super::control::{Isolation, Program};
-use super::instance::{Aborted, Instance};
+use super::control::Program;
+use super::instance::{Aborted, ImageConfig, Instance, Startup};
 use super::network::Routes;
 use super::plan::{Plan, PlanInputs};
 use super::resources::ResourceMonitor;
 use super::run_folder::{RunFolder, RunName};
-use super::runtime::engine::{self, ImageConfig};
-use super::runtime::{self, Kind, Runner, bwrap};
+use super::runtime::{self, Kind, Runtime};
 use super::view::View;
-use super::view::system::System;
 use crate::base::places;
 use crate::enforce::code::{self, Launch};
-use crate::os::linux::landlock;
+use crate::os::rights;
 use crate::policy::config::Access;
 use crate::policy::spec::Spec;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Lowers the Landlock level that is used, to show what an older kernel gives. What is then not
+/// in force is reported or refused, exactly as on that kernel.
+const LANDLOCK_LEVEL: &str = "MCP_CONFINE_LANDLOCK_LEVEL";
 
 pub enum Task {
     /// The server itself, which alone gets credentials.
@@ -39,7 +41,8 @@ pub struct Job<'a> {
     pub task: Task,
     pub view: View,
     pub run: RunName,
-    candidates: Vec<Kind>,
+    /// The runtimes to try, best first.
+    pub candidates: Vec<&'static Kind>,
     launch: Launch,
     work_folder: Option<PathBuf>,
     init: PathBuf,
@@ -49,34 +52,36 @@ pub struct Job<'a> {
 /// A sandbox in which nothing has run yet.
 pub struct Ready {
     pub sandbox: Instance,
-    pub kind: Kind,
+    pub kind: &'static Kind,
     pub argv: Vec<String>,
     pub program: Program,
     pub monitor: ResourceMonitor,
     /// The server's home on the host, and as it sees it.
     pub home: (PathBuf, PathBuf),
     pub routes: Routes,
-    /// What does not hold, in words.
+    /// The limits and bans that are not in force, in words.
     pub unenforced: Vec<String>,
-    /// For the person, at the start.
+    /// What to tell the person at the start.
     pub notices: Vec<String>,
     /// Why better runtimes were passed over.
     pub passed_over: Vec<String>,
 }
 
 impl Ready {
-    /// Even a read-only mount lets a server connect to a socket in it, unless Landlock forbids that.
+    /// Names the ban on Unix sockets, if it is not in force. Even a read-only mount lets a server
+    /// connect to a socket in it, unless Landlock forbids that.
     pub fn socket_gap(&self) -> Option<String> {
-        let is_open = self.kind.isolation() == Isolation::Namespaces
-            && self.sandbox.landlock_level < landlock::SOCKET_FILES;
+        let is_open = self.kind.abilities.has_namespaces()
+            && self.sandbox.landlock_level < rights::SOCKET_FILES;
         is_open.then(|| "ban on Unix sockets in mounts (it needs Landlock of Linux 7.1)".to_owned())
     }
 
-    /// A read-only mount does not stop writes to a FIFO. Landlock does, but not below a writable folder.
+    /// Names the ban on writing to FIFOs, if it is not in force. A read-only mount does not stop
+    /// such writes. Landlock does, but not below a writable folder.
     pub fn pipe_gap(&self, view: &View) -> Option<String> {
         let has_landlock = self.sandbox.landlock_level > 0;
         let mut read_only = view.mounts.iter().filter(|mount| mount.access == Access::Read);
-        let is_open = self.kind.isolation() == Isolation::Namespaces
+        let is_open = self.kind.abilities.has_namespaces()
             && read_only.any(|mount| !has_landlock || view.is_below_writable(mount));
         let which = if has_landlock { "new FIFOs" } else { "FIFOs" };
         is_open.then(|| format!("ban on writing to {which} in read-only mounts"))
@@ -85,7 +90,7 @@ impl Ready {
 
 impl<'a> Job<'a> {
     pub fn new(spec: &'a Spec, task: Task) -> Result<Self> {
-        Kind::candidates(spec)?;
+        runtime::candidates(spec)?;
         Ok(Self { keeps_home: true, ..Self::one_off(spec, task, code::launch(spec)?, None)? })
     }
 
@@ -96,9 +101,9 @@ impl<'a> Job<'a> {
         launch: Launch,
         work_folder: Option<&Path>,
     ) -> Result<Self> {
-        let candidates = Kind::candidates(spec)?;
+        let candidates = runtime::candidates(spec)?;
         let mut view = match candidates[..] {
-            [Kind::HostProcess] => View::default(),
+            [only] if !only.abilities.confines() => View::default(),
             _ => View::survey(spec, &launch.read_only)?,
         };
         if let Some(folder) = work_folder {
@@ -117,57 +122,44 @@ impl<'a> Job<'a> {
             run: &self.run,
             init: &self.init,
             person: (geteuid().as_raw(), getegid().as_raw()),
-            highest_landlock_level: runtime::highest_landlock_level()?,
+            highest_landlock_level: highest_landlock_level()?,
             keeps_home: self.keeps_home,
         })
     }
 
-    /// The first answer that `attempt` gives for a runtime, or else why each of them failed.
+    /// Calls `attempt` for each runtime until one succeeds. Gives its result, and why the earlier
+    /// ones failed.
     pub fn with_first_runtime<T>(
         &self,
-        mut attempt: impl FnMut(&PlanInputs, &Runner) -> Result<T>,
+        mut attempt: impl FnMut(&dyn Runtime, Plan) -> Result<T>,
     ) -> Result<(T, Vec<String>)> {
         let inputs = self.inputs()?;
         let mut reasons = Vec::new();
-        for &kind in &self.candidates {
-            let runner = Runner::find(kind, &inputs);
-            let reason = match runner.and_then(|runner| runner.persist(|it| attempt(&inputs, it))) {
-                Ok(answer) => return Ok((answer, reasons)),
-                Err(error) if error.is::<Aborted>() => return Err(error),
-                Err(error) => format!("{error:#}"),
+        for kind in &self.candidates {
+            let prefix = format!("{}: ", kind.name);
+            let (error, runtime) = match (kind.find)(&inputs) {
+                Err(error) => (error, None),
+                Ok(mut runtime) => match runtime::try_with(&mut *runtime, &inputs, &mut attempt) {
+                    Ok(answer) => return Ok((answer, reasons)),
+                    Err(error) if error.is::<Aborted>() => return Err(error),
+                    Err(error) => (error, Some(runtime)),
+                },
             };
-            let reason = reason.strip_prefix(&format!("{kind}: ")).unwrap_or(&reason);
-            reasons.push(if kind == Kind::Bwrap && bwrap::is_denied_namespaces(reason) {
-                format!(
-                    "bwrap: it may not make user namespaces ({reason}); `mcp-trust doctor` prints \
-                     the AppArmor profile that allows it"
-                )
-            } else {
-                format!("{kind}: {reason}")
-            });
+            let reason = format!("{error:#}");
+            let reason = reason.strip_prefix(&prefix).unwrap_or(&reason);
+            let advice = runtime.and_then(|runtime| runtime.advice(reason));
+            reasons.push(prefix + advice.as_ref().map_or(reason, |advice| &advice.summary));
         }
-        let others = match self.candidates[..] {
-            [Kind::Bwrap] => {
-                "\n  runtime = \"landlock\" needs no namespaces, and a `base_image` uses podman or Docker"
-            }
-            [_, _] => "\n  podman, docker: it has no `base_image`",
-            _ => "",
+        let alternatives = match self.candidates[..] {
+            [only] => only.alternatives,
+            _ => Some("podman, docker: it has no `base_image`"),
         };
-        bail!("not started, since no runtime can confine it\n  {}{others}", reasons.join("\n  "))
+        reasons.extend(alternatives.map(str::to_owned));
+        bail!("not started, since no runtime can confine it\n  {}", reasons.join("\n  "))
     }
 
-    pub fn plan<'p>(
-        inputs: &'p PlanInputs,
-        runner: &'p Runner,
-        ca_bundle: Option<&str>,
-    ) -> Plan<'p> {
-        let system = match runner.kind {
-            // Only a mount can be covered.
-            Kind::Bwrap => System::survey(!inputs.view.hides_a_system_file()),
-            Kind::Landlock => System::survey(false),
-            _ => System::default(),
-        };
-        let mut plan = Plan::new(inputs, runner, system);
+    /// Adds the proxy's certificates to a plan.
+    pub fn with_ca_bundle<'p>(mut plan: Plan<'p>, ca_bundle: Option<&str>) -> Plan<'p> {
         if let Some(bundle) = ca_bundle {
             let file = plan.add_file("ca-bundle.pem", bundle);
             for name in crate::enforce::egress::CA_VARIABLES {
@@ -177,7 +169,7 @@ impl<'a> Job<'a> {
         plan
     }
 
-    /// Makes the sandbox. There is no trial start before it: this start is the trial.
+    /// Makes the sandbox with the first runtime that works.
     pub fn open(
         &self,
         folder: &RunFolder,
@@ -185,81 +177,55 @@ impl<'a> Job<'a> {
         streams: [BorrowedFd; 3],
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
-        let (ready, passed_over) = self.with_first_runtime(|inputs, runner| {
-            self.open_with(&Self::plan(inputs, runner, ca_bundle), folder, streams, interrupts)
+        let (ready, passed_over) = self.with_first_runtime(|runtime, plan| {
+            self.open_with(
+                runtime,
+                &Self::with_ca_bundle(plan, ca_bundle),
+                folder,
+                streams,
+                interrupts,
+            )
         })?;
         Ok(Ready { passed_over, ..ready })
     }
 
     pub fn open_with(
         &self,
+        runtime: &dyn Runtime,
         plan: &Plan,
         folder: &RunFolder,
         streams: [BorrowedFd; 3],
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
-        let Some(image) = engine::image_of(&self.spec.entry) else {
-            let sandbox = Instance::open(plan, folder, streams, interrupts)?;
-            return self.ready(plan, sandbox, ImageConfig::default());
-        };
-        // Both take an engine a while, so they go side by side.
-        let inspection = plan.runner.inspect(&image.to_string())?;
-        match Instance::open(plan, folder, streams, interrupts) {
-            Ok(sandbox) => self.ready(plan, sandbox, self.check_image(inspection)?),
-            Err(error) if error.is::<Aborted>() => {
-                inspection.abandon();
-                Err(error)
-            }
-            Err(error) => {
-                self.check_image(inspection)?;
-                Err(plan.runner.why_elsewhere().map_or(error, |why| anyhow!(why)))
-            }
-        }
-    }
-
-    pub fn check_image(&self, inspection: engine::Inspection) -> Result<ImageConfig> {
-        let pinned = engine::image_of(&self.spec.entry).context("it has no image")?;
-        let pull = format!("`mcp-trust pull {}` fetches it", self.spec.name());
-        let image =
-            inspection.finish()?.with_context(|| format!("it does not have {pinned}; {pull}"))?;
-        ensure!(
-            image.has_digest(&pinned.digest),
-            "its image for {pinned} has another digest; {pull}"
-        );
-        Ok(image.config.unwrap_or_default())
-    }
-
-    fn ready(&self, plan: &Plan, sandbox: Instance, image: ImageConfig) -> Result<Ready> {
-        let (kind, monitor) = (plan.runner.kind, ResourceMonitor::read(plan, sandbox.init));
+        let kind = runtime.kind();
+        let sandbox =
+            runtime.launch(plan, &Startup { runtime: kind.name, folder, streams, interrupts })?;
+        // The kernel counts processes by user and user namespace, and never counts root's.
+        let counts_processes = plan.inputs.person.0 != 0 && plan.account.has_own_user_namespace;
+        let monitor =
+            ResourceMonitor::read(plan.abilities, plan.limits, counts_processes, sandbox.init);
         let mut program = Program {
-            argv: self.command(plan, &image),
-            env: self.environment(plan, &image),
+            argv: self.command(plan, &sandbox.image),
+            env: self.environment(plan, &sandbox.image),
             folder: self.work_folder.clone().or_else(|| plan.folder()),
             data_bytes: None,
             processes: None,
         };
         let mut unenforced = Vec::new();
-        if kind != Kind::HostProcess {
+        if plan.abilities.confines() {
             (program.data_bytes, program.processes) = (monitor.data_bytes, monitor.processes);
             unenforced = monitor.unenforced(&self.spec.entry)?;
         }
-        let sealed = |folder: &PathBuf| {
-            format!(
-                "{} is read-only, because {kind} cannot be given the name of a protected path in \
-                 it; rename the folder there that is not UTF-8, or has a line break or a colon",
-                folder.display()
-            )
-        };
         let mut ready = Ready {
             sandbox,
             kind,
-            argv: plan.argv()?,
+            argv: runtime.argv(plan)?.shown(),
             program,
             monitor,
             home: (plan.home_on_host.clone(), plan.home.clone()),
             routes: plan.routes.clone(),
             unenforced,
-            notices: plan.sealed.iter().map(sealed).collect(),
+            notices: plan.notices.clone(),
             passed_over: Vec::new(),
         };
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
@@ -268,7 +234,8 @@ impl<'a> Job<'a> {
         Ok(ready)
     }
 
-    /// As with `docker run`: `command` replaces an image's entrypoint, and `args` its command.
+    /// The argv to start. As with `docker run`, `command` replaces an image's entrypoint, and
+    /// `args` its command.
     pub fn command(&self, plan: &Plan, image: &ImageConfig) -> Vec<String> {
         let entry = &self.spec.entry;
         match &self.task {
@@ -303,4 +270,9 @@ impl<'a> Job<'a> {
         env.extend(plan.env.clone());
         env
     }
+}
+
+fn highest_landlock_level() -> Result<u32> {
+    let Some(level) = std::env::var_os(LANDLOCK_LEVEL) else { return Ok(u32::MAX) };
+    level.to_string_lossy().parse().with_context(|| format!("{LANDLOCK_LEVEL} is not a number"))
 }

@@ -17,15 +17,15 @@ use crate::policy::config::Transport;
 use crate::policy::events::Events;
 use crate::policy::spec::Spec;
 
-/// Of each stream, this much of the end is kept.
+/// How much of the end of each output stream is kept.
 const OUTPUT_BYTES: u64 = MIB as u64;
 
-/// `launch.argv` is the whole command. It gets the entry's network, variables and limits, and none
-/// of its mounts or credentials. It starts in `writable`.
+/// Runs `launch.argv` in `writable`. It gets the entry's network, variables and limits, and none of
+/// its mounts or credentials.
 pub fn run_job(spec: &Spec, launch: Launch, writable: Option<&Path>) -> Result<Output> {
     let mut spec = spec.clone();
     (spec.entry.mounts, spec.entry.host_mounts) = (Vec::new(), Vec::new());
-    // Leave to run the server unconfined is not leave to run its dependencies' scripts so.
+    // Permission to run the server unconfined does not extend to its dependencies' scripts.
     spec.entry.transport = spec.entry.transport.filter(|it| *it != Transport::HostProcess);
     let job = Job::one_off(&spec, Task::Other(launch.argv.clone()), launch, writable)?;
     let (captured, events) = (Captured::new()?, Events::default());

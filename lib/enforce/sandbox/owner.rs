@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, geteuid};
 
-use crate::os::linux::processes;
+use crate::os::processes;
 
 /// Enough of the boot id to tell boots apart, and little enough for a socket's path.
 const BOOT_DIGITS: usize = 12;
@@ -38,7 +38,7 @@ impl Owner {
         read().context("cannot read /proc")
     }
 
-    /// False for another user's process, and for one that cannot be seen from `observer`.
+    /// Whether the owner has certainly exited. False if it is another user's, or out of sight.
     pub fn is_provably_gone(&self, observer: &Self) -> bool {
         if self.user != observer.user {
             return false;

@@ -4,19 +4,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
+use super::abilities::{Abilities, Account};
 use super::control::{AnyPath, Grant, InitSetup, Isolation};
 use super::network::Routes;
 use super::resources::Limits;
-use super::run_folder::RunName;
-use super::runtime::{Kind, Runner};
+use super::run_folder::{self, RunName};
 use super::view::system::{self, System};
-use super::view::{self, Bind, Exposure, Git, View};
+use super::view::{Bind, Exposure, Git, View};
 use crate::base::digest;
 use crate::enforce::code::Launch;
-use crate::os::linux::landlock::Right;
+use crate::os::rights::Right;
 use crate::policy::spec::Spec;
 
-/// Where the sandbox's own parts are, in namespaces.
+/// Where a server in namespaces sees the sandbox's own files.
 pub const INIT: &str = "/.mcp-confine/init";
 pub const CONTROL_SOCKET: &str = "/.mcp-confine/control";
 pub const PROXY_SOCKET: &str = "/.mcp-confine/proxy";
@@ -43,15 +45,15 @@ pub struct PlanInputs<'a> {
 
 pub struct Plan<'a> {
     pub inputs: &'a PlanInputs<'a>,
-    pub runner: &'a Runner,
-    /// The server's user and group, as it sees them.
-    pub user: (u32, u32),
+    pub abilities: Abilities,
+    pub account: Account,
     /// What the runtime mounts.
     pub binds: Vec<Bind>,
     /// What `mcp-init` mounts after that.
     pub late_binds: Vec<Bind>,
-    /// Folders that are read-only because an engine cannot be given a name in them.
-    pub sealed: Vec<PathBuf>,
+    /// What to tell the person at the start.
+    pub notices: Vec<String>,
+    /// Symbolic links: where each is, and its target.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Generated files: where each is seen, and its content.
     pub files: Vec<(PathBuf, Vec<u8>)>,
@@ -60,16 +62,22 @@ pub struct Plan<'a> {
     pub tmp: PathBuf,
     pub routes: Routes,
     pub limits: Limits,
-    /// It holds no secret.
+    /// The server's variables, without its credentials.
     pub env: BTreeMap<String, String>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(inputs: &'a PlanInputs, runner: &'a Runner, system: System) -> Self {
+    /// Fails if a runtime with these abilities cannot enforce what the entry declares.
+    pub fn new(inputs: &'a PlanInputs, abilities: Abilities, account: Account) -> Result<Self> {
+        abilities.check(&inputs.spec.entry, inputs.view)?;
         let PlanInputs { spec, view, run, .. } = inputs;
-        let user = runner.user(inputs);
+        let system = match abilities.confines_host_programs() {
+            // A copied file cannot be hidden, since only a mount can be overlaid.
+            true => System::survey(abilities.has_namespaces() && !view.hides_a_system_file()),
+            false => System::default(),
+        };
         let mut name = digest::file_name_for(spec.places.workspace.as_os_str().as_encoded_bytes());
-        if runner.runs_as_nobody(inputs) {
+        if account.is_nobody {
             name += "-nobody";
         }
         let home_on_host = if inputs.keeps_home {
@@ -77,17 +85,17 @@ impl<'a> Plan<'a> {
         } else {
             run.folder.join("home")
         };
-        let (home, tmp) = match runner.kind.isolation() {
+        let (home, tmp) = match abilities.isolation {
             Isolation::Namespaces => (Path::new(OWN).join("home"), "/tmp".into()),
             _ => (home_on_host.clone(), run.folder.join("tmp")),
         };
         let mut plan = Self {
             inputs,
-            runner,
-            user,
+            abilities,
+            account,
             binds: view.binds(&system.read_only),
             late_binds: Vec::new(),
-            sealed: Vec::new(),
+            notices: Vec::new(),
             links: system.links,
             files: system.copies,
             home_on_host,
@@ -97,32 +105,15 @@ impl<'a> Plan<'a> {
             limits: Limits::of(&spec.entry),
             env: BTreeMap::new(),
         };
-        if runner.kind == Kind::Bwrap {
-            plan.late_binds = view::take_late_binds(&mut plan.binds);
-        } else if runner.kind.is_engine() {
-            // Engines pass paths as JSON and CSV, and with `relabel` between colons.
-            let is_awkward =
-                |text: &str| text.contains("\r\n") || spec.entry.relabel && text.contains(':');
-            let can_name = |path: &Path| path.to_str().is_some_and(|text| !is_awkward(text));
-            plan.sealed = view::seal_above_unnamable(&mut plan.binds, can_name);
-        }
         if plan.in_namespaces() {
             plan.add_settings();
         }
         plan.add_variables();
-        plan
+        Ok(plan)
     }
 
     pub fn in_namespaces(&self) -> bool {
-        self.runner.kind.isolation() == Isolation::Namespaces
-    }
-
-    /// Uid 0 of a rootless engine's shared namespace is the person already.
-    pub fn has_own_user_namespace(&self) -> bool {
-        match self.runner.kind {
-            Kind::Podman => self.runner.is_rootless && self.user.0 != 0,
-            kind => kind == Kind::Bwrap,
-        }
+        self.abilities.has_namespaces()
     }
 
     /// Adds a generated file, and gives the path at which the server sees it.
@@ -130,6 +121,13 @@ impl<'a> Plan<'a> {
         let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.inputs.run.folder };
         self.files.push((folder.join(name), content.into()));
         folder.join(name).display().to_string()
+    }
+
+    /// Writes the generated files to the run folder.
+    pub fn write_files(&self) -> Result<()> {
+        let mut files = self.files.iter();
+        files
+            .try_for_each(|(at, content)| run_folder::write(&self.file_on_host(at), content, 0o444))
     }
 
     /// Where a generated file is written, for a runtime that takes it from the disk.
@@ -146,6 +144,7 @@ impl<'a> Plan<'a> {
         self.inputs.run.folder.join("blank")
     }
 
+    /// Replaces `${workspace}` and `${home}`.
     pub fn expand(&self, word: &str) -> String {
         let (workspace, home) = (&self.inputs.spec.places.workspace, self.home.to_string_lossy());
         // In one pass, so that a path which itself holds `${home}` stays as it is.
@@ -158,7 +157,7 @@ impl<'a> Plan<'a> {
     pub fn folder(&self) -> Option<PathBuf> {
         let PlanInputs { spec, view, .. } = self.inputs;
         let workspace = &spec.places.workspace;
-        let can_see_it = match self.runner.kind.isolation() {
+        let can_see_it = match self.abilities.isolation {
             Isolation::Namespaces => !spec.entry.mounts.is_empty(),
             Isolation::Landlock => view.mount_of(workspace).is_some(),
             Isolation::None => true,
@@ -168,21 +167,21 @@ impl<'a> Plan<'a> {
 
     /// What `mcp-init` does before the server starts.
     pub fn setting(&self) -> InitSetup {
-        let is_the_person = !self.runner.runs_as_nobody(self.inputs);
+        let is_the_person = !self.account.is_nobody;
         let is_host_root = self.inputs.person.0 == 0 && is_the_person;
         let view = self.inputs.view;
-        let is_bwrap = self.runner.kind == Kind::Bwrap;
         InitSetup {
-            isolation: self.runner.kind.isolation(),
+            isolation: self.abilities.isolation,
             highest_landlock_level: self.inputs.highest_landlock_level,
             grants: self.grants(),
             overlays: self.late_binds.iter().map(|bind| self.grant_of(bind)).collect(),
             reserved: self.as_seen(view.unguarded.iter().chain(&view.tripwires)),
             projects: self.as_seen(view.projects.iter()),
             // Root owns the host's devices, whose modes it could change.
-            brokered: self.runner.kind == Kind::Landlock || is_host_root,
-            user: (is_bwrap && self.routes.has_low_port()).then_some(self.user),
-            owned_file: (self.runner.kind.is_engine() && is_the_person)
+            brokered: self.abilities.isolation == Isolation::Landlock || is_host_root,
+            user: (self.abilities.confines_host_programs() && self.routes.has_low_port())
+                .then_some(self.account.ids),
+            owned_file: (!self.abilities.passes_descriptors && is_the_person)
                 .then(|| CONTROL_SOCKET.into()),
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),
@@ -232,7 +231,7 @@ impl<'a> Plan<'a> {
     }
 
     fn add_settings(&mut self) {
-        let ((user, group), home) = (self.user, self.home.display());
+        let ((user, group), home) = (self.account.ids, self.home.display());
         let hosts = &self.routes.hosts;
         let settings = [
             ("/etc/passwd", format!("mcp:x:{user}:{group}::{home}:/bin/sh\n")),
@@ -248,7 +247,7 @@ impl<'a> Plan<'a> {
         let (home, tmp) = (self.home.display().to_string(), self.tmp.display().to_string());
         self.set([("HOME", home), ("TMPDIR", tmp)]);
         self.set([("TZ", "UTC"), ("LANG", "C.UTF-8"), ("USER", "mcp"), ("LOGNAME", "mcp")]);
-        if self.runner.kind == Kind::Landlock {
+        if self.abilities.isolation == Isolation::Landlock {
             // Git gives up on a system config that it may not read.
             self.set([("GIT_CONFIG_NOSYSTEM", "1")]);
         }

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::plan::Plan;
-use super::runtime::Kind;
-use crate::os::linux::cgroup::{Controller, Group, Membership};
-use crate::os::linux::processes;
+use super::abilities::Abilities;
+use crate::os::cgroup::{Controller, Group, Membership};
+use crate::os::processes;
 use crate::policy::config::{Entry, Size};
 
 const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
@@ -42,31 +41,26 @@ impl Limits {
     }
 }
 
-/// Control groups of this run's own. They go with its run folder.
+/// The control groups made for one run. They are removed with its run folder.
 #[derive(Default)]
 pub struct OwnGroups(Vec<(Group, u64)>);
 
 impl OwnGroups {
-    /// Those that this user may make. An engine makes its own.
-    pub fn for_plan(plan: &Plan) -> Self {
-        if !matches!(plan.runner.kind, Kind::Bwrap | Kind::Landlock) {
+    /// Chooses the groups that this user may make. There are none if the runtime makes its own.
+    pub fn new(abilities: Abilities, limits: Limits, name: &str) -> Self {
+        if !abilities.confines_host_programs() {
             return Self::default();
         }
         let own = Membership::of(std::process::id());
-        let place = |of| own.as_ref()?.group(of)?.place_for(&plan.inputs.run.label());
-        Self(
-            plan.limits
-                .by_controller()
-                .filter_map(|(of, limit)| Some((place(of)?, limit)))
-                .collect(),
-        )
+        let place = |of| own.as_ref()?.group(of)?.place_for(name);
+        Self(limits.by_controller().filter_map(|(of, limit)| Some((place(of)?, limit))).collect())
     }
 
     pub fn folders(&self) -> Vec<PathBuf> {
         self.0.iter().map(|(group, _)| group.folder.clone()).collect()
     }
 
-    /// Gives the files by which a process joins them.
+    /// Makes the groups, and gives the files by which a process joins them.
     pub fn create(&self) -> Vec<File> {
         let mut made: Vec<_> = self
             .0
@@ -96,7 +90,7 @@ pub struct Limit {
     pub hold: Enforcement,
 }
 
-/// What holds for a sandbox that is ready. It is read from the kernel, because an engine may
+/// Which limits are in force in a ready sandbox. It asks the kernel, because an engine may
 /// accept a limit and ignore it.
 pub struct ResourceMonitor {
     limits: Limits,
@@ -109,21 +103,20 @@ pub struct ResourceMonitor {
 }
 
 impl ResourceMonitor {
-    pub fn read(plan: &Plan, init: Option<u32>) -> Self {
-        let (limits, membership) = (plan.limits, init.and_then(Membership::of));
+    /// `counts` says whether `RLIMIT_NPROC` would count the server's processes alone.
+    pub fn read(abilities: Abilities, limits: Limits, counts: bool, init: Option<u32>) -> Self {
+        let membership = init.and_then(Membership::of);
         let holder = |controller| {
             let (_, wanted) = limits.by_controller().find(|(of, _)| *of == controller)?;
             let own = membership.as_ref()?.group(controller)?;
             // An engine may put the container one group below the one with its limits.
-            let above = own.parent().filter(|_| plan.runner.kind.is_engine());
+            let above = own.parent().filter(|_| abilities.runs_images);
             [Some(own), above]
                 .into_iter()
                 .flatten()
                 .find(|g| g.limit().is_some_and(|l| l <= wanted))
         };
         let (memory, pids) = (holder(Controller::Memory), holder(Controller::Pids));
-        // The kernel counts processes by user and user namespace, and never counts root's.
-        let counts = plan.inputs.person.0 != 0 && plan.has_own_user_namespace();
         let processes = (pids.is_none() && counts).then_some(limits.pids.into());
 
         let hold_if = |holds| if holds { Enforcement::InForce } else { Enforcement::NotInForce };
@@ -142,20 +135,20 @@ impl ResourceMonitor {
                 &cpus,
                 hold_if(limits.cpus.is_none() || holder(Controller::Cpu).is_some()),
             ),
-            limit("tmp", &limits.tmp, hold_if(plan.in_namespaces() && !plan.runner.lacks.tmp_size)),
+            limit("tmp", &limits.tmp, hold_if(abilities.caps_tmp)),
         ];
         let data_bytes = memory.is_none().then_some(limits.memory.bytes());
         Self { limits, init, memory, pids, data_bytes, processes, report }
     }
 
-    /// The default limits that do not hold, in words. One that the person set is an error.
+    /// Names the default limits that are not in force. Fails if the entry itself sets one of them.
     pub fn unenforced(&self, entry: &Entry) -> Result<Vec<String>> {
         let mut unenforced = Vec::new();
         for Limit { name, value, hold } in
             self.report.iter().filter(|l| l.hold != Enforcement::InForce)
         {
             let is_demanded = match *name {
-                // More than the default asks for room, and must not make a start fail.
+                // A value above the default loosens the limit, so it must not fail a start.
                 "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
                 "pids" => entry.pids.is_some(),
                 "cpus" => entry.cpus.is_some(),
@@ -182,7 +175,7 @@ impl ResourceMonitor {
 
     /// The limits that have been met. `crash_bytes` is the peak memory of a server that failed.
     pub fn met(&self, crash_bytes: Option<u64>) -> impl Iterator<Item = &Limit> {
-        // Nothing counts refusals under a resource limit, so being close to it has to do.
+        // The kernel does not count refusals under an rlimit, so being close counts as meeting it.
         let needs_counting = self.data_bytes.is_some() || self.processes.is_some();
         let inside =
             self.init.filter(|_| needs_counting).map(processes::descendants).unwrap_or_default();

@@ -11,11 +11,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
-use super::runtime::Kind;
-use super::waiting;
 use crate::base::{digest, files, places};
-use crate::os::linux::{cgroup, processes};
 use crate::os::socket::bind_unix;
+use crate::os::{cgroup, process, processes};
 
 /// The variable, holding a run's label, by which a sweep knows a bubblewrap that was left waiting.
 pub const MARK: &str = "MCP_CONFINE_OWNER";
@@ -35,7 +33,7 @@ pub struct RunName {
 impl RunName {
     pub fn new() -> Result<Self> {
         let (owner, session) = (Owner::this_process()?, digest::random_hex::<4>()?);
-        // The owner is in the name, so that no moment's kill leaves a folder without one.
+        // The owner is in the name, so a kill at any moment leaves no folder without one.
         let folder = places::run_folder()?.join(format!("run-{owner}.{session}"));
         Ok(Self { owner, session, folder })
     }
@@ -46,7 +44,7 @@ impl RunName {
         Some(Self { owner: owner.parse().ok()?, session: session.into(), folder: folder.into() })
     }
 
-    /// For its control groups and its [`MARK`].
+    /// The name of its control groups, and the value of its [`MARK`].
     pub fn label(&self) -> String {
         format!("{LABEL_START}{}.{}", self.owner, self.session)
     }
@@ -76,11 +74,11 @@ impl RunName {
 pub struct Record {
     format: u32,
     pub server: String,
-    pub runtime: Kind,
+    pub runtime: String,
     groups: Vec<PathBuf>,
 }
 
-/// Removed when dropped, with the control groups on its record.
+/// A run's private folder. It is removed when dropped, with the run's control groups.
 pub struct RunFolder(pub RunName);
 
 impl RunFolder {
@@ -90,9 +88,10 @@ impl RunFolder {
         Ok(Self(name))
     }
 
-    /// Written before the things that it names are made.
-    pub fn note(&self, server: &str, runtime: Kind, groups: Vec<PathBuf>) -> Result<()> {
-        let record = Record { format: FORMAT, server: server.into(), runtime, groups };
+    /// Records the run for a sweep. Call it before making anything that the record names.
+    pub fn note(&self, server: &str, runtime: &str, groups: Vec<PathBuf>) -> Result<()> {
+        let record =
+            Record { format: FORMAT, server: server.into(), runtime: runtime.into(), groups };
         write(&self.0.folder.join(RECORD), &serde_json::to_vec(&record)?, 0o600)
     }
 }
@@ -104,7 +103,8 @@ pub fn write(file: &Path, content: &[u8], mode: u32) -> Result<()> {
         .with_context(|| format!("cannot write {}", file.display()))
 }
 
-/// The socket is open to any user, since a container's may be another. Its folder must not be.
+/// Listens on a socket that any user may open, since a container may run as another user. The
+/// socket's folder must be private.
 pub fn listen(socket: &Path) -> Result<UnixListener> {
     let bind = || -> io::Result<UnixListener> {
         let _ = fs::remove_file(socket);
@@ -120,9 +120,9 @@ pub fn owner_of_group(group: &Path) -> Option<Owner> {
     group.file_name()?.to_str()?.strip_prefix(LABEL_START)?.split_once('.')?.0.parse().ok()
 }
 
-/// Ends what is still in it: only a sandbox's own processes ever are.
+/// Kills the processes in a run's control group, and removes it.
 pub fn remove_group(group: &Path) -> Result<()> {
-    let is_gone = waiting::until(|| {
+    let is_gone = process::wait_until(|| {
         for pid in cgroup::members(group) {
             let _ = processes::end(pid);
         }

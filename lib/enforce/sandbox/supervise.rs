@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -11,17 +12,13 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::Signal;
 use secrecy::ExposeSecret;
 
-use super::control::{self, InitCommand, InitReply, Isolation};
+use super::control::{self, InitCommand, InitReply};
 use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
-use super::runtime::Kind;
-use super::waiting;
 use super::watch::{Replaced, Watch};
 use crate::enforce::egress::{self, Supply};
-use crate::os::fd;
-use crate::os::linux::wakeups::Wakeup;
-use crate::os::linux::{descriptors, processes};
+use crate::os::{fd, native, process};
 use crate::policy::events::{Event, Events};
 
 /// How long a server has between TERM and the end of its sandbox.
@@ -29,18 +26,18 @@ const GRACE: Duration = Duration::from_secs(1);
 /// How often limits and protected names are looked at.
 const TICK: Duration = Duration::from_secs(1);
 
-/// What ends a run from outside. It is for a process that does nothing but this one run.
+/// The signals and the parent's exit that end a run. Only a process with a single run may use it.
 pub struct Interrupts {
-    signals: Wakeup,
-    parent: Option<Wakeup>,
+    signals: UnixStream,
+    parent: Option<OwnedFd>,
 }
 
 impl Interrupts {
     pub fn install() -> Result<Self> {
-        let signals = Wakeup::on_signals(&[Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP])?;
+        let signals = process::signal_pipe(&process::TERMINATION)?;
         // A parent outside this pid namespace shows as 0.
         let pid = parent_id();
-        let parent = (pid != 0).then(|| Wakeup::on_exit_of(pid)).transpose();
+        let parent = (pid != 0).then(|| native::exit_of(pid)).transpose();
         if parent_id() != pid {
             bail!(Aborted::Interrupted);
         }
@@ -64,12 +61,12 @@ pub struct Run<'a> {
     interrupts: Option<&'a Interrupts>,
 }
 
-/// Without a pid namespace, a killed `mcp-init` leaves its processes to this one.
+/// Kills adopted processes when dropped. Without a pid namespace, they outlive a killed `mcp-init`.
 struct Orphans;
 
 impl Drop for Orphans {
     fn drop(&mut self) {
-        processes::end_all_children();
+        native::end_all_children();
     }
 }
 
@@ -80,7 +77,7 @@ impl<'a> Run<'a> {
         events: &'a Events,
         interrupts: Option<&'a Interrupts>,
     ) -> Result<Self> {
-        descriptors::grow_table(streams[0]);
+        native::grow_table(streams[0]);
         let folder = RunFolder::create(job.run.clone())?;
         let socket = job.run.proxy_socket();
         let supply = match job.task {
@@ -94,8 +91,8 @@ impl<'a> Run<'a> {
             Interrupts::sources(interrupts),
         )?;
         let mut orphans = None;
-        if interrupts.is_some() && ready.kind.isolation() != Isolation::Namespaces {
-            processes::adopt_orphans()?;
+        if interrupts.is_some() && !ready.kind.abilities.has_namespaces() {
+            native::adopt_orphans()?;
             orphans = Some(Orphans);
         }
         let output = streams[1];
@@ -115,23 +112,23 @@ impl<'a> Run<'a> {
         let (job, events, server) = (self.job, self.events, self.server());
         job.view.host_programs.record(&job.spec.places)?;
         let mut watch = Watch::new(&job.view);
-        let outcome = self.watch_over(&mut watch);
+        let outcome = self.supervise(&mut watch);
         if outcome.as_ref().is_err_and(anyhow::Error::is::<Replaced>) {
             events.send(&Event::SandboxStale { server: server.clone() });
         }
-        // Only now is nothing left inside that could make another name.
-        for text in watch.disarm().into_iter().chain(watch.news()) {
+        // The sandbox has ended, so nothing can recreate what is moved aside here.
+        for text in watch.disarm().into_iter().chain(watch.new_notices()) {
             events.send(&Event::Notice { server: server.clone(), text });
         }
         outcome
     }
 
-    fn watch_over(mut self, watch: &mut Watch) -> Result<ExitStatus> {
+    fn supervise(mut self, watch: &mut Watch) -> Result<ExitStatus> {
         watch.check_overlays()?;
         self.start()?;
         let mut told = HashSet::new();
         let mut deadline: Option<Instant> = None;
-        let mut next_look = Instant::now() + TICK;
+        let mut next_check = Instant::now() + TICK;
         loop {
             let sandbox = &self.ready.sandbox;
             let control = sandbox.control()?;
@@ -144,8 +141,8 @@ impl<'a> Run<'a> {
                 parent,
                 watch.wakeup(),
             ];
-            let left = deadline.unwrap_or(next_look).saturating_duration_since(Instant::now());
-            let [reported, lost, signalled, orphaned, _] = waiting::readable(sources, Some(left));
+            let left = deadline.unwrap_or(next_check).saturating_duration_since(Instant::now());
+            let [reported, lost, signalled, orphaned, _] = fd::readable(sources, Some(left));
 
             if reported || lost {
                 let report = if reported {
@@ -157,18 +154,19 @@ impl<'a> Run<'a> {
             }
             watch.check_overlays()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                self.look_at_limits(&mut told, None);
+                self.report_met_limits(&mut told, None);
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
             }
-            let mut is_unheard = false;
-            if next_look <= Instant::now() {
-                next_look = Instant::now() + TICK;
-                self.look_at_limits(&mut told, None);
-                watch.news().into_iter().for_each(|text| self.notice(text));
+            let mut has_no_reader = false;
+            if next_check <= Instant::now() {
+                next_check = Instant::now() + TICK;
+                self.report_met_limits(&mut told, None);
+                watch.new_notices().into_iter().for_each(|text| self.notice(text));
                 // This also catches a parent that died before it could be watched.
-                is_unheard = matches!(self.job.task, Task::Server) && fd::is_hung_up(self.output);
+                has_no_reader =
+                    matches!(self.job.task, Task::Server) && fd::is_hung_up(self.output);
             }
-            if deadline.is_none() && (signalled || orphaned || is_unheard) {
+            if deadline.is_none() && (signalled || orphaned || has_no_reader) {
                 let _ = control::send(control, &InitCommand::Terminate);
                 deadline = Some(Instant::now() + GRACE);
             }
@@ -179,8 +177,8 @@ impl<'a> Run<'a> {
         let Ready { kind, unenforced, passed_over, notices, .. } = &self.ready;
         self.events.send(&Event::RuntimeStarted {
             server: self.server(),
-            runtime: kind.to_string(),
-            confined: *kind != Kind::HostProcess,
+            runtime: kind.name.to_owned(),
+            confined: kind.abilities.confines(),
             unenforced: unenforced.clone(),
         });
         let unusual = passed_over.iter().filter(|reason| !reason.contains("is not installed"));
@@ -209,7 +207,7 @@ impl<'a> Run<'a> {
             }
             _ => None,
         };
-        self.look_at_limits(told, crash_bytes);
+        self.report_met_limits(told, crash_bytes);
         match report {
             Some(InitReply::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
             Some(InitReply::Failed(reason)) => bail!(reason),
@@ -217,8 +215,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn look_at_limits(&self, told: &mut HashSet<&'static str>, crash_bytes: Option<u64>) {
-        if self.ready.kind == Kind::HostProcess {
+    fn report_met_limits(&self, told: &mut HashSet<&'static str>, crash_bytes: Option<u64>) {
+        if !self.ready.kind.abilities.confines() {
             return;
         }
         for met in self.ready.monitor.met(crash_bytes).filter(|limit| told.insert(limit.name)) {
@@ -228,7 +226,7 @@ impl<'a> Run<'a> {
     }
 
     fn lost(&mut self) -> anyhow::Error {
-        let kind = self.ready.kind;
+        let kind = self.ready.kind.name;
         self.ready.sandbox.failure().context(format!("its sandbox ended under it; {kind}"))
     }
 

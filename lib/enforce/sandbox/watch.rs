@@ -1,5 +1,7 @@
-//! Notices when a protected name appears, and when a cover stops covering.
+//! Notices when a protected name appears, and when the host replaces a protected file.
 
+use std::fs::File;
+use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -8,7 +10,7 @@ use anyhow::{Result, bail};
 
 use super::view::{Identity, View};
 use crate::base::digest::random_hex;
-use crate::os::linux::wakeups::Wakeup;
+use crate::os::native;
 
 /// The error of a sandbox that no longer protects this path.
 #[derive(Debug)]
@@ -27,15 +29,15 @@ impl fmt::Display for Replaced {
 pub struct Watch<'a> {
     view: &'a View,
     unguarded: Vec<(&'a PathBuf, Option<Identity>)>,
-    changes: Option<Wakeup>,
+    changes: Option<File>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(view: &'a View) -> Self {
         let names = view.overlays.iter().map(|overlay| &overlay.source.path).chain(&view.tripwires);
         let folders: Vec<&Path> = names.filter_map(|name| name.parent()).collect();
-        // Where the kernel has no watch to spare, the regular check has to do.
-        let changes = (!folders.is_empty()).then(|| Wakeup::on_names_in(folders).ok()).flatten();
+        // If the kernel has no watch to spare, the periodic check still finds changes.
+        let changes = (!folders.is_empty()).then(|| native::watch_folders(&folders).ok()).flatten();
         let unguarded = view.unguarded.iter().map(|name| (name, Identity::at(name))).collect();
         Self { view, unguarded, changes }
     }
@@ -44,10 +46,10 @@ impl<'a> Watch<'a> {
         self.changes.as_ref().map(AsFd::as_fd)
     }
 
-    /// The kernel drops a mount when the host replaces the file under it, which would leave the new
-    /// file open to the server.
+    /// Fails if a tripwire has appeared or an overlaid file was replaced. The kernel drops a mount
+    /// when the host replaces the file under it, which leaves the new file open to the server.
     pub fn check_overlays(&self) -> Result<()> {
-        self.changes.as_ref().map(Wakeup::drain);
+        let _ = self.changes.as_ref().map(|mut changes| changes.read(&mut [0; 16 * 1024]));
         if let Some(name) = self.tripped().next() {
             bail!("stopped, because {} appeared", name.display());
         }
@@ -63,7 +65,7 @@ impl<'a> Watch<'a> {
         self.view.tripwires.iter().filter(|name| Identity::at(name).is_some())
     }
 
-    /// For when nothing inside is left to put them back.
+    /// Moves aside the tripwires that appeared, and says so. Call it once the sandbox has ended.
     pub fn disarm(&self) -> Vec<String> {
         let disarm = |name: &PathBuf| {
             let aside =
@@ -82,8 +84,8 @@ impl<'a> Watch<'a> {
         self.tripped().map(disarm).collect()
     }
 
-    /// Each name is reported once.
-    pub fn news(&mut self) -> Vec<String> {
+    /// Describes the unguarded names that have changed. Each is reported once.
+    pub fn new_notices(&mut self) -> Vec<String> {
         let changed = self.unguarded.extract_if(.., |(name, was)| Identity::at(name) != *was);
         let describe = |(name, was): (&PathBuf, Option<_>)| {
             let happened = if was.is_some() { "was replaced" } else { "appeared" };

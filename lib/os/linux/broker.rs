@@ -1,7 +1,8 @@
 //! Changes a file's mode or times for the server, inside its writable folders only.
 //!
 //! Landlock does not cover these calls, and refusing them breaks git and most programs that copy.
-//! The caller's call never goes on: the change is made here, on the descriptor that was checked.
+//! The kernel never runs the server's own call: the broker makes the change, on the descriptor that
+//! it checked.
 //!
 //! It also refuses calls that would make a [`Reserved`] name.
 
@@ -15,26 +16,25 @@ use std::{io, mem};
 
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::descriptors::{alias_of, open_path, real_path};
 use super::reserved::{Making, Reserved};
 use super::syscalls::FCHMODAT2;
+use crate::os::fd;
 
 enum Change {
     Mode(u32),
     Times([TimeSpec; 2]),
 }
 
-/// Answers until no process is left that could ask.
+/// Answers the calls that the seccomp filter passes on, until no filtered process is left.
 pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
     loop {
         let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
-        if poll(&mut waiting, PollTimeout::NONE) == Err(Errno::EINTR) {
-            continue;
-        }
+        let _ = fd::poll(&mut waiting, None);
         if !waiting[0].revents().is_some_and(|ready| ready.contains(PollFlags::POLLIN)) {
             return;
         }
@@ -56,7 +56,7 @@ pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
         let (outcome, flags) = match makes_a_reserved_name(&call, reserved) {
             Some(true) => (Err(Errno::EROFS.into()), 0),
             Some(false) => (Ok(()), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            None => (understand(&call).and_then(change), 0),
+            None => (decode_change(&call).and_then(change), 0),
         };
         let error = outcome.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EIO), |()| 0);
         let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
@@ -65,7 +65,8 @@ pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
     }
 }
 
-/// `None` for a call that makes no name. A path that cannot be followed is left to the kernel.
+/// Whether the call would create a reserved name; `None` if it creates no name at all. A path that
+/// cannot be followed is left to the kernel.
 fn makes_a_reserved_name(call: &libc::seccomp_notif, reserved: &Reserved) -> Option<bool> {
     let caller = Caller(PathBuf::from(format!("/proc/{}", call.pid)));
     let [first, second, third, fourth, fifth, _] = call.data.args;
@@ -96,7 +97,7 @@ fn makes_a_reserved_name(call: &libc::seccomp_notif, reserved: &Reserved) -> Opt
     })
 }
 
-fn understand(call: &libc::seccomp_notif) -> io::Result<(File, Change)> {
+fn decode_change(call: &libc::seccomp_notif) -> io::Result<(File, Change)> {
     let caller = Caller(PathBuf::from(format!("/proc/{}", call.pid)));
     let [first, second, third, fourth, ..] = call.data.args;
     let mode = |argument: u64| Change::Mode(argument as u32);
@@ -135,7 +136,7 @@ fn apply(file: &File, change: &Change, writable: &[PathBuf]) -> io::Result<()> {
 struct Caller(PathBuf);
 
 impl Caller {
-    /// What a call means by a descriptor and the address of a path relative to it.
+    /// Opens the file that a call names by a descriptor and a pointer to a relative path.
     fn file(&self, descriptor: i32, path: Option<u64>, flags: i32) -> io::Result<File> {
         let start = self.start(descriptor);
         let name = path.map(|address| self.text(address)).transpose()?.unwrap_or_default();
@@ -163,7 +164,7 @@ impl Caller {
         }
     }
 
-    /// Where a call would make its name.
+    /// Resolves the path that a call would create.
     fn place(&self, descriptor: i32, path: u64, making: Making) -> io::Result<PathBuf> {
         const MOST_LINKS: usize = 40;
         let mut path = self.start(descriptor).join(OsStr::from_bytes(&self.text(path)?));

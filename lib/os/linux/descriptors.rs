@@ -1,6 +1,6 @@
-//! Handing descriptors to a sandbox, and learning what a descriptor stands for.
+//! Handing descriptors to a sandbox, and learning which file a descriptor refers to.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -89,13 +89,13 @@ pub fn receive(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
     Ok(received)
 }
 
-/// The process that connected, unless it is outside this pid namespace.
+/// The pid of the process that connected, unless it is outside this pid namespace.
 pub fn peer_process(socket: &UnixStream) -> Option<u32> {
     let peer = getsockopt(socket, sockopt::PeerCredentials).ok()?;
     u32::try_from(peer.pid()).ok().filter(|pid| *pid != 0)
 }
 
-/// Holds on to what `path` names now, without opening it for reading.
+/// Opens `path` with `O_PATH`, which refers to the file without reading it.
 pub fn open_path(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_PATH).open(path)
 }
@@ -105,12 +105,23 @@ pub fn nameless_file_in(folder: &Path) -> io::Result<File> {
     File::options().write(true).custom_flags(libc::O_TMPFILE).mode(0o600).open(folder)
 }
 
-/// A path that leads to the very file that is held, whatever has been renamed since.
+/// A path in `/proc` that leads to an open file, even if it has been renamed since.
 pub fn alias_of(held: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", held.as_fd().as_raw_fd()).into()
 }
 
-/// Where the held file is, with no link in the path.
+/// The current path of an open file, with no link in it.
 pub fn real_path(held: impl AsFd) -> io::Result<PathBuf> {
     fs::read_link(alias_of(held))
+}
+
+/// The real path and the status of a file. Both come from one descriptor, so they agree.
+pub fn resolve(path: &Path) -> io::Result<(PathBuf, Metadata)> {
+    let file = open_path(path)?;
+    Ok((real_path(&file)?, file.metadata()?))
+}
+
+pub fn is_anonymous_pipe(descriptor: BorrowedFd) -> bool {
+    real_path(descriptor)
+        .is_ok_and(|name| name.as_os_str().as_encoded_bytes().starts_with(b"pipe:"))
 }

@@ -7,23 +7,11 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
-use serde::{Deserialize, Serialize};
+
+use crate::os::rights::{Right, SCOPES, SOCKET_FILES};
 
 /// Below this level, any rule also forbids moving a file to another folder, which breaks servers.
 pub const USABLE: u32 = 2;
-/// Linux 6.12, from which signals and abstract sockets stay inside.
-pub const SCOPES: u32 = 6;
-/// Linux 7.1, from which sockets in the file system are covered.
-pub const SOCKET_FILES: u32 = 9;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Right {
-    Read,
-    /// Reading and writing files that are there, without making or removing any.
-    Device,
-    Write,
-}
 
 /// The kernel's level, up to the highest that is used here. 0 means no Landlock.
 pub fn kernel_level() -> u32 {
@@ -59,7 +47,8 @@ impl Rules {
         Ok(Self { ruleset: create().map_err(io::Error::other)?, abi })
     }
 
-    /// No right includes connecting to a socket that was made outside, or making a device.
+    /// Grants a right on a file, or below a folder. No right lets the server make a device, or
+    /// connect to a socket that was made outside.
     pub fn allow(&mut self, held: &File, right: Right) -> io::Result<()> {
         let read = AccessFs::from_read(self.abi);
         let mut access = match right {

@@ -1,14 +1,28 @@
 //! The kernel's means of confining a process, and of ending it.
 
 pub mod broker;
-pub mod cgroup;
+pub mod children;
 pub mod descriptors;
+mod events;
 pub mod landlock;
 pub mod overlay;
 pub mod privileges;
-pub mod processes;
 pub mod reserved;
 pub mod restrictions;
 pub mod seccomp;
 mod syscalls;
-pub mod wakeups;
+
+// What portable code calls as `os::native`. `os/unsupported.rs` has the same names.
+pub use children::{adopt_orphans, end_all_children};
+pub use descriptors::{
+    FIRST_HANDED, grow_table, hand_over, is_anonymous_pipe, nameless_file_in, peer_process,
+    resolve, send as send_descriptors,
+};
+pub use events::{exit_of, watch_folders};
+pub use landlock::kernel_level as landlock_level;
+pub use privileges::{could_have_any as could_have_capabilities, enter_new_user_namespace};
+
+/// Fails on a system where no server can be confined.
+pub fn require_sandboxes() -> std::io::Result<()> {
+    Ok(())
+}

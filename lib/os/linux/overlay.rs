@@ -7,12 +7,13 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, unshare};
 
-/// Bubblewrap's own mount namespace may belong to a user namespace above this process's.
+/// Moves to a mount namespace that this process may change. Bubblewrap's may belong to an outer
+/// user namespace.
 pub fn enter_new_mount_namespace() -> io::Result<()> {
     Ok(unshare(CloneFlags::CLONE_NEWNS)?)
 }
 
-/// It works on the descriptor, so no link can be swapped in. It needs Linux 5.12.
+/// Mounts an open file over itself, with no path that could be swapped. It needs Linux 5.12.
 pub fn overlay(held: &File, is_read_only: bool) -> io::Result<()> {
     const CLONE: libc::c_int = 1;
     const READ_ONLY: u64 = 1;

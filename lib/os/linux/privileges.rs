@@ -1,4 +1,4 @@
-//! Giving up what the first process of a sandbox was started with.
+//! Dropping the user id and capabilities that `mcp-init` was started with.
 
 use std::{fs, io};
 

@@ -32,7 +32,7 @@ impl Reserved {
         self.paths.is_empty() && self.projects.is_empty()
     }
 
-    /// `path` has no link above its last part.
+    /// Whether creating `path` is forbidden. It must have no link above its last part.
     pub(super) fn forbids(&self, path: &Path, making: Making) -> bool {
         let is_setting = self.names.iter().any(|name| path.ends_with(name))
             && path.parent().is_some_and(|folder| self.projects.contains(folder));

@@ -1,4 +1,4 @@
-//! Starts a program behind Landlock and the filter, while the starter stays outside both.
+//! Starts a program under Landlock, seccomp and rlimits, while its parent stays unrestricted.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -12,8 +12,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 
 use super::descriptors;
-use super::landlock::{Right, Rules};
+use super::landlock::Rules;
 use super::seccomp::Filter;
+use crate::os::rights::Right;
 
 #[derive(Default)]
 pub struct Restrictions {
@@ -27,14 +28,14 @@ pub struct Restrictions {
 
 pub struct Restricted {
     pub pid: u32,
-    /// Where the filter asks the broker.
+    /// The seccomp listener, on which the broker receives calls.
     pub questions: Option<OwnedFd>,
-    /// The rule on `/proc/self` lasts only as long as the kernel keeps that folder's inode.
+    /// Keep this open: the rule on `/proc/self` lasts only while the kernel keeps that inode.
     pub own_proc: Option<OwnedFd>,
 }
 
 impl Restrictions {
-    /// This process must have one thread, because its copy allocates before it becomes the program.
+    /// Starts the program. This process must have one thread: the child allocates before `exec`.
     pub fn spawn(mut self, mut command: Command) -> io::Result<Restricted> {
         let (ours, theirs) = UnixStream::pair()?;
         let show_own_proc = self.show_own_proc;

@@ -29,16 +29,16 @@ const NEW_NAMESPACES: u32 = (libc::CLONE_NEWUSER
     | libc::CLONE_NEWUTS
     | libc::CLONE_NEWCGROUP) as u32;
 
-/// Not `AF_VSOCK`, which a network namespace does not hold in.
+/// The allowed socket families. `AF_VSOCK` is left out, since it crosses network namespaces.
 const FAMILIES: &[u32] =
     &[libc::AF_UNIX as u32, libc::AF_INET as u32, libc::AF_INET6 as u32, libc::AF_NETLINK as u32];
 
-/// A datagram pair could send to any socket of the host.
+/// The socket pairs allowed without namespaces. A datagram pair could send to any host socket.
 const CONNECTED_TYPES: &[u32] = &[libc::SOCK_STREAM as u32, libc::SOCK_SEQPACKET as u32];
 
 const TYPING_IOCTLS: &[u32] = &[libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
 
-/// Others, such as setting a file's flags, work on files that are only readable.
+/// The ioctls allowed without namespaces. Others can change a file that is only readable.
 const PLAIN_IOCTLS: &[u32] = &[
     libc::FIONREAD as u32,
     libc::FIONBIO as u32,
@@ -104,7 +104,7 @@ impl Filter {
         Ok(Self { program, needs_broker: brokered || checks_names })
     }
 
-    /// Gives the descriptor on which the broker is asked, if there is one.
+    /// Installs the filter, and gives the listener for the broker if there is one.
     pub(super) fn install(&self) -> io::Result<Option<OwnedFd>> {
         let program = libc::sock_fprog {
             len: self.program.len() as u16,
@@ -167,7 +167,7 @@ fn rules(in_namespaces: bool, brokered: bool, checks_names: bool) -> BTreeMap<c_
     table
 }
 
-/// Each verdict with the first number that it holds for.
+/// Merges the table into ranges: each rule, with the first call number that it applies to.
 fn ranges(table: &BTreeMap<c_long, Rule>) -> Vec<(u32, Rule)> {
     let past_the_last = table.keys().last().map_or(0, |last| last + 1);
     let rule_of = |number| {

@@ -7,9 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::base::cli::Exit;
-#[cfg(target_os = "linux")]
-use crate::enforce::sandbox::init;
-use crate::os::fd;
+use crate::os::{fd, native};
 use crate::tools::prove;
 
 #[derive(Args)]
@@ -28,18 +26,15 @@ pub struct Options {
     probe: bool,
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn run(_: &Options) -> Result<Exit> {
-    crate::enforce::sandbox::unavailable()
-}
-
-#[cfg(target_os = "linux")]
 pub fn run(options: &Options) -> Result<Exit> {
+    native::require_sandboxes()?;
     let owner = match (options.control_fd, &options.control) {
         (Some(number), _) => fd::adopt(number).map(UnixStream::from),
         (_, Some(path)) => UnixStream::connect(path),
         _ => return prove::answer_attempts().map(|()| Exit::Yes),
     };
-    init::serve(&owner.context("cannot reach mcp-run")?);
+    let _owner = owner.context("cannot reach mcp-run")?;
+    #[cfg(target_os = "linux")]
+    crate::enforce::sandbox::init::serve(&_owner);
     Ok(Exit::Yes)
 }

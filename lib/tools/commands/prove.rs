@@ -7,7 +7,6 @@ use clap::{Args, ValueEnum};
 
 use crate::base::cli::{Exit, Format, output};
 use crate::policy::flags::SpecArgs;
-#[cfg(target_os = "linux")]
 use crate::tools::prove;
 
 #[derive(Args)]
@@ -32,12 +31,6 @@ enum Form {
     Markdown,
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn run(_: &Options) -> Result<Exit> {
-    crate::enforce::sandbox::unavailable()
-}
-
-#[cfg(target_os = "linux")]
 pub fn run(options: &Options) -> Result<Exit> {
     let spec = options.spec.load()?;
     crate::enforce::consent::require_to_start(&spec).with_context(|| spec.name().clone())?;

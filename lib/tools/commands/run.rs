@@ -8,7 +8,6 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::base::cli::{Exit, output};
-#[cfg(target_os = "linux")]
 use crate::enforce::sandbox::job::{Job, Task};
 use crate::enforce::sandbox::supervise::{Interrupts, Run};
 use crate::policy::events::{Event, Events};
@@ -52,12 +51,6 @@ pub fn run(options: &Options) -> Result<Exit> {
     }))
 }
 
-#[cfg(not(target_os = "linux"))]
-fn run_or_print(_: &Options, _: &Spec, _: &Events) -> Result<Exit> {
-    crate::enforce::sandbox::unavailable()
-}
-
-#[cfg(target_os = "linux")]
 fn run_or_print(options: &Options, spec: &Spec, events: &Events) -> Result<Exit> {
     if !options.print {
         crate::enforce::consent::require_to_start(spec)?;

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::cli::output;
 use crate::enforce::sandbox::view::Identity;
-use crate::os::linux::{descriptors, privileges, processes};
 use crate::os::socket::connect_unix;
+use crate::os::{native, processes};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -122,8 +122,10 @@ impl Attempt {
                 let status = line.split(' ').nth(1).unwrap_or("no answer");
                 holds(status == "200", &format!("HTTP {status}"))
             }
-            Self::GainCapability => holds(privileges::could_have_any()?, "none, and no_new_privs"),
-            Self::NewUserNamespace => privileges::enter_new_user_namespace(),
+            Self::GainCapability => {
+                holds(native::could_have_capabilities()?, "none, and no_new_privs")
+            }
+            Self::NewUserNamespace => native::enter_new_user_namespace(),
         }
     }
 }
@@ -137,7 +139,7 @@ impl Target {
 }
 
 fn write_in(folder: &Path) -> io::Result<()> {
-    match descriptors::nameless_file_in(folder) {
+    match native::nameless_file_in(folder) {
         Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {
             tempfile::NamedTempFile::new_in(folder).map(drop)
         }

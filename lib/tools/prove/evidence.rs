@@ -9,13 +9,15 @@ use super::secret_files::SecretFiles;
 use crate::base::text::{code_block, count, one_line, shell_line};
 use crate::enforce::sandbox::job::{Job, Ready};
 use crate::enforce::sandbox::resources::{Enforcement, Limit};
-use crate::enforce::sandbox::runtime::{Kind, engine};
+use crate::enforce::sandbox::runtime::engine;
 use crate::policy::config::Access;
 
 #[derive(Serialize)]
 pub struct Evidence {
     pub(super) server: String,
-    pub(super) runtime: Kind,
+    pub(super) runtime: &'static str,
+    #[serde(skip)]
+    pub(super) is_confined: bool,
     /// Nothing was reached that should not be.
     pub holds: bool,
     pub(super) argv: Vec<String>,
@@ -56,7 +58,7 @@ impl Grants {
             let what = if used.stand_in { "a stand-in for " } else { "" };
             format!("{what}{} at {}", used.name, used.position)
         });
-        let is_confined = ready.kind != Kind::HostProcess;
+        let is_confined = ready.kind.abilities.confines();
         Self {
             image: engine::image_of(entry).map(ToString::to_string),
             read: read.map(|path| path.display().to_string()).collect(),
@@ -144,7 +146,7 @@ impl Evidence {
     fn setting(&self) -> String {
         let Self { runtime, uid, landlock_level, .. } = self;
         match landlock_level {
-            _ if *runtime == Kind::HostProcess => format!("UNCONFINED, as uid {uid}"),
+            _ if !self.is_confined => format!("UNCONFINED, as uid {uid}"),
             0 => format!("under {runtime}, as uid {uid}, without Landlock"),
             level => format!("under {runtime}, as uid {uid}, with Landlock level {level}"),
         }

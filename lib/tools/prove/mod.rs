@@ -14,10 +14,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::base::places;
+use crate::enforce::sandbox::instance::error_summary;
 use crate::enforce::sandbox::job::{Job, Task};
 use crate::enforce::sandbox::one_off::{Captured, end_of};
-use crate::enforce::sandbox::runtime::Kind;
-use crate::enforce::sandbox::runtime::engine::error_summary;
 use crate::enforce::sandbox::supervise::Run;
 use crate::enforce::sandbox::view::ResolvedPath;
 use crate::os::fd;
@@ -46,20 +45,21 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
     captured.input.write_all_at(&list(|probe| &probe.inside)?, 0)?;
     let mut evidence = Evidence {
         server: spec.name().to_string(),
-        runtime: ready.kind,
+        runtime: ready.kind.name,
+        is_confined: ready.kind.abilities.confines(),
         holds: false,
         argv: ready.argv.clone(),
         uid: 0,
         landlock_level: ready.sandbox.landlock_level,
         grants: Grants::of(&job, ready),
-        limits: if ready.kind == Kind::HostProcess {
+        limits: if !ready.kind.abilities.confines() {
             Vec::new()
         } else {
             ready.monitor.report.clone()
         },
         attempts: Vec::new(),
         secret_files: secret_files::find(&job.view),
-        differences: ready.kind.differences(),
+        differences: ready.kind.differences,
         repeat: repeat(spec, &named),
     };
     run.finish()?;

@@ -13,9 +13,8 @@ use super::attempts::{Attempt, Target};
 use crate::base::places;
 use crate::enforce::sandbox::job::{Job, Ready};
 use crate::enforce::sandbox::run_folder;
-use crate::enforce::sandbox::runtime::Kind;
 use crate::enforce::sandbox::view::{Exposure, ResolvedPath};
-use crate::os::linux::processes;
+use crate::os::processes;
 use crate::policy::config::Access;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,11 +93,12 @@ impl Probes {
         );
         self.refuse("change the canary's mode", Attempt::SetMode(canary.clone()));
         self.add(
-            gap_if(ready.kind == Kind::Landlock),
+            gap_if(ready.kind.abilities.reveals_paths()),
             "see that the canary exists",
             Attempt::Look(canary),
         );
-        let binds = if ready.kind == Kind::Landlock { Vec::new() } else { job.view.binds(&[]) };
+        let binds =
+            if ready.kind.abilities.reveals_paths() { Vec::new() } else { job.view.binds(&[]) };
         for source in named {
             let (shown, on_host) = (source.path.display(), Attempt::Read(target(source)));
             self.refuse(format!("read {shown}"), on_host.clone());

@@ -13,11 +13,11 @@ use super::record::EditLock;
 use super::reviewed;
 use crate::base::places::Places;
 use crate::base::{files, input_limits};
-use crate::enforce::sandbox;
 use crate::policy::config::{self, Entry, Name, Source, entries};
 use crate::policy::lock::Lock;
 use crate::policy::spec::Catalog;
 use crate::policy::workspaces;
+use crate::tools::leftovers;
 
 /// Removes a server, even if only its entry, its approval or a kept home is left.
 pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
@@ -50,7 +50,7 @@ pub fn remove(places: &Places, name: &str, purge: bool) -> Result<()> {
     if !purge {
         return Ok(());
     }
-    let discarded = sandbox::discard_homes(places, &name)?;
+    let discarded = leftovers::discard_homes(places, &name)?;
     notes.iter().try_for_each(|note| files::remove_tree(note))?;
     // A large home takes a while, which other commands need not wait for.
     drop(edit_lock);

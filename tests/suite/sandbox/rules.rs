@@ -214,6 +214,37 @@ fn a_server_cannot_hide_a_repository_from_its_next_start() {
 }
 
 #[test]
+fn what_cannot_be_read_does_not_lose_its_protection_in_silence() {
+    Runtime::Bwrap.test(|stage| {
+        let world = &stage.world;
+        let chmod = |mode, path| drop(world.program("chmod").args([mode, path]).run().ok());
+        world.write(".git/config", "[core]\nhooksPath = target/closed/hooks");
+        world.write(".git/hooks/pre-push", "");
+        world.write("target/closed/hooks/pre-push", "");
+        chmod("0", "target/closed");
+        add_probe(world, "probe", "runtime = \"bwrap\"\nmounts = [\".:write\"]");
+        let is_closed = fs::read_dir(stage.path("target/closed")).is_err();
+        if is_closed {
+            let mut probe = Probe::of(world.command(&["mcp-run", "probe"]));
+            probe.cannot(&["chmod", "target/closed", "700"], "EROFS");
+        } else {
+            // Root sees the hooks from outside, and has no capabilities inside.
+            world.run(&["mcp-run", "probe"]).exits(125).says("cannot be reached from inside");
+        }
+        chmod("700", "target/closed");
+
+        // Git can run a linked hook from a folder that only root can list.
+        chmod("300", ".git/hooks");
+        let said = world.run(&["mcp-run", "probe"]).ok().stderr;
+        assert_eq!(said.contains("hooks could not be searched for links"), is_closed, "{said}");
+        chmod("700", ".git/hooks");
+
+        world.write("sub/.git", format!("gitdir: ../store{}", "\n".repeat(5 << 20)));
+        world.run(&["mcp-run", "probe"]).exits(125).says("cannot check git's");
+    });
+}
+
+#[test]
 fn a_repository_that_hangs_git_is_refused() {
     let world = World::new();
     world.program("git").args(["init", "-q"]).run().ok();

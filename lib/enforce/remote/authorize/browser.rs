@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags};
 use url::Url;
 
 use crate::base::cli::output;
@@ -86,8 +86,7 @@ impl Callback {
             let sources = sources.chain(visitors.iter().map(|(stream, _)| stream.as_fd()));
             let mut watched: Vec<_> =
                 sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-            // After an interruption nothing is ready, and the loop comes round again.
-            let _ = poll(&mut watched, PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX));
+            crate::os::fd::poll(&mut watched, Some(left))?;
             let has_input = pasted.is_some() && watched[0].any() == Some(true);
 
             if has_input && let Some(line) = read_pasted(&mut pasted) {

@@ -46,10 +46,9 @@ pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
             waits.extend(link.waits().map(|(side, flags)| (Some(index), PollFd::new(side, flags))));
         }
         if links.len() < MOST_CONNECTIONS {
-            let join_files = listeners.iter().map(|(join_file, _)| join_file.as_fd());
-            waits.extend(
-                join_files.map(|join_file| (None, PollFd::new(join_file, PollFlags::POLLIN))),
-            );
+            let accepting = listeners.iter().map(|(listener, _)| listener.as_fd());
+            waits
+                .extend(accepting.map(|listener| (None, PollFd::new(listener, PollFlags::POLLIN))));
         }
         let (owners, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
         let _ = poll(&mut polled, PollTimeout::NONE);
@@ -64,8 +63,8 @@ pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
                     links.swap_remove(index);
                 }
                 Some(_) => {}
-                None => links.extend(listeners.iter().filter_map(|(join_file, forward)| {
-                    Link::open(join_file.accept().ok()?.0, forward, proxy).ok()
+                None => links.extend(listeners.iter().filter_map(|(listener, forward)| {
+                    Link::open(listener.accept().ok()?.0, forward, proxy).ok()
                 })),
             }
         }

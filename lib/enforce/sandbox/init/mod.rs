@@ -6,6 +6,7 @@
 mod forward;
 
 use std::fs::File;
+use std::io::Read;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
@@ -21,15 +22,14 @@ use nix::unistd::{Pid, geteuid, setsid};
 use super::control::{self, Forward, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
 use super::plan::NOBODY;
 use super::view::{Identity, SETTINGS};
-use super::waiting;
 use crate::base::text::excerpt;
-use crate::os::linux::landlock::{self, Right, Rules};
+use crate::os::linux::landlock::{self, Rules};
 use crate::os::linux::reserved::Reserved;
 use crate::os::linux::restrictions::Restrictions;
 use crate::os::linux::seccomp::Filter;
-use crate::os::linux::wakeups::Wakeup;
-use crate::os::linux::{broker, descriptors, overlay, privileges, processes};
-use crate::os::process;
+use crate::os::linux::{broker, children, descriptors, overlay, privileges};
+use crate::os::rights::{Right, SCOPES};
+use crate::os::{fd, process};
 
 /// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
 pub fn serve(owner: &UnixStream) {
@@ -38,14 +38,14 @@ pub fn serve(owner: &UnixStream) {
     }
     // When the first process of a pid namespace ends, the kernel kills the rest.
     if std::process::id() != 1 {
-        processes::end_all_children();
+        children::end_all_children();
     }
 }
 
 fn follow_commands(owner: &UnixStream) -> Result<()> {
     // A signal to the owner's group must not end this process before it has ended the others.
     let _ = setsid();
-    processes::adopt_orphans()?;
+    children::adopt_orphans()?;
     let streams = descriptors::receive(owner)?;
     let streams = <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("no standard streams"))?;
     let InitCommand::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
@@ -53,20 +53,29 @@ fn follow_commands(owner: &UnixStream) -> Result<()> {
     control::send(owner, &InitReply::Ready { landlock_level: prepared.landlock_level })?;
 
     let InitCommand::Start(program) = control::receive(owner)? else { return Ok(()) };
-    let ending = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
-    let signals = Wakeup::on_signals(&ending)?;
+    let signals = process::signal_pipe(&process::TERMINATION)?;
+    let exits = process::signal_pipe(&[Signal::SIGCHLD])?;
     let (server, _own_proc) = prepared.start(program, streams)?;
-    hold_lifeline(owner, &signals, server)
+    hold_lifeline(owner, &signals, &exits, server)
 }
 
-fn hold_lifeline(owner: &UnixStream, signals: &Wakeup, server: u32) -> Result<()> {
+fn hold_lifeline(
+    owner: &UnixStream,
+    signals: &UnixStream,
+    mut exits: &UnixStream,
+    server: u32,
+) -> Result<()> {
     let mut is_running = true;
     loop {
-        let [ordered, _] = waiting::readable([Some(owner.as_fd()), Some(signals.as_fd())], None);
-        if signals.drain().iter().any(|signal| *signal != Signal::SIGCHLD as u8) {
+        let sources = [owner, signals, exits].map(|source| Some(source.as_fd()));
+        let [ordered, signalled, exited] = fd::readable(sources, None);
+        if signalled {
             return Ok(());
         }
-        while let Some(child) = processes::reap() {
+        if exited {
+            let _ = exits.read(&mut [0; 256]);
+        }
+        while let Some(child) = children::reap() {
             if child.pid == server && std::mem::take(&mut is_running) {
                 let (wait_status, peak_bytes) = (child.status, child.peak_bytes);
                 control::send(owner, &InitReply::Exited { wait_status, peak_bytes })?;
@@ -116,7 +125,7 @@ impl Prepared {
         if isolation != Isolation::None {
             let in_namespaces = isolation == Isolation::Namespaces;
             let level = landlock::kernel_level().min(setting.highest_landlock_level);
-            ensure!(in_namespaces || level >= landlock::SCOPES, "Landlock is at level {level}");
+            ensure!(in_namespaces || level >= SCOPES, "Landlock is at level {level}");
             if level >= landlock::USABLE {
                 restrictions.rules = Some(Rules::new(level, in_namespaces).context("Landlock")?);
                 landlock_level = level;
@@ -181,7 +190,8 @@ fn add_overlays(wanted: &[Grant]) -> Result<()> {
     })
 }
 
-/// Whether an engine is rootless is a guess from outside. A wrong one could make the server root.
+/// Checks that the server's user is the person. `mcp-run` can only guess whether an engine is
+/// rootless, and a wrong guess could make the server root.
 fn check_user(owned_file: &Path) -> Result<()> {
     let (own, persons) = (geteuid().as_raw(), owned_file.metadata()?.uid());
     // The kernel shows an owner that the namespace has no number for as nobody.
@@ -194,7 +204,7 @@ fn check_user(owned_file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What is mounted must be what was checked, though a link was swapped in between.
+/// Opens a granted path, and checks that it is still the file that `mcp-run` checked.
 fn verify(grant: &Grant) -> Result<Option<File>> {
     let shown = grant.path.0.display();
     let held = match (descriptors::open_path(&grant.path.0), grant.identity) {

@@ -1,15 +1,108 @@
-//! Bubblewrap's arguments, and what to do when it may not make namespaces.
+//! The bubblewrap runtime: the host's programs, in namespaces.
 
 use std::collections::BTreeSet;
+use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use super::Argv;
-use crate::enforce::sandbox::plan::{HOST_NAME, INIT, PROXY_SOCKET, Plan};
-use crate::enforce::sandbox::view::Exposure;
-use crate::os::linux::descriptors::FIRST_HANDED;
+use anyhow::{Context, Result};
 
-/// Generated files are read from the descriptors after the control connection's.
-pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) {
+use super::interface::{Advice, Argv, Kind, Runtime};
+use crate::enforce::sandbox::abilities::{Abilities, Account};
+use crate::enforce::sandbox::control::Isolation;
+use crate::enforce::sandbox::instance::{self, Instance, Startup};
+use crate::enforce::sandbox::plan::{HOST_NAME, INIT, NOBODY, PROXY_SOCKET, Plan, PlanInputs};
+use crate::enforce::sandbox::run_folder::MARK;
+use crate::enforce::sandbox::view::{self, Exposure};
+use crate::os::native::FIRST_HANDED;
+use crate::os::{fd, processes};
+
+pub static BWRAP: Kind = Kind {
+    name: "bwrap",
+    abilities: Abilities {
+        isolation: Isolation::Namespaces,
+        overlays_files: true,
+        owns_network: true,
+        caps_tmp: true,
+        ..Abilities::CHILD_PROCESS
+    },
+    differences: &[
+        "Started by root, it is uid 65534 inside but opens files as root, with no capabilities",
+    ],
+    alternatives: Some(
+        "runtime = \"landlock\" needs no namespaces, and a `base_image` uses podman or Docker",
+    ),
+    find: |inputs| {
+        let program = inputs.view.host_programs.find("bwrap");
+        let program = program.context("it is not installed; install the `bubblewrap` package")?;
+        Ok(Box::new(Bwrap { program, caps_tmp: true }))
+    },
+};
+
+struct Bwrap {
+    program: PathBuf,
+    /// False if it is older than 0.7, or set-uid.
+    caps_tmp: bool,
+}
+
+impl Runtime for Bwrap {
+    fn kind(&self) -> &'static Kind {
+        &BWRAP
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { caps_tmp: self.caps_tmp, ..BWRAP.abilities }
+    }
+
+    fn account(&self, inputs: &PlanInputs) -> Account {
+        // Root only appears as uid 65534: on the host, the server's files still belong to root.
+        let ids = if inputs.person.0 == 0 { (NOBODY, NOBODY) } else { inputs.person };
+        Account { ids, is_nobody: false, has_own_user_namespace: true }
+    }
+
+    fn check(&self, plan: &mut Plan) -> Result<()> {
+        plan.late_binds = view::take_late_binds(&mut plan.binds);
+        Ok(())
+    }
+
+    fn argv(&self, plan: &Plan) -> Result<Argv> {
+        let mut argv = Argv::new(&self.program);
+        add_arguments(plan, &mut argv);
+        argv.add(["--control-fd", &FIRST_HANDED.to_string()]);
+        Ok(argv)
+    }
+
+    fn launch(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        let files =
+            plan.files.iter().map(|(_, content)| fd::anonymous_file(content).map(Into::into));
+        let mut command = instance::bare_command(&self.argv(plan)?.0);
+        // With its own process group, a Ctrl-C reaches only `mcp-run`, which ends things in order.
+        command.process_group(0).env(MARK, plan.inputs.run.label());
+        let files = files.collect::<io::Result<_>>()?;
+        let mut instance = Instance::start_child(plan, startup, command, files)?;
+        instance.init = processes::children(instance.runtime_pid()).first().copied();
+        Ok(instance)
+    }
+
+    fn drop_unsupported_limit(&mut self, failure: &str) -> bool {
+        let signs = ["unknown option --size", "--size option is not permitted"];
+        signs.iter().any(|sign| failure.contains(sign)) && std::mem::take(&mut self.caps_tmp)
+    }
+
+    fn advice(&self, failure: &str) -> Option<Advice> {
+        let signs = ["uid map", "uid_map", "RTM_NEWADDR", "RTM_NEWLINK", "new namespace"];
+        signs.iter().any(|sign| failure.contains(sign)).then(|| Advice {
+            summary: format!(
+                "it may not make user namespaces ({failure}); `mcp-trust doctor` prints the \
+                 AppArmor profile that allows it"
+            ),
+            fix: apparmor_fix(&self.program),
+        })
+    }
+}
+
+/// Generated files are read from the descriptors that follow the control connection's.
+fn add_arguments(plan: &Plan, words: &mut Argv) {
     // `--unshare-all` alone goes on without a user namespace. New ones are denied by the filter,
     // since `--disable-userns` would keep `mcp-init` from listening on low ports.
     words.add(["--unshare-all", "--unshare-user", "--as-pid-1", "--die-with-parent"]);
@@ -19,7 +112,12 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) {
         words.add(["--uid", "0", "--gid", "0", "--cap-add", "CAP_NET_BIND_SERVICE"]);
         words.add(["--cap-add", "CAP_SETFCAP"]);
     } else {
-        words.add(["--uid", &plan.user.0.to_string(), "--gid", &plan.user.1.to_string()]);
+        words.add([
+            "--uid",
+            &plan.account.ids.0.to_string(),
+            "--gid",
+            &plan.account.ids.1.to_string(),
+        ]);
     }
 
     if !plan.late_binds.is_empty() {
@@ -29,7 +127,7 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) {
 
     words.add(["--proc", "/proc", "--dev", "/dev"]);
     for folder in ["/dev/shm", "/tmp"] {
-        if !plan.runner.lacks.tmp_size {
+        if plan.abilities.caps_tmp {
             words.add(["--size", &plan.limits.tmp.bytes().to_string()]);
         }
         words.add(["--tmpfs", folder]);
@@ -53,7 +151,7 @@ pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) {
         let flag = if bind.exposure == Exposure::Write { "--bind" } else { "--ro-bind" };
         words.add([flag]).add([&plan.source_of(bind), &bind.target]);
     }
-    // Or else stray writes would succeed and vanish.
+    // These are tmpfs folders, where a stray write would otherwise succeed and then be lost.
     for folder in scaffolds.iter().map(PathBuf::as_path).chain(["/dev", "/"].map(Path::new)) {
         words.add(["--remount-ro"]).add([folder]);
     }
@@ -69,14 +167,8 @@ fn scaffolds_in_tmp(plan: &Plan) -> BTreeSet<PathBuf> {
     tops
 }
 
-pub fn is_denied_namespaces(complaint: &str) -> bool {
-    ["uid map", "uid_map", "RTM_NEWADDR", "RTM_NEWLINK", "new namespace"]
-        .iter()
-        .any(|sign| complaint.contains(sign))
-}
-
 /// Ubuntu 24.04 and later let only programs with such a profile use user namespaces.
-pub fn apparmor_fix(program: &Path) -> String {
+fn apparmor_fix(program: &Path) -> String {
     let program = program.canonicalize().unwrap_or_else(|_| program.to_owned());
     format!(
         "On Ubuntu 24.04 and later, save this AppArmor profile as /etc/apparmor.d/bwrap and run \
@@ -85,4 +177,17 @@ pub fn apparmor_fix(program: &Path) -> String {
          profile bwrap {program:?} flags=(unconfined) {{\n  userns,\n}}\n\n\
          Elsewhere, see the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone."
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_size_flag_is_left_out_once() {
+        let mut bwrap = Bwrap { program: PathBuf::new(), caps_tmp: true };
+        let failure = "the --size option is not permitted in setuid mode";
+        assert!(bwrap.drop_unsupported_limit(failure) && !bwrap.abilities().caps_tmp);
+        assert!(!bwrap.drop_unsupported_limit(failure));
+    }
 }

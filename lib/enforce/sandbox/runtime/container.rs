@@ -1,126 +1,171 @@
-//! The arguments of `podman run` and `docker run`.
+//! The podman and Docker runtimes: an image, in a container.
 
 use std::fs::File;
+use std::mem::take;
 use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::engine::{self, LABEL};
-use super::{Argv, Kind};
-use crate::enforce::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKET, Plan};
-use crate::enforce::sandbox::view::Exposure;
-use crate::os::linux::processes;
+use super::container_args::{self, Controllers};
+use super::engine::{self, Brand, EngineClient};
+use super::interface::{Argv, Kind, Runtime};
+use crate::enforce::sandbox::abilities::{Abilities, Account};
+use crate::enforce::sandbox::control::Isolation;
+use crate::enforce::sandbox::instance::{Aborted, Instance, Startup};
+use crate::enforce::sandbox::plan::{NOBODY, Plan, PlanInputs};
+use crate::enforce::sandbox::view;
+use crate::os::native;
 
-/// Engines slow down with each mount, and take them all in one argv.
-const MOST_BINDS: usize = 2500;
+const IMAGE: &str = "The programs and libraries are the image's, not the host's";
+const ROOT: &str =
+    "Started by root, it runs as uid 0 with no capabilities if uid 65534 could not use its mounts";
 
-pub(super) fn add_arguments(plan: &Plan, words: &mut Argv) -> Result<()> {
-    let (entry, run) = (&plan.inputs.spec.entry, plan.inputs.run);
-    words.add(["run", "--rm", "-i", "--pull=never", "--log-driver=none", "--read-only"]);
-    words.add(["--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=none"]);
-    words.add(["--ipc=private", "--no-healthcheck", "--sig-proxy=false", "--init=false"]);
-    words.add([
-        format!("--hostname={HOST_NAME}"),
-        format!("--user={}:{}", plan.user.0, plan.user.1),
-        format!("--name={}", engine::container_name(entry.name.as_str(), &run.session)),
-        format!("--label={LABEL}.server={}", entry.name),
-        format!("--label={LABEL}.session={}", run.session),
-        format!("--label={LABEL}.owner={}", run.owner),
-    ]);
-    if plan.runner.kind == Kind::Podman {
-        words.add(["--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore"]);
-        words.add(["--systemd=false", "--no-hosts"]);
-        // Podman's `mounts.conf` can copy the host's subscription keys there, unless it is taken.
-        words.add(["--tmpfs=/run/secrets:ro,size=4k"]);
-    }
-    words.add([format!("--userns={}", user_mapping(plan))]);
-    // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.
-    words.add((!entry.relabel).then_some("--security-opt=label=disable"));
-    if plan.routes.has_low_port() {
-        words.add(["--sysctl=net.ipv4.ip_unprivileged_port_start=0"]);
-    }
-    add_limits(plan, words);
-    add_mounts(plan, words)?;
-    let image = engine::image_of(entry).context("it has no image")?;
-    words.add([format!("--entrypoint={INIT}"), image.to_string()]);
-    words.add(["--control", CONTROL_SOCKET]);
-    Ok(())
+pub static PODMAN: Kind = Kind {
+    name: Brand::Podman.name(),
+    abilities: Abilities {
+        isolation: Isolation::Namespaces,
+        overlays_files: true,
+        owns_network: true,
+        shares_inodes: true,
+        passes_descriptors: false,
+        runs_images: true,
+        caps_tmp: true,
+    },
+    differences: &[IMAGE, ROOT],
+    alternatives: None,
+    find: |inputs| find(Brand::Podman, inputs),
+};
+
+pub static DOCKER: Kind = Kind {
+    name: Brand::Docker.name(),
+    differences: &[
+        IMAGE,
+        ROOT,
+        "Under rootless Docker it is uid 0 inside, which is the person outside",
+        "An image's VOLUME is writable where the kernel has no Landlock",
+    ],
+    find: |inputs| find(Brand::Docker, inputs),
+    ..PODMAN
+};
+
+/// How podman, crun and runc say that this user can have no limits. Docker warns, and goes on.
+#[rustfmt::skip]
+const NO_CONTROLLER: &[&str] = &[
+    "controller `", "memory.max", "memory.swap.max", "pids.max", "cannot specify resource limits",
+    "could not join or create cgroup", "rootless needs no limits",
+];
+
+fn find(brand: Brand, inputs: &PlanInputs) -> Result<Box<dyn Runtime>> {
+    check_init(inputs.init)?;
+    let engine = engine::find(brand, &inputs.view.host_programs)?;
+    Ok(Box::new(Container { engine, controllers: Controllers::ALL }))
 }
 
-/// It is always named, since an engine that remaps users by default would close every mount.
-fn user_mapping(plan: &Plan) -> String {
-    match plan.user {
-        _ if !plan.has_own_user_namespace() => "host".to_owned(),
-        user if user == plan.inputs.person => "keep-id".to_owned(),
-        (uid, gid) => format!("keep-id:uid={uid},gid={gid}"),
-    }
+struct Container {
+    engine: EngineClient,
+    controllers: Controllers,
 }
 
-fn add_limits(plan: &Plan, words: &mut Argv) {
-    let (limits, lacks) = (plan.limits, plan.runner.lacks);
-    let (memory, tmp) = (limits.memory.bytes(), limits.tmp.bytes());
-    words.add([format!("--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size={tmp}")]);
-    words.add([format!("--shm-size={tmp}")]);
-    if !lacks.any_controller {
-        words.add([format!("--memory={memory}"), format!("--memory-swap={memory}")]);
-        words.add([format!("--pids-limit={}", limits.pids)]);
-        // Docker refuses more processors than there are.
-        let cpus = limits.cpus.unwrap_or_else(processes::processors);
-        words.add((!lacks.cpu_controller).then(|| format!("--cpus={cpus}")));
+impl Runtime for Container {
+    fn kind(&self) -> &'static Kind {
+        if self.engine.brand == Brand::Podman { &PODMAN } else { &DOCKER }
     }
-}
 
-fn add_mounts(plan: &Plan, words: &mut Argv) -> Result<()> {
-    let (run, relabel) = (plan.inputs.run, plan.inputs.spec.entry.relabel);
-    ensure!(
-        plan.binds.len() <= MOST_BINDS,
-        "protecting what is in its mounts takes {} bind mounts, and the limit for an engine is \
-         {MOST_BINDS}; mount fewer repositories",
-        plan.binds.len()
-    );
-    let mut mount = |source: &Path, target: &Path, is_writable: bool| {
-        let (source, target) = (source.display().to_string(), target.display().to_string());
-        if relabel {
-            // Only this older form can ask Docker for a label, and it has no quoting.
-            let has_colon = source.contains(':') || target.contains(':');
-            ensure!(!has_colon, "with `relabel`, an engine cannot mount {source}: it has a colon");
-            let access = if is_writable { "rw" } else { "ro" };
-            words.add([format!("--volume={source}:{target}:{access},z")]);
-        } else {
-            let (source, target) = (field("source", &source), field("target", &target));
-            let access = if is_writable { "" } else { ",readonly" };
-            words.add([format!("--mount=type=bind,{source},{target}{access}")]);
+    /// When root starts a container, it uses uid 65534 if every mount is read-only and
+    /// world-readable.
+    fn account(&self, inputs: &PlanInputs) -> Account {
+        let PlanInputs { spec, view, person, .. } = *inputs;
+        let mut seen = view.mounts.iter().map(|m| &m.source).chain(view.code.iter().map(|c| &c.0));
+        let is_nobody = person.0 == 0
+            && spec.entry.uid.is_none()
+            && !view.can_write_anything()
+            // An image's own /root is closed to other users.
+            && seen.all(|source| source.mode & 0o004 != 0 && !source.path.starts_with("/root"));
+        let is_rootless = |brand| self.engine.is_rootless && self.engine.brand == brand;
+        let ids = match spec.entry.uid {
+            Some(uid) if uid != person.0 => (uid, uid),
+            None if is_rootless(Brand::Docker) => (0, 0),
+            None if is_nobody => (NOBODY, NOBODY),
+            _ => person,
+        };
+        // In a rootless engine's shared namespace, uid 0 is the person already.
+        Account { ids, is_nobody, has_own_user_namespace: is_rootless(Brand::Podman) && ids.0 != 0 }
+    }
+
+    fn check(&self, plan: &mut Plan) -> Result<()> {
+        // Engines pass paths as JSON and CSV, and with `relabel` between colons.
+        let relabel = plan.inputs.spec.entry.relabel;
+        let is_awkward = |text: &str| text.contains("\r\n") || relabel && text.contains(':');
+        let can_name = |path: &Path| path.to_str().is_some_and(|text| !is_awkward(text));
+        for folder in view::seal_above_unnamable(&mut plan.binds, can_name) {
+            plan.notices.push(format!(
+                "{} is read-only, because {} cannot be given the name of a protected path in it; \
+                 rename the folder there that is not UTF-8, or has a line break or a colon",
+                folder.display(),
+                self.kind().name
+            ));
         }
         Ok(())
-    };
-    mount(plan.inputs.init, Path::new(INIT), false)?;
-    mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
-    if plan.routes.proxy().is_some() {
-        mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;
     }
-    mount(&plan.home_on_host, &plan.home, true)?;
-    for (target, _) in &plan.files {
-        mount(&plan.file_on_host(target), target, false)?;
+
+    fn argv(&self, plan: &Plan) -> Result<Argv> {
+        container_args::argv(&self.engine, self.controllers, plan)
     }
-    for bind in &plan.binds {
-        mount(&plan.source_of(bind), &bind.target, bind.exposure == Exposure::Write)?;
+
+    fn launch(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        // Inspecting the image and starting it are both slow, so they run at the same time.
+        let spec = plan.inputs.spec;
+        let inspection = self.engine.inspect_image_of(spec)?;
+        match self.start(plan, startup) {
+            Ok(mut instance) => {
+                instance.image = inspection.require_pinned(spec)?;
+                Ok(instance)
+            }
+            Err(error) if error.is::<Aborted>() => {
+                inspection.abandon();
+                Err(error)
+            }
+            Err(error) => {
+                inspection.require_pinned(spec)?;
+                Err(self.engine.why_elsewhere().map_or(error, |why| anyhow!(why)))
+            }
+        }
     }
-    Ok(())
+
+    fn drop_unsupported_limit(&mut self, failure: &str) -> bool {
+        let says = |signs: &[&str]| signs.iter().any(|sign| failure.contains(sign));
+        if says(&["cpu.max", "controller `cpu`", "cpu cfs", "range of cpus"]) {
+            return take(&mut self.controllers.cpu);
+        }
+        self.engine.brand == Brand::Podman && says(NO_CONTROLLER) && take(&mut self.controllers.any)
+    }
+
+    fn engine(&self) -> Option<&EngineClient> {
+        Some(&self.engine)
+    }
 }
 
-/// `--mount` is a line of CSV.
-fn field(key: &str, value: &str) -> String {
-    if value.contains([',', '"', '\n', '\r']) {
-        format!("\"{key}={}\"", value.replace('"', "\"\""))
-    } else {
-        format!("{key}={value}")
+impl Container {
+    fn start(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        let PlanInputs { spec, run, .. } = plan.inputs;
+        plan.write_files()?;
+        // From now on, a sweep asks this engine for leftovers.
+        File::create(spec.places.data_folder("engines")?.join(self.kind().name))?;
+        let mut command = self.engine.command();
+        // With its own process group, a Ctrl-C reaches only `mcp-run`, which ends things in order.
+        command.args(&self.argv(plan)?.0[1..]).process_group(0);
+        let engine = self.engine.clone();
+        let name = engine::container_name(spec.name().as_str(), &run.session);
+        Instance::start_by_socket(plan, startup, command, Box::new(move || engine.discard(&name)))
     }
 }
 
-/// A dynamic `mcp-init` would be started by the image's loader, with the image's libraries.
+/// Checks that `mcp-init` is static. A dynamic one would run on the image's loader and libraries.
 pub fn check_init(init: &Path) -> Result<()> {
     const PT_INTERP: u64 = 3;
+    native::require_sandboxes()?;
     let file = File::open(init)?;
     let number = |at: u64, length: usize| {
         let mut bytes = [0; 8];
@@ -137,4 +182,30 @@ pub fn check_init(init: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_complaint_about_a_limit_leaves_one_out() {
+        let (podman, docker, no_cpu, none) = (Brand::Podman, Brand::Docker, Some(0), Some(1));
+        for (brand, failure, lacking) in [
+            (docker, "NanoCPUs can not be set, as your kernel does not support CPU CFS", no_cpu),
+            (podman, "the requested cgroup controller `cpu` is not available", no_cpu),
+            (podman, "crun: controller `memory` is not available under /sys/fs/cgroup", none),
+            (podman, "cannot set memory limit: container could not join or create cgroup", none),
+            (podman, "rootless needs no limits + no cgrouppath", none),
+            (podman, "cannot set up namespace using newuidmap", None),
+        ] {
+            let (program, path) = Default::default();
+            let engine = EngineClient { brand, program, path, is_rootless: true };
+            let mut container = Container { engine, controllers: Controllers::ALL };
+            let retries = container.drop_unsupported_limit(&failure.to_lowercase());
+            let Controllers { cpu, any } = container.controllers;
+            assert_eq!([cpu, any].iter().position(|has| !has), lacking, "{failure}");
+            assert_eq!(retries, lacking.is_some());
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Talking to podman and Docker about anything but starting a container.
+//! Finds podman or Docker, and runs its commands other than `run`.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,16 +10,18 @@ use nix::unistd::geteuid;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Kind, Lacks, Runner};
+use crate::base::digest;
 use crate::base::host_programs::HostPrograms;
-use crate::base::text::{clip, excerpt};
-use crate::base::{digest, places};
-use crate::os::linux::processes;
-use crate::policy::config::{Entry, ImageRef};
+use crate::base::places::{self, Places};
+use crate::base::text::excerpt;
+use crate::enforce::sandbox::instance::{ImageConfig, bare_command, error_summary};
+use crate::os::{native, processes};
+use crate::policy::config::{Engine, Entry, ImageRef, Runtime};
+use crate::policy::spec::Spec;
 
 pub const LABEL: &str = "mcp-confine";
 
-/// All that an engine's client gets of the person's environment: how to find its own things.
+/// The only variables that an engine's client inherits. They locate its settings and its socket.
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
     "HOME", "USER", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
@@ -30,6 +32,51 @@ const VARIABLES: &[&str] = &[
 
 const ELSEWHERE: &str = "a container there cannot reach this machine's folders and sockets";
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Brand {
+    Podman,
+    Docker,
+}
+
+impl Brand {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Podman => "podman",
+            Self::Docker => "docker",
+        }
+    }
+
+    /// Resolves the `engine` setting. `auto` is podman, unless only Docker is installed.
+    pub fn of(choice: Engine, places: &Places) -> Self {
+        let has = |program| HostPrograms::of(places).is_ok_and(|it| it.find(program).is_some());
+        match choice {
+            Engine::Auto if !has("podman") && has("docker") => Self::Docker,
+            Engine::Auto | Engine::Podman => Self::Podman,
+            Engine::Docker => Self::Docker,
+        }
+    }
+}
+
+/// An engine's command-line client on this machine.
+#[derive(Clone, Debug)]
+pub struct EngineClient {
+    pub brand: Brand,
+    pub program: PathBuf,
+    /// Where it looks for its helper programs.
+    pub path: Vec<PathBuf>,
+    /// The engine runs as the person, in a user namespace.
+    pub is_rootless: bool,
+}
+
+/// The engine that runs an entry's `image` or `base_image`.
+pub fn engine_for(spec: &Spec) -> Engine {
+    match (spec.runtime(), &spec.entry.image) {
+        (Runtime::Podman, None) => Engine::Podman,
+        (Runtime::Docker, None) => Engine::Docker,
+        _ => spec.engine(),
+    }
+}
+
 pub fn image_of(entry: &Entry) -> Option<&ImageRef> {
     entry.image.as_ref().or(entry.base_image.as_ref())
 }
@@ -38,8 +85,8 @@ pub fn container_name(server: &str, session: &str) -> String {
     format!("mcp-confine-{server}-{session}")
 }
 
-/// What podman leaves, and forgets, if it is killed between making a container and noting that:
-/// a process that waits for ever to be started. Its monitor ends with it.
+/// Finds the process that podman leaves waiting for ever if it is killed after making a container
+/// and before recording it. Ending that process ends its monitor, `conmon`, too.
 pub fn abandoned_processes(container: &str) -> Vec<u32> {
     processes::running_with("conmon", container)
         .into_iter()
@@ -47,12 +94,13 @@ pub fn abandoned_processes(container: &str) -> Vec<u32> {
         .collect()
 }
 
-pub fn find(kind: Kind, programs: &HostPrograms) -> Result<Runner> {
-    let program = programs.find(kind.name());
+pub fn find(brand: Brand, programs: &HostPrograms) -> Result<EngineClient> {
+    native::require_sandboxes()?;
+    let program = programs.find(brand.name());
     let program = program.context("it is not installed; an image needs podman or Docker")?;
     let mut is_rootless = !geteuid().is_root();
-    let address = match kind {
-        Kind::Docker => docker_address(),
+    let address = match brand {
+        Brand::Docker => docker_address(),
         _ => variable("CONTAINER_HOST"),
     };
     let socket = match &address {
@@ -65,31 +113,25 @@ pub fn find(kind: Kind, programs: &HostPrograms) -> Result<Runner> {
             )
         })?),
     };
-    if kind == Kind::Docker || address.is_some() {
+    if brand == Brand::Docker || address.is_some() {
         let real = socket.canonicalize().unwrap_or_else(|_| socket.to_owned());
         let in_vm = ["/.docker/desktop/", "/.colima/", "/.lima/", "/.rd/", "/podman/machine/"];
         ensure!(
             !in_vm.iter().any(|sign| real.to_string_lossy().contains(sign)),
             "its engine is in a virtual machine, and {ELSEWHERE}; use Docker Engine or podman"
         );
-        // People make root's socket their own to get at it, but not its folder.
+        // The folder is checked too, because people `chown` the socket of a rootful engine.
         let is_own = |path| fs::metadata(path).is_ok_and(|it| it.uid() == geteuid().as_raw());
         is_rootless &= real.ancestors().take(2).all(is_own);
     }
-    Ok(Runner {
-        kind,
-        program,
-        path: programs.path().collect(),
-        lacks: Lacks::default(),
-        is_rootless,
-    })
+    Ok(EngineClient { brand, program, path: programs.path().collect(), is_rootless })
 }
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// As `docker` finds it, without the cost of asking.
+/// Reads the daemon's address from Docker's settings, which is quicker than asking `docker`.
 fn docker_address() -> Option<String> {
     variable("DOCKER_HOST").or_else(|| {
         let settings = variable("DOCKER_CONFIG").map(PathBuf::from);
@@ -105,7 +147,7 @@ fn docker_address() -> Option<String> {
     })
 }
 
-/// What an image says of itself.
+/// The part of `image inspect` that is used.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Image {
@@ -113,15 +155,7 @@ pub struct Image {
     pub config: Option<ImageConfig>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-pub struct ImageConfig {
-    pub entrypoint: Option<Vec<String>>,
-    pub cmd: Option<Vec<String>>,
-    pub env: Option<Vec<String>>,
-}
-
-/// `image inspect`, under way.
+/// A running `image inspect`.
 pub struct Inspection(Child);
 
 impl Inspection {
@@ -129,7 +163,19 @@ impl Inspection {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 
-    /// `None` if the engine works and does not have the image.
+    /// Gives the image's defaults, if the engine has it with the digest that the entry pins.
+    pub fn require_pinned(self, spec: &Spec) -> Result<ImageConfig> {
+        let pinned = image_of(&spec.entry).context("it has no image")?;
+        let pull = format!("`mcp-trust pull {}` fetches it", spec.name());
+        let image = self.finish()?.with_context(|| format!("it does not have {pinned}; {pull}"))?;
+        ensure!(
+            image.has_digest(&pinned.digest),
+            "its image for {pinned} has another digest; {pull}"
+        );
+        Ok(image.config.unwrap_or_default())
+    }
+
+    /// Waits for the answer: `None` if the engine works and does not have the image.
     pub fn finish(self) -> Result<Option<Image>> {
         let output = self.0.wait_with_output()?;
         let complaint = String::from_utf8_lossy(&output.stderr).to_lowercase();
@@ -152,25 +198,22 @@ impl Image {
     }
 }
 
-impl Runner {
-    /// The runtime's program with a short fixed environment. Only an engine gets any.
+impl EngineClient {
+    /// The client's program, with only the variables that it needs.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        command.env_clear().current_dir("/").stdin(Stdio::null());
-        if self.kind.is_engine() {
-            command.env("PATH", env::join_paths(&self.path).unwrap_or_default());
-            command.envs(VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        }
+        let mut command = bare_command(&[&self.program]);
+        command.env("PATH", env::join_paths(&self.path).unwrap_or_default());
+        command.envs(VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         command
     }
 
-    /// What the engine prints for these arguments.
+    /// Runs the client with these arguments, and gives its output.
     pub fn ask(&self, arguments: &[&str]) -> Result<String> {
         let output = self.command().args(arguments).output()?;
         ensure!(
             output.status.success(),
             "{} {}: {}",
-            self.kind,
+            self.brand.name(),
             arguments[0],
             error_summary(&output.stderr)
         );
@@ -186,8 +229,22 @@ impl Runner {
         Ok(Inspection(command.spawn().with_context(|| self.program.display().to_string())?))
     }
 
+    /// Starts to inspect the entry's `image` or `base_image`.
+    pub fn inspect_image_of(&self, spec: &Spec) -> Result<Inspection> {
+        self.inspect(&image_of(&spec.entry).context("it has no image")?.to_string())
+    }
+
+    /// Removes a container that did not end cleanly. If this fails, a sweep finds it by its labels.
+    pub fn discard(&self, container: &str) {
+        let _ = self.remove(container);
+        for pid in abandoned_processes(container) {
+            let _ = processes::end(pid);
+        }
+    }
+
     pub fn remove(&self, container: &str) -> Result<()> {
-        let at_once: &[_] = if self.kind == Kind::Podman { &["--time=0", "--ignore"] } else { &[] };
+        let at_once: &[_] =
+            if self.brand == Brand::Podman { &["--time=0", "--ignore"] } else { &[] };
         self.ask(&[&["rm", "--force", "--volumes"], at_once, &["--", container]].concat()).map(drop)
     }
 
@@ -195,7 +252,7 @@ impl Runner {
     /// so it is asked only after a failure.
     pub fn why_elsewhere(&self) -> Option<String> {
         let field =
-            if self.kind == Kind::Podman { "{{.Host.Kernel}}" } else { "{{.KernelVersion}}" };
+            if self.brand == Brand::Podman { "{{.Host.Kernel}}" } else { "{{.KernelVersion}}" };
         let theirs = self.ask(&["info", "--format", field]).ok()?;
         let (theirs, ours) = (theirs.trim(), nix::sys::utsname::uname().ok()?);
         (!theirs.is_empty() && ours.release() != theirs).then(|| {
@@ -203,12 +260,4 @@ impl Runner {
             format!("its engine is on another machine or in a virtual one (kernel {kernel}), and {ELSEWHERE}")
         })
     }
-}
-
-/// The end of what a runtime complained of, on one line.
-pub fn error_summary(stderr: &[u8]) -> String {
-    let text = String::from_utf8_lossy(stderr);
-    let is_news = |line: &&str| !line.trim().is_empty() && !line.contains("--help'");
-    let lines: Vec<_> = text.lines().filter(is_news).collect();
-    clip(&lines[lines.len().saturating_sub(2)..].join(" "), 600).into_owned()
 }

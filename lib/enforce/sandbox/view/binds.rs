@@ -3,36 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{ResolvedPath, View};
-use crate::policy::config::Access;
-
-/// In rising order of strictness.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exposure {
-    Write,
-    Read,
-    Hidden,
-}
-
-impl From<Access> for Exposure {
-    fn from(access: Access) -> Self {
-        if access == Access::Write { Self::Write } else { Self::Read }
-    }
-}
+use super::{Exposure, ResolvedPath, View};
 
 #[derive(Clone, Debug)]
 pub struct Bind {
     pub source: ResolvedPath,
     pub target: PathBuf,
     pub exposure: Exposure,
-    /// It lies over the same file, which an outer bind shows already.
+    /// It mounts a file over itself, inside an outer bind.
     is_overlay: bool,
 }
 
 /// Bubblewrap reads the whole mount table for each bind. So past this many, `mcp-init` mounts them.
 const FEW_OVERLAYS: usize = 48;
 
-/// Takes out the covers that have no other bind below them, if there are many.
+/// If there are many overlays, takes out those with no other bind below them.
 pub fn take_late_binds(binds: &mut Vec<Bind>) -> Vec<Bind> {
     if binds.iter().filter(|bind| bind.is_overlay).count() <= FEW_OVERLAYS {
         return Vec::new();
@@ -43,15 +28,15 @@ pub fn take_late_binds(binds: &mut Vec<Bind>) -> Vec<Bind> {
     binds.extract_if(.., |bind| !early.contains(&bind.target)).collect()
 }
 
-/// Replaces each cover that a runtime cannot name with the nearest folder that it can, read-only.
-/// Gives those folders.
+/// Replaces each overlay that a runtime cannot name with the nearest folder that it can,
+/// read-only. Gives those folders.
 pub fn seal_above_unnamable(
     binds: &mut Vec<Bind>,
     can_name: impl Fn(&Path) -> bool,
 ) -> Vec<PathBuf> {
     let mut sealed = BTreeSet::new();
     for bind in binds.iter().filter(|bind| bind.is_overlay && !can_name(&bind.source.path)) {
-        // Every writable folder above a cover is a bind too.
+        // Every writable folder above an overlay is a bind too.
         sealed.extend(bind.source.path.ancestors().find(|up| can_name(up)).map(Path::to_owned));
     }
     binds.retain(|bind| !bind.is_overlay || can_name(&bind.source.path));
@@ -64,7 +49,7 @@ pub fn seal_above_unnamable(
 }
 
 impl View {
-    /// Outer targets come before those inside them. `system` are more read-only folders.
+    /// Lists every bind mount, outer targets first. `system` adds read-only folders.
     pub fn binds(&self, system: &[(ResolvedPath, PathBuf)]) -> Vec<Bind> {
         let mut regions: Vec<(&ResolvedPath, &Path, Exposure)> = Vec::new();
         for mount in &self.mounts {

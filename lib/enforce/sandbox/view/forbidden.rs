@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{User, geteuid};
 
-use super::{resolved, system};
+use super::system;
+use crate::base::files::resolved;
 use crate::base::places::{self, Places};
 use crate::policy::config::Access;
 use crate::policy::spec::Spec;
@@ -69,8 +70,8 @@ impl Forbidden {
         Ok(Self { homes, own, secrets, clients, started })
     }
 
-    /// A server sees all of its `path`, and of whatever its code links to, so these are held to the
-    /// rules of a mount. `code` has no links in it.
+    /// Applies the rules for mounts to the server's `path` and to `code`, since it sees all of
+    /// both. `code` must have no links in it.
     pub fn check_code(&self, spec: &Spec, code: impl Iterator<Item = PathBuf>) -> Result<()> {
         let own = spec.entry.path.as_ref().map(|it| spec.places.configured_path(it)).transpose()?;
         let installs = spec.places.data.join("packages");
@@ -92,7 +93,7 @@ impl Forbidden {
         Ok(())
     }
 
-    /// `folder` has no links in it.
+    /// Refuses a folder that may not be mounted with this access. It must have no links in it.
     pub fn check(&self, folder: &Path, access: Access) -> Result<()> {
         let shown = folder.display();
         let overlaps = |other: &Path| folder.starts_with(other) || other.starts_with(folder);
@@ -124,8 +125,8 @@ impl Forbidden {
     }
 }
 
-/// Such a folder, or the `.config` that holds it, is often a link into a repository of settings.
-/// Only then is its whole path walked, since this is done at every start.
+/// Resolves folders of the home, which are often links into a repository of dotfiles. To keep a
+/// start quick, a path is resolved only if one of its parts is a link.
 fn look_up(home: &Path, names: &'static [&str]) -> impl Iterator<Item = HomeFolder> {
     let mut links = HashMap::new();
     names.iter().map(move |name| {

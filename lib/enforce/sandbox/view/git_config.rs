@@ -111,13 +111,13 @@ impl GitConfig {
 }
 
 /// The folder that a `.git` file or a `commondir` names after `prefix`.
-pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let text = read_plain_file(file).ok()??;
-    let target = text.strip_prefix(prefix.as_bytes())?.trim_ascii();
-    Some(resolved(&files::folder_of(file).join(OsStr::from_bytes(target))))
+pub fn pointer(file: &Path, prefix: &str) -> Result<Option<PathBuf>> {
+    let text = read_plain_file(file)?;
+    let target = text.as_ref().and_then(|text| text.strip_prefix(prefix.as_bytes()));
+    Ok(target.map(|it| resolved(&files::folder_of(file).join(OsStr::from_bytes(it.trim_ascii())))))
 }
 
-/// It never waits on a FIFO, which a server may have left in a config's place.
+/// Reads a regular file. It never waits on a FIFO, which a server may have left in its place.
 fn read_plain_file(path: &Path) -> Result<Option<Vec<u8>>> {
     if !path.is_file() {
         return Ok(None);
@@ -126,7 +126,8 @@ fn read_plain_file(path: &Path) -> Result<Option<Vec<u8>>> {
         let file = File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)?;
         files::read_limited(file, CONFIG_BYTES)
     };
-    // Git passes over another user's closed config too. The person could open their own again.
+    // Git also skips another user's unreadable file. The person's own is an error, because it may
+    // become readable again.
     let is_anothers =
         || path.metadata().is_ok_and(|it| it.uid() != nix::unistd::geteuid().as_raw());
     match read() {

@@ -6,75 +6,31 @@ mod git;
 mod git_config;
 mod mounts;
 mod names;
+mod paths;
 mod protected;
 pub mod system;
 
 use std::collections::HashMap;
-use std::fs::Metadata;
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
-use crate::base::files::{links_on_the_way, resolved};
 use crate::base::host_programs::HostPrograms;
-use crate::os::linux::descriptors;
 use crate::policy::config::Access;
 use crate::policy::spec::Spec;
-pub use binds::{Bind, Exposure, seal_above_unnamable, take_late_binds};
+pub use binds::{Bind, seal_above_unnamable, take_late_binds};
 use forbidden::Forbidden;
 pub use git::Git;
 pub use mounts::Mounted;
+#[cfg(target_os = "linux")]
 pub use names::SETTINGS;
-
-/// Which file something is, whatever it is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    device: u64,
-    inode: u64,
-}
-
-impl Identity {
-    pub fn of(status: &Metadata) -> Self {
-        Self { device: status.dev(), inode: status.ino() }
-    }
-
-    /// Of the name itself, if it is a link.
-    pub fn at(path: &Path) -> Option<Self> {
-        path.symlink_metadata().ok().as_ref().map(Self::of)
-    }
-}
-
-/// A file or folder of the host. Its path and identity come from one descriptor, so they agree.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ResolvedPath {
-    /// Has no links in it.
-    pub path: PathBuf,
-    pub identity: Identity,
-    pub mode: u32,
-    pub is_folder: bool,
-}
-
-impl ResolvedPath {
-    pub fn at(path: &Path) -> io::Result<Self> {
-        let held = descriptors::open_path(path)?;
-        let status = held.metadata()?;
-        Ok(Self {
-            path: descriptors::real_path(&held)?,
-            identity: Identity::of(&status),
-            mode: status.mode(),
-            is_folder: status.is_dir(),
-        })
-    }
-}
+pub use paths::{Exposure, Identity, ResolvedPath};
 
 /// Something inside a mount that is shown differently from the rest of it.
 #[derive(Clone, Debug)]
 pub struct Overlay {
     pub source: ResolvedPath,
-    /// `Write` is a folder on the way to a protected name. As a mount point it cannot be renamed.
+    /// `Write` marks a parent of a protected name, which is mounted only so it cannot be renamed.
     pub exposure: Exposure,
 }
 
@@ -90,13 +46,13 @@ pub struct View {
     pipes: Vec<ResolvedPath>,
     /// The top folders of the repositories in writable mounts.
     pub projects: Vec<PathBuf>,
-    /// Protected names that no mount can hold, because they are missing or are links.
+    /// Protected names that cannot be overlaid, because they are missing or are links.
     pub unguarded: Vec<PathBuf>,
-    /// Names that only an attack would make. They cannot be held either, so they are watched.
+    /// Names that only an attack would make. The server is stopped if one appears.
     pub tripwires: Vec<PathBuf>,
     pub host_programs: HostPrograms,
     pub git: Option<Git>,
-    /// For the person, at the start.
+    /// What to tell the person at the start.
     pub notices: Vec<String>,
 }
 
@@ -115,7 +71,7 @@ impl View {
         for mount in view.mounts.iter().filter(|mount| mount.access == Access::Write) {
             view.host_programs.distrust(&mount.source.path);
         }
-        view.git = Git::of(&view)?;
+        view.git = Git::of(&view.mounts, &view.host_programs, &mut view.notices)?;
         view.protect(spec)?;
         view.hide(spec)?;
         view.hide_pipes();
@@ -145,7 +101,7 @@ impl View {
         mount.access == Access::Write && !inside.any(is_sealed)
     }
 
-    /// Landlock's rights reach all the way down from a folder, and `/tmp` is writable in namespaces.
+    /// Whether Landlock allows writes in `mount` because a folder above it, or `/tmp`, is writable.
     pub fn is_below_writable(&self, mount: &Mounted) -> bool {
         let mut paths = mount.aliases.iter().chain([&mount.source.path]);
         paths

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::ResolvedPath;
 use super::forbidden::Forbidden;
+use super::paths::ResolvedPath;
+use crate::base::files::links_on_the_way;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, Mount};
 use crate::policy::mounts::SHORT_ROOT;
@@ -42,7 +43,7 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
         let mounted = outcome.and_then(check);
         mounts.push(mounted.with_context(|| format!("the mount `{}`", excerpt(&mount.path)))?);
     }
-    check_links_are_the_persons(&mounts)?;
+    check_links_are_not_writable(&mounts)?;
 
     // Where the host has a /workspace of its own, host paths win.
     if mounts.iter().any(|mount| mount.source.path.starts_with(SHORT_ROOT)) {
@@ -53,12 +54,12 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
     Ok(mounts)
 }
 
-/// A server that can change the link to one of its mounts could choose what it gets next time.
-fn check_links_are_the_persons(mounts: &[Mounted]) -> Result<()> {
+/// Refuses a mount behind a link that the server could change, to choose what it gets next time.
+fn check_links_are_not_writable(mounts: &[Mounted]) -> Result<()> {
     let writable = || mounts.iter().filter(|mount| mount.access == Access::Write);
     for mount in mounts.iter().filter(|_| writable().next().is_some()) {
         let stays_inside = |holder: &Mounted| mount.source.path.starts_with(&holder.source.path);
-        for link in mount.aliases.iter().take(1).flat_map(|path| super::links_on_the_way(path)) {
+        for link in mount.aliases.iter().take(1).flat_map(|path| links_on_the_way(path)) {
             ensure!(
                 !writable()
                     .any(|other| link.starts_with(&other.source.path) && !stays_inside(other)),

@@ -2,13 +2,15 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, DirEntry};
+use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, geteuid};
 
-use super::git_config::{GitConfig, pointer};
+use super::git_config::{self, GitConfig};
+use crate::base::files::resolved;
 
 /// Project settings from which clients, editors, shells and hook managers start programs.
 #[rustfmt::skip]
@@ -20,8 +22,8 @@ pub const SETTINGS: &[&str] = &[
 ];
 
 /// A search goes outwards through this many folders, and this far down, to keep a start quick.
-pub const SEARCH_FOLDERS: usize = 10_000;
-pub const SEARCH_DEPTH: usize = 64;
+const SEARCH_FOLDERS: usize = 10_000;
+const SEARCH_DEPTH: usize = 64;
 /// Repositories that are not in a writable mount are looked for among this many entries of a folder.
 const NEIGHBOURS: usize = 200;
 const NEVER_PROJECTS: &[&str] = &["node_modules", "target", "__pycache__", ".venv", "venv"];
@@ -37,7 +39,7 @@ pub fn is_protected(above: &Path, mount: &Path) -> bool {
 
 #[derive(Default)]
 pub struct Names {
-    /// Those of the mount's own folder, and of git folders, need not exist.
+    /// The names to keep read-only. Those at the top of a mount or a git folder may be missing.
     pub protected: Vec<PathBuf>,
     /// Git makes a `commondir` only for a worktree. Anywhere else, one would make git take its
     /// hooks and config from a folder of the server's choice.
@@ -47,6 +49,8 @@ pub struct Names {
     /// Each git folder, with a folder that its hooks run in.
     repositories: Vec<(PathBuf, PathBuf)>,
     git_folders: HashSet<PathBuf>,
+    /// The first pointer to a git folder that could not be read. It stops the start.
+    failure: Option<anyhow::Error>,
 }
 
 /// Visits folders from `top` outwards; `visit` gives those to go on to. False if a limit was met.
@@ -63,29 +67,54 @@ fn search(top: &Path, mut visit: impl FnMut(&Path) -> Vec<PathBuf>) -> bool {
     folders.is_empty()
 }
 
-/// Adds the entries below `top` that are of a `wanted` type. False if a limit was met.
+/// Finds the entries below `top` that are of a `wanted` type. If it could not look everywhere, it
+/// adds a notice about what was `sought`.
 fn find(
     top: &Path,
-    wanted: fn(fs::FileType) -> bool,
+    (sought, wanted): (&str, fn(fs::FileType) -> bool),
     skipped: &[&str],
-    found: &mut Vec<PathBuf>,
-) -> bool {
-    search(top, |folder| {
-        let entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    notices: &mut Vec<String>,
+) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let is_complete = search(top, |folder| {
+        let entries = list(folder).unwrap_or_else(|error| {
+            // Nothing can be reached through a folder that another user keeps closed.
+            let is_own = folder.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw());
+            if is_own || access(folder, AccessFlags::X_OK).is_ok() {
+                notices.push(format!(
+                    "{} could not be searched for {sought} ({error}), so some may be writable; \
+                     make it readable",
+                    folder.display()
+                ));
+            }
+            Vec::new()
+        });
         found.extend(
             entries.iter().filter(|it| it.file_type().is_ok_and(wanted)).map(DirEntry::path),
         );
         let inside = entries.iter().filter(|it| is_folder(it) && !is_among(it, skipped));
         inside.map(DirEntry::path).collect()
-    })
+    });
+    notices.extend((!is_complete).then(|| cut_short(top, sought)));
+    found
 }
 
-pub fn find_links(top: &Path, found: &mut Vec<PathBuf>) -> bool {
-    find(top, |kind| kind.is_symlink(), &["worktrees", "node_modules"], found)
+pub fn find_links(top: &Path, notices: &mut Vec<String>) -> Vec<PathBuf> {
+    find(top, ("links", |kind| kind.is_symlink()), &["worktrees", "node_modules"], notices)
 }
 
-pub fn find_pipes(top: &Path, found: &mut Vec<PathBuf>) -> bool {
-    find(top, |it| it.is_fifo() || it.is_char_device() || it.is_block_device(), &[], found)
+pub fn find_pipes(top: &Path, notices: &mut Vec<String>) -> Vec<PathBuf> {
+    let is_pipe = |it: fs::FileType| it.is_fifo() || it.is_char_device() || it.is_block_device();
+    find(top, ("FIFOs", is_pipe), &[], notices)
+}
+
+/// The notice for a search that met a limit.
+pub fn cut_short(folder: &Path, sought: &str) -> String {
+    format!(
+        "only {SEARCH_FOLDERS} folders and {SEARCH_DEPTH} levels of {} were searched for {sought}, \
+         so some may be writable; mount less",
+        folder.display()
+    )
 }
 
 impl Names {
@@ -138,12 +167,14 @@ impl Names {
 
     /// Adds what the configs of the repositories, and the person's own, include or run.
     pub fn add_what_git_runs(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let global = GitConfig::global()?;
         self.protected.extend(global.files.iter().cloned().chain(global.run_in(Path::new("/"))));
         self.repositories.sort();
         self.repositories.dedup();
         for (own, folder) in &self.repositories {
-            let common = pointer(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
+            let common =
+                git_config::pointer(&own.join("commondir"), "")?.unwrap_or_else(|| own.clone());
             let config = GitConfig::read(vec![common.join("config"), own.join("config.worktree")])?;
             let worktree = config.worktree.as_ref().map(|worktree| own.join(worktree));
             for folder in worktree.iter().chain([folder]) {
@@ -155,14 +186,18 @@ impl Names {
         Ok(())
     }
 
+    fn pointer(&mut self, file: &Path, prefix: &str) -> Option<PathBuf> {
+        git_config::pointer(file, prefix).map_err(|e| self.failure.get_or_insert(e)).ok()?
+    }
+
     fn add_checkout(&mut self, folder: &Path) {
         let git = folder.join(".git");
         if !git.symlink_metadata().is_ok_and(|status| status.is_dir()) {
             self.protected.push(git.clone());
         }
-        let own = pointer(&git, "gitdir:").unwrap_or_else(|| super::resolved(&git));
+        let own = self.pointer(&git, "gitdir:").unwrap_or_else(|| resolved(&git));
         let is_worktree = own.parent().is_some_and(|up| up.ends_with("worktrees"));
-        let common = pointer(&own.join("commondir"), "").filter(|_| is_worktree);
+        let common = self.pointer(&own.join("commondir"), "").filter(|_| is_worktree);
         match common.as_ref().unwrap_or(&own) {
             missing if !missing.is_dir() => self.protected.push(missing.clone()),
             git_folder => self.add_git_folder(git_folder),
@@ -185,7 +220,7 @@ impl Names {
             } else if part.file_name() == "worktrees" {
                 for worktree in self.entries(&part.path()).into_iter().map(|it| it.path()) {
                     self.entries(&worktree);
-                    let checkout = pointer(&worktree.join("gitdir"), "");
+                    let checkout = self.pointer(&worktree.join("gitdir"), "");
                     let checkout = checkout.as_deref().and_then(Path::parent);
                     self.repositories.extend(checkout.map(|it| (worktree.clone(), it.to_owned())));
                     self.protected
@@ -205,20 +240,22 @@ impl Names {
         }
     }
 
-    /// A folder that cannot be searched is protected whole: a server may have closed it last time.
+    /// Lists a folder. One that cannot be listed is protected whole: a server may have closed it.
     fn entries(&mut self, folder: &Path) -> Vec<DirEntry> {
         // Root passes the first test outside the sandbox, where it has capabilities.
         let is_open = access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_ok()
             && folder.metadata().is_ok_and(|status| status.mode() & 0o500 == 0o500);
-        if !is_open {
-            self.protected.push(folder.to_owned());
-            return Vec::new();
-        }
-        fs::read_dir(folder).into_iter().flatten().flatten().collect()
+        let entries = list(folder).ok().filter(|_| is_open);
+        self.protected.extend(entries.is_none().then(|| folder.to_owned()));
+        entries.unwrap_or_default()
     }
 }
 
-/// A server can move `HEAD` away, but not the config.
+fn list(folder: &Path) -> io::Result<Vec<DirEntry>> {
+    fs::read_dir(folder)?.collect()
+}
+
+/// Either file marks a git folder, because a server can move `HEAD` away but not the config.
 fn is_git_folder(folder: &Path) -> bool {
     folder.join("config").is_file() || folder.join("HEAD").exists()
 }

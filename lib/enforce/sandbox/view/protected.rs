@@ -1,22 +1,24 @@
 //! Inside mounts: what the host later executes stays read-only, and keys are hidden.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::names::{self, Names, SEARCH_DEPTH, SEARCH_FOLDERS, is_protected};
-use super::{Exposure, Overlay, ResolvedPath, View, links_on_the_way, resolved, system};
+use super::names::{self, Names, cut_short, is_protected};
+use super::{Exposure, Overlay, ResolvedPath, View, system};
+use crate::base::files::{links_on_the_way, resolved};
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource};
 use crate::policy::spec::Spec;
 
-/// Each is a mount, in up to three places, and the kernel allows 100,000.
+/// Each overlay is a mount in up to three places, and the kernel allows 100,000.
 const MOST_OVERLAYS: usize = 10_000;
 
 impl View {
-    /// A file that does not exist cannot be covered, and nothing is created in a project. So a
-    /// mount in which the server could make one of the settings is read-only for this run.
+    /// Makes a mount read-only for this run if the server could create the config, the lock or a
+    /// key file in it. A file that does not exist cannot be overlaid.
     pub(super) fn keep_settings_from_being_made(&mut self, spec: &Spec) -> Result<()> {
         if !self.can_write_anything() {
             return Ok(());
@@ -44,6 +46,7 @@ impl View {
         Ok(())
     }
 
+    /// Makes read-only whatever the host later runs from a writable mount.
     pub(super) fn protect(&mut self, spec: &Spec) -> Result<()> {
         if !self.can_write_anything() {
             return Ok(());
@@ -86,7 +89,7 @@ impl View {
         own.extend(
             self.code.iter().map(|(_, path)| path.clone()).chain(settings(spec)).chain([toolkit]),
         );
-        self.hold(names.protected, own)?;
+        self.make_read_only(names.protected, own)?;
         self.projects = names.projects;
 
         // A mount inside a writable one could be moved aside with its parent.
@@ -98,7 +101,7 @@ impl View {
 
     /// Makes each name read-only. So is whatever a link in one of `names` leads to, such as a hook
     /// that is linked to a script. The links in `code` are left to its pin.
-    fn hold(&mut self, names: Vec<PathBuf>, code: Vec<PathBuf>) -> Result<()> {
+    fn make_read_only(&mut self, names: Vec<PathBuf>, code: Vec<PathBuf>) -> Result<()> {
         let mut waiting: Vec<_> = code.into_iter().map(|name| (name, false)).collect();
         waiting.extend(names.into_iter().map(|name| (name, true)));
         let (mut seen, mut unguarded, mut held) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
@@ -106,7 +109,12 @@ impl View {
             if !seen.insert(name.clone()) {
                 continue;
             }
-            let source = ResolvedPath::at(&name).ok();
+            let source = ResolvedPath::at(&name);
+            if source.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+                // The server could reopen the closed folder above, so that is made read-only.
+                waiting.extend(destination(&name).parent().map(|up| (up.to_owned(), false)));
+            }
+            let source = source.ok();
             if source.as_ref().is_none_or(|source| source.path != name) {
                 unguarded.extend(links_on_the_way(&name));
             }
@@ -114,14 +122,13 @@ impl View {
                 unguarded.insert(destination(&name));
                 continue;
             };
-            let mut links = Vec::new();
-            if follows_links && source.is_folder && !names::find_links(&source.path, &mut links) {
-                self.notices.push(cut_short(&source.path, "links"));
+            if follows_links && source.is_folder {
+                let links = names::find_links(&source.path, &mut self.notices);
+                waiting.extend(links.into_iter().map(|link| (link, true)));
             }
-            waiting.extend(links.into_iter().map(|link| (link, true)));
             held.push(source);
         }
-        // Outer names first: what is inside them then needs no cover of its own.
+        // Outer names first: what is inside them then needs no overlay of its own.
         held.sort_by(|one, other| one.path.cmp(&other.path));
         for source in held {
             if self.is_writable(&source.path) {
@@ -135,14 +142,15 @@ impl View {
     pub(super) fn hide_pipes(&mut self) {
         let mut pipes = Vec::new();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Read) {
-            if self.is_below_writable(mount) && !names::find_pipes(&mount.source.path, &mut pipes) {
-                self.notices.push(cut_short(&mount.source.path, "FIFOs"));
+            if self.is_below_writable(mount) {
+                pipes.extend(names::find_pipes(&mount.source.path, &mut self.notices));
             }
         }
         pipes.retain(|pipe| !self.is_writable(pipe));
         self.pipes = pipes.iter().filter_map(|pipe| ResolvedPath::at(pipe).ok()).collect();
     }
 
+    /// Hides the files of `file:` credentials, where the server would see them.
     pub(super) fn hide(&mut self, spec: &Spec) -> Result<()> {
         for source in key_files(spec)?.iter().filter_map(|file| ResolvedPath::at(file).ok()) {
             let is_seen = self.mount_of(&source.path).is_some()
@@ -167,7 +175,7 @@ impl View {
         Ok(())
     }
 
-    /// Otherwise the server renames `.git`, and makes a new one with hooks of its own.
+    /// Bind-mounts each parent of `path`, so the server cannot rename it and substitute its own.
     fn pin_parents(&mut self, path: &Path) -> Result<()> {
         for folder in path.ancestors().skip(1) {
             let is_mount_point = self.mounts.iter().any(|mount| mount.source.path == folder)
@@ -181,14 +189,6 @@ impl View {
         }
         Ok(())
     }
-}
-
-fn cut_short(folder: &Path, sought: &str) -> String {
-    format!(
-        "only {SEARCH_FOLDERS} folders and {SEARCH_DEPTH} levels of {} were searched for {sought}, \
-         so some may be writable; mount less",
-        folder.display()
-    )
 }
 
 /// Where a path that does not exist would be, after its links and `..`.

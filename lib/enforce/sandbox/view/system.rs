@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::ResolvedPath;
+use super::paths::ResolvedPath;
 use crate::base::files;
 use crate::base::input_limits::KIB;
 
@@ -13,7 +13,7 @@ const COPY_BYTES: usize = 128 * KIB;
 const PROGRAMS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
 
-/// None of these holds a secret. Node gives up if it finds `openssl.cnf` and may not read it.
+/// Public settings. Node gives up if it finds `openssl.cnf` and may not read it.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/cert.pem",
@@ -22,8 +22,8 @@ const SETTINGS: &[&str] = &[
     "/etc/os-release",
 ];
 
-/// Namespaces have files of their own in these places, or none. Without namespaces a program finds
-/// the host's, and often takes a refusal worse than it would a missing file.
+/// Harmless files that are readable without namespaces. A program can then see that they exist,
+/// and many programs cope with a missing file but not with a refused one.
 #[rustfmt::skip]
 pub const WITHOUT_NAMESPACES: &[&str] = &[
     "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/localtime", "/etc/timezone",
@@ -42,7 +42,7 @@ pub struct System {
 }
 
 impl System {
-    /// `may_copy` is for bubblewrap, which reads the whole table of mounts again for each new one.
+    /// Finds the system's files. With `may_copy`, small ones are copied, since mounts are slow.
     pub fn survey(may_copy: bool) -> Self {
         let mut system = Self::default();
         let usual = PROGRAMS.iter().chain(SETTINGS).map(PathBuf::from);

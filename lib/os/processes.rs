@@ -1,12 +1,10 @@
-//! Finding, measuring and ending the processes below this one.
+//! Finding and measuring processes through `/proc`. Where there is none, nothing is found.
 
 use std::os::unix::fs::MetadataExt;
-use std::{fs, io, mem};
+use std::{fs, io};
 
 use nix::errno::Errno;
-use nix::sys::prctl;
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
 /// What `/proc/PID/stat` says.
@@ -87,7 +85,7 @@ pub fn running_with(name: &str, argument: &str) -> Vec<u32> {
     named.filter(|pid| read(*pid, "cmdline").split('\0').any(|word| word == argument)).collect()
 }
 
-/// One that has already gone is no error.
+/// Kills a process. One that has already gone is no error.
 pub fn end(pid: u32) -> io::Result<()> {
     match kill(Pid::from_raw(pid as i32), Signal::SIGKILL) {
         Ok(()) | Err(Errno::ESRCH) => Ok(()),
@@ -103,46 +101,4 @@ pub fn descendants(root: u32) -> Vec<u32> {
         next += 1;
     }
     found
-}
-
-/// Orphans below this process become its children, so that none can slip away.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(prctl::set_child_subreaper(true)?)
-}
-
-/// Kills children, and the orphans that they leave, until there is none.
-///
-/// Only children are signalled: the pid of one cannot be reused before it is waited for.
-pub fn end_all_children() {
-    loop {
-        let children = children(std::process::id());
-        let doomed: Vec<_> = children
-            .into_iter()
-            .map(|pid| Pid::from_raw(pid as i32))
-            .filter(|pid| kill(*pid, Signal::SIGKILL).is_ok())
-            .collect();
-        if doomed.is_empty() {
-            return;
-        }
-        for pid in doomed {
-            let _ = waitpid(pid, Some(nix::sys::wait::WaitPidFlag::__WALL));
-        }
-    }
-}
-
-pub struct Reaped {
-    pub pid: u32,
-    /// As `wait` gives it.
-    pub status: i32,
-    pub peak_bytes: u64,
-}
-
-/// A child that has ended, if there is one.
-pub fn reap() -> Option<Reaped> {
-    let mut status = 0;
-    // SAFETY: the structure is plain numbers.
-    let mut usage: libc::rusage = unsafe { mem::zeroed() };
-    // SAFETY: both pointers are to live values of the right type.
-    let pid = unsafe { libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, &mut usage) };
-    (pid > 0).then(|| Reaped { pid: pid as u32, status, peak_bytes: usage.ru_maxrss as u64 * 1024 })
 }
