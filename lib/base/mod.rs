@@ -14,3 +14,4 @@ pub mod sweep;
 #[cfg(test)]
 pub mod testing;
 pub mod text;
+pub mod worker_pool;

@@ -1,16 +1,15 @@
 //! Accepting connections, each on a thread of its own.
 
 use std::fs::{self, Permissions};
-use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
+use std::{io, iter};
 
 use anyhow::{Context, Result};
 use nix::sys::socket::{setsockopt, sockopt};
@@ -19,10 +18,14 @@ use super::http::Rejection;
 use super::stream::Reader;
 use super::{Gate, connection_thread, conversation};
 use crate::base::input_limits::PROXY_CONNECTIONS;
+use crate::base::worker_pool::{self, Job};
 use crate::os::socket;
 
 /// Threads that stay after their connection, so that the next one need not wait for a new thread.
 const SPARE_THREADS: usize = 4;
+
+/// How many accepted connections this process has open.
+static OPEN: AtomicUsize = AtomicUsize::new(0);
 
 pub enum Listener {
     Tcp(TcpListener),
@@ -64,8 +67,21 @@ impl Listener {
     /// Returns at once, and serves until the process ends.
     pub fn serve(self, gate: &'static Gate) -> Result<()> {
         socket::allow_descriptors(4 * PROXY_CONNECTIONS)?;
-        let pool = Pool { listener: self, gate, waiting: 0.into(), serving: 0.into() };
-        Ok(Arc::new(pool).add_thread()?)
+        let connections = iter::repeat_with(move || self.admit(gate)).flatten();
+        Ok(worker_pool::run_all(connections, SPARE_THREADS, connection_thread)?)
+    }
+
+    /// Accepts one connection, and turns it away if too many are open.
+    fn admit(&self, gate: &'static Gate) -> Option<Accepted> {
+        // An error most likely means that descriptors have run out, until a connection ends.
+        let client =
+            self.accept().inspect_err(|_| thread::sleep(Duration::from_millis(20))).ok()?;
+        let accepted = Accepted { gate, client: Reader::new(client) };
+        if OPEN.fetch_add(1, SeqCst) < PROXY_CONNECTIONS {
+            return Some(accepted);
+        }
+        accepted.turn_away(format!("it has reached the limit of {PROXY_CONNECTIONS} connections"));
+        None
     }
 
     fn accept(&self) -> io::Result<OwnedFd> {
@@ -76,51 +92,27 @@ impl Listener {
     }
 }
 
-struct Pool {
-    listener: Listener,
+struct Accepted {
     gate: &'static Gate,
-    waiting: AtomicUsize,
-    serving: AtomicUsize,
+    client: Reader,
 }
 
-impl Pool {
-    fn add_thread(self: &Arc<Self>) -> io::Result<()> {
-        let pool = Arc::clone(self);
-        self.waiting.fetch_add(1, SeqCst);
-        connection_thread().spawn(move || pool.work()).map(drop).inspect_err(|_| {
-            self.waiting.fetch_sub(1, SeqCst);
-        })
+impl Job for Accepted {
+    fn run(self) {
+        conversation::serve(self.gate, self.client);
+        OPEN.fetch_sub(1, SeqCst);
     }
 
-    fn work(self: Arc<Self>) {
-        let add_one = |limit| move |count| (count < limit).then_some(count + 1);
-        loop {
-            let Ok(client) = self.listener.accept().map(Reader::new) else {
-                // Out of descriptors, most likely, until a connection ends.
-                thread::sleep(Duration::from_millis(20));
-                continue;
-            };
-            if self.serving.fetch_update(SeqCst, SeqCst, add_one(PROXY_CONNECTIONS)).is_err() {
-                let reason = format!("it has reached the limit of {PROXY_CONNECTIONS} connections");
-                self.turn_away(&client, reason);
-                continue;
-            }
-            let is_last = self.waiting.fetch_sub(1, SeqCst) == 1;
-            match if is_last { self.add_thread() } else { Ok(()) } {
-                Ok(()) => conversation::serve(self.gate, client),
-                // With nobody left to accept, later connections would wait and never learn why.
-                Err(error) => self.turn_away(&client, format!("no thread can be started: {error}")),
-            }
-            self.serving.fetch_sub(1, SeqCst);
-            if self.waiting.fetch_update(SeqCst, SeqCst, add_one(SPARE_THREADS)).is_err() {
-                return;
-            }
-        }
+    fn refuse(self, cause: io::Error) {
+        self.turn_away(format!("no thread can be started: {cause}"));
     }
+}
 
-    fn turn_away(&self, client: &Reader, reason: String) {
+impl Accepted {
+    fn turn_away(self, reason: String) {
         let rejection = Rejection::new(503, reason);
         self.gate.report.rejected("-", None, &rejection);
-        let _ = client.stream.send(&rejection.to_bytes());
+        let _ = self.client.stream.send(&rejection.to_bytes());
+        OPEN.fetch_sub(1, SeqCst);
     }
 }

@@ -1,6 +1,6 @@
 //! Remote servers: JSON-RPC lines on one side, MCP's three HTTP transports on the other.
 //!
-//! From the top: `relay` reads the client's lines, on the threads of `worker_pool`. `exchange`
+//! From the top: `relay` reads the client's lines, on a pool of threads. `exchange`
 //! carries one request to its reply, `session` and `streams` keep what the legacy transports need
 //! between requests, `endpoint` adds credentials and checks redirects, and `connection` speaks
 //! HTTP.
@@ -25,7 +25,6 @@ mod socket;
 pub(crate) mod sse;
 mod streams;
 mod timeout;
-mod worker_pool;
 
 pub use authorize::{LoginOptions, login, needs_login};
 pub use relay::{serve, serve_without_credentials};

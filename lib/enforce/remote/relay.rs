@@ -19,10 +19,10 @@ use super::latch::Latch;
 use super::link::Link;
 use super::session::Session;
 use super::timeout::Timeout;
-use super::worker_pool::{self, Job};
 use super::{oauth, streams};
 use crate::base::input_limits::{CALLS_IN_FLIGHT, MESSAGE_BYTES};
 use crate::base::json::Object;
+use crate::base::worker_pool::{self, Job};
 use crate::mcp::protocol::{Frame, FrameReader, Message, code, meta};
 use crate::os::{Locked, process, socket};
 use crate::policy::config::Entry;
@@ -33,6 +33,7 @@ const CLOSING_TIME: Duration = Duration::from_millis(2500);
 /// How many sessions are remembered. An abandoned one may still have calls running, so it is
 /// deleted only at exit.
 const SESSIONS_KEPT: usize = 16;
+const SPARE_THREADS: usize = 8;
 const LISTEN: &str = "subscriptions/listen";
 
 /// Oldest first; the last is the one in use.
@@ -122,7 +123,11 @@ impl Relay {
         let (outbox, waiting) = mpsc::sync_channel(CALLS_IN_FLIGHT);
         let mut relay = Self { link: Arc::clone(&link), sessions, opening: None, outbox };
         let frames = FrameReader::new(io::stdin(), link.limit);
-        worker_pool::run_all(frames.filter_map(move |frame| relay.take(frame)))?;
+        worker_pool::run_all(
+            frames.filter_map(move |frame| relay.take(frame)),
+            SPARE_THREADS,
+            thread::Builder::new,
+        )?;
         for (session, message) in waiting {
             link.tell(session.as_deref(), &message);
         }

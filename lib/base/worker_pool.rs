@@ -7,9 +7,6 @@ use std::{io, thread};
 
 use crate::os::Locked;
 
-/// The most idle threads that are kept.
-const SPARE_THREADS: usize = 8;
-
 pub trait Job {
     fn run(self);
 
@@ -19,27 +16,35 @@ pub trait Job {
 
 /// Starts running `jobs`, and returns at once. The iterator is dropped when it ends, perhaps before
 /// its last jobs do.
-pub fn run_all(jobs: impl Iterator<Item: Job> + Send + 'static) -> io::Result<()> {
-    Arc::new(WorkerPool { jobs: Mutex::new(Some(jobs)), waiting: 0.into() }).add_thread()
+/// At most `most_idle` threads stay after their job.
+pub fn run_all(
+    jobs: impl Iterator<Item: Job> + Send + 'static,
+    most_idle: usize,
+    builder: fn() -> thread::Builder,
+) -> io::Result<()> {
+    Arc::new(WorkerPool { jobs: Mutex::new(Some(jobs)), waiting: 0.into(), most_idle, builder })
+        .add_thread()
 }
 
 struct WorkerPool<I> {
     jobs: Mutex<Option<I>>,
     /// How many threads are idle, not counting the one that is reading.
     waiting: AtomicUsize,
+    most_idle: usize,
+    builder: fn() -> thread::Builder,
 }
 
 impl<I: Iterator<Item: Job> + Send + 'static> WorkerPool<I> {
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
         let pool = Arc::clone(self);
         self.waiting.fetch_add(1, SeqCst);
-        thread::Builder::new().spawn(move || pool.work()).map(drop).inspect_err(|_| {
+        (self.builder)().spawn(move || pool.work()).map(drop).inspect_err(|_| {
             self.waiting.fetch_sub(1, SeqCst);
         })
     }
 
     fn work(self: Arc<Self>) {
-        let stay = |count| (count < SPARE_THREADS).then_some(count + 1);
+        let stay = |count| (count < self.most_idle).then_some(count + 1);
         while let Some(job) = self.next_job() {
             job.run();
             if self.waiting.fetch_update(SeqCst, SeqCst, stay).is_err() {
