@@ -1,6 +1,6 @@
-//! Sandboxes. A `job` surveys a `view` of the host and makes a `plan` that fits the `abilities` of a
-//! `runtime`, which launches an `instance`. Inside, `init` waits on the `control` connection for the
-//! command to start the server, and `supervise` follows it to its end.
+//! Sandboxes. A `job` surveys a `view` of the host and makes a `plan` that fits the `abilities` of
+//! a `runtime`, which launches an `instance`. Inside, `init` waits on the `control` connection for
+//! the command to start the server, and `supervise` follows it to its end.
 
 mod abilities;
 mod control;

@@ -24,7 +24,7 @@ pub const SETTINGS: &[&str] = &[
 /// A search goes outwards through this many folders, and this far down, to keep a start quick.
 const SEARCH_FOLDERS: usize = 10_000;
 const SEARCH_DEPTH: usize = 64;
-/// Repositories that are not in a writable mount are looked for among this many entries of a folder.
+/// Outside writable mounts, this many entries of a folder are checked for repositories.
 const NEIGHBOURS: usize = 200;
 const NEVER_PROJECTS: &[&str] = &["node_modules", "target", "__pycache__", ".venv", "venv"];
 const NEVER_SUBMODULES: &[&str] =
