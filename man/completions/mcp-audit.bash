@@ -52,7 +52,7 @@ _mcp__audit() {
                     return 0
                     ;;
                 --event)
-                    COMPREPLY=($(compgen -W "session.start server.start server.withheld server.stop egress.check mcp.egress mcp.call mcp.result confirm notice session.end" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "session.start server.start server.withheld server.stop egress.check mcp.egress mcp.call mcp.result confirm elicitation notice session.end" -- "${cur}"))
                     return 0
                     ;;
                 --session)

@@ -34,6 +34,7 @@ mcp.egress\t''
 mcp.call\t''
 mcp.result\t''
 confirm\t''
+elicitation\t''
 notice\t''
 session.end\t''"
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l session -d 'Only this session' -r

@@ -71,9 +71,10 @@ impl Prompt {
         json!({"message": message, "requestedSchema": schema}).to_string()
     }
 
-    /// The reverse of `to_form`. `None` for a form that is not a confirm.
+    /// The reverse of `to_form`. `None` for a server's form, to which the guard adds its origin.
     pub fn of_form(params: &Object) -> Option<Self> {
-        let properties = params.object("requestedSchema")?.object("properties")?;
+        let schema = params.object("requestedSchema").filter(|_| params.get("_meta").is_none())?;
+        let properties = schema.object("properties")?;
         let label = properties.object("allow")?.string("title")?.into_owned();
         Some(Self { label, offers_always: properties.get("always").is_some() })
     }

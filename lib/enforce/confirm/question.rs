@@ -109,3 +109,12 @@ impl fmt::Display for Question {
         Ok(())
     }
 }
+
+/// A server's own question, marked so that it cannot pass for one of ours.
+pub fn quote_server(server: &str, message: &str) -> String {
+    let lines = message.split('\n').flat_map(|line| arguments::folded("", &text::visible(line)));
+    let quoted: String = lines.map(|line| format!("\n    | {line}")).collect();
+    format!(
+        "The server \"{server}\" asks you this. It is not a confirm, and your answer goes to that server.\n{quoted}"
+    )
+}

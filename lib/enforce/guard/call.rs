@@ -22,6 +22,11 @@ pub struct Call {
     pub route: Route,
     /// What the person has said yes to for this request.
     pub allowed: Vec<Subject>,
+    /// The ticket with which it came. Each further round has a new one.
+    pub first_ticket: u64,
+    /// How often a modern server has answered `input_required`, and the params that it then asked for.
+    pub rounds: u32,
+    pub continuation: Vec<(&'static str, String)>,
     /// How often a remote server turned it away for an expired session.
     pub expiries: u8,
     /// How often a server ended without having read it.
@@ -41,6 +46,15 @@ impl Call {
                 Route::Pinned(Kind::ALL.into_iter().find(|kind| kind.list_method() == method)?)
             }
         };
-        Some(Self { request, route, allowed: Vec::new(), expiries: 0, misses: 0 })
+        Some(Self {
+            first_ticket: request.ticket,
+            rounds: 0,
+            continuation: Vec::new(),
+            request,
+            route,
+            allowed: Vec::new(),
+            expiries: 0,
+            misses: 0,
+        })
     }
 }

@@ -12,6 +12,7 @@ mod context;
 mod cursors;
 mod folders;
 mod grants;
+mod inputs;
 mod lifecycle;
 mod live;
 mod notices;

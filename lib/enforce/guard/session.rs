@@ -4,6 +4,7 @@
 //! server's reader cleans the reply and writes it to the client. Each job and each confirm has a
 //! thread of its own, so neither of those two waits for it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,16 +12,17 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::json;
 
-use super::asking::{Asked, Asker};
+use super::asking::Asker;
 use super::call::{Call, Route};
 use super::checks::{self, Checked, Findings, Verdict};
 use super::context::{Caller, Context};
+use super::inputs::{Forms, Inputs};
 use super::lifecycle::{Action, End, Event, Lifecycle, Need, Status, Waiting};
 use super::notices::Notices;
 use super::refusal::Check;
 use super::reload::Follower;
 use super::reporter::Reporter;
-use super::results::{Returned, Sent};
+use super::results::{NOT_GIVEN, Returned, Sent};
 use super::served::RESULTS_ARE_DATA;
 use super::subscriptions::Subscriptions;
 use super::supervisor::Supervisor;
@@ -28,7 +30,7 @@ use super::upstream::{Ending, Observer, Server, ServerCommand, Slot};
 use super::view::View;
 use crate::base::cli::Exit;
 use crate::enforce::confirm::{Question, Subject};
-use crate::mcp::protocol::{Answer, Downstream, Incoming, Topic, code};
+use crate::mcp::protocol::{Answer, Downstream, Incoming, Topic, code, error_object};
 use crate::os::{self, Locked};
 use crate::policy::spec::Spec;
 
@@ -46,6 +48,9 @@ struct Session {
     subscriptions: Arc<Subscriptions>,
     notices: Notices,
     asker: Asker,
+    forms: Forms,
+    /// Whether a legacy server's form is with the person.
+    has_open_form: AtomicBool,
     /// The exit status, and the outcome for the log.
     end: mpsc::Sender<(Exit, &'static str)>,
 }
@@ -85,6 +90,8 @@ pub fn serve(
         context: context.clone(),
         subscriptions,
         notices: Notices::default(),
+        forms: Forms::default(),
+        has_open_form: AtomicBool::new(false),
         asker: Asker::new(context.clone(), follows_config),
         end: end.clone(),
     });
@@ -216,11 +223,7 @@ impl Session {
 
     /// Puts a question, and after a yes has the call checked again.
     fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
-        // A modern client's retry answers one question, so a second is sent away anew.
-        let state =
-            call.request.fields().string("requestState").filter(|_| call.allowed.is_empty());
-        let asked = Asked { request: &call.request, state: state.as_deref() };
-        let Some(answer) = self.asker.ask(view, asked, &question) else { return };
+        let answer = self.asker.ask(view, call.request.ticket, &question);
         let is_call = matches!(question.subject, Subject::Call { .. });
         if let Err(why) = answer {
             let (check, what) = match is_call {
@@ -261,9 +264,32 @@ impl Session {
                     session.handle(Event::Request(call));
                 }
                 Some(Returned::Unread(call)) => session.handle(Event::Request(call)),
+                Some(Returned::NeedsInput(sent, result)) => {
+                    session.spawn(move |it| it.continue_call(sent, &result))
+                }
                 None => {}
             }
         });
+    }
+
+    /// Gathers what a modern server has asked for, and has the call checked and sent again with it.
+    fn continue_call(&self, sent: Sent, result: &str) {
+        let (context, call) = (&self.context, &sent.call);
+        let Some(server) = &sent.view.server else { return };
+        let tickets = [call.request.ticket, call.first_ticket];
+        let inputs = Inputs { context, view: &sent.view, server, forms: &self.forms, tickets };
+        match inputs.continuation(result, call.rounds) {
+            Ok(continuation) => {
+                let mut call = Call { continuation, rounds: call.rounds + 1, ..sent.call };
+                let Some(ticket) = context.client.renumber(call.request.ticket) else { return };
+                call.request.ticket = ticket;
+                self.handle(Event::Request(call));
+            }
+            Err(error) => {
+                context.reporter.warn(format_args!("{error:#}"));
+                let _ = sent.fail(context, NOT_GIVEN);
+            }
+        }
     }
 
     /// The view, if calls go to this server now.
@@ -282,6 +308,30 @@ impl Observer for Session {
         if let Some(view) = self.view_of(server).filter(|view| view.refusal.is_none()) {
             self.notices.pass(&self.context, &view.policy, server, method, params.unwrap_or("{}"));
         }
+    }
+
+    fn elicit(&self, server: &Server, id: &str, params: &str) -> bool {
+        // Nothing says which call a legacy request belongs to, so it is taken for the latest.
+        let calls =
+            server.peer.waiting_ids().into_iter().filter(|it| self.context.client.is_open(*it));
+        let Some((ticket, view)) = calls.max().zip(self.view_of(server)) else { return false };
+        if self.has_open_form.swap(true, Ordering::AcqRel) {
+            return false;
+        }
+        let (id, params) = (id.to_owned(), params.to_owned());
+        self.spawn(move |session| {
+            let (context, forms) = (&session.context, &session.forms);
+            let Some(server) = &view.server else { return };
+            let filled = Inputs { context, view: &view, server, forms, tickets: [ticket; 2] }
+                .fill_form(&params);
+            let filled = filled.map_err(|error| {
+                context.reporter.warn(format_args!("{error:#}"));
+                error_object(code::INVALID_PARAMS, "The form was not put to the user")
+            });
+            session.has_open_form.store(false, Ordering::Release);
+            server.peer.respond(&id, filled.as_deref().map_err(String::as_str));
+        });
+        true
     }
 
     fn ended(&self, server: &Server, ending: &Ending) {

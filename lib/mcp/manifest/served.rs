@@ -24,16 +24,24 @@ pub fn is_app_page(uri: &str) -> bool {
     uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
 }
 
-/// Why a client would reject this item, and with it the whole list.
+/// Why an item is not served: a client would reject it and with it the whole list, or it cannot
+/// work through a guard.
 pub fn why_unusable(kind: Kind, item: &Json) -> Option<&'static str> {
     let is_text = |key| matches!(item.get(key), None | Some(Json::Null | Json::String(_)));
     let input_type = item.get("inputSchema").and_then(|schema| schema.get("type"));
+    let at = |path: &[&str]| path.iter().try_fold(item, |value, key| value.get(key));
+    let text_at = |path: &[&str]| at(path)?.as_str();
+    let is_only_for_apps = matches!(at(&["_meta", "ui", "visibility"]), Some(Json::List(users)) if users.iter().all(|it| it.as_str() != Some("model")));
     if !is_text("description") || !is_text("title") {
         Some("its description or title is not text")
     } else if kind == Kind::Tool && input_type.and_then(Json::as_str) != Some("object") {
         Some("its inputSchema is not of type object")
     } else if kind == Kind::Template && item.get("name").and_then(Json::as_str).is_none() {
         Some("it has no name")
+    } else if text_at(&["execution", "taskSupport"]) == Some("required") {
+        Some("it runs only as a task, and tasks are not passed on")
+    } else if text_at(&["uriTemplate"]).is_some_and(is_app_page) || is_only_for_apps {
+        Some("it belongs to an app, whose pages would run outside the sandbox")
     } else {
         None
     }

@@ -165,6 +165,11 @@ impl Peer {
         self.waiting.locked().requests.contains_key(&id)
     }
 
+    /// The ids of the requests that await a reply.
+    pub fn waiting_ids(&self) -> Vec<u64> {
+        self.waiting.locked().requests.keys().copied().collect()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.waiting.locked().closed.is_some()
     }

@@ -1,5 +1,7 @@
 //! A client's request, with the client's revision and capabilities.
 
+use std::sync::Arc;
+
 use super::{Level, Revision, code, error_object, meta};
 use crate::base::json::{Object, ObjectWriter, quote};
 use crate::base::text::clip;
@@ -9,7 +11,7 @@ pub struct Request {
     pub ticket: u64,
     pub method: String,
     /// A JSON object with no duplicate key.
-    pub params: String,
+    pub params: Arc<str>,
     pub client: ClientTerms,
     pub wants_progress: bool,
 }

@@ -64,6 +64,10 @@ entry! {
     private_network: PrivateNetwork,
     proxy_only: bool,
     on_unlisted: OnUnlisted,
+    /// Answers `roots/list` with the mounts.
+    roots: bool,
+    /// Lets the server put forms to the person.
+    elicitation: bool,
 
     credential: Option<Name>,
     position: Option<Position>,

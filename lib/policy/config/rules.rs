@@ -80,6 +80,7 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         ("relabel", entry.relabel),
         ("network", !entry.network.is_none()),
         ("proxy_only", entry.proxy_only),
+        ("roots", entry.roots),
         ("on_unlisted", entry.on_unlisted == OnUnlisted::Ask),
         ("base_image", entry.base_image.is_some()),
         ("stand_in", entry.credential_uses().iter().any(|used| used.stand_in)),

@@ -25,6 +25,8 @@ impl Grants {
         excuse_mounts(&mut excused.entry, &self.entry);
         excuse_network(&mut excused.entry, &self.entry);
         excuse_tools(&mut excused.entry, &self.entry);
+        excused.entry.roots &= self.entry.roots;
+        excused.entry.elicitation &= self.entry.elicitation;
         excused.entry.ask = excused.entry.ask.max(self.entry.ask);
         excused.entry.on_unlisted = excused.entry.on_unlisted.max(self.entry.on_unlisted);
         if self.entry.min_role() >= approved.entry.min_role() {

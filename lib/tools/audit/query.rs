@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::{LogFile, LogLine};
 use crate::base::text::one_line;
 
-pub const EVENTS: [&str; 11] = [
+pub const EVENTS: [&str; 12] = [
     "session.start",
     "server.start",
     "server.withheld",
@@ -19,6 +19,7 @@ pub const EVENTS: [&str; 11] = [
     "mcp.call",
     "mcp.result",
     "confirm",
+    "elicitation",
     "notice",
     "session.end",
 ];

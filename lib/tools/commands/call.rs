@@ -66,8 +66,11 @@ fn answer_confirm(guard: &Arc<Peer>, unasked: &Unasked) {
     let (guard, id) = (Arc::clone(guard), id.to_string());
     // On its own thread, so that the guard's time-out ends the wait.
     thread::spawn(move || {
-        let answer =
-            prompt.and_then(|prompt| Terminal::open()?.ask(&question, &prompt, None).ok()?);
+        let Some(prompt) = prompt else {
+            output::say(format_args!("{question}\nOnly an MCP client can fill in its form."));
+            return guard.respond(&id, Ok(r#"{"action":"cancel"}"#));
+        };
+        let answer = Terminal::open().and_then(|mut it| it.ask(&question, &prompt, None).ok()?);
         guard.respond(&id, Ok(&answer.unwrap_or(Answer::No).to_form()));
     });
 }

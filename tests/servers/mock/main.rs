@@ -25,6 +25,8 @@ struct Incoming {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Params {
+    request_state: String,
+    input_responses: Value,
     name: String,
     arguments: Option<Raw>,
     uri: String,
@@ -144,6 +146,10 @@ fn answer(
         "resources/list" => return Some(page(script, "resources", &script.resources, params)),
         "resources/templates/list" => {
             return Some(page(script, "resourceTemplates", &script.templates, params));
+        }
+        // A call that is repeated after `input_required` is answered with the input that it brings.
+        "tools/call" if params.request_state == "last" => {
+            json!({"content": [{"type": "text", "text": params.input_responses.to_string()}]})
         }
         "tools/call" if params.name == "do" => {
             #[derive(Deserialize)]

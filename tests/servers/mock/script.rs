@@ -80,6 +80,8 @@ pub enum Step {
     Run(Vec<String>),
     /// Gathers the client's response to a request with this method and id.
     Ask(String, Raw),
+    /// Gathers the client's response to an `elicitation/create` with these params.
+    Elicit(Raw),
     /// Gathers this text so many times.
     Repeat(String, usize),
     /// Written as it is, with `$ID` and `$TOKEN` standing for the request's id and progress token.

@@ -32,13 +32,8 @@ pub fn run(steps: &[Step], id: &str, token: &str) -> Option<String> {
                     Err(error) => text += &error.to_string(),
                 }
             }
-            Step::Ask(method, id) => {
-                write_stdout(&format!(
-                    "{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{method}\",\"params\":{{}}}}\n"
-                ));
-                let answers = ANSWERS.1.wait_while(ANSWERS.0.lock().unwrap(), |all| all.is_empty());
-                text += &answers.unwrap().remove(0);
-            }
+            Step::Ask(method, id) => text += &ask(method, id.get(), "{}"),
+            Step::Elicit(form) => text += &ask("elicitation/create", "1", form.get()),
             Step::Repeat(piece, times) => text += &piece.repeat(*times),
             Step::Stdout(raw) => write_stdout(&raw.replace("$ID", id).replace("$TOKEN", token)),
             Step::Stderr(piece, times) => {
@@ -73,4 +68,11 @@ pub fn run(steps: &[Step], id: &str, token: &str) -> Option<String> {
         }
     }
     Some(format!("\"result\":{}", json!({"content": [{"type": "text", "text": text}]})))
+}
+
+fn ask(method: &str, id: &str, params: &str) -> String {
+    write_stdout(&format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{method}\",\"params\":{params}}}\n"
+    ));
+    ANSWERS.1.wait_while(ANSWERS.0.lock().unwrap(), |all| all.is_empty()).unwrap().remove(0)
 }

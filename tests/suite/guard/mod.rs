@@ -8,6 +8,7 @@ mod exfiltration;
 mod features;
 mod framing;
 mod host_process;
+mod inputs;
 mod ordinary_text;
 mod pin;
 mod questions;

@@ -3,5 +3,5 @@
 mod channels;
 mod outcome;
 
-pub use channels::Asked;
+pub use channels::elicit;
 pub use outcome::Asker;

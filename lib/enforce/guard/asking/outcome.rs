@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::channels::{Asked, Channels};
+use super::channels;
 use crate::base::places;
 use crate::enforce::confirm::{Answer, Question, Subject, Wait};
 use crate::enforce::guard::context::Context;
@@ -25,7 +25,6 @@ type Declined = &'static str;
 
 pub struct Asker {
     context: Arc<Context>,
-    channels: Channels,
     /// Held during a question about a grant, so that the person gets one at a time and none twice.
     one_at_a_time: Mutex<()>,
     /// The session follows the config, so a grant that is written there reaches it.
@@ -34,39 +33,32 @@ pub struct Asker {
 
 impl Asker {
     pub fn new(context: Arc<Context>, follows_config: bool) -> Self {
-        let (channels, one_at_a_time) = Default::default();
-        Self { context, channels, one_at_a_time, follows_config }
+        Self { context, one_at_a_time: Mutex::default(), follows_config }
     }
 
-    /// Blocks until the person has answered. `None` if a modern client has taken the question away,
-    /// and will repeat its request with the answer.
-    pub fn ask(
-        &self,
-        view: &View,
-        asked: Asked,
-        question: &Question,
-    ) -> Option<Result<(), Declined>> {
+    /// Blocks until the person has answered. `ticket` is the request that the question is about.
+    pub fn ask(&self, view: &View, ticket: u64, question: &Question) -> Result<(), Declined> {
         let (Context { grants, reporter, .. }, subject) = (&*self.context, &question.subject);
         if let Subject::Call { for_session } = subject {
-            let answer = self.put(view, asked, question)?;
+            let answer = self.put(view, ticket, question);
             if *for_session && answer.is_ok() {
                 grants.allow_tool(view.spec(), &question.tool);
             }
-            return Some(answer.map(drop));
+            return answer.map(drop);
         }
 
         let _turn = self.one_at_a_time.locked();
         match grants.earlier_answer(subject, view.policy.made_at) {
-            Some(allowed) => return Some(if allowed { Ok(()) } else { Err(NOT_ALLOWED) }),
-            None if asked.state.is_some() || grants.count_question() => {}
+            Some(allowed) => return if allowed { Ok(()) } else { Err(NOT_ALLOWED) },
+            None if grants.count_question() => {}
             None => {
                 reporter.warn(format_args!(
                     "has asked for {QUESTIONS} grants within ten minutes, so you are not asked about more for now"
                 ));
-                return Some(Err("the user has been asked too often"));
+                return Err("the user has been asked too often");
             }
         }
-        let answer = self.put(view, asked, question)?;
+        let answer = self.put(view, ticket, question);
         match answer {
             Ok(answer) => {
                 let saved =
@@ -76,25 +68,18 @@ impl Asker {
                 }
                 grants.allow(subject, self.follows_config && saved.is_some_and(|it| it.is_ok()));
             }
-            Err(NOT_ALLOWED) if self.context.client.is_open(asked.request.ticket) => {
-                grants.decline(subject)
-            }
+            Err(NOT_ALLOWED) if self.context.client.is_open(ticket) => grants.decline(subject),
             Err(_) => {}
         }
-        Some(answer.map(drop))
+        answer.map(drop)
     }
 
-    fn put(
-        &self,
-        view: &View,
-        asked: Asked,
-        question: &Question,
-    ) -> Option<Result<Answer, Declined>> {
+    fn put(&self, view: &View, ticket: u64, question: &Question) -> Result<Answer, Declined> {
         let (Context { client, reporter, .. }, spec) = (&*self.context, view.policy.approved());
-        let (ticket, context) = (asked.request.ticket, Arc::clone(&self.context));
+        let context = Arc::clone(&self.context);
         let wait =
             Wait::new(spec.settings.confirm_timeout(), move || context.client.is_open(ticket));
-        let (channel, answer) = self.channels.ask(client, spec, asked, question, &wait)?;
+        let (channel, answer) = channels::ask(client, spec, Some(ticket), question, &wait);
         let answer = answer.unwrap_or_else(|error| {
             reporter.warn(format_args!("the confirm failed: {error:#}"));
             Answer::Failed
@@ -108,7 +93,7 @@ impl Asker {
             logged.extend(subject);
         }
         reporter.log_event("confirm", &logged);
-        Some(match answer {
+        match answer {
             _ if allowed => Ok(answer),
             Answer::Yes | Answer::Always | Answer::No => Err(NOT_ALLOWED),
             Answer::TimedOut => Err("the user did not answer in time"),
@@ -117,7 +102,7 @@ impl Asker {
                 reporter.warn(NO_CHANNEL);
                 Err("there is no way to ask the user. They can run `mcp-confirm` in a terminal")
             }
-        })
+        }
     }
 }
 

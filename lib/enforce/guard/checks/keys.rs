@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::outgoing::Outgoing;
 use super::verdict::could_not_check;
 use crate::base::json;
 use crate::base::secrets::{MARKER_START, marker, plain};
@@ -12,12 +11,16 @@ use crate::enforce::guard::refusal::{Check, Refusal};
 use crate::enforce::guard::view::View;
 use crate::policy::config::{Entry, Name, Position};
 
-/// The classes of the keys that may go.
-pub fn check(context: &Context, view: &View, outgoing: &Outgoing) -> Result<Vec<String>, Refusal> {
+/// Searches JSON values, and gives the classes of the keys in them that are allowed to go.
+pub fn check<'a>(
+    context: &Context,
+    view: &View,
+    values: impl Iterator<Item = &'a str>,
+) -> Result<Vec<String>, Refusal> {
     let scanner =
         context.reporter.scanner().map_err(|error| could_not_check(context, Check::Key, &error))?;
     let (mut classes, mut issued) = (BTreeSet::new(), None);
-    for value in outgoing.values() {
+    for value in values {
         // The raw text too, where a key can be a number or be folded over the items of a list.
         classes.extend(scanner.find(value, false).iter().map(|hit| hit.class));
         for text in json::each_string(value) {

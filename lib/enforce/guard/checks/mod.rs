@@ -6,6 +6,6 @@ mod outgoing;
 mod questions;
 mod verdict;
 
-pub use order::check;
+pub use order::{check, check_response};
 pub use outgoing::is_offered;
 pub use verdict::{Checked, Findings, Verdict};

@@ -31,12 +31,20 @@ impl From<Refusal> for Stop {
 
 pub fn check(context: &Context, view: &View, status: Status, call: &Call) -> Verdict {
     let Request { ticket, method, .. } = &call.request;
-    let mut findings = Findings { call: *ticket, method: method.clone(), ..Findings::default() };
+    let continues = Some(call.first_ticket).filter(|first| first != ticket);
+    let mut findings =
+        Findings { call: *ticket, continues, method: method.clone(), ..Findings::default() };
     match run(context, view, status, call, &mut findings) {
         Ok(checked) => Verdict::Allow(checked),
         Err(Stop::Ask(question)) => Verdict::Ask(findings, question),
         Err(Stop::Refuse(refusal)) => Verdict::Refuse(findings, refusal),
     }
+}
+
+/// Holds the person's answer to a server's form to the rules for arguments.
+pub fn check_response(context: &Context, view: &View, json: &str) -> Result<(), Refusal> {
+    keys::check(context, view, [json].into_iter())?;
+    check_provenance(context, view, [json].into_iter(), &mut Findings::default())
 }
 
 fn run(
@@ -58,8 +66,16 @@ fn run(
     let (server, session) = ready_server(view, status)?;
     (findings.effect, findings.bytes) = (outgoing.effect, outgoing.values().map(str::len).sum());
     check_bindings(context, view)?;
-    findings.credentials = keys::check(context, view, &outgoing)?;
-    check_provenance(context, view, &outgoing, findings)?;
+    findings.credentials = keys::check(context, view, outgoing.values())?;
+    check_provenance(context, view, outgoing.values(), findings)?;
+    // A retry with a state that is good never comes here, but resumes its parked request.
+    if fields.get("requestState").is_some() {
+        return Err(Check::Confirm
+            .refuse(
+                "Refused: the answer that this call carries has expired, or is not for this call.",
+            )
+            .into());
+    }
     if let Some(question) = questions::next(context, view, call, &outgoing, findings)? {
         return Err(Stop::Ask(Box::new(question)));
     }
@@ -69,6 +85,7 @@ fn run(
         let cursor = context.cursors.for_server(fields.string("cursor").as_deref())?;
         params.optional("cursor", cursor.as_deref());
     }
+    call.continuation.iter().for_each(|(key, json)| _ = params.json(key, json));
     findings.allowed = true;
     context.reporter.log.record("mcp.call", findings).map_err(|error| {
         context.reporter.warn(format_args!("no call is sent: {error:#}"));
@@ -107,13 +124,13 @@ fn check_bindings(context: &Context, view: &View) -> Result<(), Refusal> {
     ))
 }
 
-fn check_provenance(
+fn check_provenance<'a>(
     context: &Context,
     view: &View,
-    outgoing: &Outgoing,
+    values: impl Iterator<Item = &'a str>,
     findings: &mut Findings,
 ) -> Result<(), Refusal> {
-    let sources = view.policy.provenance.trace(outgoing.values().flat_map(json::each_string));
+    let sources = view.policy.provenance.trace(values.flat_map(json::each_string));
     let sources = sources.map_err(|error| could_not_check(context, Check::Provenance, &error))?;
     findings.sources = sources.iter().map(|source| source.server.clone()).collect();
     let Some(private) = sources.iter().find(|source| source.is_private) else { return Ok(()) };

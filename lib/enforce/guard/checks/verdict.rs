@@ -45,6 +45,9 @@ impl Checked {
 #[derive(Default, Serialize)]
 pub struct Findings {
     pub(super) call: u64,
+    /// For a further round of a call, the number of its first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) continues: Option<u64>,
     pub(super) method: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) name: Option<String>,

@@ -22,6 +22,7 @@ use crate::policy::config::Transport;
 
 const CONNECTION_REFUSED: &str =
     "During this call a network connection was refused by the user's policy.";
+pub const NOT_GIVEN: &str = "asked for something that a confined server is not given";
 const STATE_LOST: &str =
     "The server was restarted before this call, so any state that it kept in memory was lost.";
 /// The proxy's report comes by another pipe than the reply, and may be a little behind it.
@@ -31,18 +32,20 @@ const MISSES: u8 = 3;
 
 /// A call that is with the server.
 pub struct Sent {
-    call: Call,
-    view: Arc<View>,
+    pub call: Call,
+    pub view: Arc<View>,
     /// How many connections had been refused before it.
     refused_connections: u64,
     at: Instant,
 }
 
-/// A call that certainly did not run, and has not been answered.
+/// A call that has not been answered, and is safe to send again.
 pub enum Returned {
     SessionExpired(Call),
     /// The server ended before it had read the call.
     Unread(Call),
+    /// A modern server wants it repeated, with the input that this result asks for.
+    NeedsInput(Sent, String),
 }
 
 /// The `mcp.result` line of the log.
@@ -69,6 +72,13 @@ impl Sent {
             server.count_as_of_use();
         }
         let delivered = match &reply {
+            Ok(result)
+                if needs_input(result)
+                    && self.view.server.as_ref().is_some_and(|it| it.is_modern()) =>
+            {
+                self.log(context, "input-required", result.len(), &[]);
+                return Some(Returned::NeedsInput(self, (*result).to_owned()));
+            }
             Ok(result) => self.deliver_result(context, result),
             Err(failure @ Failure::Error(error)) => match failure.code().filter(|_| is_remote) {
                 Some(code::SESSION_EXPIRED) if self.call.expiries == 0 => {
@@ -105,8 +115,8 @@ impl Sent {
         {
             context
                 .reporter
-                .warn("it asked for sampling, roots, input or a task, which a guard never gives");
-            return self.fail(context, "asked for something that a confined server is not given");
+                .warn("it answered with a task or the like, which a guard never passes on");
+            return self.fail(context, NOT_GIVEN);
         }
         let mut answer = shape::result(&fields, &cleaner, request.client.revision)?;
         if request.method == "resources/list" {
@@ -152,7 +162,7 @@ impl Sent {
     }
 
     /// Answers in our own words. `reason` follows the server's name.
-    fn fail(&self, context: &Context, reason: &str) -> Result<()> {
+    pub fn fail(&self, context: &Context, reason: &str) -> Result<()> {
         let request = &self.call.request;
         self.log(context, "failed", 0, &[]);
         let mut words = format!("Server \"{}\" {reason}.", self.view.spec().name());
@@ -201,6 +211,13 @@ impl Sent {
         let (call, ms) = (self.call.request.ticket, self.at.elapsed().as_millis());
         context.reporter.log_event("mcp.result", &Delivered { call, outcome, bytes, ms, redacted });
     }
+}
+
+fn needs_input(result: &str) -> bool {
+    // The search spares nearly every result a second parse.
+    memchr::memmem::find(result.as_bytes(), b"input_required").is_some()
+        && Object::parse(result)
+            .is_ok_and(|it| it.string("resultType").as_deref() == Some("input_required"))
 }
 
 /// Cleans a server's JSON, and shares what other guards must know before the model has seen it.

@@ -6,4 +6,4 @@ mod delivery;
 mod schema_fit;
 mod shape;
 
-pub use delivery::{Returned, Sent, clean};
+pub use delivery::{NOT_GIVEN, Returned, Sent, clean};

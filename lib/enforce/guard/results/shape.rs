@@ -8,6 +8,7 @@ use super::clean::Cleaner;
 use super::{blocks, schema_fit};
 use crate::base::input_limits::MESSAGE_PARTS;
 use crate::base::json::{self, Json, Object, ObjectWriter};
+use crate::mcp::manifest::is_app_page;
 use crate::mcp::protocol::{Answer, Request, Revision, code, meta};
 
 /// Fields of the envelope, which the guard writes anew for its own client.
@@ -35,10 +36,18 @@ pub fn result<'a>(
                 continue;
             }
             "structuredContent" if !revision.is_modern() && !value.starts_with('{') => continue,
+            "resources" if value.starts_with('[') => {
+                let is_page = |item: &&str| {
+                    Object::parse(item)
+                        .is_ok_and(|it| it.string("uri").is_some_and(|uri| is_app_page(&uri)))
+                };
+                let listed = fields.list(key).into_iter().flatten().filter(|item| !is_page(item));
+                json::join(listed.map(blocks::resource).collect::<Result<Vec<_>>>()?).into()
+            }
             _ if !cleaner.blocks_need_a_look => value.into(),
             "content" => each(&|block| blocks::block(block, revision))?,
             "messages" => each(&|message| blocks::message(message, revision))?,
-            "contents" | "resources" => each(&blocks::resource)?,
+            "contents" => each(&blocks::resource)?,
             _ => value.into(),
         };
         answer.fields.push((key.to_owned().into(), value));

@@ -2,6 +2,7 @@
 //!
 //! Sessions, reviews and the gate all come through here, so they all see the same manifest.
 
+mod capabilities;
 mod connection;
 mod launch;
 mod listing;

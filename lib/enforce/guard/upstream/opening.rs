@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow, bail};
 
-use super::server::{Server, TransportError, with_envelope};
+use super::capabilities::Capabilities;
+use super::server::{Server, TransportError};
 use crate::base::json::{self, Object, ObjectWriter};
 use crate::base::text::excerpt;
 use crate::mcp::protocol::{Failure, Features, IDENTITY, Revision, Topic, code, next_id};
@@ -46,9 +47,15 @@ pub fn greet(
     let (sender, replies) = mpsc::channel();
     let send = |opener: Opener| {
         let sender = sender.clone();
-        server.peer.send(next_id(), opener.method(), &opener.params(), None, move |reply| {
-            drop(sender.send((opener, reply.map(str::to_owned))));
-        });
+        server.peer.send(
+            next_id(),
+            opener.method(),
+            &opener.params(&server.capabilities),
+            None,
+            move |reply| {
+                drop(sender.send((opener, reply.map(str::to_owned))));
+            },
+        );
     };
     let (first, second) = match last_spoken {
         Some(revision) if !revision.is_modern() => (Opener::Initialize, Opener::Discover),
@@ -134,12 +141,12 @@ impl Opener {
         }
     }
 
-    fn params(self) -> String {
+    fn params(self, capabilities: &Capabilities) -> String {
         match self {
-            Self::Discover => with_envelope(ObjectWriter::new(), ObjectWriter::new(), true),
+            Self::Discover => capabilities.params(ObjectWriter::new(), ObjectWriter::new(), true),
             Self::Initialize => ObjectWriter::new()
                 .string("protocolVersion", Revision::NEWEST_LEGACY.name())
-                .json("capabilities", "{}")
+                .json("capabilities", &capabilities.declared)
                 .json("clientInfo", IDENTITY)
                 .finish(),
         }

@@ -11,14 +11,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, anyhow};
 use serde_json::json;
 
+use super::capabilities::Capabilities;
 use super::launch::ServerCommand;
 use super::tail::Tail;
 use crate::base::json::{Object, ObjectWriter};
 use crate::base::{files, text};
 use crate::enforce::guard::reporter::Reporter;
-use crate::mcp::protocol::{
-    Failure, IDENTITY, Peer, Revision, Topic, Unasked, code, error_object, meta, next_id,
-};
+use crate::mcp::protocol::{Failure, Peer, Revision, Topic, Unasked, code, error_object, next_id};
 use crate::os::Locked;
 use crate::os::process::{Watched, describe_exit};
 use crate::policy::config::Transport;
@@ -50,6 +49,10 @@ impl std::error::Error for TransportError {}
 /// Hears of what a server does unasked.
 pub trait Observer: Send + Sync {
     fn notice(&self, _server: &Server, _method: &str, _params: Option<&str>) {}
+    /// Takes over a legacy server's `elicitation/create`. False if it is to be refused.
+    fn elicit(&self, _server: &Server, _id: &str, _params: &str) -> bool {
+        false
+    }
     /// Called before the waiting requests fail.
     fn ended(&self, _server: &Server, _ending: &Ending) {}
 }
@@ -85,6 +88,7 @@ impl Ending {
 pub struct Server {
     pub id: u64,
     pub peer: Arc<Peer>,
+    pub capabilities: Capabilities,
     observer: Arc<dyn Observer>,
     started_at: Instant,
     has_answered_a_call: AtomicBool,
@@ -125,6 +129,7 @@ impl Server {
         let server = Arc::new(Self {
             id: next_id(),
             peer: Peer::new(stdin)?,
+            capabilities: Capabilities::of(spec),
             observer,
             started_at: Instant::now(),
             has_answered_a_call: AtomicBool::new(false),
@@ -173,9 +178,24 @@ impl Server {
     fn hear(&self, unasked: Unasked) {
         match unasked {
             Unasked::Request { id, method: "ping", .. } => self.peer.respond(id, Ok("{}")),
+            Unasked::Request { id, method: "roots/list", .. }
+                if self.capabilities.roots.is_some() =>
+            {
+                self.peer.respond(id, Ok(self.capabilities.roots.as_deref().unwrap_or_default()))
+            }
+            Unasked::Request { id, method: "elicitation/create", params }
+                if self.capabilities.elicitation
+                    && self.observer.elicit(self, id, params.unwrap_or("{}")) => {}
             Unasked::Request { id, method, .. } => {
+                let grant = match method {
+                    "roots/list" => "; `roots = true` in its entry grants that",
+                    "elicitation/create" => {
+                        "; with `elicitation = true` it may ask one question at a time, during a call"
+                    }
+                    _ => "",
+                };
                 let method = text::excerpt(&self.reporter.secrets.hide(method));
-                self.reporter.warn(format_args!("refused its request for `{method}`"));
+                self.reporter.warn(format_args!("refused its request for `{method}`{grant}"));
                 self.peer
                     .respond(id, Err(&error_object(code::METHOD_NOT_FOUND, "Method not found")));
             }
@@ -362,25 +382,8 @@ impl Server {
 
     /// Finishes a request's params with the `_meta` that this server's era needs.
     pub fn params(&self, fields: ObjectWriter, envelope: ObjectWriter) -> String {
-        with_envelope(fields, envelope, self.is_modern())
+        self.capabilities.params(fields, envelope, self.is_modern())
     }
-}
-
-pub(super) fn with_envelope(
-    mut fields: ObjectWriter,
-    mut envelope: ObjectWriter,
-    is_modern: bool,
-) -> String {
-    if is_modern {
-        envelope
-            .string(meta::VERSION, Revision::MODERN.name())
-            .json(meta::CLIENT_CAPABILITIES, "{}")
-            .json(meta::CLIENT_INFO, IDENTITY);
-    }
-    if !envelope.is_empty() {
-        fields.json("_meta", &envelope.finish());
-    }
-    fields.finish()
 }
 
 fn brief_of(status: ExitStatus, seen: &Seen) -> String {

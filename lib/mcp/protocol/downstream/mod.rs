@@ -3,13 +3,15 @@
 //! It tracks the client's ids, progress tokens and subscriptions, and lets each request be answered
 //! only once. Both the guard and the driver use it.
 
+mod asking;
 mod reading;
 mod writing;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::notices::Interest;
@@ -44,13 +46,25 @@ struct ClientState {
     /// Whether `drain` is waiting. Until then no wake-up is sent, which saves each call a system
     /// call.
     is_draining: bool,
+    /// Oldest first.
+    parked: Vec<asking::Parked>,
 }
 
+impl ClientState {
+    fn owes_an_answer(&self) -> bool {
+        self.open.len() > self.parked.iter().filter(|parked| parked.answer.is_none()).count()
+    }
+}
+
+/// The member of a response, `result` or `error`, and the pieces of its JSON.
+type Response<'a> = (&'static str, Vec<Cow<'a, str>>);
 type Asker = Box<dyn FnOnce(Outcome) + Send>;
 
 struct Open {
-    /// The client's id. `None` for a request that we made on its behalf, whose answer nobody reads.
+    /// The client's id. A parked request has none, nor has one that we made up on the client's behalf.
     id: Option<String>,
+    /// The params of a modern request that the client can be asked to repeat.
+    params: Option<Arc<str>>,
     client: ClientTerms,
     progress_token: Option<String>,
     cacheable: bool,
@@ -79,10 +93,10 @@ impl Downstream {
             let (state, _) = self
                 .all_answered
                 .wait_timeout_while(self.state.locked(), Duration::from_millis(100), |state| {
-                    !state.open.is_empty()
+                    state.owes_an_answer()
                 })
                 .unwrap_or_else(PoisonError::into_inner);
-            if state.open.is_empty() {
+            if !state.owes_an_answer() {
                 return;
             }
             drop(state);
@@ -93,20 +107,22 @@ impl Downstream {
     }
 
     /// Ends a request: its id is free again, and nothing else can answer it.
-    fn close(&self, ticket: u64, then: impl FnOnce(&str, &Open)) {
+    fn close<'a>(&self, ticket: u64, response: impl FnOnce(&Open) -> Option<Response<'a>>) {
         let mut state = self.state.locked();
         let Some(open) = state.open.get_mut(&ticket) else { return };
-        let taken =
-            Open { id: open.id.take(), progress_token: open.progress_token.take(), ..*open };
+        let taken = Open { id: open.id.take(), params: None, progress_token: None, ..*open };
+        let response = response(&taken);
         if let Some(id) = &taken.id {
             state.tickets.remove(id);
             // It counts as open until its reply is written, or `drain` could end too soon.
             drop(state);
-            then(id, &taken);
+            response.inspect(|(member, parts)| self.send_response(id, member, parts));
             state = self.state.locked();
+        } else if let Some(parked) = state.parked.iter_mut().find(|it| it.ticket == ticket) {
+            parked.answer = response.map(|(member, parts)| (member, parts.concat()));
         }
         state.open.remove(&ticket);
-        if state.is_draining && state.open.is_empty() {
+        if state.is_draining {
             self.all_answered.notify_all();
         }
     }
@@ -115,5 +131,12 @@ impl Downstream {
     /// input.
     fn send(&self, line: &str) {
         let _ = self.output.send(line);
+    }
+
+    fn send_response(&self, id: &str, member: &str, value: &[Cow<str>]) {
+        let head = ["{\"jsonrpc\":\"2.0\",\"id\":", id, ",\"", member, "\":"];
+        let parts: Vec<&str> =
+            head.into_iter().chain(value.iter().map(AsRef::as_ref)).chain(["}"]).collect();
+        let _ = self.output.send_parts(&parts);
     }
 }

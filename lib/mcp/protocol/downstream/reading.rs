@@ -1,6 +1,7 @@
 //! What a client sends.
 
 use std::io;
+use std::sync::Arc;
 
 use super::{Downstream, Incoming, Open};
 use crate::base::input_limits::CALLS_IN_FLIGHT;
@@ -91,6 +92,13 @@ impl Downstream {
             let message = format!("more than the limit of {CALLS_IN_FLIGHT} calls are in flight");
             return Err(error_object(code::REFUSED, &message));
         }
+        if modern.is_some() && fields.get("requestState").is_some() {
+            drop(state);
+            if self.resume(id, &fields, envelope.get("progressToken")) {
+                return Ok(());
+            }
+            state = self.state.locked();
+        }
         let uri = fields.string("uri").unwrap_or_default();
         match (method, modern) {
             ("server/discover" | "subscriptions/listen", None) => {
@@ -136,11 +144,20 @@ impl Downstream {
         let cacheable =
             method.ends_with("/list") || matches!(method, "resources/read" | "server/discover");
         state.tickets.insert(id.to_owned(), ticket);
-        state
-            .open
-            .insert(ticket, Open { id: Some(id.to_owned()), client, progress_token, cacheable });
+        let (method, params) = (method.to_owned(), Arc::<str>::from(params));
+        let can_repeat = modern.is_some_and(|client| client.can_elicit)
+            && matches!(&*method, "tools/call" | "prompts/get" | "resources/read");
+        state.open.insert(
+            ticket,
+            Open {
+                id: Some(id.to_owned()),
+                params: can_repeat.then(|| params.clone()),
+                client,
+                progress_token,
+                cacheable,
+            },
+        );
         drop(state);
-        let (method, params) = (method.to_owned(), params.to_owned());
         handle(Incoming::Request(Request { ticket, method, params, client, wants_progress }));
         Ok(())
     }
@@ -169,7 +186,7 @@ impl Downstream {
             }
         } else if let Some(&ticket) = state.tickets.get(id) {
             drop(state);
-            self.close(ticket, |_, _| {});
+            self.close(ticket, |_| None);
             handle(Incoming::Cancelled(ticket));
         }
     }
@@ -178,11 +195,11 @@ impl Downstream {
     /// apply to it.
     fn make_up(&self, method: &str, uri: &str, client: ClientTerms, handle: Handler) {
         let ticket = next_id();
-        self.state
-            .locked()
-            .open
-            .insert(ticket, Open { id: None, client, progress_token: None, cacheable: false });
-        let params = ObjectWriter::new().string("uri", uri).finish();
+        self.state.locked().open.insert(
+            ticket,
+            Open { id: None, params: None, client, progress_token: None, cacheable: false },
+        );
+        let params = ObjectWriter::new().string("uri", uri).finish().into();
         handle(Incoming::Request(Request {
             ticket,
             method: method.into(),

@@ -5,24 +5,23 @@ use crate::base::json::{Object, ObjectWriter, quote};
 use crate::mcp::protocol::notices::Interest;
 use crate::mcp::protocol::request::supported_versions;
 use crate::mcp::protocol::{
-    Answer, Features, IDENTITY, Level, Outcome, Request, Topic, code, error_object, meta, next_id,
-    notification, request,
+    Answer, Features, IDENTITY, Level, Outcome, Request, Topic, code, error_object, meta,
+    notification,
 };
 use crate::os::Locked;
 
 impl Downstream {
     pub fn answer(&self, ticket: u64, answer: Answer) {
-        self.close(ticket, |id, open| {
-            let result = answer.into_parts(open.client.revision, open.cacheable);
-            self.send_response(id, "result", result.iter().map(AsRef::as_ref));
+        self.close(ticket, |open| {
+            Some(("result", answer.into_parts(open.client.revision, open.cacheable)))
         });
     }
 
     /// Passes on a response that is already formatted for the client's revision.
     pub fn relay(&self, ticket: u64, outcome: Outcome) {
-        self.close(ticket, |id, _| match outcome {
-            Ok(result) => self.send_response(id, "result", [result]),
-            Err(error) => self.send_response(id, "error", [error]),
+        self.close(ticket, |_| match outcome {
+            Ok(result) => Some(("result", vec![result.into()])),
+            Err(error) => Some(("error", vec![error.into()])),
         });
     }
 
@@ -65,39 +64,6 @@ impl Downstream {
                 .into_iter()
                 .filter_map(|(topic, is_declared)| is_declared.then_some(topic));
             self.state.locked().legacy_interest.topics = topics.collect();
-        }
-    }
-
-    fn send_response<'a>(
-        &self,
-        id: &'a str,
-        member: &'a str,
-        value: impl IntoIterator<Item = &'a str>,
-    ) {
-        let head = ["{\"jsonrpc\":\"2.0\",\"id\":", id, ",\"", member, "\":"];
-        let parts: Vec<&str> = head.into_iter().chain(value).chain(["}"]).collect();
-        let _ = self.output.send_parts(&parts);
-    }
-
-    /// Sends a legacy client a request, and gives the id by which it can be withdrawn.
-    pub fn ask(
-        &self,
-        method: &str,
-        params: &str,
-        answered: impl FnOnce(Outcome) + Send + 'static,
-    ) -> u64 {
-        let id = next_id();
-        self.state.locked().asked.insert(id, Box::new(answered));
-        self.send(&request(&id.to_string(), method, Some(params)));
-        id
-    }
-
-    pub fn withdraw(&self, id: u64) {
-        if self.state.locked().asked.remove(&id).is_some() {
-            self.send(&notification(
-                "notifications/cancelled",
-                Some(&format!("{{\"requestId\":{id}}}")),
-            ));
         }
     }
 

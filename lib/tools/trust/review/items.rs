@@ -58,6 +58,12 @@ impl ItemLine {
         let is_tool = kind == Kind::Tool;
         let mut notes = notes_on(item);
         notes.extend(manifest::why_unusable(kind, item).map(|why| format!("withheld: {why}")));
+        if let Some(meta) = item.get("_meta")
+            && (meta.get("ui/resourceUri").is_some()
+                || meta.get("ui").is_some_and(|it| it.get("resourceUri").is_some()))
+        {
+            notes.push("has an app page (ui://), which is not listed or served".to_owned());
+        }
         if effect == Some(Effect::Read) && tools::claimed_effect(item) == Effect::Write {
             notes.push("is on as read, so no call is confirmed, yet it claims to write".to_owned());
         }
