@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 use url::Url;
 
+use super::credential::{Credential, Position};
 use super::names::{is_http_token, is_variable_name};
-use super::{
-    Credential, Entry, Network, OnUnlisted, Position, PrivateNetwork, Runtime, Source, Transport,
-};
+use super::{Entry, Network, OnUnlisted, PrivateNetwork, Runtime, Source, Transport};
 use crate::base::net::Host;
 use crate::base::secrets::{looks_like_key, with_option_names};
 use crate::base::text::excerpt;
