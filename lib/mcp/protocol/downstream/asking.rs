@@ -4,9 +4,8 @@
 //! its own, which it then repeats. That request is parked meanwhile, so to the rest of the program
 //! it simply stays open, and is never handled twice.
 
-use std::sync::Arc;
-
-use super::{Asker, Downstream, Open};
+use super::parked::{Asker, Parked};
+use super::{Downstream, Open};
 use crate::base::digest;
 use crate::base::json::{Json, Object, ObjectWriter, quote};
 use crate::mcp::protocol::{Answer, Outcome, next_id, notification, request};
@@ -14,18 +13,6 @@ use crate::os::Locked;
 
 /// At most this many answers are kept for a client that has not yet repeated its request.
 const KEPT_ANSWERS: usize = 16;
-
-/// A modern request that the client has been told to repeat.
-pub(super) struct Parked {
-    /// The random `requestState` that the client must bring back. It is good once.
-    state: String,
-    pub ticket: u64,
-    params: Arc<str>,
-    /// The question's id, its key among the `inputRequests`, and who waits for the answer.
-    question: Option<(u64, &'static str, Asker)>,
-    /// The member and JSON of the request's answer, if that came first.
-    pub answer: Option<(&'static str, String)>,
-}
 
 impl Downstream {
     /// Sends a legacy client a request, and gives the id by which it can be withdrawn.

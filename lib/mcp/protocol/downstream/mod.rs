@@ -4,6 +4,7 @@
 //! only once. Both the guard and the driver use it.
 
 mod asking;
+mod parked;
 mod reading;
 mod writing;
 
@@ -16,8 +17,9 @@ use std::time::{Duration, Instant};
 
 use super::notices::Interest;
 use super::request::ClientTerms;
-use super::{LineWriter, Outcome, Request};
+use super::{LineWriter, Request};
 use crate::os::{self, Locked};
+use parked::{Asker, Parked};
 
 pub enum Incoming {
     Request(Request),
@@ -47,7 +49,7 @@ struct ClientState {
     /// call.
     is_draining: bool,
     /// Oldest first.
-    parked: Vec<asking::Parked>,
+    parked: Vec<Parked>,
 }
 
 impl ClientState {
@@ -58,7 +60,6 @@ impl ClientState {
 
 /// The member of a response, `result` or `error`, and the pieces of its JSON.
 type Response<'a> = (&'static str, Vec<Cow<'a, str>>);
-type Asker = Box<dyn FnOnce(Outcome) + Send>;
 
 struct Open {
     /// The client's id. A parked request has none, nor has one that we made up on the client's behalf.
