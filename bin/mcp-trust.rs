@@ -96,6 +96,9 @@ enum Command {
         /// Offer the hosts that the server was lately refused
         #[arg(long)]
         from_log: bool,
+        /// Also bind this key of the server to the hosts, as NAME or NAME=POSITION
+        #[arg(long, value_name = "KEY", requires = "hosts", conflicts_with = "from_log")]
+        key: Vec<String>,
         /// A folder, as PATH or PATH:write; a relative one starts at the workspace
         #[arg(long, value_name = "FOLDER", conflicts_with_all = ["hosts", "from_log"])]
         mount: Vec<String>,
@@ -151,8 +154,8 @@ fn main() -> ExitCode {
         Command::Allow { name, mount, yes, .. } if !mount.is_empty() => {
             trust.allow_mounts(&name, &mount, yes)
         }
-        Command::Allow { name, hosts, from_log, yes, .. } => {
-            trust.allow(&name, &hosts, from_log, yes)
+        Command::Allow { name, hosts, key, from_log, yes, .. } => {
+            trust.allow(&name, &hosts, &key, from_log, yes)
         }
         Command::List => trust.list(),
         Command::Doctor => trust.doctor(),

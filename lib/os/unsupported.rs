@@ -31,6 +31,7 @@ mod stubs {
     pub fn exit_of(_: u32) -> io::Result<OwnedFd> { refuse() }
     pub fn hand_over(_: &mut Command, _: &[OwnedFd]) -> io::Result<()> { refuse() }
     pub fn nameless_file_in(_: &Path) -> io::Result<File> { refuse() }
+    pub fn receive_descriptors(_: &UnixStream) -> io::Result<Vec<OwnedFd>> { refuse() }
     pub fn send_descriptors(_: &UnixStream, _: &[BorrowedFd]) -> io::Result<()> { refuse() }
     pub fn watch_folders(_: &[&Path]) -> io::Result<File> { refuse() }
     pub fn is_anonymous_pipe(_: BorrowedFd) -> bool { false }

@@ -5,11 +5,15 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::hosts::HostGrant;
 use crate::base::cli::output;
 use crate::os::{self, Locked};
 
@@ -45,7 +49,7 @@ pub enum Event {
     /// The proxy accepts connections.
     #[serde(rename = "ready")]
     Ready { listen: String },
-    /// One attempt to reach a host.
+    /// One attempt to reach a host. A DNS look-up has port 0.
     #[serde(rename = "mcp.egress")]
     Egress {
         server: String,
@@ -66,6 +70,13 @@ pub enum Event {
         allowed: bool,
         reason: String,
     },
+    /// A connection waits until the guard has read every earlier event, and has asked the person
+    /// about `question` if there is one. Only a guard is sent this.
+    #[serde(rename = "egress.paused")]
+    Paused { id: u64, question: Option<HostGrant> },
+    /// The answer to a guard's new rules. If they are not `applied`, they need a new sandbox.
+    #[serde(rename = "egress.updated")]
+    Updated { applied: bool },
     /// A remote server has forgotten the session.
     #[serde(rename = "session.expired")]
     SessionExpired { server: String },
@@ -93,6 +104,9 @@ impl Event {
             }
             Self::Failed { server, reason } => format!("{server}: {reason}"),
             Self::Notice { server, text } => format!("{server}: {text}"),
+            Self::Egress { server, host, port: 0, allowed: false, reason, .. } if host != "-" => {
+                format!("{server}: refused to look up {host}: {reason}")
+            }
             // The proxy could not read which host was meant.
             Self::Egress { server, port: 0, allowed: false, reason, .. } => {
                 format!("{server}: refused a request: {reason}")
@@ -120,6 +134,13 @@ impl Events {
         let file = os::fd::adopt(descriptor)
             .with_context(|| format!("--events-fd {descriptor} is not an open descriptor"))?;
         Ok(Self(Some(Arc::new(Mutex::new(file.into())))))
+    }
+
+    /// The descriptor as a socket, if a guard is at its other end. A guard writes to it first.
+    pub fn guard(&self) -> Option<UnixStream> {
+        let socket = UnixStream::from(OwnedFd::from(self.0.as_ref()?.locked().try_clone().ok()?));
+        let has_spoken = os::fd::wait_readable(socket.as_fd(), Some(Duration::ZERO));
+        (has_spoken && socket.local_addr().is_ok()).then_some(socket)
     }
 
     pub fn send(&self, event: &Event) {

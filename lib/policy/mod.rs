@@ -3,6 +3,7 @@
 pub mod config;
 pub mod events;
 pub mod flags;
+pub mod hosts;
 pub mod lock;
 pub mod mounts;
 pub mod spec;

@@ -30,6 +30,9 @@ pub struct Spec {
     /// results.
     pub credentials: Vec<Credential>,
     pub bindings: Vec<Binding>,
+    /// Those of `bindings` that the person has allowed for one session. They are in no config.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub session_bindings: Vec<Binding>,
     /// The local code and the `confirm` program of the config, which no server may change.
     pub host_code: Vec<PathBuf>,
     /// What the lock holds for this server.
@@ -132,6 +135,7 @@ impl Catalog {
             policy: policy.clone(),
             credentials: credentials.clone(),
             bindings: bindings.clone(),
+            session_bindings: Vec::new(),
             verdicts: Vec::new(),
             agreed: false,
         })

@@ -44,7 +44,7 @@ pub struct Description {
 }
 
 pub fn describe(job: &Job) -> Result<Description> {
-    let ca_bundle = (!job.spec.entry.network.is_none()).then_some("");
+    let ca_bundle = job.spec.entry.may_use_network().then_some("");
     let (description, _) = job.with_first_runtime(|runtime, plan| {
         // Only a real start shows whether this runtime would be passed over for the next.
         let name = runtime.kind().name;

@@ -23,7 +23,7 @@ _mcp__egress() {
 
     case "${cmd}" in
         mcp__egress)
-            opts="-h -V --listen --socket --help --version"
+            opts="-h -V --listen --socket --socket-fd --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -34,6 +34,10 @@ _mcp__egress() {
                     return 0
                     ;;
                 --socket)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --socket-fd)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

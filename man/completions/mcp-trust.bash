@@ -139,7 +139,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -179,6 +179,10 @@ _mcp__trust() {
                     ;;
                 --network)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --on-unlisted)
+                    COMPREPLY=($(compgen -W "ask refuse" -- "${cur}"))
                     return 0
                     ;;
                 --env)
@@ -293,12 +297,16 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__allow)
-            opts="-y -h --from-log --mount --yes --config --workspace --format --help"
+            opts="-y -h --from-log --key --mount --yes --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --mount)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -54,6 +54,8 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l base-image -
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST or HOST:PORT that the server may reach, or `public` for any public host' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-unlisted -d 'When it needs a host or a folder that is not listed: refuse, or ask' -r -f -a "ask\t''
+refuse\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l header -d 'A plain header for a remote server, never a key' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l runtime -d 'What confines the server [default: the config\'s]' -r -f -a "auto\t''
@@ -189,6 +191,7 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s y -l yes -d 'Turn tools on without asking; turning them off never asks'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l key -d 'Also bind this key of the server to the hosts, as NAME or NAME=POSITION' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l mount -d 'A folder, as PATH or PATH:write; a relative one starts at the workspace' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F

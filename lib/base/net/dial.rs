@@ -102,6 +102,16 @@ impl Dialer {
     }
 }
 
+/// False for this machine and for an address that is not public. A name is not looked up.
+pub fn may_be_public(host: &Host) -> bool {
+    match host {
+        Host::Name(_) => !host.is_this_machine(),
+        Host::Address(address) => {
+            permitted(host, vec![(*address, 0).into()], Consent::Unlisted).is_ok()
+        }
+    }
+}
+
 fn look_up(host: &Host, port: u16) -> Result<Vec<SocketAddr>> {
     Ok(match host {
         Host::Address(address) => vec![(*address, port).into()],

@@ -10,8 +10,8 @@ pub mod tls;
 mod upstream;
 
 pub use address::Consent;
-pub use dial::{DialError, Dialer};
+pub use dial::{DialError, Dialer, may_be_public};
 pub use host::{Host, HostRule};
 pub use reach::{Reach, shown};
-pub use roots::ca_bundle;
+pub use roots::{ca_bundle, has_own_roots};
 pub use upstream::Proxy;

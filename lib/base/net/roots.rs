@@ -24,6 +24,15 @@ const SYSTEM_BUNDLES: [&str; 5] = [
 const FILE_VARIABLES: [&str; 4] =
     ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
+/// Whether a variable names roots other than the system's.
+pub fn has_own_roots() -> bool {
+    let is_system = |path: &Path| {
+        SYSTEM_BUNDLES.iter().map(Path::new).any(|it| it == path || it.parent() == Some(path))
+    };
+    let mut named = FILE_VARIABLES.iter().chain(&["SSL_CERT_DIR"]).filter_map(env::var_os);
+    named.any(|path| !path.is_empty() && !is_system(Path::new(&path)))
+}
+
 /// Collects every trusted certificate once, as PEM. All else is dropped, since a file may also hold
 /// a private key.
 pub fn ca_bundle() -> Result<String> {

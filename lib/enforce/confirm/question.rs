@@ -8,7 +8,9 @@ use super::answer::Prompt;
 use super::arguments;
 use crate::base::json::Json;
 use crate::base::text::{self, excerpt};
-use crate::policy::config::{Access, Effect, Entry};
+use crate::policy::config::{Access, Effect, Entry, Position};
+use crate::policy::hosts::{HostGrant, KeyGrant};
+use crate::policy::spec::Spec;
 
 /// As JSON, this is what the `confirm` program reads.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +39,8 @@ pub enum Subject {
     },
     /// A folder that the call names and the server is not granted. Its path is absolute.
     Folder { path: String, access: Access },
+    /// A host that the server tries to reach, or to send a key to.
+    Host(HostGrant),
 }
 
 /// The first release asked only about calls, and wrote no `kind`.
@@ -45,6 +49,20 @@ fn call_by_default<'de, D: Deserializer<'de>>(from: D) -> Result<Subject, D::Err
 }
 
 impl Question {
+    pub fn about_host(spec: &Spec, grant: HostGrant, actor: Option<String>) -> Self {
+        let keys = grant.keys.iter().filter_map(|key| spec.credential(&key.credential).ok());
+        Self {
+            server: spec.name().to_string(),
+            destination: grant.rule().to_string(),
+            tool: String::new(),
+            effect: None,
+            classes: keys.map(|key| format!("credential:{}", key.class())).collect(),
+            actor,
+            arguments: Json::Object(Default::default()),
+            subject: Subject::Host(grant),
+        }
+    }
+
     pub fn prompt(&self) -> Prompt {
         let label = match self.subject {
             Subject::Call { for_session: false } => "Allow this one call",
@@ -62,6 +80,10 @@ impl Question {
             (Subject::Folder { .. }, ..) => {
                 "Do you want this server to read and WRITE this folder?"
             }
+            (Subject::Host(grant), ..) if grant.keys.is_empty() => {
+                "Do you want this server to reach this host?"
+            }
+            (Subject::Host(_), ..) => "Do you want this server to send a KEY to this host?",
             (_, true, Some(Effect::Write)) => "Do you want this server to make this change?",
             (_, true, _) => "Do you want this server to run this call?",
             (_, false, _) => "Do you want this third party to see this?",
@@ -80,6 +102,18 @@ impl Question {
     }
 }
 
+fn describe_key(KeyGrant { credential, position }: &KeyGrant) -> String {
+    match position {
+        Position::Env(_) => {
+            format!(
+                "the KEY {credential}, which it holds and can send to any host that it may reach"
+            )
+        }
+        Position::Bearer => format!("the KEY {credential} in the Authorization header"),
+        _ => format!("the KEY {credential} at {}", excerpt(&position.to_string())),
+    }
+}
+
 /// Text that is not ours is shown whole, each line of it behind a bar. The facts come last, where
 /// long arguments cannot push them off the screen. The indent makes it a code block to Markdown.
 impl fmt::Display for Question {
@@ -92,6 +126,12 @@ impl fmt::Display for Question {
                 (lines, Some(sends))
             }
             Subject::Folder { path, .. } => (arguments::folded("", &text::one_line(path)), None),
+            Subject::Host(HostGrant { host, port, keys, .. }) => {
+                let keys: Vec<_> = keys.iter().map(describe_key).collect();
+                let keys = if keys.is_empty() { "no key".to_owned() } else { keys.join(", and ") };
+                let lines = arguments::folded("", &format!("{host} port {port}"));
+                (lines, Some(format!("anything that it can read, and {keys}")))
+            }
         };
         writeln!(f, "{}\n", self.heading())?;
         quoted.iter().try_for_each(|line| writeln!(f, "    | {line}"))?;
@@ -99,7 +139,11 @@ impl fmt::Display for Question {
         let facts = [
             ("Server", Some(excerpt(&self.server))),
             ("Destination", Some(text::one_line(&self.destination).into_owned())),
-            ("Tool", Some(format!("{}{effect}", text::one_line(&text::clip(&self.tool, 48))))),
+            (
+                "Tool",
+                (!self.tool.is_empty())
+                    .then(|| format!("{}{effect}", text::one_line(&text::clip(&self.tool, 48)))),
+            ),
             ("Sends", sends),
             ("For", self.actor.as_deref().map(excerpt)),
         ];

@@ -72,6 +72,13 @@ pub fn require(spec: &Spec) -> Result<()> {
     refusal(spec.name(), &missing(spec)?).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
 }
 
+/// Fails if the `confirm` program is a project's and the person has not agreed to it.
+pub fn require_confirm(spec: &Spec) -> Result<()> {
+    let mut missing = missing(spec)?;
+    missing.retain(|ask| ask.kind == Kind::Confirm && is_shared(&spec.places));
+    refusal(spec.name(), &missing).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
+}
+
 /// Checks consent for a command that starts a server without a guard, approved or not. The
 /// `confirm` program is exempt, since it is not run.
 ///

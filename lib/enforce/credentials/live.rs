@@ -13,16 +13,18 @@ use crate::policy::spec::Spec;
 pub struct LiveBindings {
     config: PathBuf,
     at_start: Vec<Binding>,
+    /// These hold without being in the config.
+    for_session: Vec<Binding>,
     last_read: Mutex<Option<(Stamp, Arc<[Binding]>)>>,
 }
 
 impl LiveBindings {
     pub fn of(spec: &Spec) -> Self {
-        Self::new(spec.places.config.clone(), spec.bindings.clone())
+        Self::new(spec.places.config.clone(), spec.bindings.clone(), spec.session_bindings.clone())
     }
 
-    pub fn new(config: PathBuf, at_start: Vec<Binding>) -> Self {
-        Self { config, at_start, last_read: Mutex::new(None) }
+    pub fn new(config: PathBuf, at_start: Vec<Binding>, for_session: Vec<Binding>) -> Self {
+        Self { config, at_start, for_session, last_read: Mutex::new(None) }
     }
 
     /// The bindings that existed at the start and still do; later ones are not approved. It costs
@@ -38,7 +40,8 @@ impl LiveBindings {
         if let Some((_, bindings)) = last_read.as_ref().filter(|(seen, _)| *seen == stamp) {
             return Ok(Arc::clone(bindings));
         }
-        let now = Config::load(&self.config).context(failure)?.bindings;
+        let mut now = Config::load(&self.config).context(failure)?.bindings;
+        now.extend_from_slice(&self.for_session);
         let pairs = self.at_start.iter().flat_map(|old| now.iter().map(move |new| (old, new)));
         let bindings: Arc<[_]> = pairs.filter_map(|(old, new)| common_part(old, new)).collect();
         *last_read = Some((stamp, Arc::clone(&bindings)));

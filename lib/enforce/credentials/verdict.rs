@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::net::Host;
 use crate::base::text::excerpt;
-use crate::policy::config::{Binding, CredentialUse, Name, Position, Transport};
+use crate::policy::config::{Binding, CredentialUse, Name, OnUnlisted, Position, Transport};
 use crate::policy::events::Event;
 use crate::policy::spec::Spec;
 
@@ -94,7 +94,9 @@ fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<E
     let hosts = spec.entry.hosts();
     let transport = spec.entry.transport();
 
-    if hosts.is_empty() {
+    // With `on_unlisted = "ask"`, a key may wait for a question to give it its first host.
+    let may_wait = spec.entry.on_unlisted == OnUnlisted::Ask;
+    if hosts.is_empty() && !may_wait {
         let allowed = transport == Transport::HostProcess;
         let reason = match allowed {
             true => "a host process is unconfined, so no binding can hold it".to_owned(),
@@ -129,7 +131,7 @@ fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<E
                 swaps.push(swap.event(server, verdict));
             }
         }
-        if !swaps.is_empty() {
+        if !swaps.is_empty() || may_wait {
             return swaps;
         }
     }

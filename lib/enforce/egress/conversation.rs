@@ -8,21 +8,17 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::gate::{Gate, Origin, Purpose};
+use super::connection_thread;
 use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_body};
+use super::proxy::{Origin, Proxy, Purpose};
 use super::reply::{Afterwards, Reply};
 use super::stream::{Reader, Stream};
-use super::{connection_thread, tunnel};
-use crate::base::net::Proxy;
+use crate::base::net;
 
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub fn serve(gate: &'static Gate, client: Reader) {
-    Conversation { gate, client, tunnel: None, origin: None, replying: None, requests: 0 }.run();
-}
-
 pub struct Conversation {
-    gate: &'static Gate,
+    proxy: &'static Proxy,
     client: Reader,
     /// The only target that requests may have, inside a tunnel.
     tunnel: Option<Target>,
@@ -33,17 +29,25 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn in_tunnel(gate: &'static Gate, client: Reader, origin: Origin) -> Self {
-        let tunnel = Some(origin.target.clone());
-        Self { gate, client, tunnel, origin: Some(origin), replying: None, requests: 0 }
+    /// `tunnel` is the target of the CONNECT that it runs in, and `origin` is set if that is dialled.
+    pub fn new(
+        proxy: &'static Proxy,
+        client: Reader,
+        tunnel: Option<Target>,
+        origin: Option<Origin>,
+    ) -> Self {
+        Self { proxy, client, tunnel, origin, replying: None, requests: 0 }
     }
 
-    pub fn run(mut self) {
+    /// Serves requests until the connection ends, or gives the connection back with a CONNECT.
+    pub fn run(mut self) -> Option<(Reader, Request)> {
         while let Some(request) = self.next_request() {
             let request = match request {
                 Ok(request) if request.method == "CONNECT" && self.tunnel.is_none() => {
-                    drop(self.origin);
-                    return tunnel::serve(self.gate, self.client, &request);
+                    return Some((self.client, request));
+                }
+                Ok(request) if request.method == "LOOKUP" && self.tunnel.is_none() => {
+                    return self.answer_look_up(&request.target);
                 }
                 Ok(request) => request,
                 Err(rejection) => return self.reject("-", None, &rejection),
@@ -67,11 +71,26 @@ impl Conversation {
         self.await_reply();
         drop(self.origin);
         self.client.close();
+        None
     }
 
-    /// Only once the last reply is complete, so that answers stay in order.
+    /// Tells `mcp-init`, which has had a DNS query, on which ports the name may be tried.
+    fn answer_look_up<T>(self, name: &str) -> Option<T> {
+        let target = Target { host: name.parse().ok()?, port: 0, is_secure: false };
+        match self.proxy.ports_for(&target.host) {
+            Ok(ports) => {
+                let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
+                let answer = format!("HTTP/1.1 200 OK\r\n\r\n{}", ports.join(" "));
+                let _ = self.client.stream.send(answer.as_bytes());
+                None
+            }
+            Err(rejection) => self.reject("DNS", Some(&target), &rejection),
+        }
+    }
+
+    /// Gives the next request once the last reply is complete, so that answers stay in order.
     fn next_request(&mut self) -> Option<Result<Request, Rejection>> {
-        // A connection that has shown what it is for may idle.
+        // After its first request or a CONNECT, a connection may idle for any time.
         if self.requests > 0 || self.tunnel.is_some() {
             self.client.fill_buf().ok()?;
         }
@@ -79,7 +98,7 @@ impl Conversation {
         self.await_reply().then_some(request)
     }
 
-    /// Whether the connection goes on as HTTP.
+    /// Waits for the reply in progress, and tells whether the connection goes on as HTTP.
     fn await_reply(&mut self) -> bool {
         match self.replying.take().map(|(_, thread)| thread.join()) {
             None => return true,
@@ -93,22 +112,24 @@ impl Conversation {
         true
     }
 
-    fn reject(self, method: &str, target: Option<&Target>, rejection: &Rejection) {
-        self.gate.report.rejected(method, target.or(self.tunnel.as_ref()), rejection);
+    fn reject<T>(self, method: &str, target: Option<&Target>, rejection: &Rejection) -> Option<T> {
+        self.proxy.report.rejected(method, target.or(self.tunnel.as_ref()), rejection);
         let _ = self.client.stream.send(&rejection.to_bytes());
         drop(self.origin);
         self.client.close();
+        None
     }
 
     /// Sends a request on, and tells whether another may follow.
     fn forward(&mut self, mut request: Request, to: &Destination) -> Result<bool, Rejection> {
-        let (gate, target) = (self.gate, &to.target);
+        let (proxy, target) = (self.proxy, &to.target);
         let host_header = to.host_header(&request)?;
         let framing = request.headers.framing().map_err(Rejection::malformed)?;
+        proxy.ask_if_needed(target, Some(&request));
         let (origin, is_reused) = self.origin_for(target)?;
 
-        let keys = gate.keys.as_ref();
-        let login = origin.proxy.and_then(Proxy::authorization);
+        let keys = proxy.keys.as_ref();
+        let login = origin.upstream.and_then(net::Proxy::authorization);
         let carries_secrets = login.is_some() || keys.is_some_and(|keys| keys.go_to(&target.host));
         if carries_secrets {
             keep_reply_searchable(&mut request)?;
@@ -124,9 +145,9 @@ impl Conversation {
         }
         request.target.clone_from(&to.path);
         if let Some(keys) = keys {
-            reply.swaps = keys.swap_in(&mut request, target, &gate.report)?;
+            reply.swaps = keys.swap_in(&mut request, target, &proxy.report)?;
         }
-        if origin.proxy.is_some() {
+        if origin.upstream.is_some() {
             // As a whole URL, the target `*` is one with no path (RFC 9112, section 3.2.4).
             let path = request.target.trim_start_matches('*');
             request.target = format!("http://{host_header}{path}");
@@ -138,11 +159,11 @@ impl Conversation {
             request.headers.set("Proxy-Authorization", login);
         }
 
-        gate.report_allowed(&request.method, target);
+        proxy.report_allowed(&request.method, target);
         let may_switch = reply.upgrade.is_some();
         let (client, stream) = (Arc::clone(&self.client.stream), Arc::clone(&origin.reader.stream));
         let thread = connection_thread()
-            .spawn(move || reply.relay(origin, &client, gate))
+            .spawn(move || reply.relay(origin, &client, proxy))
             .map_err(|error| Rejection::new(503, format!("no thread can be started: {error}")))?;
         self.replying = Some((Arc::clone(&stream), thread));
 
@@ -168,8 +189,8 @@ impl Conversation {
     ) -> io::Result<()> {
         to.send(&request.to_bytes())?;
         let body = Body::new(&mut self.client, framing);
-        match &self.gate.keys {
-            Some(keys) => copy_body(keys.watch(body, target, &self.gate.report), to, framing),
+        match &self.proxy.keys {
+            Some(keys) => copy_body(keys.watch(body, target, &self.proxy.report), to, framing),
             None => copy_body(body, to, framing),
         }
     }
@@ -180,16 +201,16 @@ impl Conversation {
             self.origin.take().filter(|kept| kept.target == *target && kept.reader.is_silent());
         let is_reused = kept.is_some() && self.requests > 0;
         let purpose = if target.is_secure { Purpose::Bytes } else { Purpose::PlainHttp };
-        let mut origin = kept.map_or_else(|| self.gate.dial(target, purpose), Ok)?;
+        let mut origin = kept.map_or_else(|| self.proxy.dial(target, purpose), Ok)?;
         if target.is_secure && !origin.reader.has_tls() {
-            self.gate.secure(&mut origin)?;
+            self.proxy.secure(&mut origin)?;
         }
         Ok((origin, is_reused))
     }
 }
 
-/// The reply to a request that the proxy adds a secret to must come whole and readable, so that the
-/// secret can be taken out of it.
+/// Changes a request so that its reply comes whole and readable. A secret that the proxy has added
+/// can then be taken out of the reply.
 fn keep_reply_searchable(request: &mut Request) -> Result<(), Rejection> {
     if request.method.eq_ignore_ascii_case("TRACE") {
         return Err(Rejection::new(403, "TRACE would return what the proxy adds to a request"));

@@ -26,8 +26,8 @@ pub enum Opening {
 }
 
 impl Opening {
-    /// Some hosts skip alerts before a hello and ignore a record's version. On a port that is
-    /// meant for TLS, any record therefore counts as TLS; elsewhere it may be another protocol.
+    /// Classifies the bytes. On port 443 any TLS record counts as TLS, since some hosts skip alerts
+    /// before a hello and ignore a record's version. Elsewhere that may be another protocol.
     pub fn of(bytes: &[u8], port: u16) -> Self {
         match bytes {
             [] | [HANDSHAKE_RECORD] => Self::Incomplete,
@@ -59,7 +59,7 @@ impl Opening {
         }
     }
 
-    /// A hello may be spread over any number of records.
+    /// Reads a TLS hello, which may be spread over any number of records.
     fn of_tls(bytes: &[u8]) -> Self {
         let (mut records, mut handshake) = (Fields(bytes), Vec::new());
         loop {
@@ -96,7 +96,7 @@ fn is_space(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
-/// With a version in any case, or with none, as in HTTP/0.9.
+/// Whether the line has an HTTP version in any case, or is a `GET /` of HTTP/0.9.
 fn is_request_line(line: &[u8]) -> bool {
     let mut words = line.split(is_space).filter(|word| !word.is_empty());
     let is_version =
@@ -105,7 +105,8 @@ fn is_request_line(line: &[u8]) -> bool {
     (is_get && words.clone().next().is_some_and(|path| path[0] == b'/')) || words.any(is_version)
 }
 
-/// `None` if the hello is damaged or has two names, of which the host might read the other.
+/// The hello's server name, if it has one. The outer `None` means that the hello is damaged or has
+/// two names, of which the host might read the other.
 fn server_name(mut hello: Fields) -> Option<Option<Host>> {
     // The version and the random, then the session id, cipher suites and compression methods.
     hello.take(2 + 32)?;

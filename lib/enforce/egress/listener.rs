@@ -14,9 +14,11 @@ use std::{io, iter};
 use anyhow::{Context, Result};
 use nix::sys::socket::{setsockopt, sockopt};
 
+use super::conversation::Conversation;
 use super::http::Rejection;
+use super::proxy::Proxy;
 use super::stream::Reader;
-use super::{Gate, connection_thread, conversation};
+use super::{connection_thread, tunnel};
 use crate::base::input_limits::PROXY_CONNECTIONS;
 use crate::base::worker_pool::{self, Job};
 use crate::os::socket;
@@ -37,24 +39,13 @@ impl Listener {
         let listener =
             TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
         socket::lengthen_queue(&listener)?;
-        // Its connections inherit this.
+        // Accepted connections inherit this option.
         setsockopt(&listener, sockopt::TcpNoDelay, &true)?;
         Ok(Self::Tcp(listener))
     }
 
-    /// Any user may connect, since a container's may differ: the folder decides who gets there.
     pub fn on_socket(path: &Path) -> Result<Self> {
-        let is_socket = path.symlink_metadata().is_ok_and(|status| status.file_type().is_socket());
-        let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
-        let listen = || -> io::Result<_> {
-            if is_socket && socket::connect_unix(path).is_err_and(is_refused) {
-                fs::remove_file(path)?;
-            }
-            let listener = socket::bind_unix(path)?;
-            fs::set_permissions(path, Permissions::from_mode(0o666))?;
-            Ok(Self::Unix(listener))
-        };
-        listen().with_context(|| format!("cannot listen on {}", path.display()))
+        bind_for_all_users(path).map(Self::Unix)
     }
 
     pub fn address(&self) -> Option<SocketAddr> {
@@ -65,18 +56,18 @@ impl Listener {
     }
 
     /// Returns at once, and serves until the process ends.
-    pub fn serve(self, gate: &'static Gate) -> Result<()> {
+    pub fn serve(self, proxy: &'static Proxy) -> Result<()> {
         socket::allow_descriptors(4 * PROXY_CONNECTIONS)?;
-        let connections = iter::repeat_with(move || self.admit(gate)).flatten();
+        let connections = iter::repeat_with(move || self.admit(proxy)).flatten();
         Ok(worker_pool::run_all(connections, SPARE_THREADS, connection_thread)?)
     }
 
     /// Accepts one connection, and turns it away if too many are open.
-    fn admit(&self, gate: &'static Gate) -> Option<Accepted> {
+    fn admit(&self, proxy: &'static Proxy) -> Option<Accepted> {
         // An error most likely means that descriptors have run out, until a connection ends.
         let client =
             self.accept().inspect_err(|_| thread::sleep(Duration::from_millis(20))).ok()?;
-        let accepted = Accepted { gate, client: Reader::new(client) };
+        let accepted = Accepted { proxy, client: Reader::new(client) };
         if OPEN.fetch_add(1, SeqCst) < PROXY_CONNECTIONS {
             return Some(accepted);
         }
@@ -92,14 +83,34 @@ impl Listener {
     }
 }
 
+/// Listens on a socket that is open to every user, since a container may run as another one. The
+/// permissions of its folder decide who can connect.
+pub fn bind_for_all_users(path: &Path) -> Result<UnixListener> {
+    let is_socket = path.symlink_metadata().is_ok_and(|status| status.file_type().is_socket());
+    let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+    let listen = || -> io::Result<_> {
+        if is_socket && socket::connect_unix(path).is_err_and(is_refused) {
+            fs::remove_file(path)?;
+        }
+        let listener = socket::bind_unix(path)?;
+        fs::set_permissions(path, Permissions::from_mode(0o666))?;
+        Ok(listener)
+    };
+    listen().with_context(|| format!("cannot listen on {}", path.display()))
+}
+
 struct Accepted {
-    gate: &'static Gate,
+    proxy: &'static Proxy,
     client: Reader,
 }
 
 impl Job for Accepted {
     fn run(self) {
-        conversation::serve(self.gate, self.client);
+        if let Some((client, connect)) =
+            Conversation::new(self.proxy, self.client, None, None).run()
+        {
+            tunnel::serve(self.proxy, client, &connect);
+        }
         OPEN.fetch_sub(1, SeqCst);
     }
 
@@ -111,7 +122,7 @@ impl Job for Accepted {
 impl Accepted {
     fn turn_away(self, reason: String) {
         let rejection = Rejection::new(503, reason);
-        self.gate.report.rejected("-", None, &rejection);
+        self.proxy.report.rejected("-", None, &rejection);
         let _ = self.client.stream.send(&rejection.to_bytes());
         OPEN.fetch_sub(1, SeqCst);
     }

@@ -1,29 +1,31 @@
-//! The proxy that is a contained server's only way out, and the start of it for one server.
+//! The proxy that is a contained server's only way out.
 //!
-//! `listener` accepts connections and `conversation` reads their requests. Each is put to `gate`,
-//! which alone decides and dials. A CONNECT goes on in `tunnel`, and any other reply in `reply`.
+//! In `mcp-egress`, `listener` accepts connections, `conversation` reads their requests and `tunnel`
+//! serves a CONNECT. They all ask `proxy`, which alone decides and dials.
+//! In `mcp-run`, `provision` gathers a server's keys and `handle` runs its `mcp-egress`.
 
 mod conversation;
-mod gate;
+mod handle;
 pub(crate) mod hello;
 pub(crate) mod http;
 mod listener;
 mod policy;
+mod provision;
+mod proxy;
 mod reply;
 mod report;
 mod seen;
 mod stand_in;
 mod stream;
-mod supply;
 mod tunnel;
 
-pub use gate::Gate;
 pub use listener::Listener;
-pub use policy::{NOT_LISTED, Policy};
+pub use policy::{NOT_LISTED, Order, Policy, Rules};
+pub use provision::{CA_VARIABLES, Provision};
+pub use proxy::Proxy;
 pub use seen::Seen;
-pub use supply::{CA_VARIABLES, Supply, supply, supply_without_credentials};
 
-/// A connection has up to two threads. With the usual stacks, a full proxy would claim 2 GiB.
+/// A thread with a small stack. With the usual size, a full proxy would reserve 2 GiB.
 fn connection_thread() -> std::thread::Builder {
     std::thread::Builder::new().stack_size(256 * crate::base::input_limits::KIB)
 }

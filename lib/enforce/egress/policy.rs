@@ -1,4 +1,4 @@
-//! What `mcp-egress` is told on its first line of input, and what it answers when it is ready.
+//! The lines that `mcp-egress` reads (a policy, then orders), and its first line of output.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::net::{Consent, Host, HostRule};
 use crate::base::places::Places;
 use crate::policy::config::{Binding, Credential, Name, Network, Position, PrivateNetwork};
+use crate::policy::spec::Spec;
 
 /// How the reason begins when the only thing against a host is that it is not listed.
 pub const NOT_LISTED: &str = "not listed";
@@ -22,12 +23,14 @@ pub struct Policy {
     pub stand_ins: Option<StandIns>,
 }
 
-/// The keys that the proxy holds in the server's place. They are named here, never given.
+/// The keys that the proxy holds for the server. This names them, and holds no value.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StandIns {
     pub places: Places,
     pub bindings: Vec<Binding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub session_bindings: Vec<Binding>,
     pub keys: Vec<KeyUse>,
 }
 
@@ -52,21 +55,66 @@ pub struct Ready {
     pub stand_ins: BTreeMap<Position, String>,
 }
 
-impl Policy {
-    /// What the person has said of a host and port, or the reason for refusing it, with the fix.
-    pub fn consent(&self, host: &Host, port: u16) -> Result<Consent, String> {
-        let Network::Hosts(rules) = &self.allow else { return Ok(Consent::Unlisted) };
-        if rules.iter().any(|rule| rule.allows(host, port)) {
-            return Ok(Consent::listed(self.private_network.covers(host)));
+/// What a guard tells the proxy of its server, through `mcp-run`.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "order", rename_all = "lowercase")]
+pub enum Order {
+    /// The first order. From now on, each `egress.paused` is answered.
+    Attach { server: Name, asks: bool },
+    /// Replaces the rules. It is answered with `egress.updated`.
+    Update(Rules),
+    /// Lets a paused connection go on. It grants nothing: the rules alone decide.
+    Resume { id: u64 },
+}
+
+/// The part of the policy that can change while the server runs.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub allow: Network,
+    pub private_network: PrivateNetwork,
+    /// Those of the server's stand-ins.
+    pub bindings: Vec<Binding>,
+    pub session_bindings: Vec<Binding>,
+}
+
+impl Rules {
+    pub fn of(spec: &Spec) -> Self {
+        let stand_ins = spec.entry.credential_uses().into_iter().filter(|used| used.stand_in);
+        let classes: Vec<_> =
+            stand_ins.filter_map(|used| Some(spec.credential(&used.name).ok()?.class())).collect();
+        let relevant = |all: &[Binding]| {
+            all.iter().filter(|binding| classes.contains(&&binding.class)).cloned().collect()
+        };
+        Self {
+            allow: spec.entry.network.clone(),
+            private_network: spec.entry.private_network.clone(),
+            bindings: relevant(&spec.bindings),
+            session_bindings: relevant(&spec.session_bindings),
         }
+    }
+
+    /// What the person has allowed for a host and port; `None` if the connection is refused.
+    pub fn consent(&self, host: &Host, port: u16) -> Option<Consent> {
+        let Network::Hosts(rules) = &self.allow else { return Some(Consent::Unlisted) };
+        let is_listed = rules.iter().any(|rule| rule.allows(host, port));
+        is_listed.then(|| Consent::listed(self.private_network.covers(host)))
+    }
+
+    /// The ports that are listed for a host.
+    pub fn ports(&self, host: &Host) -> Vec<u16> {
+        let rules = self.allow.listed().iter().filter(|rule| rule.host == *host);
+        rules.flat_map(HostRule::ports).copied().collect()
+    }
+
+    /// The reason for refusing an unlisted host, with the fix.
+    pub fn refusal(&self, server: &str, host: &Host, port: u16) -> String {
         let nuance = match host {
-            _ if rules.iter().any(|rule| rule.host == *host) => " on this port",
+            _ if !self.ports(host).is_empty() => " on this port",
             Host::Address(_) => " (an address does not stand for a name)",
             Host::Name(_) => "",
         };
         let rule = HostRule::for_reaching(host.clone(), port).to_string();
-        let fix =
-            crate::base::text::shell_line(["mcp-trust", "allow", self.server.as_str(), &rule]);
-        Err(format!("{NOT_LISTED}{nuance}; `{fix}` adds \"{rule}\" to its `network`"))
+        let fix = crate::base::text::shell_line(["mcp-trust", "allow", server, &rule]);
+        format!("{NOT_LISTED}{nuance}; `{fix}` adds \"{rule}\" to its `network`")
     }
 }

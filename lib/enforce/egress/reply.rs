@@ -7,8 +7,8 @@ use std::thread;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 use super::connection_thread;
-use super::gate::{Gate, Origin};
 use super::http::{Body, Framing, Headers, Rejection, Request, Response, Target, copy_body};
+use super::proxy::{Origin, Proxy};
 use super::stand_in::Swaps;
 use super::stream::{Reader, Stream};
 
@@ -61,13 +61,13 @@ impl Reply {
         }
     }
 
-    pub fn relay(self, origin: Origin, client: &Stream, gate: &Gate) -> Afterwards {
+    pub fn relay(self, origin: Origin, client: &Stream, proxy: &Proxy) -> Afterwards {
         let Target { host, port, .. } = origin.target.clone();
         let stream = Arc::clone(&origin.reader.stream);
-        let afterwards = self.relay_all(origin, client, gate).unwrap_or_else(|failure| {
+        let afterwards = self.relay_all(origin, client, proxy).unwrap_or_else(|failure| {
             if let Failure::Unusable(cause) = failure {
                 let reason = format!("the reply of {host} port {port} is unusable: {cause}");
-                gate.report.notice(reason.clone());
+                proxy.report.notice(reason.clone());
                 let _ = client.send(&Rejection::new(502, reason).to_bytes());
             }
             Afterwards::Close
@@ -83,7 +83,7 @@ impl Reply {
         self,
         mut origin: Origin,
         client: &Stream,
-        gate: &Gate,
+        proxy: &Proxy,
     ) -> Result<Afterwards, Failure> {
         loop {
             let mut response = match Response::read(&mut origin.reader) {
@@ -93,8 +93,8 @@ impl Reply {
                 Ok(None) => return Err(Failure::Unusable("there is none".to_owned())),
                 Err(rejection) => return Err(Failure::Unusable(rejection.reason)),
             };
-            if let (401, Some(keys), Some(_)) = (response.status, &gate.keys, &self.swaps) {
-                keys.doubt();
+            if let (401, Some(keys), Some(_)) = (response.status, &proxy.keys, &self.swaps) {
+                keys.expire_soon();
             }
             match response.status {
                 101 if self.upgrade.is_some() => {

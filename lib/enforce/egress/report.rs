@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::panic::Location;
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-use super::Seen;
 use super::http::{Rejection, Target};
+use super::seen::Seen;
 use crate::base::cli::output;
 use crate::os::Locked;
 use crate::policy::events::Event;
+use crate::policy::hosts::HostGrant;
 
 const NOTICES: usize = 100;
-/// Every new kind of attempt is logged. Past so many each one waits, or a server could fill the disk.
+/// After this many different attempts, each new one is slowed, so that the log cannot fill the disk.
 const UNPACED_KINDS: usize = 10_000;
 const PACE: Duration = Duration::from_millis(100);
 
@@ -21,23 +22,58 @@ pub struct Report {
     noticed: Mutex<HashMap<&'static Location<'static>, HashSet<String>>>,
     seen: Mutex<Seen>,
     kinds: Mutex<usize>,
+    /// `None` until a guard attaches.
+    paused: Mutex<Option<Paused>>,
+}
+
+/// The connections that wait for the guard. Dropping a sender wakes its connection.
+#[derive(Default)]
+struct Paused {
+    last_id: u64,
+    waiting: HashMap<u64, mpsc::Sender<()>>,
 }
 
 impl Report {
     pub fn new(server: String) -> Self {
-        Self { server, noticed: Mutex::default(), seen: Mutex::default(), kinds: Mutex::default() }
+        let (noticed, seen, kinds, paused) = Default::default();
+        Self { server, noticed, seen, kinds, paused }
+    }
+
+    pub fn attach_guard(&self) {
+        self.paused.locked().get_or_insert_default();
+    }
+
+    /// Blocks until the guard, if there is one, has read all events and dealt with the question.
+    pub fn wait_for_guard(&self, question: Option<HostGrant>) {
+        let (sender, resumed) = mpsc::channel();
+        let id = self.paused.locked().as_mut().map(|paused| {
+            paused.last_id += 1;
+            paused.waiting.insert(paused.last_id, sender);
+            paused.last_id
+        });
+        if let Some(id) = id {
+            self.send(&Event::Paused { id, question });
+            let _ = resumed.recv();
+        }
+    }
+
+    pub fn resume(&self, id: u64) {
+        self.paused.locked().as_mut().map(|paused| paused.waiting.remove(&id));
     }
 
     pub fn allowed(&self, method: &str, target: &Target, reason: &str) {
         self.attempt(method, Some(target), true, reason);
     }
 
-    /// A 502 is the host's failure, not a refusal.
+    /// Reports an answer that the proxy gives itself. A 502 counts as allowed, since the host failed.
     pub fn rejected(&self, method: &str, target: Option<&Target>, rejection: &Rejection) {
         let Rejection { status, reason } = rejection;
         self.attempt(method, target, *status == 502, reason);
         if let (502, Some(Target { host, port, .. })) = (status, target) {
             self.notice(format!("{host} port {port}: {reason}"));
+        } else if *status == 403 {
+            // The guard must know of a refusal before the server can fail a call over it.
+            self.wait_for_guard(None);
         }
     }
 
@@ -52,7 +88,7 @@ impl Report {
     }
 
     pub fn send(&self, event: &Event) {
-        // What cannot be reported must not happen.
+        // Nothing may pass unlogged, so the proxy ends if it cannot report.
         if let Err(error) = output::print_json(event) {
             output::say(format_args!("{error:#}"));
             std::process::exit(2);

@@ -153,7 +153,7 @@ impl Reader {
         Ok(received? > 0)
     }
 
-    /// All reads of `work` together may take `time`, so that trickling bytes gains nothing.
+    /// Runs `work` with one deadline for all its reads, so that a slow sender cannot extend it.
     pub fn within<T>(&mut self, time: Duration, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.deadline;
         self.deadline = outer.or(Some(Instant::now() + time));

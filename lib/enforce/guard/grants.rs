@@ -54,7 +54,12 @@ impl SessionGrants {
     pub fn earlier_answer(&self, subject: &Subject, since: Instant) -> Option<bool> {
         let answers = self.0.locked();
         let is_allowed = answers.allowed_at.get(subject).is_some_and(|at| *at > since);
-        (is_allowed || answers.declined.contains(subject)).then_some(is_allowed)
+        let is_declined = answers.declined.iter().any(|old| match (old, subject) {
+            // Another key or another position does not make it a new question.
+            (Subject::Host(old), Subject::Host(new)) => old.rule() == new.rule(),
+            _ => old == subject,
+        });
+        (is_allowed || is_declined).then_some(is_allowed)
     }
 
     /// Counts a question about a grant. False if there have been too many.
@@ -76,8 +81,12 @@ impl SessionGrants {
         // The person's answers are the consent that the steps would otherwise look for.
         spec.agreed = true;
         for subject in allowed {
-            if let Subject::Folder { path, access } = subject {
-                mounts::add(&mut spec, Path::new(&path), access);
+            match subject {
+                Subject::Folder { path, access } => {
+                    mounts::add(&mut spec, Path::new(&path), access)
+                }
+                Subject::Host(grant) => grant.add_for_session(&mut spec),
+                Subject::Call { .. } => {}
             }
         }
         Some(spec)

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use super::admission::admit_credentials;
+use super::asking::ReviewAsker;
 use super::reporter::Reporter;
 use super::upstream::{self, Observer, ServerCommand, Slot};
 use crate::enforce::log;
@@ -21,10 +22,12 @@ pub struct Live {
 
 /// Reads the manifest through the server's own sandbox or transport, approved or not.
 /// The log records the `purpose`, such as `review`, and the manifest's hash.
-pub fn read_live(spec: &Spec, purpose: &str) -> Result<Live> {
+/// Without an `asker`, an unlisted host is refused whatever `on_unlisted` says.
+pub fn read_live(spec: &Spec, purpose: &str, asker: Option<&ReviewAsker>) -> Result<Live> {
     let start = json!({"purpose": purpose, "workspace": spec.places.workspace});
     let reporter = Arc::new(Reporter::begin(spec, &log::new_session_id()?, &start)?);
-    let live = read(spec, &reporter);
+    let observer = asker.map_or(Arc::new(()) as _, |asker| asker.observer(&reporter));
+    let live = read(spec, &reporter, &observer);
     reporter.end(
         &live.as_ref().map_or("failed".to_owned(), |live| format!("read {}", live.manifest.hash())),
     );
@@ -33,11 +36,10 @@ pub fn read_live(spec: &Spec, purpose: &str) -> Result<Live> {
     })
 }
 
-fn read(spec: &Spec, reporter: &Arc<Reporter>) -> Result<Live> {
+fn read(spec: &Spec, reporter: &Arc<Reporter>, observer: &Arc<dyn Observer>) -> Result<Live> {
     admit_credentials(spec, &spec.bindings, reporter)?;
-    let nobody: Arc<dyn Observer> = Arc::new(());
     let slot = Slot::default();
-    let mut connection = upstream::connect(spec, &ServerCommand::Step, reporter, &nobody, &slot)
+    let mut connection = upstream::connect(spec, &ServerCommand::Step, reporter, observer, &slot)
         .inspect_err(|_| slot.stop(reporter, true))?;
     let manifest = connection.read_manifest(spec.entry.start_timeout());
     let (ending, greeting) = (connection.server.stop(), connection.greeting);

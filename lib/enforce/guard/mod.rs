@@ -31,6 +31,7 @@ mod upstream;
 mod view;
 mod withheld;
 
+pub use asking::ReviewAsker;
 pub use context::{Caller, origin_of};
 pub use live::{Live, read_live};
 pub use reload::Follower;

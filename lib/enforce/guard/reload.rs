@@ -60,13 +60,21 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// A key of the entry needs a restart unless it is cleared here, where only the guard reads it.
+    /// A key of the entry needs a restart unless it is cleared here, where only the guard reads it
+    /// or the running proxy can be told of it.
     pub fn of(spec: &Spec) -> Self {
         let mut spec = spec.clone();
         let (runtime, engine) = (Some(spec.runtime()), Some(spec.engine()));
         spec.entry = Entry {
             runtime,
             engine,
+            network: Default::default(),
+            private_network: spec
+                .entry
+                .url
+                .as_ref()
+                .map(|_| spec.entry.private_network.clone())
+                .unwrap_or_default(),
             tools: Default::default(),
             ask: Default::default(),
             workspaces: None,
@@ -95,8 +103,8 @@ impl Launch {
         (&old.entry, old.settings.max_message, code(old), &self.keys)
             == (&new.entry, new.settings.max_message, code(new), &next.keys)
             && grants.credentials.iter().all(|used| old.credentials.contains(used))
-            // The steps follow a revoked binding by themselves, but take no new one.
-            && grants.bindings.iter().all(|binding| old.grants().bindings.contains(binding))
+            // `mcp-http` follows a revoked binding by itself, but takes no new one.
+            && (new.entry.url.is_none() || grants.bindings.iter().all(|binding| old.grants().bindings.contains(binding)))
             && next.guarded_paths().all(|path| self.guarded_paths().any(|known| known == path))
     }
 

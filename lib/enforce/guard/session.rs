@@ -32,6 +32,7 @@ use crate::base::cli::Exit;
 use crate::enforce::confirm::{Question, Subject};
 use crate::mcp::protocol::{Answer, Downstream, Incoming, Topic, code, error_object};
 use crate::os::{self, Locked};
+use crate::policy::hosts::HostGrant;
 use crate::policy::spec::Spec;
 
 /// How long the end of a session waits for a client that has stopped reading.
@@ -223,7 +224,7 @@ impl Session {
 
     /// Puts a question, and after a yes has the call checked again.
     fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
-        let answer = self.asker.ask(view, call.request.ticket, &question);
+        let answer = self.asker.ask(view, Some(call.request.ticket), &question);
         let is_call = matches!(question.subject, Subject::Call { .. });
         if let Err(why) = answer {
             let (check, what) = match is_call {
@@ -332,6 +333,17 @@ impl Observer for Session {
             server.peer.respond(&id, filled.as_deref().map_err(String::as_str));
         });
         true
+    }
+
+    fn wants_host(&self, server: &Server, grant: HostGrant) {
+        let (view, spec) = (Arc::clone(self.machine.locked().0.view()), server.proxy.spec());
+        let grant = grant.with_implied_keys(&spec);
+        let question =
+            Question::about_host(&spec, grant.clone(), self.context.caller.actor.clone());
+        if self.asker.ask(&view, None, &question).is_ok() {
+            server.proxy.grant(&grant);
+            self.handle(Event::PolicyChanged);
+        }
     }
 
     fn ended(&self, server: &Server, ending: &Ending) {

@@ -177,7 +177,8 @@ impl Supervisor {
         let mut pin = Pin::of(spec, &self.context, self.is_host_process(spec))?;
         let earlier = self.pin.take().filter(|earlier| pin.continues(earlier));
         let is_same_server = earlier.is_some()
-            && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(spec)));
+            && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(spec)))
+            && self.slot.server().is_none_or(|it| it.has_ended() || it.proxy.follow(spec));
         self.context.reporter.secrets.follow(spec);
         self.unapproved = unapproved;
         let server = self.view.server.take();

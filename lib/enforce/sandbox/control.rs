@@ -53,13 +53,24 @@ pub struct InitSetup {
     pub projects: Vec<AnyPath>,
     /// Whether changes of mode and time are checked against `grants`.
     pub brokered: bool,
-    /// The user and group to become, once the listeners are open.
-    pub user: Option<(u32, u32)>,
     /// A file that the person owns. Inside, its owner must be the server's user, or the engine has
     /// mapped users wrongly.
     pub owned_file: Option<PathBuf>,
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
+    pub dns: Dns,
+}
+
+/// What `mcp-init` does with a DNS query. It never sends one on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dns {
+    /// Nothing listens for queries.
+    #[default]
+    Off,
+    /// The proxy is told the name, so that a refusal is logged. No name gets an address.
+    Report,
+    /// Likewise, and a name that the proxy accepts gets a loopback address that leads there.
+    Answer,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

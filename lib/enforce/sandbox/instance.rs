@@ -18,6 +18,7 @@ use nix::unistd::Pid;
 use serde::Deserialize;
 
 use super::control::{self, InitCommand, InitReply};
+use super::low_ports;
 use super::plan::{NOBODY, Plan};
 use super::resources::OwnGroups;
 use super::run_folder::{self, RunFolder};
@@ -138,8 +139,10 @@ impl Instance {
     fn prepare(mut self, plan: &Plan, startup: &Startup) -> Result<Self> {
         let control = self.control()?.try_clone()?;
         control.set_write_timeout(Some(plan.inputs.spec.entry.start_timeout()))?;
+        let binder = low_ports::offer()?;
         // If the runtime has failed, the answer below says why.
         let _ = native::send_descriptors(&control, &startup.streams)
+            .and_then(|()| native::send_descriptors(&control, &[binder.as_fd()]))
             .and_then(|()| control::send(&control, &InitCommand::Prepare(plan.setting())));
         self.wait_for(control.as_fd(), startup)?;
         match control::receive(&control) {
@@ -255,6 +258,11 @@ fn prepare_host(plan: &Plan, streams: [BorrowedFd; 3]) -> Result<()> {
         for pipe in streams.into_iter().filter(|stream| native::is_anonymous_pipe(*stream)) {
             let _ = fchown(pipe, Some(NOBODY), None);
         }
+    }
+    let proxy_socket = plan.inputs.run.proxy_socket();
+    if plan.routes.reach_proxy() && !proxy_socket.exists() {
+        // A trial start has no proxy, but the runtime needs a socket to mount.
+        run_folder::listen(&proxy_socket)?;
     }
     if !plan.in_namespaces() {
         files::private_folder(&plan.tmp)?;

@@ -8,6 +8,7 @@ mod control;
 pub mod init;
 pub mod instance;
 pub mod job;
+mod low_ports;
 mod network;
 pub mod one_off;
 pub mod owner;

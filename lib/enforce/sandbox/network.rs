@@ -2,13 +2,15 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::control::Forward;
-use crate::base::net::Host;
-use crate::policy::config::Entry;
+use super::control::{Dns, Forward};
+use crate::base::net::{Host, HostRule};
+use crate::policy::config::{Entry, Network};
 
 /// Listed names get the addresses after this one.
 const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
 const FIRST_PROXY_PORT: u16 = 43128;
+/// Where `mcp-init` takes DNS queries.
+pub const NAME_SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 0, 0, 53)), 53);
 
 #[derive(Clone, Debug, Default)]
 pub struct Routes {
@@ -16,12 +18,21 @@ pub struct Routes {
     /// Lines for `/etc/hosts`.
     pub hosts: String,
     pub variables: Vec<(String, String)>,
+    pub dns: Dns,
+    /// The hosts that these routes were made for.
+    network: Network,
 }
 
 impl Routes {
     pub fn of(entry: &Entry) -> Self {
-        let mut routes = Self::default();
-        if entry.network.is_none() {
+        let dns = match entry.network {
+            // Fetchers refuse a name that resolves to loopback, and no name is unlisted.
+            Network::Public => Dns::Off,
+            _ if entry.proxy_only => Dns::Report,
+            _ => Dns::Answer,
+        };
+        let mut routes = Self { dns, network: entry.network.clone(), ..Self::default() };
+        if !entry.may_use_network() {
             return routes;
         }
         let mut direct = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
@@ -67,8 +78,26 @@ impl Routes {
         self.forwards.iter().find(|forward| forward.tunnel.is_none()).map(|forward| forward.listen)
     }
 
-    pub fn has_low_port(&self) -> bool {
-        self.forwards.iter().any(|forward| forward.listen.port() < 1024)
+    /// Whether the sandbox needs the proxy's socket.
+    pub fn reach_proxy(&self) -> bool {
+        self.dns != Dns::Off || self.proxy().is_some()
+    }
+
+    /// Whether a sandbox with these routes can reach every host of another list.
+    pub fn can_serve(&self, next: &Network) -> bool {
+        let (Network::Hosts(known), Network::Hosts(next)) = (&self.network, next) else {
+            return self.network == *next;
+        };
+        let is_known =
+            |HostRule { host, .. }: &HostRule, port| known.iter().any(|it| it.allows(host, port));
+        let mut added =
+            next.iter().filter(|rule| !rule.ports().iter().all(|port| is_known(rule, *port)));
+        added.all(|HostRule { host, .. }| match host {
+            _ if host.is_this_machine() => false,
+            // A name in `/etc/hosts` is never looked up, so nothing would listen on its new port.
+            Host::Name(_) if self.dns == Dns::Answer => known.iter().all(|it| it.host != *host),
+            _ => self.proxy().is_some(),
+        })
     }
 
     fn add(&mut self, listen: SocketAddr, tunnel: Option<String>) -> bool {
@@ -109,6 +138,18 @@ mod tests {
                 .variables
                 .contains(&("no_proxy".into(), "localhost,127.0.0.1,::1,a.test".into()))
         );
+    }
+
+    #[test]
+    fn a_new_name_needs_no_new_sandbox_but_a_new_listener_does() {
+        let (routes, _) = routes("network = [\"a.test\"]");
+        let serves = |list: &str| routes.can_serve(&serde_json::from_str(list).unwrap());
+        for list in ["[]", r#"["a.test:443", "b.test:5432", "192.0.2.1"]"#] {
+            assert!(serves(list), "{list}");
+        }
+        for list in [r#"["a.test:8443"]"#, r#"["localhost:8080"]"#, r#""public""#] {
+            assert!(!serves(list), "{list}");
+        }
     }
 
     #[test]

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::abilities::{Abilities, Account};
-use super::control::{AnyPath, Grant, InitSetup, Isolation};
-use super::network::Routes;
+use super::control::{AnyPath, Dns, Grant, InitSetup, Isolation};
+use super::network::{NAME_SERVER, Routes};
 use super::resources::Limits;
 use super::run_folder::{self, RunName};
 use super::view::system::{self, System};
@@ -101,7 +101,11 @@ impl<'a> Plan<'a> {
             home_on_host,
             home,
             tmp,
-            routes: Routes::of(&spec.entry),
+            routes: if abilities.owns_network {
+                Routes::of(&spec.entry)
+            } else {
+                Routes::default()
+            },
             limits: Limits::of(&spec.entry),
             env: BTreeMap::new(),
         };
@@ -179,12 +183,11 @@ impl<'a> Plan<'a> {
             projects: self.as_seen(view.projects.iter()),
             // Root owns the host's devices, whose modes it could change.
             brokered: self.abilities.isolation == Isolation::Landlock || is_host_root,
-            user: (self.abilities.confines_host_programs() && self.routes.has_low_port())
-                .then_some(self.account.ids),
             owned_file: (!self.abilities.passes_descriptors && is_the_person)
                 .then(|| CONTROL_SOCKET.into()),
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),
+            dns: self.routes.dns,
         }
     }
 
@@ -233,11 +236,13 @@ impl<'a> Plan<'a> {
     fn add_settings(&mut self) {
         let ((user, group), home) = (self.account.ids, self.home.display());
         let hosts = &self.routes.hosts;
+        let sources = if self.routes.dns == Dns::Off { "files" } else { "files dns" };
         let settings = [
             ("/etc/passwd", format!("mcp:x:{user}:{group}::{home}:/bin/sh\n")),
             ("/etc/group", format!("mcp:x:{group}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n{hosts}")),
-            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".to_owned()),
+            ("/etc/nsswitch.conf", format!("passwd: files\ngroup: files\nhosts: {sources}\n")),
+            ("/etc/resolv.conf", format!("nameserver {}\n", NAME_SERVER.ip())),
         ];
         self.files.extend(settings.map(|(path, content)| (path.into(), content.into_bytes())));
     }

@@ -17,7 +17,8 @@ use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
 use super::watch::{Replaced, Watch};
-use crate::enforce::egress::{self, Supply};
+use crate::base::net;
+use crate::enforce::egress::Provision;
 use crate::os::{fd, native, process};
 use crate::policy::events::{Event, Events};
 
@@ -52,7 +53,7 @@ impl Interrupts {
 /// A job whose sandbox is ready. Its fields are in the order in which they must end.
 pub struct Run<'a> {
     pub ready: Ready,
-    supply: Supply,
+    provision: Provision,
     _orphans: Option<Orphans>,
     _folder: RunFolder,
     job: &'a Job<'a>,
@@ -80,16 +81,24 @@ impl<'a> Run<'a> {
         native::grow_table(streams[0]);
         let folder = RunFolder::create(job.run.clone())?;
         let socket = job.run.proxy_socket();
-        let supply = match job.task {
-            Task::Server => egress::supply(job.spec, Some(&socket), events)?,
-            _ => egress::supply_without_credentials(job.spec, Some(&socket), events)?,
+        let mut provision = match job.task {
+            Task::Server => Provision::for_server(job.spec, &socket, events)?,
+            _ => Provision::for_other(job.spec, &socket, events)?,
         };
         let ready = job.open(
             &folder,
-            supply.ca_bundle.as_deref(),
+            provision.ca_bundle.as_deref(),
             streams,
             Interrupts::sources(interrupts),
         )?;
+        // A sandbox with no CA bundle has the system's roots, which an image may lack.
+        let entry = &job.spec.entry;
+        let has_roots = provision.ca_bundle.is_some()
+            || !(net::has_own_roots() || entry.image.is_some() || entry.base_image.is_some());
+        let routes = ready.routes.clone();
+        provision
+            .proxy
+            .serve(move |hosts| routes.can_serve(hosts) && (has_roots || hosts.is_none()))?;
         let mut orphans = None;
         if interrupts.is_some() && !ready.kind.abilities.has_namespaces() {
             native::adopt_orphans()?;
@@ -98,7 +107,7 @@ impl<'a> Run<'a> {
         let output = streams[1];
         Ok(Self {
             ready,
-            supply,
+            provision,
             _orphans: orphans,
             _folder: folder,
             job,
@@ -188,7 +197,7 @@ impl<'a> Run<'a> {
             .for_each(|text| self.notice(text.clone()));
 
         let mut program = self.ready.program.clone();
-        let secrets = self.supply.variables.iter();
+        let secrets = self.provision.variables.iter();
         program
             .env
             .extend(secrets.map(|(name, value)| (name.clone(), value.expose_secret().to_owned())));

@@ -16,7 +16,7 @@ mod syscalls;
 pub use children::{adopt_orphans, end_all_children};
 pub use descriptors::{
     FIRST_HANDED, grow_table, hand_over, is_anonymous_pipe, nameless_file_in, peer_process,
-    resolve, send as send_descriptors,
+    receive as receive_descriptors, resolve, send as send_descriptors,
 };
 pub use events::{exit_of, watch_folders};
 pub use landlock::kernel_level as landlock_level;

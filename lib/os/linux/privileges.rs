@@ -1,25 +1,12 @@
 //! Dropping the user id and capabilities that `mcp-init` was started with.
 
-use std::{fs, io};
+use std::io;
 
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
-use nix::unistd::{getegid, geteuid};
 
 const VERSION_3: u32 = 0x2008_0522;
-
-/// Takes another user and group id, in a user namespace below this one.
-///
-/// Listening on a low port takes uid 0 of the namespace that owns the network. The server need not
-/// keep that uid.
-pub fn change_user(user: u32, group: u32) -> io::Result<()> {
-    let (old_user, old_group) = (geteuid(), getegid());
-    enter_new_user_namespace()?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {old_user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {old_group} 1"))
-}
 
 /// Empties every capability set, for good, and checks that it has.
 pub fn drop_all() -> io::Result<()> {

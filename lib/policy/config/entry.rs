@@ -142,6 +142,11 @@ impl Entry {
         single.into_iter().chain(self.credentials.iter().cloned()).collect()
     }
 
+    /// Whether it has hosts, or may get some by a question.
+    pub fn may_use_network(&self) -> bool {
+        !self.network.is_none() || self.on_unlisted == OnUnlisted::Ask
+    }
+
     /// The hosts that the server can send to by name: its own if it is remote, or else its list.
     pub fn hosts(&self) -> Vec<Host> {
         let remote = self.url.iter().filter_map(|url| Host::of_url(url).ok());

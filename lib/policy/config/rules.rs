@@ -177,7 +177,7 @@ fn check_network(entry: &Entry) -> Result<()> {
         }
         PrivateNetwork::All(_) => {}
     }
-    ensure!(!entry.proxy_only || !entry.network.is_none(), "`proxy_only` needs a `network`");
+    ensure!(!entry.proxy_only || entry.may_use_network(), "`proxy_only` needs a `network`");
     Ok(())
 }
 

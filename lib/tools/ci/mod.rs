@@ -110,7 +110,7 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
             let withheld = if spec.agreed { Vec::new() } else { unconsented::withheld(spec)? };
             let read = |mut spec: Spec| {
                 spec.agreed = true;
-                guard::read_live(&spec, "gate")
+                guard::read_live(&spec, "gate", None)
             };
             let live = if withheld.is_empty() {
                 read(spec.clone())?

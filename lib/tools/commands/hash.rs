@@ -42,7 +42,7 @@ pub fn hash(file: &Path) -> Result<Exit> {
 pub fn read(server: &SpecArgs) -> Result<Exit> {
     let spec = server.load()?;
     consent::require_to_start(&spec).with_context(|| spec.name().clone())?;
-    output::print_json_text(guard::read_live(&spec, "read")?.manifest.to_string())?;
+    output::print_json_text(guard::read_live(&spec, "read", None)?.manifest.to_string())?;
     Ok(Exit::Yes)
 }
 

@@ -147,12 +147,19 @@ impl Trust {
         self.print(review::tool_table(&manifest, tools), &json!(lines)).map(|()| Exit::Yes)
     }
 
-    pub fn allow(&self, name: &str, hosts: &[String], from_log: bool, yes: bool) -> Result<Exit> {
+    pub fn allow(
+        &self,
+        name: &str,
+        hosts: &[String],
+        keys: &[String],
+        from_log: bool,
+        yes: bool,
+    ) -> Result<Exit> {
         let mut rules = hosts.iter().map(|host| host.parse()).collect::<Result<Vec<_>>>()?;
         if from_log {
             rules.extend(amend::refused_hosts(&self.places, name)?);
         }
-        let added = amend::allow(&self.places, name, rules, yes)?;
+        let added = amend::allow(&self.places, name, rules, keys, yes)?;
         let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
         let text = match &hosts[..] {
             [] => format!("There is no new host to allow for {name}."),

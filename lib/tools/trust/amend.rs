@@ -15,6 +15,7 @@ use crate::enforce::approval::{self, Standing};
 use crate::enforce::{consent, credentials, egress};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config::{Ask, Effect, Mount, Network, Transport};
+use crate::policy::hosts::KeyGrant;
 use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
 use crate::policy::{config, mounts, workspaces};
@@ -60,11 +61,12 @@ pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Res
     Ok(new)
 }
 
-/// Adds hosts to a server's list, and gives those that were not on it.
+/// Adds hosts to a server's list and binds `keys` to them. It gives the hosts that gained either.
 pub fn allow(
     places: &Places,
     name: &str,
     hosts: Vec<HostRule>,
+    keys: &[String],
     yes: bool,
 ) -> Result<Vec<HostRule>> {
     let edit_lock = EditLock::acquire(places)?;
@@ -76,12 +78,18 @@ pub fn allow(
     if matches!(old.entry.transport(), Transport::Http | Transport::HostProcess) {
         bail!("{name} is not in a sandbox, so it has no list of hosts");
     }
+    let keys = keys.iter().map(|key| key_of(&old, key)).collect::<Result<Vec<_>>>()?;
     let mut added = Vec::new();
     for rule in hosts {
+        let bindings = keys.iter().filter_map(|key| key.binding(&old, &rule.host));
+        let bindings: Vec<_> = bindings.filter(|it| !new.bindings.contains(it)).collect();
         if !rule.ports().iter().all(|port| listed.iter().any(|it| it.allows(&rule.host, *port))) {
             listed.push(rule.clone());
             added.push(rule);
+        } else if !bindings.is_empty() {
+            added.push(rule);
         }
+        new.bindings.extend(bindings);
     }
     if added.is_empty() {
         return Ok(added);
@@ -91,9 +99,33 @@ pub fn allow(
         bail!(Refusal(format!("{name} holds a key, and could send it there: {reason}")));
     }
     let names: Vec<_> = added.iter().map(HostRule::to_string).collect();
-    let question = format!("Let {name} send anything that it can read to {}?", names.join(", "));
+    let keys: String =
+        keys.iter().map(|key| format!(", and the key {},", key.credential)).collect();
+    let question =
+        format!("Let {name} send anything that it can read{keys} to {}?", names.join(", "));
     approve_change(&edit_lock, &old, &new, &question, yes)?;
     Ok(added)
+}
+
+/// Reads `NAME` or `NAME=POSITION`, which must name a key of the server.
+fn key_of(spec: &Spec, written: &str) -> Result<KeyGrant> {
+    let (name, position) = written.split_once('=').unwrap_or((written, ""));
+    let used = spec.entry.credential_uses().into_iter().find(|it| it.name.as_str() == name);
+    let used =
+        used.with_context(|| format!("--key takes the name of a key that {} uses", spec.name()))?;
+    let position = if position.is_empty() { used.position } else { position.parse()? };
+    Ok(KeyGrant { credential: used.name, position })
+}
+
+/// Writes the bindings that `new` has and `old` lacks.
+fn write_bindings(old: &Spec, new: &Spec) -> Result<()> {
+    let mut added = new.bindings.iter().filter(|it| !old.bindings.contains(it)).peekable();
+    if added.peek().is_none() {
+        return Ok(());
+    }
+    config::edit(&new.places.config, |document| {
+        added.try_for_each(|binding| credentials::grant(document, binding).map(drop))
+    })
 }
 
 /// Lets a server see more folders, each of which is relative to the workspace, absolute or in `~`.
@@ -150,6 +182,7 @@ fn approve_change(
 ) -> Result<()> {
     let name = old.name();
     let Some(approval) = &old.approval else {
+        write_bindings(old, new)?;
         edit_lock.write_entry(Some(&old.entry), &new.entry)?;
         output::say(format_args!("{name} is not approved yet; {}", approval::advice(name)));
         return Ok(());
@@ -172,6 +205,7 @@ fn approve_change(
     if approval.grants.is_of_format_1() {
         grants = grants.in_format_1();
     }
+    write_bindings(old, new)?;
     edit_lock.approve(Some(&old.entry), &new.entry, &Approval { grants, ..approval.clone() })?;
     consent::extend(new, more)?;
     new.places.mark_changed()
@@ -186,6 +220,8 @@ pub fn refused_hosts(places: &Places, name: &str) -> Result<Vec<HostRule>> {
             let is_unlisted = event["reason"].as_str()?.starts_with(egress::NOT_LISTED);
             let host = event["host"].as_str()?.parse().ok()?;
             let port = event["port"].as_u64()?.try_into().ok()?;
+            // A DNS look-up names no port.
+            let port = if port == 0 { 443 } else { port };
             (event["event"] == "mcp.egress" && is_unlisted)
                 .then(|| HostRule::for_reaching(host, port))
         }));

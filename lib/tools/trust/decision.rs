@@ -70,6 +70,9 @@ impl Proposal {
         let approved = args.yes || asks;
         if approved {
             self.record()?;
+            if let Err(error) = self.asker.save(&self.spec) {
+                crate::base::cli::output::say(format_args!("a host was not saved: {error:#}"));
+            }
         } else {
             self.note_as_reviewed()?;
         }
@@ -97,7 +100,8 @@ impl Proposal {
     fn check_still_the_same(&self) -> Result<()> {
         let mut spec = self.spec.clone();
         spec.approval.take_if(|approval| approval.code != self.code);
-        let again = Self::read(spec, self.written.clone(), Pull::IfNeeded)?;
+        let again =
+            Self::read_with(spec, self.written.clone(), Pull::IfNeeded, self.asker.clone())?;
         if (&again.code, &again.live.manifest) != (&self.code, &self.live.manifest) {
             bail!(reviewed::not_as_reviewed(self.spec.name(), "code or manifest"));
         }

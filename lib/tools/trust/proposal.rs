@@ -20,6 +20,8 @@ pub struct Proposal {
     pub(super) written: Option<Entry>,
     pub code: Code,
     pub live: Live,
+    /// What the user has answered about hosts while the server ran for this review.
+    pub(super) asker: guard::ReviewAsker,
 }
 
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
@@ -43,6 +45,15 @@ impl Proposal {
     /// Starts the server, confined as its entry says, to read its manifest. The caller has made
     /// sure that the user agrees to that.
     pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
+        Self::read_with(spec, written, how, Default::default())
+    }
+
+    pub(super) fn read_with(
+        spec: Spec,
+        written: Option<Entry>,
+        how: Pull,
+        asker: guard::ReviewAsker,
+    ) -> Result<Self> {
         let Spec { places, entry, .. } = &spec;
         match spec.approval.as_ref().map(|approval| &approval.grants.entry) {
             None => super::remove::check_inherits_nothing(places, entry)?,
@@ -55,8 +66,8 @@ impl Proposal {
         to_start.approval.take_if(|_| is_update || how == Pull::Newest);
         let code = pull(&to_start, how)?;
         to_start.approval.take_if(|approval| approval.code != code);
-        let live = guard::read_live(&to_start, "review")?;
-        Ok(Self { spec, written, code, live })
+        let live = guard::read_live(&to_start, "review", Some(&asker))?;
+        Ok(Self { spec, written, code, live, asker })
     }
 
     /// Records what was shown, so that a later `--yes` approves exactly these grants, code and

@@ -85,8 +85,20 @@ fn plain_fetch_works_on_node_24_which_follows_them() {
 }
 
 mod as_root {
-    use super::{FETCH, lab, need_rig, reaches_it_with};
+    use super::{FETCH, lab, need_rig, reaches_it_with, run_as_server};
     use crate::sandbox::harness::Runtime;
+
+    #[test]
+    #[ignore = "needs scripts/test"]
+    fn a_refused_name_is_reported_from_a_container() {
+        if need_rig("containers/docker.sock") && lab::enter() {
+            let keys =
+                format!("runtime = \"docker\"\nbase_image = {:?}", Runtime::Docker.image("node"));
+            let script = "require('dns').lookup('cdn.api.tides.test', () => {})";
+            run_as_server(&keys, "node", script, false)
+                .says("refused to look up cdn.api.tides.test");
+        }
+    }
 
     #[test]
     #[ignore = "needs scripts/test"]
@@ -290,14 +302,17 @@ fn each_host_that_the_list_misses_is_named_and_can_be_allowed_from_the_log() {
     let script = "curl -sS https://tides.test/; curl -sSL https://api.tides.test/";
     let world = World::new();
     world.approved_mock("tides", json!({}), "network = []");
-    run_tool(&world, script).prints("Could not resolve host: api.tides.test");
+    run_tool(&world, script).prints("Could not resolve host: api.tides.test").says(
+        "refused to look up api.tides.test: not listed; `mcp-trust allow tides api.tides.test`",
+    );
+    assert_eq!(refused_hosts(&world), ["tides.test", "api.tides.test"]);
     assert_eq!((listed.connections(), other.connections()), (0, 0));
 
     world.run(&["mcp-trust", "allow", "tides", "api.tides.test", "--yes"]).ok();
     run_tool(&world, script)
         .says("refused a connection to tides.test port 443: not listed")
         .says("`mcp-trust allow tides cdn.tidefiles.test`");
-    assert_eq!(refused_hosts(&world), ["tides.test", "cdn.tidefiles.test"]);
+    assert_eq!(refused_hosts(&world)[2..], ["tides.test", "cdn.tidefiles.test"]);
     assert_eq!(other.connections(), 0);
 
     world.run(&["mcp-trust", "allow", "tides", "--from-log", "--yes"]).ok();

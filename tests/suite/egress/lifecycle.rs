@@ -48,12 +48,15 @@ fn a_policy_that_could_mislead_is_refused() {
 }
 
 #[test]
-fn the_proxy_ends_when_mcp_run_is_killed() {
+fn the_proxy_starts_at_the_first_use_and_ends_when_mcp_run_is_killed() {
     let world = World::new();
-    world.add_mock("tides", json!({}), "network = [\"api.tides.test\"]");
+    world.add_mock("tides", json!({}), "network = [\"localhost:1\"]");
     let mut server = Client::spawn(world.command(&["mcp-run", "tides"]));
     server.initialize();
-    let (proxy, _) = descendants(server.pid()).into_iter().find(|p| p.1 == "mcp-egress").unwrap();
+    let find = |pid| descendants(pid).into_iter().find(|p| p.1 == "mcp-egress");
+    assert!(find(server.pid()).is_none());
+    server.call("do", json!({"steps": [{"run": ["getent", "ahosts", "tides.test"]}]}));
+    let (proxy, _) = find(server.pid()).unwrap();
     signal(server.pid(), Signal::SIGKILL);
     eventually("the proxy has ended", || !is_running(proxy));
 }

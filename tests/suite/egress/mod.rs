@@ -3,6 +3,7 @@
 mod bad_requests;
 mod clients;
 pub mod lab;
+mod learning;
 mod lifecycle;
 mod limits;
 mod plain_http;

@@ -4,7 +4,8 @@ use std::io::{BufRead, ErrorKind};
 
 use httparse::Status;
 
-use super::{Framing, Rejection};
+use super::body::Framing;
+use super::rejection::Rejection;
 use crate::base::input_limits::{KIB, describe_bytes};
 use crate::enforce::egress::stream::Reader;
 
@@ -38,7 +39,7 @@ impl Headers {
         self.0.retain(|(n, _)| !n.eq_ignore_ascii_case(name));
     }
 
-    /// Takes the place of the first header of that name.
+    /// Replaces all headers of that name with one, at the position of the first.
     pub fn set(&mut self, name: &str, value: impl Into<Vec<u8>>) {
         let place = self.0.iter().position(|(n, _)| n.eq_ignore_ascii_case(name));
         self.remove(name);

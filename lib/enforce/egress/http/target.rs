@@ -1,6 +1,7 @@
 //! Where a request is meant to go.
 
-use super::{Rejection, Request};
+use super::head::Request;
+use super::rejection::Rejection;
 use crate::base::net::{Host, HostRule};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +34,7 @@ impl Target {
 #[derive(Debug, PartialEq)]
 pub struct Destination {
     pub target: Target,
-    /// With the query.
+    /// The path and the query.
     pub path: String,
 }
 

@@ -14,6 +14,8 @@ use rustls::{ServerConfig, ServerConnection};
 use crate::base::net::{self, Host};
 use crate::os::Locked;
 
+const CACHED_CERTIFICATES: usize = 1_000;
+
 pub struct Authority {
     pub pem: String,
     issuer: Issuer<'static, KeyPair>,
@@ -38,6 +40,10 @@ impl Authority {
             Some(config) => Arc::clone(config),
             None => self.issue(host)?,
         };
+        // The server chooses the names, so the cache is bounded.
+        if issued.len() == CACHED_CERTIFICATES {
+            issued.clear();
+        }
         issued.insert(host.clone(), Arc::clone(&config));
         Ok(ServerConnection::new(config)?)
     }

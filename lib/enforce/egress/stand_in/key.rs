@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Swaps, shape};
+use super::shape;
+use super::swaps::Swaps;
 use crate::base::places::Places;
 use crate::enforce::egress::policy::KeyUse;
 use crate::enforce::{consent, credentials};
@@ -15,7 +16,7 @@ use crate::policy::config::{Credential, CredentialSource, Position};
 
 /// How long a value is kept when reading it starts a program, which may ask the person.
 const PROGRAM_INTERVAL: Duration = Duration::from_secs(60);
-/// The same after a 401, which a server can provoke as often as it likes.
+/// How long it is kept after a 401. It is not zero, since a server can provoke a 401 at will.
 const DOUBTED_INTERVAL: Duration = Duration::from_secs(1);
 const PAST_VALUES: usize = 16;
 
@@ -24,7 +25,7 @@ pub struct Key {
     pub position: Position,
     /// The stand-in in the server's environment.
     pub given: String,
-    /// Of the scripts of its `command`, as they were when consent was checked at the start.
+    /// A hash of the scripts that its `command` names, from when consent was checked.
     scripts: String,
     history: Mutex<History>,
 }
@@ -34,7 +35,7 @@ struct History {
     values: Vec<(SecretString, String)>,
     read_at: Instant,
     keep_for: Duration,
-    /// Kept like a value, or a server could raise prompt after prompt.
+    /// A failed read is cached too, so that a server cannot raise prompt after prompt.
     failure: Option<Error>,
 }
 
@@ -91,7 +92,8 @@ impl Key {
         Ok(())
     }
 
-    pub fn doubt(&self) {
+    /// Has the value read again soon.
+    pub fn expire_soon(&self) {
         let mut history = self.history.locked();
         if history.failure.is_none() {
             history.keep_for = DOUBTED_INTERVAL;

@@ -8,6 +8,7 @@ mod swaps;
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use secrecy::ExposeSecret;
@@ -17,37 +18,68 @@ use self::key::Key;
 pub use self::swaps::Swaps;
 use self::swaps::Watched;
 use super::http::{Rejection, Request, Target};
-use super::policy::StandIns;
+use super::policy::{Rules, StandIns};
 use super::report::Report;
 use crate::base::net::Host;
 use crate::base::places::Places;
 use crate::enforce::credentials::{LiveBindings, Question, Verdict, stand_in_positions};
+use crate::os::Locked;
 use crate::os::process::forbid_tracing;
-use crate::policy::config::{Binding, Network, Position};
+use crate::policy::config::{Binding, Position};
+use crate::policy::hosts::KeyGrant;
 
 pub struct Keys {
     keys: Vec<Key>,
     places: Places,
-    /// Only those of these keys to listed hosts.
-    approved: Vec<Binding>,
-    live: LiveBindings,
+    bound: Mutex<Arc<Bound>>,
     pub authority: Authority,
 }
 
+/// The bindings of these keys to listed hosts.
+struct Bound {
+    approved: Vec<Binding>,
+    /// The same, less those that have been revoked since.
+    live: LiveBindings,
+}
+
+impl Bound {
+    fn of(keys: &[Key], places: &Places, rules: &Rules) -> Arc<Self> {
+        let mut approved = rules.bindings.clone();
+        approved.retain(|binding| {
+            !rules.ports(&binding.host).is_empty()
+                && keys.iter().any(|key| !positions_for(key, binding).is_empty())
+        });
+        let (config, for_session) = (places.config.clone(), rules.session_bindings.clone());
+        Arc::new(Self { live: LiveBindings::new(config, approved.clone(), for_session), approved })
+    }
+}
+
 impl Keys {
-    pub fn load(
-        StandIns { places, mut bindings, keys }: StandIns,
-        allow: &Network,
-    ) -> Result<Self> {
+    pub fn load(StandIns { places, keys, .. }: StandIns, rules: &Rules) -> Result<Self> {
         forbid_tracing()?;
         let keys = keys.into_iter().map(|used| Key::load(&places, used));
         let keys = keys.collect::<Result<Vec<_>>>()?;
-        bindings.retain(|binding| {
-            allow.listed().iter().any(|rule| rule.host == binding.host)
-                && keys.iter().any(|key| !positions_for(key, binding).is_empty())
-        });
-        let live = LiveBindings::new(places.config.clone(), bindings.clone());
-        Ok(Self { keys, places, approved: bindings, live, authority: Authority::new()? })
+        let bound = Mutex::new(Bound::of(&keys, &places, rules));
+        Ok(Self { keys, places, bound, authority: Authority::new()? })
+    }
+
+    pub fn rebind(&self, rules: &Rules) {
+        *self.bound.locked() = Bound::of(&self.keys, &self.places, rules);
+    }
+
+    fn bound(&self) -> Arc<Bound> {
+        Arc::clone(&self.bound.locked())
+    }
+
+    /// The stand-ins in a request whose keys are not bound to the host at all.
+    pub fn unbound_in(&self, request: &Request, host: &Host) -> Vec<KeyGrant> {
+        let bound = self.bound();
+        let is_unbound = |key: &&Key| positions_at(key, host, None, &bound.approved).is_empty();
+        let grant = |key: &Key| {
+            let position = place::find(request, &key.stand_ins())?;
+            Some(KeyGrant { credential: key.credential.name.clone(), position })
+        };
+        self.keys.iter().filter(is_unbound).filter_map(grant).collect()
     }
 
     /// What the server is given, by position.
@@ -56,12 +88,12 @@ impl Keys {
     }
 
     pub fn go_to(&self, host: &Host) -> bool {
-        self.approved.iter().any(|binding| binding.host == *host)
+        self.bound().approved.iter().any(|binding| binding.host == *host)
     }
 
-    /// A host has turned a request down, perhaps because a key was rotated.
-    pub fn doubt(&self) {
-        self.keys.iter().for_each(Key::doubt);
+    /// Has the keys read again soon. A 401 calls for that, since a key may have been rotated.
+    pub fn expire_soon(&self) {
+        self.keys.iter().for_each(Key::expire_soon);
     }
 
     /// Puts keys in place of stand-ins where they are bound. If the host is one that gets keys,
@@ -72,19 +104,19 @@ impl Keys {
         target: &Target,
         report: &Report,
     ) -> Result<Option<Swaps>, Rejection> {
-        let mut swaps = Swaps::default();
+        let (mut swaps, bound) = (Swaps::default(), self.bound());
         for key in &self.keys {
             let stand_ins = key.stand_ins();
-            // What is left of this after the swaps is out of place.
+            // A stand-in that is left in this copy is at a position that is not bound.
             let mut elsewhere = request.clone();
-            for position in positions_at(key, &target.host, None, &self.approved) {
+            for position in positions_at(key, &target.host, None, &bound.approved) {
                 if place::replace(&mut elsewhere, &position, &stand_ins, "").is_none()
                     || !self.may_send(key, &request.method, target, position.clone(), report)
                 {
                     continue;
                 }
                 let value = key.value(&self.places).map_err(|error| {
-                    // The cause may name the person's files and commands.
+                    // Only the person is told the cause, which may name their files and commands.
                     report.notice(format!("{error:#}"));
                     Rejection::new(502, "the key cannot be read")
                 })?;
@@ -95,7 +127,7 @@ impl Keys {
                 report.notice(stray(key, target, "a request's URL or headers"));
             }
         }
-        if !self.go_to(&target.host) {
+        if !bound.approved.iter().any(|binding| binding.host == target.host) {
             return Ok(None);
         }
         self.keys.iter().for_each(|key| key.add_to(&mut swaps));
@@ -122,12 +154,13 @@ impl Keys {
         let is_bound = |bindings: &[Binding]| {
             positions_at(key, &host, Some(method), bindings).contains(&position)
         };
-        let refusal = match self.live.current() {
+        let bound = self.bound();
+        let refusal = match bound.live.current() {
             Err(error) => Some(format!("{error:#}")),
             _ if !target.is_secure && !host.is_this_machine() => {
                 Some("plain http carries a key only to this machine".to_owned())
             }
-            _ if !is_bound(&self.approved) => Some(format!("it is not bound for {method}")),
+            _ if !is_bound(&bound.approved) => Some(format!("it is not bound for {method}")),
             Ok(current) => (!is_bound(&current)).then(|| "its binding was revoked".to_owned()),
         };
         if let Some(reason) = &refusal {

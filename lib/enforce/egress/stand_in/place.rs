@@ -8,11 +8,27 @@ use crate::policy::config::Position;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
+const SEARCHED_POSITIONS: usize = 400;
+
 pub fn percent_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// `None` if no stand-in is there. Otherwise, each Basic token as it is now and as it was.
+/// The position of a stand-in in a request. `Authorization` is preferred to any other.
+pub fn find(request: &Request, stand_ins: &[String]) -> Option<Position> {
+    let headers = request.headers.0.iter().map(|(name, _)| format!("header:{name}"));
+    let query = request.target.split_once('?').map_or("", |(_, query)| query);
+    let names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    let queries =
+        names.map(|name| format!("query:{}", percent_decode_str(name).decode_utf8_lossy()));
+    let others = headers.chain(queries).filter_map(|written| written.parse().ok());
+    let mut copy = is_anywhere(request, stand_ins).then(|| request.clone())?;
+    let mut positions = [Position::Bearer].into_iter().chain(others).take(SEARCHED_POSITIONS);
+    positions.find(|position| replace(&mut copy, position, stand_ins, "").is_some())
+}
+
+/// Replaces the stand-ins at a position; `None` if there is none. The result holds each Basic token
+/// that changed, as it is now and as it was.
 pub fn replace(
     request: &mut Request,
     position: &Position,

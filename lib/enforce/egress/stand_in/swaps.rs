@@ -20,7 +20,8 @@ impl Swaps {
         }
     }
 
-    /// The spellings that a client may use again become the stand-in, and all others are blanked.
+    /// Adds a key in every encoding. The plain and percent-encoded forms become the stand-in, since
+    /// a client may send them again. The others are blanked.
     pub fn add_in_all_forms(&mut self, key: &str, stand_in: &str) {
         self.add(key, stand_in);
         self.add(&percent_encoded(key), &percent_encoded(stand_in));
@@ -39,8 +40,8 @@ impl Swaps {
         Swapped { from, swaps: self, pending: Vec::new(), settled: 0 }
     }
 
-    /// How much of the end of `bytes` could begin a key. The keys' content plays no part in this,
-    /// or the pauses in a reply would spell them out.
+    /// How many bytes at the end could begin a key, and must be held back. It looks only at the keys'
+    /// lengths, since pauses that depended on their content would reveal it.
     fn unsettled(&self, bytes: &[u8]) -> usize {
         let longest = self.0.iter().map(|(secret, _)| secret.len() - 1).max().unwrap_or(0);
         bytes.iter().rev().take(longest).take_while(|byte| byte.is_ascii_graphic()).count()

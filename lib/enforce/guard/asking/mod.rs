@@ -2,6 +2,8 @@
 
 mod channels;
 mod outcome;
+mod review;
 
 pub use channels::elicit;
 pub use outcome::Asker;
+pub use review::ReviewAsker;

@@ -13,7 +13,7 @@ use crate::enforce::guard::context::Context;
 use crate::enforce::guard::grants::QUESTIONS;
 use crate::enforce::guard::view::View;
 use crate::os::Locked;
-use crate::policy::config::Mount;
+use crate::policy::config::{Mount, PrivateNetwork};
 use crate::policy::spec::Spec;
 
 const NO_CHANNEL: &str = "there is a question for you, and no way to ask it; run `mcp-confirm` in a \
@@ -36,8 +36,13 @@ impl Asker {
         Self { context, one_at_a_time: Mutex::default(), follows_config }
     }
 
-    /// Blocks until the person has answered. `ticket` is the request that the question is about.
-    pub fn ask(&self, view: &View, ticket: u64, question: &Question) -> Result<(), Declined> {
+    /// Blocks until the person has answered. `ticket` is the request that the question is about, if any.
+    pub fn ask(
+        &self,
+        view: &View,
+        ticket: Option<u64>,
+        question: &Question,
+    ) -> Result<(), Declined> {
         let (Context { grants, reporter, .. }, subject) = (&*self.context, &question.subject);
         if let Subject::Call { for_session } = subject {
             let answer = self.put(view, ticket, question);
@@ -68,18 +73,26 @@ impl Asker {
                 }
                 grants.allow(subject, self.follows_config && saved.is_some_and(|it| it.is_ok()));
             }
-            Err(NOT_ALLOWED) if self.context.client.is_open(ticket) => grants.decline(subject),
+            Err(NOT_ALLOWED) if ticket.is_none_or(|it| self.context.client.is_open(it)) => {
+                grants.decline(subject)
+            }
             Err(_) => {}
         }
         answer.map(drop)
     }
 
-    fn put(&self, view: &View, ticket: u64, question: &Question) -> Result<Answer, Declined> {
+    fn put(
+        &self,
+        view: &View,
+        ticket: Option<u64>,
+        question: &Question,
+    ) -> Result<Answer, Declined> {
         let (Context { client, reporter, .. }, spec) = (&*self.context, view.policy.approved());
         let context = Arc::clone(&self.context);
-        let wait =
-            Wait::new(spec.settings.confirm_timeout(), move || context.client.is_open(ticket));
-        let (channel, answer) = channels::ask(client, spec, Some(ticket), question, &wait);
+        let wait = Wait::new(spec.settings.confirm_timeout(), move || {
+            ticket.is_none_or(|it| context.client.is_open(it))
+        });
+        let (channel, answer) = channels::ask(client, spec, ticket, question, &wait);
         let answer = answer.unwrap_or_else(|error| {
             reporter.warn(format_args!("the confirm failed: {error:#}"));
             Answer::Failed
@@ -107,14 +120,28 @@ impl Asker {
 }
 
 /// Writes a grant to the config and the lock. `mcp-trust` does it, since only it may add to the lock.
-fn save(spec: &Spec, subject: &Subject) -> Result<()> {
+pub fn save(spec: &Spec, subject: &Subject) -> Result<()> {
     let mut allow = Command::new(places::sibling("mcp-trust")?);
     allow.args(["allow", "--yes", "--config"]).arg(&spec.places.config);
     allow.arg("--workspace").arg(&spec.places.workspace).env("MCP_CONFINE_DATA", &spec.places.data);
     if let Subject::Folder { path, access } = subject {
         allow.arg(format!("--mount={}", Mount { path: path.clone(), access: *access }));
     }
-    let ran = allow.args(["--", spec.name().as_str()]).stdin(Stdio::null()).output()?;
+    let mut host = None;
+    if let Subject::Host(grant) = subject {
+        ensure!(
+            spec.entry.hosts().contains(&grant.host)
+                || spec.entry.private_network != PrivateNetwork::All(true),
+            "with `private_network = true` a listed host may be private, which no answer can grant"
+        );
+        allow.args(grant.keys.iter().map(|it| format!("--key={}={}", it.credential, it.position)));
+        let listed =
+            spec.entry.network.listed().iter().find(|it| it.allows(&grant.host, grant.port));
+        host = Some(
+            listed.filter(|_| grant.reachable).cloned().unwrap_or_else(|| grant.rule()).to_string(),
+        );
+    }
+    let ran = allow.args(["--", spec.name().as_str()]).args(host).stdin(Stdio::null()).output()?;
     ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim_end());
     Ok(())
 }

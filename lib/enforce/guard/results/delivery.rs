@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -20,13 +19,9 @@ use crate::enforce::guard::view::{Snapshot, View};
 use crate::mcp::protocol::{Failure, Reply, code, meta};
 use crate::policy::config::Transport;
 
-const CONNECTION_REFUSED: &str =
-    "During this call a network connection was refused by the user's policy.";
 pub const NOT_GIVEN: &str = "asked for something that a confined server is not given";
 const STATE_LOST: &str =
     "The server was restarted before this call, so any state that it kept in memory was lost.";
-/// The proxy's report comes by another pipe than the reply, and may be a little behind it.
-const REPORT_LAG: Duration = Duration::from_millis(25);
 /// How many servers in a row may end without reading a call before the call fails.
 const MISSES: u8 = 3;
 
@@ -166,8 +161,8 @@ impl Sent {
         let request = &self.call.request;
         self.log(context, "failed", 0, &[]);
         let mut words = format!("Server \"{}\" {reason}.", self.view.spec().name());
-        if self.met_refused_connection(context) {
-            words = format!("{words} {CONNECTION_REFUSED}");
+        if let Some(note) = self.refused_connection(context) {
+            words = format!("{words} {note}");
         }
         context.client.refuse(request.ticket, &request.method, Check::Failed.name(), &words);
         Ok(())
@@ -175,19 +170,14 @@ impl Sent {
 
     /// What the model is told beside the server's reply, in our own fixed words.
     fn note(&self, context: &Context, has_failed: bool) -> Option<String> {
-        let has_network = !self.view.spec().entry.network.is_none();
-        if has_failed && has_network && !self.met_refused_connection(context) {
-            thread::sleep(REPORT_LAG);
-        }
         let is_first_since_restart = self.call.request.method == "tools/call"
             && context.has_lost_state.swap(false, Ordering::Relaxed);
         let notes = [
-            is_first_since_restart.then_some(STATE_LOST),
-            (has_failed && self.met_refused_connection(context)).then_some(CONNECTION_REFUSED),
+            is_first_since_restart.then(|| STATE_LOST.to_owned()),
+            has_failed.then(|| self.refused_connection(context)).flatten(),
+            has_failed.then(|| self.missing_folder()).flatten(),
         ];
-        let notes = notes.into_iter().flatten().map(str::to_owned);
-        let notes = notes.chain(has_failed.then(|| self.missing_folder()).flatten());
-        notes.reduce(|all, next| all + " " + &next)
+        notes.into_iter().flatten().reduce(|all, next| all + " " + &next)
     }
 
     /// A note on the folder that the call names and the sandbox withholds, if there is one.
@@ -203,8 +193,16 @@ impl Sent {
         ))
     }
 
-    fn met_refused_connection(&self, context: &Context) -> bool {
-        context.reporter.refused_connections() > self.refused_connections
+    /// A note on a connection that was refused during the call. It leaves out the host, whose name
+    /// the server chose.
+    fn refused_connection(&self, context: &Context) -> Option<String> {
+        (context.reporter.refused_connections() > self.refused_connections).then(|| {
+            format!(
+                "During this call a network connection was refused by the user's policy. \
+                 The user can review and allow its host with `mcp-trust allow {} --from-log`.",
+                self.view.spec().name()
+            )
+        })
     }
 
     fn log(&self, context: &Context, outcome: &'static str, bytes: usize, redacted: &[String]) {

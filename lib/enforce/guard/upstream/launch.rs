@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, PipeReader};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -47,8 +47,8 @@ impl ServerCommand {
         !matches!(self, Self::Given { spec_file: None, .. })
     }
 
-    /// Starts it with piped stdio, and gives the stream of its events.
-    pub fn spawn(&self, spec: &Spec) -> Result<(Child, PipeReader)> {
+    /// Starts it with piped stdio. A step writes its events to `events`.
+    pub fn spawn(&self, spec: &Spec, events: UnixStream) -> Result<Child> {
         let mut command = match self {
             Self::Step => {
                 let mut command =
@@ -72,9 +72,8 @@ impl ServerCommand {
                 command
             }
         };
-        let (events, sender) = io::pipe()?;
         if self.names_a_step() {
-            let number = os::fd::pass_to(&mut command, sender);
+            let number = os::fd::pass_to(&mut command, events);
             command.env(Events::VARIABLE, number.to_string());
             // So that a step given a bare name finds the entry that the guard did.
             command
@@ -87,10 +86,7 @@ impl ServerCommand {
             command.env_clear().envs(kept).env("TZ", "UTC").envs(&spec.entry.env);
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = command
-            .spawn()
-            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        Ok((child, events))
+        command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
     }
 }
 

@@ -7,6 +7,7 @@ mod connection;
 mod launch;
 mod listing;
 mod opening;
+mod proxy_control;
 mod server;
 mod slot;
 mod tail;

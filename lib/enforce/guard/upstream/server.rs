@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,7 @@ use serde_json::json;
 
 use super::capabilities::Capabilities;
 use super::launch::ServerCommand;
+use super::proxy_control::ProxyControl;
 use super::tail::Tail;
 use crate::base::json::{Object, ObjectWriter};
 use crate::base::{files, text};
@@ -22,6 +24,7 @@ use crate::os::Locked;
 use crate::os::process::{Watched, describe_exit};
 use crate::policy::config::Transport;
 use crate::policy::events::Event;
+use crate::policy::hosts::HostGrant;
 use crate::policy::spec::Spec;
 
 /// A server that has run this long was not crashing at its start.
@@ -53,6 +56,8 @@ pub trait Observer: Send + Sync {
     fn elicit(&self, _server: &Server, _id: &str, _params: &str) -> bool {
         false
     }
+    /// Asks the person about a host, and after a yes tells the proxy. A connection waits meanwhile.
+    fn wants_host(&self, _server: &Server, _grant: HostGrant) {}
     /// Called before the waiting requests fail.
     fn ended(&self, _server: &Server, _ending: &Ending) {}
 }
@@ -89,6 +94,7 @@ pub struct Server {
     pub id: u64,
     pub peer: Arc<Peer>,
     pub capabilities: Capabilities,
+    pub proxy: ProxyControl,
     observer: Arc<dyn Observer>,
     started_at: Instant,
     has_answered_a_call: AtomicBool,
@@ -122,7 +128,9 @@ impl Server {
         reporter: &Arc<Reporter>,
         observer: Arc<dyn Observer>,
     ) -> Result<Arc<Self>> {
-        let (mut child, events) = command.spawn(spec)?;
+        let (events, theirs) = UnixStream::pair()?;
+        let proxy = ProxyControl::attach(events.try_clone()?, spec)?;
+        let mut child = command.spawn(spec, theirs)?;
         let pipes = (|| Some((child.stdin.take()?, child.stdout.take()?, child.stderr.take()?)))();
         let (stdin, stdout, mut stderr) = pipes.context("the server has no pipes")?;
         let is_remote = spec.entry.transport() == Transport::Http;
@@ -130,6 +138,7 @@ impl Server {
             id: next_id(),
             peer: Peer::new(stdin)?,
             capabilities: Capabilities::of(spec),
+            proxy,
             observer,
             started_at: Instant::now(),
             has_answered_a_call: AtomicBool::new(false),
@@ -160,13 +169,14 @@ impl Server {
                 .filter_map(|line| serde_json::from_str(&line).ok())
                 .for_each(|event| server.observe(&event));
             server.seen.locked().confined.get_or_insert(false);
+            server.proxy.record_answer(false);
         });
         let watched = Arc::clone(&server);
         thread::spawn(move || watched.watch());
         Ok(server)
     }
 
-    fn read_stream(self: &Arc<Self>, read: impl FnOnce(&Self) + Send + 'static) {
+    fn read_stream(self: &Arc<Self>, read: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let server = Arc::clone(self);
         thread::spawn(move || {
             read(&server);
@@ -207,7 +217,21 @@ impl Server {
         }
     }
 
-    fn observe(&self, event: &Event) {
+    fn resume_after(self: &Arc<Self>, id: u64, question: Option<HostGrant>) {
+        let Some(grant) = question else { return self.proxy.resume(id) };
+        let server = Arc::clone(self);
+        thread::spawn(move || {
+            server.observer.wants_host(&server, grant);
+            server.proxy.resume(id);
+        });
+    }
+
+    fn observe(self: &Arc<Self>, event: &Event) {
+        match event {
+            Event::Paused { id, question } => return self.resume_after(*id, question.clone()),
+            Event::Updated { applied } => return self.proxy.record_answer(*applied),
+            _ => {}
+        }
         self.reporter.observe(event);
         let is_ours = |server: &str| server == self.reporter.name.as_str();
         let mut seen = self.seen.locked();

@@ -3,14 +3,14 @@
 //! One thread serves them all, because every thread counts against the server's process limit.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::listeners::{LOOKED_UP_LISTENERS, Listeners};
 use crate::base::input_limits::{KIB, PROXY_CONNECTIONS};
 use crate::enforce::sandbox::control::Forward;
 use crate::os::socket;
@@ -19,36 +19,33 @@ use crate::os::socket;
 const MOST_CONNECTIONS: usize = PROXY_CONNECTIONS + 16;
 const HEAD_BYTES: usize = 16 * KIB;
 
-pub fn listen(forwards: Vec<Forward>) -> Result<Vec<(TcpListener, Forward)>> {
-    let mut listeners = Vec::new();
-    for forward in forwards {
-        let listener = match TcpListener::bind(forward.listen) {
-            // The kernel may have no IPv6, and clients then use the other address.
-            Err(_) if forward.listen.is_ipv6() => continue,
-            bound => bound.with_context(|| {
-                let address = forward.listen;
-                format!("cannot listen on {address} inside; `proxy_only = true` does without it")
-            })?,
-        };
-        listener.set_nonblocking(true)?;
-        listeners.push((listener, forward));
-    }
-    Ok(listeners)
+/// What a descriptor that is waited for belongs to.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Link(usize),
+    Listener,
+    NameServer,
 }
 
-pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
-    let _ = socket::allow_descriptors(listeners.len() + 4 * MOST_CONNECTIONS);
+pub fn serve(mut listeners: Listeners) {
+    let _ = socket::allow_descriptors(
+        listeners.all().count() + LOOKED_UP_LISTENERS + 4 * MOST_CONNECTIONS,
+    );
     let mut links: Vec<Link> = Vec::new();
     let mut buffer = vec![0; 128 * KIB];
     loop {
+        let readable = |source, socket| (source, PollFd::new(socket, PollFlags::POLLIN));
         let mut waits = Vec::new();
+        waits.extend(
+            listeners.name_server.iter().map(|it| readable(Source::NameServer, it.as_fd())),
+        );
         for (index, link) in links.iter().enumerate() {
-            waits.extend(link.waits().map(|(side, flags)| (Some(index), PollFd::new(side, flags))));
+            waits.extend(
+                link.waits().map(|(side, flags)| (Source::Link(index), PollFd::new(side, flags))),
+            );
         }
         if links.len() < MOST_CONNECTIONS {
-            let accepting = listeners.iter().map(|(listener, _)| listener.as_fd());
-            waits
-                .extend(accepting.map(|listener| (None, PollFd::new(listener, PollFlags::POLLIN))));
+            waits.extend(listeners.all().map(|(it, _)| readable(Source::Listener, it.as_fd())));
         }
         let (owners, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
         let _ = poll(&mut polled, PollTimeout::NONE);
@@ -59,13 +56,16 @@ pub fn serve(listeners: &[(TcpListener, Forward)], proxy: &Path) {
         // From the back, so that a removal moves no link that is still to be served.
         for owner in woken.into_iter().rev() {
             match owner {
-                Some(index) if !links[index].advance(&mut buffer).unwrap_or(false) => {
+                Source::Link(index) if !links[index].advance(&mut buffer).unwrap_or(false) => {
                     links.swap_remove(index);
                 }
-                Some(_) => {}
-                None => links.extend(listeners.iter().filter_map(|(listener, forward)| {
-                    Link::open(listener.accept().ok()?.0, forward, proxy).ok()
-                })),
+                Source::Link(_) => {}
+                Source::Listener => {
+                    links.extend(listeners.all().filter_map(|(listener, forward)| {
+                        Link::open(listener.accept().ok()?.0, forward, &listeners.proxy).ok()
+                    }))
+                }
+                Source::NameServer => _ = listeners.answer_query(),
             }
         }
     }

@@ -3,11 +3,12 @@
 //! It is linked statically and runs in strangers' images, so nothing here may look up a user or a
 //! host by name: the C library would load the image's modules to do it.
 
+mod dns;
 mod forward;
+mod listeners;
 
 use std::fs::File;
 use std::io::Read;
-use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -19,7 +20,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid, setsid};
 
-use super::control::{self, Forward, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
+use self::listeners::Listeners;
+use super::control::{self, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
 use super::plan::NOBODY;
 use super::view::{Identity, SETTINGS};
 use crate::base::text::excerpt;
@@ -48,8 +50,9 @@ fn follow_commands(owner: &UnixStream) -> Result<()> {
     children::adopt_orphans()?;
     let streams = descriptors::receive(owner)?;
     let streams = <[OwnedFd; 3]>::try_from(streams).map_err(|_| anyhow!("no standard streams"))?;
+    let binder = descriptors::receive(owner)?.pop().context("no connection for low ports")?;
     let InitCommand::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
-    let prepared = Prepared::new(setting)?;
+    let prepared = Prepared::new(setting, binder.into())?;
     control::send(owner, &InitReply::Ready { landlock_level: prepared.landlock_level })?;
 
     let InitCommand::Start(program) = control::receive(owner)? else { return Ok(()) };
@@ -97,15 +100,14 @@ struct Prepared {
     landlock_level: u32,
     writable: Vec<PathBuf>,
     reserved: Reserved,
-    listeners: Vec<(TcpListener, Forward)>,
-    proxy_socket: PathBuf,
+    listeners: Listeners,
 }
 
 impl Prepared {
-    fn new(setting: InitSetup) -> Result<Self> {
+    fn new(setting: InitSetup, binder: UnixStream) -> Result<Self> {
         let InitSetup { isolation, grants, proxy_socket, .. } = setting;
         setting.owned_file.as_deref().map(check_user).transpose()?;
-        let listeners = forward::listen(setting.forwards)?;
+        let listeners = Listeners::open(setting.forwards, setting.dns, proxy_socket, binder)?;
         add_overlays(&setting.overlays).context(
             "cannot protect this many files, which needs Linux 5.12 and a bubblewrap whose child \
              may mount; mount fewer repositories",
@@ -115,9 +117,6 @@ impl Prepared {
             projects: setting.projects.into_iter().map(|path| path.0).collect(),
             names: SETTINGS.iter().map(|name| name.to_string()).collect(),
         };
-        if let Some((user, group)) = setting.user {
-            privileges::change_user(user, group).context("cannot leave uid 0")?;
-        }
         process::forbid_tracing()?;
 
         let mut restrictions = Restrictions::default();
@@ -142,12 +141,12 @@ impl Prepared {
         }
         let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
         let writable = writable.filter_map(|grant| grant.path.0.canonicalize().ok()).collect();
-        Ok(Self { restrictions, landlock_level, writable, reserved, listeners, proxy_socket })
+        Ok(Self { restrictions, landlock_level, writable, reserved, listeners })
     }
 
     /// Gives the server's pid, and a descriptor to keep for as long as it runs.
     fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
-        let Self { restrictions, writable, reserved, listeners, proxy_socket, .. } = self;
+        let Self { restrictions, writable, reserved, listeners, .. } = self;
         let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
         let [input, output, errors] = streams;
         let mut command = Command::new(name);
@@ -174,7 +173,7 @@ impl Prepared {
                 .spawn(move || broker::serve(&questions, &writable, &reserved))?;
         }
         if !listeners.is_empty() {
-            thread::Builder::new().spawn(move || forward::serve(&listeners, &proxy_socket))?;
+            thread::Builder::new().spawn(move || forward::serve(listeners))?;
         }
         Ok((server.pid, server.own_proc))
     }

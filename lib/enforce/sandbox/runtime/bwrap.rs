@@ -104,22 +104,11 @@ impl Runtime for Bwrap {
 /// Generated files are read from the descriptors that follow the control connection's.
 fn add_arguments(plan: &Plan, words: &mut Argv) {
     // `--unshare-all` alone goes on without a user namespace. New ones are denied by the filter,
-    // since `--disable-userns` would keep `mcp-init` from listening on low ports.
+    // since older releases lack `--disable-userns`.
     words.add(["--unshare-all", "--unshare-user", "--as-pid-1", "--die-with-parent"]);
     words.add(["--new-session", "--clearenv", "--hostname", HOST_NAME, "--cap-drop", "ALL"]);
-    if plan.routes.has_low_port() {
-        // `mcp-init` listens, then takes the server's user, then drops these.
-        words.add(["--uid", "0", "--gid", "0", "--cap-add", "CAP_NET_BIND_SERVICE"]);
-        words.add(["--cap-add", "CAP_SETFCAP"]);
-    } else {
-        words.add([
-            "--uid",
-            &plan.account.ids.0.to_string(),
-            "--gid",
-            &plan.account.ids.1.to_string(),
-        ]);
-    }
-
+    let (user, group) = plan.account.ids;
+    words.add(["--uid", &user.to_string(), "--gid", &group.to_string()]);
     if !plan.late_binds.is_empty() {
         // `mcp-init` mounts them, then drops this.
         words.add(["--cap-add", "CAP_SYS_ADMIN"]);
@@ -144,7 +133,7 @@ fn add_arguments(plan: &Plan, words: &mut Argv) {
     }
     words.add(["--ro-bind"]).add([plan.inputs.init]).add([INIT]);
     words.add(["--bind"]).add([&plan.home_on_host, &plan.home]);
-    if plan.routes.proxy().is_some() {
+    if plan.routes.reach_proxy() {
         words.add(["--ro-bind"]).add([plan.inputs.run.proxy_socket()]).add([PROXY_SOCKET]);
     }
     for bind in &plan.binds {

@@ -47,9 +47,8 @@ pub fn argv(engine: &EngineClient, controllers: Controllers, plan: &Plan) -> Res
     words.add([format!("--userns={}", user_mapping(plan))]);
     // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.
     words.add((!entry.relabel).then_some("--security-opt=label=disable"));
-    if plan.routes.has_low_port() {
-        words.add(["--sysctl=net.ipv4.ip_unprivileged_port_start=0"]);
-    }
+    // `mcp-init` listens on low ports, and `mcp-run` has no power over an engine's namespaces.
+    words.add(["--sysctl=net.ipv4.ip_unprivileged_port_start=0"]);
     add_limits(plan, controllers, &mut words);
     add_mounts(plan, &mut words)?;
     let image = engine::image_of(entry).context("it has no image")?;
@@ -106,7 +105,7 @@ fn add_mounts(plan: &Plan, words: &mut Argv) -> Result<()> {
     };
     mount(plan.inputs.init, Path::new(INIT), false)?;
     mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
-    if plan.routes.proxy().is_some() {
+    if plan.routes.reach_proxy() {
         mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;
     }
     mount(&plan.home_on_host, &plan.home, true)?;

@@ -10,7 +10,7 @@ use crate::base::places::{Places, from_home};
 use crate::base::secrets;
 use crate::base::text::excerpt;
 use crate::enforce::remote::LoginOptions;
-use crate::policy::config::{Engine, Entry, Mount, Network, PrivateNetwork, Runtime};
+use crate::policy::config::{Engine, Entry, Mount, Network, OnUnlisted, PrivateNetwork, Runtime};
 use crate::tools::trust::decision::ApprovalArgs;
 
 #[derive(Args, Clone, Debug)]
@@ -84,6 +84,10 @@ struct GrantArgs {
     /// A HOST or HOST:PORT that the server may reach, or `public` for any public host
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     network: Vec<String>,
+
+    /// When it needs a host or a folder that is not listed: refuse, or ask
+    #[arg(long, value_name = "WHAT")]
+    on_unlisted: Option<OnUnlisted>,
 
     /// Let the listed hosts, or the URL's, be on a private network
     #[arg(long)]
@@ -218,6 +222,7 @@ impl GrantArgs {
         let timeout = self.start_timeout.map(TryInto::try_into).transpose();
         entry.start_timeout = timeout.map_err(anyhow::Error::msg)?;
         entry.private_network = PrivateNetwork::All(self.private_network);
+        entry.on_unlisted = self.on_unlisted.unwrap_or_default();
         (entry.proxy_only, entry.private) = (self.proxy_only, self.private);
         (entry.runtime, entry.engine) = (self.runtime, self.engine);
         Ok(())

@@ -73,8 +73,9 @@ impl KeyArgs {
         );
         for written in &self.credential {
             ensure!(
-                !hosts.is_empty(),
-                "a key needs somewhere to go: list its host with --network HOST (not `public`)"
+                !hosts.is_empty() || entry.on_unlisted == config::OnUnlisted::Ask,
+                "a key needs somewhere to go: list its host with --network HOST (not `public`), \
+                 or give --on-unlisted ask"
             );
             let used = self.use_of(written, entry.url.is_some())?;
             let source = self.credential_source.as_deref().map(str::parse).transpose()?;

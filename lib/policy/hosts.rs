@@ -1,0 +1,100 @@
+//! Adding a host to a spec, together with the keys that may go there.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::{Binding, Name, Network, Position, PrivateNetwork};
+use super::spec::Spec;
+use crate::base::net::{Host, HostRule};
+
+/// What a yes to a question about a host allows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HostGrant {
+    pub host: Host,
+    pub port: u16,
+    /// The server may reach the host already, so only the keys are new.
+    pub reachable: bool,
+    pub keys: Vec<KeyGrant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KeyGrant {
+    pub credential: Name,
+    /// Where a request carries its stand-in, or `env:NAME` if the server holds the key itself.
+    pub position: Position,
+}
+
+impl HostGrant {
+    pub fn rule(&self) -> HostRule {
+        HostRule::for_reaching(self.host.clone(), self.port)
+    }
+
+    /// Adds every other key that would reach the host once it is listed: those that the server
+    /// holds, and stand-ins that are bound to it already.
+    pub fn with_implied_keys(mut self, spec: &Spec) -> Self {
+        for used in spec.entry.credential_uses().into_iter().filter(|_| !self.reachable) {
+            let position = match bindings_of(spec, &used.name, &self.host).next() {
+                _ if !used.stand_in => used.position,
+                Some(binding) => {
+                    let mut named = binding.positions.iter().filter(|it| is_in_request(it));
+                    named.next().cloned().unwrap_or(Position::Bearer)
+                }
+                None => continue,
+            };
+            self.keys.retain(|key| key.credential != used.name);
+            self.keys.push(KeyGrant { credential: used.name, position });
+        }
+        self
+    }
+
+    /// Adds the grant to a running session's spec. It never reaches a private network.
+    pub fn add_for_session(&self, spec: &mut Spec) {
+        let implied = self.clone().with_implied_keys(spec).keys;
+        // The entry may have gained a key since the person was asked.
+        if !implied.iter().all(|key| self.keys.iter().any(|it| it.credential == key.credential)) {
+            return;
+        }
+        if spec.entry.private_network == PrivateNetwork::All(true) {
+            spec.entry.private_network = PrivateNetwork::Hosts(spec.entry.hosts());
+        }
+        if let Network::Hosts(rules) = &mut spec.entry.network
+            && !self.reachable
+            && !rules.contains(&self.rule())
+        {
+            rules.push(self.rule());
+        }
+        for key in &self.keys {
+            let binding = key.binding(spec, &self.host);
+            spec.bindings.extend(binding.clone());
+            spec.session_bindings.extend(binding);
+        }
+    }
+}
+
+impl KeyGrant {
+    /// The binding that lets this key go to `host`. `None` if the server has no such key, or if it
+    /// is bound there already: a binding that the person has narrowed is not widened.
+    pub fn binding(&self, spec: &Spec, host: &Host) -> Option<Binding> {
+        let used =
+            spec.entry.credential_uses().into_iter().find(|it| it.name == self.credential)?;
+        if bindings_of(spec, &used.name, host).next().is_some() {
+            return None;
+        }
+        let mut positions = vec![used.position];
+        positions.extend(is_in_request(&self.position).then(|| self.position.clone()));
+        let class = spec.credential(&used.name).ok()?.class().clone();
+        Some(Binding { class, host: host.clone(), positions, methods: vec!["*".to_owned()] })
+    }
+}
+
+fn bindings_of<'a>(
+    spec: &'a Spec,
+    key: &Name,
+    host: &'a Host,
+) -> impl Iterator<Item = &'a Binding> + use<'a> {
+    let class = spec.credential(key).ok().map(|credential| credential.class());
+    spec.bindings.iter().filter(move |it| Some(&it.class) == class && it.host == *host)
+}
+
+fn is_in_request(position: &Position) -> bool {
+    !matches!(position, Position::Env(_) | Position::Argument)
+}
