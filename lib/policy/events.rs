@@ -39,6 +39,9 @@ pub enum Event {
     /// The step itself failed, as opposed to the server. The reason is for the user.
     #[serde(rename = "step.failed")]
     Failed { server: String, reason: String },
+    /// Some of the files that the sandbox protects, each with its inode. It precedes `runtime.started`.
+    #[serde(rename = "sandbox.protects")]
+    SandboxProtects { server: String, files: Vec<(String, u64)> },
     /// The sandbox is being stopped, because the host replaced a file that it protects. A new one
     /// would protect the new file.
     #[serde(rename = "sandbox.stale")]

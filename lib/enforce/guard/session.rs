@@ -213,6 +213,16 @@ impl Session {
     }
 
     fn check(&self, call: Call, view: Arc<View>, status: Status) {
+        // A call to a sandbox that is about to be stopped would be lost.
+        if let Some(server) = view.server.as_ref().filter(|_| status != Status::NotRunning)
+            && let Some(file) = server.replaced_file()
+        {
+            self.context
+                .reporter
+                .warn(format_args!("is restarted, because {file} was replaced on the host"));
+            self.handle(Event::ServerEnded(server.id, End::Stale));
+            return self.handle(Event::Request(call));
+        }
         match checks::check(&self.context, &view, status, &call) {
             Verdict::Allow(checked) => self.send(checked, call, view),
             Verdict::Refuse(findings, refusal) => findings.refuse(&self.context, refusal),
@@ -349,7 +359,7 @@ impl Observer for Session {
     fn ended(&self, server: &Server, ending: &Ending) {
         // The end of a server that is starting or being stopped is reported by that job.
         if self.view_of(server).is_some() {
-            self.context.reporter.warn(ending.for_person());
+            self.context.reporter.warn(format_args!("will be restarted: {}", ending.for_person()));
         }
         let end = match (ending.is_stale, server.was_of_use()) {
             (true, _) => End::Stale,

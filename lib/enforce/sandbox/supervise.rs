@@ -16,7 +16,7 @@ use super::control::{self, InitCommand, InitReply};
 use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
 use super::run_folder::RunFolder;
-use super::watch::{Replaced, Watch};
+use super::watch::{self, Replaced, Watch};
 use crate::base::net;
 use crate::enforce::egress::Provision;
 use crate::os::{fd, native, process};
@@ -184,6 +184,10 @@ impl<'a> Run<'a> {
 
     fn start(&mut self) -> Result<()> {
         let Ready { kind, unenforced, passed_over, notices, .. } = &self.ready;
+        let files = watch::nearest_files(&self.job.view);
+        if !files.is_empty() {
+            self.events.send(&Event::SandboxProtects { server: self.server(), files });
+        }
         self.events.send(&Event::RuntimeStarted {
             server: self.server(),
             runtime: kind.name.to_owned(),

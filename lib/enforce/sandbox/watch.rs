@@ -98,3 +98,15 @@ impl<'a> Watch<'a> {
         changed.map(describe).collect()
     }
 }
+
+/// The protected files nearest to the top of the mounts, each with its inode. A guard looks at them
+/// before each call, and so need not wait for this process to notice that one was replaced.
+pub fn nearest_files(view: &View) -> Vec<(String, u64)> {
+    const MOST: usize = 16;
+    let sources = view.overlays.iter().map(|overlay| &overlay.source);
+    let mut files: Vec<_> = sources.filter(|source| !source.is_folder).collect();
+    files.sort_by_cached_key(|file| file.path.components().count());
+    let named =
+        files.iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it.identity.inode)));
+    named.take(MOST).collect()
+}

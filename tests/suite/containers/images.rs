@@ -71,6 +71,7 @@ fn a_real_npm_server_runs_from_an_image_and_from_a_base_image() {
             trust(world, &[&["add", name], source, &rest].concat()).ok();
         };
         let read = |name, engine: &str| {
+            trust(world, &["approve", name, "--yes"]).ok();
             let ran = world.call(name, "read_text_file", json!({"path": page}));
             ran.ok().prints("calm sea").says(&format!("confined by {engine}"));
         };

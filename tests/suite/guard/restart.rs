@@ -1,5 +1,7 @@
 //! A server that dies is started again.
 
+use std::path::Path;
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -57,7 +59,7 @@ fn ten_kills_are_no_crash_loop_while_calls_are_answered() {
         assert!(!is_error(&client.call("echo", json!({}))));
         let pid = server_pid(&client).unwrap();
         signal(pid, Signal::SIGKILL);
-        eventually("it is dead", || server_pid(&client) != Some(pid));
+        eventually("it is dead", || !Path::new(&format!("/proc/{pid}")).exists());
     }
     assert!(!is_error(&client.call("echo", json!({}))));
 }
@@ -149,12 +151,13 @@ fn a_protected_file_that_the_host_replaces_is_protected_again_and_costs_no_call(
     for round in 0..8 {
         let pid = server_pid(&client).unwrap();
         std::fs::rename(world.write(mock.folder.join("new"), "{}"), &protected).unwrap();
-        eventually("it is restarted", || server_pid(&client).is_some_and(|now| now != pid));
-        if round == 7 {
-            let plant = format!("touch {0:?}.control; echo planted > {0:?}", protected);
-            assert!(!is_error(&client.call("do", steps(json!([{"run": ["sh", "-c", plant]}])))));
+        // It is restarted whether or not a call is waiting.
+        if round % 2 == 0 {
+            eventually("it is restarted", || server_pid(&client).is_some_and(|now| now != pid));
         }
+        let plant = format!("touch {0:?}.control; echo planted > {0:?}", protected);
+        assert!(!is_error(&client.call("do", steps(json!([{"run": ["sh", "-c", plant]}])))));
+        assert_eq!(world.read(&protected), "{}");
     }
     assert!(mock.folder.join(".mcp.json.control").exists());
-    assert_eq!(world.read(protected), "{}");
 }

@@ -1,17 +1,24 @@
 //! Real servers from the real registries, each doing its job.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::colleague_of;
-use crate::support::{Ran, Run, World, assert_has, is_error, need_program, text_of};
+use crate::support::{
+    Ran, Run, World, assert_has, eventually, is_error, is_running, need_program, need_rig, rig,
+    text_of,
+};
 
 /// With the registry settings and download caches of whoever runs the tests.
 #[track_caller]
 pub fn trust(world: &World, words: &[&str]) -> Ran {
+    with_registries(world.command(&[&["mcp-trust"], words].concat())).run()
+}
+
+fn with_registries(mut command: Command) -> Command {
     let home = PathBuf::from(std::env::var_os("HOME").unwrap());
-    let mut command = world.command(&[&["mcp-trust"], words].concat());
     for (name, path) in [
         ("npm_config_userconfig", ".npmrc"),
         ("npm_config_cache", ".npm"),
@@ -21,7 +28,8 @@ pub fn trust(world: &World, words: &[&str]) -> Ran {
             command.env(name, home.join(path));
         }
     }
-    command.env("npm_config_prefer_offline", "true").run()
+    command.env("npm_config_prefer_offline", "true");
+    command
 }
 
 /// Every call that needs a confirm gets a yes.
@@ -123,4 +131,30 @@ fn the_git_server_commits_as_the_person_and_cannot_write_a_hook() {
     };
     touch("b.md").ok();
     touch(".git/hooks/pre-commit").exits(1).says("Read-only file system");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn one_session_lives_through_host_git_commands_kills_an_allow_an_update_and_a_remove() {
+    if !need_program("uv") || !need_program("npm") || !need_rig("python-sdk") {
+        return;
+    }
+    let world = World::new();
+    world.write(world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@home.test\n");
+    ["docs/a", "notes/b"].iter().for_each(|file| drop(world.write(file, "high tide")));
+    let git = "git init -q . && git init -q --bare ~/origin && git remote add origin ~/origin";
+    world.program("sh").args(["-c", git]).run().ok();
+    let files = "npm:@modelcontextprotocol/server-filesystem@2026.7.10";
+    for words in [
+        &["git", "--package", "pypi:mcp-server-git==2026.10.19", "--mount", ".:write"][..],
+        &["files", "--package", files, "--mount", "docs", "--", "${workspace}"],
+    ] {
+        trust(&world, &[&["add", "--yes", "--read", "*"], words].concat()).ok();
+    }
+
+    let script = world.write(world.home.join("day.py"), include_str!("../../clients/day.py"));
+    let mut client = with_registries(world.program(rig("python-sdk/bin/python")));
+    let pids: Vec<u32> = serde_json::from_value(client.arg(script).run().ok().json()).unwrap();
+    assert!(pids.len() > 20);
+    eventually("nothing is left", || !pids.iter().any(|pid| is_running(*pid)));
 }

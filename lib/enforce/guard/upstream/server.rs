@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -112,6 +113,7 @@ struct Seen {
     /// Whether a step reported a sandbox or a remote transport for this very server.
     confined: Option<bool>,
     step_failure: Option<String>,
+    protected: Vec<(String, u64)>,
     is_stale: bool,
     limit: Option<String>,
     tail: Tail,
@@ -241,6 +243,7 @@ impl Server {
             }
             Event::RemoteStarted { server, .. } => seen.confined = Some(is_ours(server)),
             Event::Failed { reason, .. } => seen.step_failure = Some(reason.clone()),
+            Event::SandboxProtects { files, .. } => seen.protected.clone_from(files),
             Event::SandboxStale { .. } => seen.is_stale = true,
             Event::LimitReached { limit, .. } => seen.limit = Some(limit.clone()),
             _ => {}
@@ -364,6 +367,16 @@ impl Server {
 
     pub fn ending(&self) -> Option<Ending> {
         self.seen.locked().ending.clone()
+    }
+
+    /// A protected file that the host has replaced, for which the sandbox is about to be stopped.
+    pub fn replaced_file(&self) -> Option<String> {
+        let inode_of = |path| std::fs::symlink_metadata(path).ok().map(|status| status.ino());
+        let seen = self.seen.locked();
+        seen.protected
+            .iter()
+            .find(|(path, inode)| inode_of(path) != Some(*inode))
+            .map(|it| it.0.clone())
     }
 
     pub fn has_ended(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::policy::config::Access;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     device: u64,
-    inode: u64,
+    pub inode: u64,
 }
 
 impl Identity {
