@@ -32,7 +32,12 @@ mod as_root {
         let (head, rest) = text.split_at(text.find(|c| !is_path(c)).unwrap_or(text.len()));
         let head: Vec<_> = head.split("::").filter(|word| !word.is_empty()).collect();
         let Some(group) = rest.strip_prefix('{') else { return vec![head] };
-        let items = group.split(['}', ';']).next().unwrap().split(',');
+        let items = group
+            .split(['}', ';'])
+            .next()
+            .unwrap()
+            .split(',')
+            .filter(|item| !item.trim().is_empty());
         let tails = items.flat_map(|item| paths_at(item.trim()));
         tails.map(|tail| [&head[..], &tail].concat()).collect()
     }
@@ -87,6 +92,16 @@ mod as_root {
             paths_in(module, code).iter().filter_map(home).chain(files.cloned()).collect()
         };
         modules.iter().map(|(module, code)| (module.clone(), used_by(module, code))).collect()
+    }
+
+    #[test]
+    fn every_path_that_the_architecture_names_exists() {
+        let quoted = include_str!("../../docs/architecture.md").split('`');
+        let paths: Vec<_> = quoted.filter(|word| word.starts_with("lib/")).collect();
+        assert!(paths.len() > 30);
+        for path in paths {
+            assert!(Path::new(env!("CARGO_MANIFEST_DIR")).join(path).exists(), "{path}");
+        }
     }
 
     #[test]
