@@ -13,8 +13,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::hosts::HostGrant;
+use super::config::{Name, Position};
 use crate::base::cli::output;
+use crate::base::net::Host;
 use crate::os::{self, Locked};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +86,23 @@ pub enum Event {
     SessionExpired { server: String },
     #[serde(other)]
     Unknown,
+}
+
+/// What a yes to a question about a host allows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HostGrant {
+    pub host: Host,
+    pub port: u16,
+    /// The server may reach the host already, so only the keys are new.
+    pub reachable: bool,
+    pub keys: Vec<KeyGrant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KeyGrant {
+    pub credential: Name,
+    /// Where a request carries its stand-in, or `env:NAME` if the server holds the key itself.
+    pub position: Position,
 }
 
 impl Event {

@@ -1,27 +1,9 @@
 //! Adding a host to a spec, together with the keys that may go there.
 
-use serde::{Deserialize, Serialize};
-
 use super::config::{Binding, Name, Network, Position, PrivateNetwork};
+pub use super::events::{HostGrant, KeyGrant};
 use super::spec::Spec;
 use crate::base::net::{Host, HostRule};
-
-/// What a yes to a question about a host allows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct HostGrant {
-    pub host: Host,
-    pub port: u16,
-    /// The server may reach the host already, so only the keys are new.
-    pub reachable: bool,
-    pub keys: Vec<KeyGrant>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct KeyGrant {
-    pub credential: Name,
-    /// Where a request carries its stand-in, or `env:NAME` if the server holds the key itself.
-    pub position: Position,
-}
 
 impl HostGrant {
     pub fn rule(&self) -> HostRule {

@@ -114,4 +114,37 @@ mod as_root {
             assert_eq!(above, None, "{} uses a higher layer", module.join("::"));
         }
     }
+
+    #[test]
+    fn no_files_of_a_folder_import_each_other_in_a_circle() {
+        // An import counts in the deepest folder that holds both ends, between its entries.
+        let mut needs: BTreeMap<Module, BTreeSet<Module>> = BTreeMap::new();
+        for (module, used) in imports() {
+            for other in used.iter().filter(|other| **other != module) {
+                let depth = module.iter().zip(other).take_while(|(a, b)| a == b).count();
+                let entry = |path: &Module| {
+                    let name = path.get(depth).cloned().unwrap_or("mod".to_owned());
+                    [&path[..depth], &[name]].concat()
+                };
+                needs.entry(entry(&module)).or_default().insert(entry(other));
+            }
+        }
+        // What needs nothing that is left, or is needed by nothing, is on no circle.
+        loop {
+            let left: BTreeSet<_> = needs.keys().cloned().collect();
+            let needed: BTreeSet<_> = needs.values().flatten().cloned().collect();
+            needs.retain(|entry, used| {
+                used.retain(|other| left.contains(other));
+                !used.is_empty() && needed.contains(entry)
+            });
+            if needs.len() == left.len() {
+                break;
+            }
+        }
+        let line = |(entry, used): (&Module, &BTreeSet<Module>)| {
+            let names: Vec<_> = used.iter().filter_map(|other| other.last()).collect();
+            format!("{} uses {names:?}\n", entry.join("/"))
+        };
+        assert!(needs.is_empty(), "circles:\n{}", needs.iter().map(line).collect::<String>());
+    }
 }
