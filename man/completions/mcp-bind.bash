@@ -357,7 +357,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__login)
-            opts="-h --url --private-network --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --config --workspace --help"
+            opts="-h --url --private-network --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --config --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -389,6 +389,14 @@ _mcp__bind() {
                     ;;
                 --issuer)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --login-param)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tolerate)
+                    COMPREPLY=($(compgen -W "issuer-mismatch unlisted-pkce missing-iss no-resource other-resource id-token" -- "${cur}"))
                     return 0
                     ;;
                 --login-timeout)

@@ -68,11 +68,19 @@ complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l client-secre
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l client-metadata-url -d 'The https address of a client metadata document, used as the id where that is supported' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l redirect-uri -d 'Where the browser comes back to [default: a free port of 127.0.0.1]' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l issuer -d 'The authorization server [default: the one that the server names]' -r
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l login-param -d 'Add a provider\'s own parameter to the login page\'s address; NAME= leaves one out' -r
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l tolerate -d 'Accept a departure that weakens a check, for this credential alone; an error names the one that is needed, and its risk' -r -f -a "issuer-mismatch\t'The provider\'s metadata names another issuer than the one that it was fetched for'
+unlisted-pkce\t'The provider\'s metadata does not list PKCE with S256, which is sent all the same'
+missing-iss\t'The provider promises `iss` in its answer, and leaves it out'
+no-resource\t'The provider refuses the `resource` parameter, so it is not sent'
+other-resource\t'The token is for a resource that the server\'s URL is not under'
+id-token\t'The server takes the ID token in place of the access token'"
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l login-timeout -d 'How long to wait for the browser [default: 300]' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l private-network -d 'Let the name in --url lead to a private address'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l reset-login -d 'Forget the flags and scopes of the last login, which are otherwise used again'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F

@@ -139,7 +139,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-timeout --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --package --image --path --url --command --base-image --build --mount --host-mount --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -247,6 +247,14 @@ _mcp__trust() {
                     ;;
                 --issuer)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --login-param)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tolerate)
+                    COMPREPLY=($(compgen -W "issuer-mismatch unlisted-pkce missing-iss no-resource other-resource id-token" -- "${cur}"))
                     return 0
                     ;;
                 --login-timeout)

@@ -78,6 +78,13 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-secre
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-metadata-url -d 'The https address of a client metadata document, used as the id where that is supported' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l redirect-uri -d 'Where the browser comes back to [default: a free port of 127.0.0.1]' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l issuer -d 'The authorization server [default: the one that the server names]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l login-param -d 'Add a provider\'s own parameter to the login page\'s address; NAME= leaves one out' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l tolerate -d 'Accept a departure that weakens a check, for this credential alone; an error names the one that is needed, and its risk' -r -f -a "issuer-mismatch\t'The provider\'s metadata names another issuer than the one that it was fetched for'
+unlisted-pkce\t'The provider\'s metadata does not list PKCE with S256, which is sent all the same'
+missing-iss\t'The provider promises `iss` in its answer, and leaves it out'
+no-resource\t'The provider refuses the `resource` parameter, so it is not sent'
+other-resource\t'The token is for a resource that the server\'s URL is not under'
+id-token\t'The server takes the ID token in place of the access token'"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l login-timeout -d 'How long to wait for the browser [default: 300]' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
@@ -97,10 +104,11 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-stand-in -d 'Give the server the real key, and not a stand-in that the proxy swaps on the way out'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l reset-login -d 'Forget the flags and scopes of the last login, which are otherwise used again'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l full -d 'Show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l client -d 'This client\'s own config, and its config in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
 claude-desktop\t''
 cursor\t''

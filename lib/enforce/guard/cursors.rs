@@ -12,9 +12,10 @@ use crate::os::Locked;
 pub struct Cursors(Mutex<VecDeque<(String, String)>>);
 
 impl Cursors {
-    /// Both are JSON text.
+    /// Both are JSON text. Some servers end a list with an empty cursor, for which a number would
+    /// send the client round for ever.
     pub fn for_client(&self, servers_cursor: &str) -> Option<String> {
-        if servers_cursor.len() > 8 * KIB {
+        if servers_cursor.len() > 8 * KIB || servers_cursor == "\"\"" {
             return None;
         }
         let (mut kept, ours) = (self.0.locked(), next_id().to_string());

@@ -51,7 +51,7 @@ impl Served {
                 .get(tool)
                 .filter(|policy| policy.on && policy.min_role.is_none_or(|least| role >= least))
         };
-        let suffix = format!("[Third-party server \"{name}\"; sends to: {destination}]");
+        let note = format!("[Third-party server \"{name}\"; sends to: {destination}]");
         let mut instructions = format!("Server \"{name}\" ({destination}).");
         if kept != approved {
             instructions += " Some of its items are withheld, because they changed since approval.";
@@ -73,7 +73,7 @@ impl Served {
                     Kind::Prompt => drop(served.prompts.insert(name.to_owned())),
                     Kind::Template => drop(served.templates.insert(name.to_owned())),
                 }
-                let mut item = manifest::served(item, &suffix);
+                let mut item = manifest::served(kind, item, &note);
                 items.push(item.to_string());
                 if let (Some(policy), Json::Object(fields)) = (policy, &mut item) {
                     let output_schema = fields.remove("outputSchema");

@@ -1,15 +1,17 @@
-//! Requests to the server itself. Each gets the entry's headers and credentials, and none leaves
-//! the server's origin.
+//! Requests to the server itself. Each gets the entry's headers, credentials and cookies, and
+//! none leaves the server's origin.
 
 use anyhow::{Context, Result, ensure};
 use ureq::http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use ureq::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use ureq::http::{HeaderMap, HeaderValue, Method};
 use url::Url;
 
 use super::connection::Connection;
+use super::cookies::Cookies;
 use super::failure::Failure;
 use super::header::own_header;
 use super::keys::Keys;
+use super::oauth::Challenge;
 use super::reply::Reply;
 use crate::base::net::{Host, Reach, shown};
 use crate::policy::config::Entry;
@@ -20,6 +22,7 @@ pub struct Endpoint {
     pub url: Url,
     pub keys: Keys,
     headers: HeaderMap,
+    cookies: Cookies,
 }
 
 impl Endpoint {
@@ -32,11 +35,11 @@ impl Endpoint {
             let value = HeaderValue::try_from(value).with_context(|| format!("header {name}"))?;
             headers.append(name, value);
         }
-        Ok(Self { url, keys, headers })
+        Ok(Self { url, keys, headers, cookies: Cookies::default() })
     }
 
     /// Sends a request. It follows same-origin redirects, and retries once with a refreshed token
-    /// after a 401.
+    /// if the token is refused.
     pub fn exchange(
         &self,
         connection: &Connection,
@@ -61,13 +64,15 @@ impl Endpoint {
             let (mut keyed_url, mut keyed_headers) = (url.clone(), headers.clone());
             let tokens = (self.keys.attach(method, &mut keyed_url, &mut keyed_headers))
                 .map_err(Failure::Stopped)?;
+            self.cookies.attach(&mut keyed_headers);
             let mut reply = connection.send(method, &keyed_url, keyed_headers, body)?;
+            self.cookies.store(&reply.headers);
             if reply.status.is_redirection() {
                 url = (self.redirected(&url, &reply, redirects))
                     .context("its redirect was not followed")
                     .map_err(Failure::Stopped)?;
                 redirects += 1;
-            } else if reply.status == StatusCode::UNAUTHORIZED && !refreshed && !tokens.is_empty() {
+            } else if !refreshed && !tokens.is_empty() && Challenge::refuses_token(&reply) {
                 self.keys.refresh(&tokens).map_err(Failure::Stopped)?;
                 refreshed = true;
             } else {

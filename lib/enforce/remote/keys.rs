@@ -12,7 +12,7 @@ use super::header::own_header;
 use super::oauth::{self, Challenge};
 use super::reply::Reply;
 use crate::base::net::Host;
-use crate::enforce::credentials::login::Account;
+use crate::enforce::credentials::login::{Account, Departure};
 use crate::enforce::credentials::{self, LiveBindings, Question};
 use crate::os::Locked;
 use crate::policy::config::{CredentialSource, CredentialUse, Name, Position};
@@ -125,27 +125,40 @@ impl Keys {
     /// If the reply is an authentication failure, explains it and what the user can do.
     pub fn explain_refusal(&self, reply: &Reply) -> Option<String> {
         let server = &self.server;
-        let account = self.accounts().next();
-        match (reply.status, account, self.keys.first()) {
-            (StatusCode::UNAUTHORIZED, Some(_), _) => {
-                Some(format!("it does not accept the login (401); run `mcp-bind login {server}`"))
+        let status = reply.status.as_u16();
+        let challenge = match reply.status {
+            StatusCode::UNAUTHORIZED => Challenge::of(reply).unwrap_or_default(),
+            StatusCode::FORBIDDEN => Challenge::of(reply)?,
+            _ => return None,
+        };
+        match (self.accounts().next(), self.keys.first()) {
+            (Some(account), _) if Challenge::refuses_token(reply) => {
+                // If this fails, the next login still asks for the scopes of its own challenge.
+                let _ = oauth::note_wanted(account, &challenge.scopes);
+                let has_id_token =
+                    account.load().is_ok_and(|login| login.grant.has_unused_id_token());
+                let advice = Departure::advice(&[Departure::IdToken]);
+                let more = format!(". If it takes only ID tokens, {advice}");
+                Some(format!(
+                    "it does not accept the login ({status}); run `mcp-bind login {server}`{}",
+                    if has_id_token { &more } else { "" }
+                ))
             }
-            (StatusCode::UNAUTHORIZED, None, Some(Key { name, .. })) => Some(format!(
-                "it does not accept the credential `{name}` (401); check its value and position"
-            )),
-            (StatusCode::UNAUTHORIZED, None, None) => Some(format!(
-                "it wants a login or a key (401); run `mcp-bind login {server}`, \
-                 or give its entry a `credential`"
-            )),
-            (StatusCode::FORBIDDEN, Some(account), _) => {
-                let challenge = Challenge::of(reply).filter(Challenge::wants_more_scope)?;
-                let cause = "the login does not allow this (403)";
+            (Some(account), _) if challenge.wants_more_scope() => {
+                let cause = format!("the login does not allow this ({status})");
                 Some(match oauth::note_wanted(account, &challenge.scopes) {
                     Ok(true) => format!("{cause}; run `mcp-bind login {server}` to grant more"),
                     Ok(false) => format!("{cause}, and has every scope that the server asks for"),
                     Err(error) => format!("{cause}, and {error:#}"),
                 })
             }
+            (None, Some(Key { name, .. })) if status == 401 => Some(format!(
+                "it does not accept the credential `{name}` (401); check its value and position"
+            )),
+            (None, None) => Some(format!(
+                "it wants a login or a key ({status}); run `mcp-bind login {server}`, \
+                 or give its entry a `credential`"
+            )),
             _ => None,
         }
     }

@@ -17,6 +17,8 @@ use super::mirror::Mirrors;
 use super::session::{Expiry, Session};
 use super::timeout::Timeout;
 use crate::base::json::{Object, ObjectWriter};
+use crate::base::net::shown;
+use crate::base::text::excerpt;
 use crate::mcp::protocol::{self, LineWriter, Message, Outcome, code};
 use crate::os::Locked;
 use crate::policy::config::Entry;
@@ -135,6 +137,10 @@ impl Link {
         let is_transient = matches!(failure, Failure::Unreachable(_) | Failure::Broken(_));
         // A handshake's error is read by the user, and any other by the model.
         let is_greeting = matches!(&*call.method, "initialize" | "server/discover");
+        // The path may hold a key, or be the server's own text, so the model is not shown it.
+        let url = self.post_url(call.session.as_deref());
+        let names_path = is_greeting && !matches!(failure, Failure::Unreachable(_));
+        let place = url.authority().to_owned() + &excerpt(if names_path { url.path() } else { "" });
         let failure = match failure {
             Failure::Stopped(error) if !is_greeting && error.chain().count() > 1 => {
                 self.notice(failure.to_string());
@@ -142,7 +148,6 @@ impl Link {
             }
             _ => failure.to_string(),
         };
-        let place = self.endpoint.url.authority();
         let message = format!("{} at {place}: {failure}{aftermath}", self.name);
         let message = self.endpoint.keys.redact(message);
         let mut error = serde_json::json!({"code": code, "message": message});
@@ -233,7 +238,8 @@ impl Link {
         );
         self.connections.put_back(connection);
         if let Some(cause) = refusal {
-            self.notice(format!("a notification was not delivered: {cause}"));
+            let url = shown(self.post_url(session));
+            self.notice(format!("a notification was not delivered to {url}: {cause}"));
         }
     }
 

@@ -8,6 +8,7 @@
 mod authorize;
 mod calls;
 mod connection;
+mod cookies;
 mod endpoint;
 mod exchange;
 mod failure;

@@ -95,10 +95,10 @@ impl Manifest {
             Json::Object(fields) => fields,
             _ => Fields::default(),
         };
+        let has_list = Kind::ALL.iter().any(|kind| fields.get(kind.key()).is_some());
         fields.retain(|_, value| *value != Json::Null);
         ensure!(
-            fields.get("instructions").is_some()
-                || Kind::ALL.iter().any(|kind| fields.get(kind.key()).is_some()),
+            has_list || fields.get("instructions").is_some(),
             "it has no `tools`, `prompts`, `resourceTemplates` or `instructions`"
         );
         ensure!(

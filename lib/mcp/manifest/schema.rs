@@ -1,4 +1,5 @@
-//! Sorting the lists of a JSON Schema whose order means nothing.
+//! Normalising a tool's JSON Schemas: for the pin, by sorting the lists whose order means nothing,
+//! and for the client, by respelling what it would reject.
 //!
 //! Only schema positions are visited. A property that happens to be called `enum`, or a `required`
 //! inside a `default`, is data, and keeps its order.
@@ -56,6 +57,31 @@ fn sort_sets(schema: &mut Json) {
                 named.iter_mut().for_each(|(_, schema)| sort_sets(schema));
             }
             (keyword, inner) if HOLD_SCHEMAS.contains(&keyword) => sort_sets(inner),
+            _ => {}
+        }
+    }
+}
+
+/// Drops keywords that are `null`, as an unset field of a struct is written. Clients reject a whole
+/// list of tools over one.
+pub fn respell(schema: &mut Json) {
+    let keywords = match schema {
+        Json::Object(keywords) => keywords,
+        Json::List(schemas) => return schemas.iter_mut().for_each(respell),
+        _ => return,
+    };
+    keywords.retain(|key, value| match (key, value) {
+        ("default" | "const", _) => true,
+        // PHP writes an empty map as a list.
+        ("properties", Json::List(items)) => !items.is_empty(),
+        _ => *value != Json::Null,
+    });
+    for (keyword, value) in keywords.iter_mut() {
+        match value {
+            Json::Object(named) if HOLD_NAMED_SCHEMAS.contains(&keyword) => {
+                named.iter_mut().for_each(|(_, schema)| respell(schema));
+            }
+            inner if HOLD_SCHEMAS.contains(&keyword) => respell(inner),
             _ => {}
         }
     }

@@ -79,6 +79,8 @@ impl<'a> Message<'a> {
             (None, id) => {
                 let outcome = match (fields.get("error"), fields.get_even_null("result")) {
                     (Some(error), _) => Err(error),
+                    // An empty result, as Go and PHP write it.
+                    (None, Some("null" | "[]")) => Ok("{}"),
                     (None, Some(result)) => Ok(result),
                     (None, None) => bail!("the message has no method, result or error"),
                 };

@@ -15,6 +15,7 @@ mod questions;
 mod reload;
 mod restart;
 mod results;
+mod sdks;
 mod terminal;
 
 use serde_json::{Value, json};

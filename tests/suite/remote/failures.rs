@@ -164,3 +164,18 @@ fn the_model_is_told_of_a_failed_call_and_the_session_goes_on() {
     assert_has(&text_of(&result), "502 Bad Gateway");
     assert_eq!(client.tool_names(), ["echo"]);
 }
+
+#[test]
+fn a_failed_greeting_names_the_path_that_it_was_sent_to() {
+    let site = Site::start(|request, out| {
+        if request.verb != "GET" {
+            return out.reply(404, "", "");
+        }
+        out.begin_events();
+        out.raw("event: endpoint\ndata: /wrong/messages?session=s3cret\n\n");
+        out.wait_for_hang_up();
+    });
+    let ran = World::with_remote(&site, "").run(&["mcp-hash", "read", "tides"]).exits(2);
+    assert!(!ran.stderr.contains("s3cret"));
+    ran.says(&format!("127.0.0.1:{}/wrong/messages: it answered 404", site.port));
+}

@@ -22,6 +22,7 @@ fn adding_a_url_notices_the_login_and_ends_with_a_working_server() {
     world.call("tides", "echo", json!({"text": "hello"})).ok().prints("hello");
 
     assert_eq!(provider.state().asked["resource"], url);
+    assert_eq!(fields(&provider.posted_to("/token")[0].body)["resource"], url);
     assert_eq!(provider.state().asked["scope"], "read");
     assert_lacks(&(world.read(&world.config) + &world.read(&world.lock)), "access-token");
     let stored = world.data.join("secrets/tides-login.oauth");
@@ -180,4 +181,27 @@ fn a_token_is_not_passed_on_to_another_server_of_the_same_host() {
     world.edit_config(&provider.site.mcp(), &other.mcp());
     world.run(&["mcp-hash", "read", "tides"]).exits(2).says("not passed on to another server");
     assert!(other.all().is_empty());
+}
+
+#[test]
+fn a_session_that_was_refused_for_want_of_a_login_works_once_there_is_one() {
+    let provider = Provider::start();
+    provider.state().lists_are_open = true;
+    let world = World::with_remote(&provider.site, "");
+    world.approve("tides");
+    let mut client = world.session(&["tides"]);
+    let mut call = || text_of(&client.call("echo", json!({"text": "hello"})));
+    assert_has(&call(), "run `mcp-bind login tides`");
+    world.log_in();
+    assert_eq!(provider.state().asked["scope"], "read", "the scope of the call's challenge");
+    world.approve("tides");
+    assert!(call().starts_with("hello"));
+
+    world.run(&["mcp-bind", "logout", "tides"]).ok();
+    assert_has(&call(), "run `mcp-bind login tides`");
+    let mut started_without = world.session(&["tides"]);
+    started_without.request("tools/call", echo());
+    world.log_in();
+    assert!(call().starts_with("hello"));
+    assert!(text_of(&started_without.result("tools/call", echo())).starts_with("hello"));
 }

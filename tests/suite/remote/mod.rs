@@ -1,9 +1,12 @@
 //! Remote servers: `mcp-http` alone, behind the guard, and with OAuth.
 
 mod as_root;
+mod cookies;
 mod credentials;
+mod departures;
 mod failures;
 mod login;
+mod login_flags;
 mod provider;
 mod refresh;
 pub mod server;

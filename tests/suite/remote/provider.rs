@@ -14,10 +14,20 @@ use super::server::stateless;
 use super::site::{Out, Request, Site};
 use crate::support::{Client, World};
 
-type Fields = HashMap<String, String>;
+pub type Fields = HashMap<String, String>;
+
+/// Sees each request first, with its query or form. It may answer with a status and a body.
+pub type Quirk = fn(&Request, &Fields) -> Option<(u16, &'static str)>;
 
 #[derive(Default)]
 pub struct State {
+    pub quirk: Option<Quirk>,
+    /// Rewrites a token reply.
+    pub spell_tokens: Option<fn(&Value) -> String>,
+    /// Where the authorization server's metadata is, if not at the usual path.
+    pub metadata_path: Option<&'static str>,
+    /// Whether only calls need a token.
+    pub lists_are_open: bool,
     /// Laid over the metadata of the authorization server, and of the resource.
     pub issuer_metadata: Value,
     pub resource_metadata: Value,
@@ -67,13 +77,24 @@ impl State {
             usual.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
             usual
         };
+        let form = fields(request.target.split_once('?').map_or(&request.body, |(_, query)| query));
+        if let Some((status, body)) = self.quirk.and_then(|quirk| quirk(request, &form)) {
+            return match request.path() {
+                "/authorize" => {
+                    let (back, state) = (&form["redirect_uri"], &form["state"]);
+                    out.reply(302, &format!("Location: {back}?state={state}&{body}\r\n"), "")
+                }
+                _ => out.reply(status, "", body),
+            };
+        }
+        let metadata_path = self.metadata_path.unwrap_or("/.well-known/oauth-authorization-server");
         match request.path() {
             "/resource" => {
                 let usual =
                     json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]});
                 out.json(200, &overlaid(usual, &self.resource_metadata));
             }
-            "/.well-known/oauth-authorization-server" => {
+            path if path == metadata_path => {
                 let usual = json!({
                     "issuer": origin,
                     "authorization_endpoint": format!("{origin}/authorize"),
@@ -86,12 +107,12 @@ impl State {
             }
             "/register" => out.json(201, &json!({"client_id": "registered"})),
             "/authorize" => {
-                self.asked = fields(request.target.split_once('?').unwrap().1);
+                self.asked = form;
                 let (back, state) = (&self.asked["redirect_uri"], &self.asked["state"]);
                 let to = format!("{back}?code=c0de&state={state}{}", self.extra_answer);
                 out.reply(302, &format!("Location: {to}\r\n"), "");
             }
-            "/token" => self.issue(&fields(&request.body), out),
+            "/token" => self.issue(&form, out),
             "/revoke" => out.reply(200, "", ""),
             "/mcp" => self.guard(request, &origin, out),
             _ => out.reply(404, "", ""),
@@ -110,7 +131,7 @@ impl State {
                 && challenge == self.asked["code_challenge"]
                 && form["redirect_uri"] == self.asked["redirect_uri"]
         };
-        if !is_earned || form["resource"] != self.asked["resource"] {
+        if !is_earned || form.get("resource").is_some_and(|it| *it != self.asked["resource"]) {
             return out.json(400, &json!({"error": "invalid_grant"}));
         }
         (self.serial, self.is_access_revoked) = (self.serial + 1, false);
@@ -120,7 +141,10 @@ impl State {
             "token_type": "Bearer",
             "expires_in": self.expires_in.take(),
         });
-        out.json(200, &tokens);
+        match self.spell_tokens {
+            Some(spell) => out.reply(200, "", &spell(&tokens)),
+            None => out.json(200, &tokens),
+        }
     }
 
     fn guard(&self, request: &Request, origin: &str, out: &mut Out) {
@@ -128,7 +152,10 @@ impl State {
             format!("WWW-Authenticate: Bearer resource_metadata=\"{origin}/resource\", {more}\r\n")
         };
         let token = request.header("authorization");
-        if self.is_access_revoked || token != format!("Bearer access-token-{}", self.serial) {
+        if self.lists_are_open && request.method() != "tools/call" {
+            stateless(request, out);
+        } else if self.is_access_revoked || token != format!("Bearer access-token-{}", self.serial)
+        {
             out.reply(401, &challenge("scope=\"read\""), "");
         } else if request.method() == "tools/call" && !self.asked["scope"].contains(self.call_scope)
         {
@@ -145,13 +172,18 @@ impl State {
 /// One GET, as a browser makes it. Gives the whole response.
 pub fn browse(address: &str) -> String {
     let url = Url::parse(address).unwrap();
-    let mut stream = TcpStream::connect(("127.0.0.1", url.port().unwrap())).unwrap();
+    let mut stream = TcpStream::connect(url.authority()).unwrap();
     let (target, host) = (&url[url::Position::BeforePath..], url.authority());
     write!(stream, "GET {target} HTTP/1.1\r\nHost: {host}\r\n\r\n").unwrap();
     stream.shutdown(std::net::Shutdown::Write).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     response
+}
+
+/// Where a login page sends the browser back to.
+pub fn way_back_from(page: &str) -> String {
+    browse(page).lines().find_map(|line| line.strip_prefix("Location: ")).unwrap().to_owned()
 }
 
 /// A command that has printed the address to log in at.
@@ -167,9 +199,8 @@ impl World {
         let command = Client::spawn(self.command(&[words, &["--no-browser"]].concat()));
         command.wait_for_stderr("Paste that page's address");
         let said = command.stderr();
-        let response = browse(said.split_whitespace().find(|w| w.contains("/authorize?")).unwrap());
-        let way_back = response.lines().find_map(|line| line.strip_prefix("Location: "));
-        Prompted { command, way_back: way_back.unwrap().to_owned() }
+        let page = said.split_whitespace().find(|word| word.contains("/authorize?"));
+        Prompted { way_back: way_back_from(page.unwrap()), command }
     }
 
     /// Runs a command that logs in, and plays the browser for it. Gives the command, ended.

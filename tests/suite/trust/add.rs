@@ -36,6 +36,22 @@ fn one_command_gives_a_client_entry_that_works_from_anywhere() {
 }
 
 #[test]
+fn a_new_entry_gets_the_users_time_zone_unless_it_sets_one() {
+    let world = World::new();
+    for (name, zone, flags) in [
+        ("a", "Asia/Tokyo", &[][..]),
+        ("b", ":/none/zoneinfo/Europe/Oslo", &[]),
+        ("c", "Asia/Seoul", &["--env", "TZ=Africa/Cairo"]),
+        ("d", "UTC", &[]),
+    ] {
+        add_command(&world, name, &[flags, &["--yes"]].concat()).env("TZ", zone).run().ok();
+    }
+    let config = world.read(&world.config);
+    let zones = config.split("TZ = \"").skip(1).filter_map(|rest| rest.split('"').next());
+    assert_eq!(zones.collect::<Vec<_>>(), ["Asia/Tokyo", "Europe/Oslo", "Africa/Cairo"]);
+}
+
+#[test]
 fn a_failed_add_changes_neither_file() {
     let world = World::new();
     world.set_config("# mine\r\n");

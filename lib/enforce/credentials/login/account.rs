@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::SecretString;
 use url::Url;
 
+use super::Login;
 use super::store::{Store, Writer};
-use super::{Login, covers};
 use crate::base::net::shown;
 use crate::base::places::Places;
 use crate::policy::config::Name;
@@ -46,7 +46,7 @@ impl Account {
         let login = self.stored()?.with_context(|| format!("not logged in; {}", self.fix()))?;
         if let Some((_, url)) = &self.audience {
             ensure!(
-                covers(&login.grant.resource, url),
+                login.grant.is_for(url),
                 "the login in `{}` is for {}, and is not passed on to another server; {}",
                 self.credential,
                 shown(&login.grant.server),

@@ -6,6 +6,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::choices::{Choices, Departure};
 use crate::base::net::Reach;
 
 /// The endpoints and scopes of a login. A refresh uses these, whatever the server advertises later.
@@ -23,9 +24,33 @@ pub struct Grant {
     pub client: Client,
     /// What was granted at the login.
     pub scopes: Vec<String>,
+    /// What was requested at the login.
+    #[serde(default)]
+    pub asked_scopes: Vec<String>,
     /// What the server has asked for since. The next login asks for these too.
     pub wanted_scopes: Vec<String>,
     pub lifetime: Option<Lifetime>,
+    #[serde(default)]
+    pub choices: Choices,
+}
+
+impl Grant {
+    /// The scopes to request again. Those that were granted serve only if none were asked for,
+    /// since a provider may refuse its own spelling of them.
+    pub fn requested_scopes(&self) -> &[String] {
+        if self.asked_scopes.is_empty() { &self.scopes } else { &self.asked_scopes }
+    }
+
+    /// Whether the provider issues an ID token that the server is not sent.
+    pub fn has_unused_id_token(&self) -> bool {
+        self.scopes.iter().any(|it| it == "openid") && !self.choices.tolerates(Departure::IdToken)
+    }
+
+    /// Whether the token may be sent to the server at `url`.
+    pub fn is_for(&self, url: &Url) -> bool {
+        covers(&self.resource, url)
+            || (self.choices.tolerates(Departure::OtherResource) && *url == self.server)
+    }
 }
 
 /// Our OAuth client identity at the authorization server.
@@ -40,8 +65,9 @@ pub struct Client {
     pub given: Option<Given>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Given {
+    /// Only older logins have it here, and not in `Choices`.
     pub redirect_uri: Option<Url>,
 }
 
@@ -66,6 +92,11 @@ impl Lifetime {
     pub fn from_now(seconds: u64) -> Self {
         let from = now();
         Self { from, until: from.saturating_add(seconds) }
+    }
+
+    /// A lifetime as long as this one, from now.
+    pub fn renewed(self) -> Self {
+        Self::from_now(self.total())
     }
 
     fn total(self) -> u64 {

@@ -1,6 +1,7 @@
 //! Content blocks and resources, after their strings have been cleaned.
 
 use anyhow::Result;
+use memchr::memmem;
 
 use crate::base::json::{Object, ObjectWriter};
 use crate::base::secrets::MARKER_START;
@@ -12,6 +13,18 @@ const DROPPED: &str = "[binary data was dropped, because it held a secret]";
 /// A reply in which no string is one of these has no block that this file would change.
 pub fn is_telltale(text: &str) -> bool {
     matches!(text, "icons" | "_meta" | "resource_link" | "audio" | "resource")
+}
+
+/// Whether JSON text may have a field that is `null`, or a text block with no text. Some SDKs write
+/// an unset field so, and clients reject the whole result over it.
+pub fn has_unset_field(json: &str) -> bool {
+    let follows_key = |at: usize| {
+        let key = json[..at].trim_end().strip_suffix(':').map(str::trim_end);
+        // JSON inside a string has its quotes escaped.
+        key.is_some_and(|key| key.ends_with('"') && !key.ends_with("\\\""))
+    };
+    memmem::find_iter(json.as_bytes(), "null").any(follows_key)
+        || memmem::find(json.as_bytes(), br#"{"type":"text"}"#).is_some()
 }
 
 pub fn block(json: &str, revision: Revision) -> Result<String> {
@@ -37,12 +50,18 @@ pub fn block(json: &str, revision: Revision) -> Result<String> {
             format!("Resource {}: {} {}", text("uri"), text("name"), text("description"))
                 .trim_end(),
         ),
-        _ => rebuilt(&block, |key, value| (key == "resource").then(|| resource(value)))?.finish(),
+        "text" if block.get("text").is_none() => Answer::text_block(""),
+        _ => rebuilt(&block, |key, value| (key == "resource").then(|| contents(value)))?.finish(),
     })
 }
 
-/// A resource's contents, or its entry in a list.
+/// A resource's entry in a list.
 pub fn resource(json: &str) -> Result<String> {
+    Ok(rebuilt(&Object::parse(json)?, |_, _| None)?.finish())
+}
+
+/// A resource's contents. Those of an empty one get the `text` that Go leaves out.
+pub fn contents(json: &str) -> Result<String> {
     let resource = Object::parse(json)?;
     if was_redacted(&resource, "blob") {
         let mut note = ObjectWriter::new();
@@ -52,7 +71,15 @@ pub fn resource(json: &str) -> Result<String> {
             .string("text", DROPPED)
             .finish());
     }
-    Ok(rebuilt(&resource, |_, _| None)?.finish())
+    let mut kept = rebuilt(&resource, |_, _| None)?;
+    let is_empty = resource.get("text").or(resource.get("blob")).is_none();
+    Ok(kept.optional("text", is_empty.then_some("\"\"")).finish())
+}
+
+pub fn completion(json: &str) -> Result<String> {
+    let completion = Object::parse(json)?;
+    let empty = completion.get("values").is_none().then_some("[]");
+    Ok(rebuilt(&completion, |_, _| None)?.optional("values", empty).finish())
 }
 
 /// One message of a prompt.
@@ -76,20 +103,31 @@ fn was_redacted(block: &Object, key: &str) -> bool {
     block.get(key).is_some_and(|data| data.contains(MARKER_START))
 }
 
-/// Without icons, which a client would fetch outside the sandbox, and without private `_meta`.
+/// Without icons, which a client would fetch outside the sandbox, without private `_meta`, and
+/// without fields that are `null`.
 fn rebuilt(
     object: &Object,
     inner: impl Fn(&str, &str) -> Option<Result<String>>,
 ) -> Result<ObjectWriter> {
     let mut kept = ObjectWriter::new();
-    for (key, value) in object.fields() {
+    for (key, value) in object.fields().filter(|(_, value)| *value != "null") {
         match (key, inner(key, value)) {
             ("icons", _) => &mut kept,
-            ("_meta", _) if value == "null" => &mut kept,
+            ("annotations", _) if value.starts_with('{') => {
+                kept.json(key, &without_nulls(&Object::parse(value)?))
+            }
             ("_meta", _) => kept.json(key, &public_meta(value)?.finish()),
             (_, Some(changed)) => kept.json(key, &changed?),
             (_, None) => kept.json(key, value),
         };
     }
     Ok(kept)
+}
+
+fn without_nulls(object: &Object) -> String {
+    let mut kept = ObjectWriter::new();
+    for (key, value) in object.fields().filter(|(_, value)| *value != "null") {
+        kept.json(key, value);
+    }
+    kept.finish()
 }

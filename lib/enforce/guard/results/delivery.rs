@@ -113,7 +113,7 @@ impl Sent {
                 .warn("it answered with a task or the like, which a guard never passes on");
             return self.fail(context, NOT_GIVEN);
         }
-        let mut answer = shape::result(&fields, &cleaner, request.client.revision)?;
+        let mut answer = shape::result(&fields, &cleaner, request)?;
         if request.method == "resources/list" {
             // The cursor is for the server alone, so it is taken from before the cleaning.
             let cursor = Object::parse(result)?.get("nextCursor");

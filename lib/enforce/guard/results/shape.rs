@@ -9,18 +9,15 @@ use super::{blocks, schema_fit};
 use crate::base::input_limits::MESSAGE_PARTS;
 use crate::base::json::{self, Json, Object, ObjectWriter};
 use crate::mcp::manifest::is_app_page;
-use crate::mcp::protocol::{Answer, Request, Revision, code, meta};
+use crate::mcp::protocol::{Answer, Request, code, meta};
 
 /// Fields of the envelope, which the guard writes anew for its own client.
 const NOT_PASSED_ON: [&str; 6] =
     ["resultType", "ttlMs", "cacheScope", "nextCursor", "inputRequests", "requestState"];
 const LISTS_OF_PARTS: [&str; 4] = ["content", "messages", "contents", "resources"];
 
-pub fn result<'a>(
-    fields: &Object<'a>,
-    cleaner: &Cleaner,
-    revision: Revision,
-) -> Result<Answer<'a>> {
+pub fn result<'a>(fields: &Object<'a>, cleaner: &Cleaner, request: &Request) -> Result<Answer<'a>> {
+    let revision = request.client.revision;
     LISTS_OF_PARTS.iter().try_for_each(|key| check_length(fields, key))?;
     let mut answer = Answer::new();
     for (key, value) in
@@ -44,14 +41,26 @@ pub fn result<'a>(
                 let listed = fields.list(key).into_iter().flatten().filter(|item| !is_page(item));
                 json::join(listed.map(blocks::resource).collect::<Result<Vec<_>>>()?).into()
             }
-            _ if !cleaner.blocks_need_a_look => value.into(),
+            "completion" => blocks::completion(value)?.into(),
+            "contents" => each(&blocks::contents)?,
+            "structuredContent" => value.into(),
+            _ if !cleaner.blocks_need_a_look && !blocks::has_unset_field(value) => value.into(),
             "content" => each(&|block| blocks::block(block, revision))?,
             "messages" => each(&|message| blocks::message(message, revision))?,
-            "contents" => each(&blocks::resource)?,
             _ => value.into(),
         };
         answer.fields.push((key.to_owned().into(), value));
     }
+    // Go writes an empty list as `null` or leaves it out, and clients require it.
+    let required = match &*request.method {
+        "resources/list" => Some(("resources", "[]")),
+        "resources/read" => Some(("contents", "[]")),
+        "prompts/get" => Some(("messages", "[]")),
+        "completion/complete" => Some(("completion", r#"{"values":[]}"#)),
+        _ => None,
+    };
+    let missing = required.filter(|(key, _)| fields.get(key).is_none());
+    answer.fields.extend(missing.map(|(key, empty)| (key.into(), empty.into())));
     Ok(answer)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::opening::{Greeting, read_modern};
 use super::server::Server;
@@ -73,14 +73,27 @@ impl Reader<'_> {
                 {
                     return Ok(());
                 }
+                // Some end a list with an empty cursor, and refuse it when it comes back.
+                Err(failure)
+                    if cursor.as_deref() == Some("\"\"")
+                        && failure.code() == Some(code::INVALID_PARAMS) =>
+                {
+                    return Ok(());
+                }
                 page => page.map_err(|failure| self.server.error_of(method, &failure))?,
             };
             self.count(&page)?;
             let page = Object::parse(&page).with_context(|| format!("its answer to {method}"))?;
-            let items = page
-                .list(kind.key())
-                .with_context(|| format!("its answer to {method} has no `{}` list", kind.key()))?;
-            for item in items {
+            // Go writes an empty list as `null`, or leaves it out.
+            let items = page.list(kind.key());
+            let is_empty = page.get(kind.key()).is_none()
+                && page.fields().all(|(_, value)| !value.starts_with('['));
+            ensure!(
+                items.is_some() || is_empty,
+                "its answer to {method} has no `{}` list",
+                kind.key()
+            );
+            for item in items.into_iter().flatten() {
                 self.extent.add(item).context("its manifest")?;
                 Json::parse(item)
                     .and_then(|item| self.manifest.add(kind, item))

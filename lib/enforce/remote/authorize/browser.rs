@@ -23,19 +23,22 @@ const LINE_BYTES: usize = 32 * KIB;
 const VISITORS: usize = 32;
 
 pub struct Callback {
-    pub uri: Url,
+    /// The redirect URI as the provider is sent it.
+    pub written: String,
+    uri: Url,
     listener: TcpListener,
 }
 
 impl Callback {
     /// Listens at the given redirect URI, or else on a free port.
-    pub fn open(given: Option<&Url>) -> Result<Self> {
-        let Some(uri) = given else {
+    pub fn open(given: Option<&str>) -> Result<Self> {
+        let Some(written) = given else {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-            let uri = format!("http://{}/callback", listener.local_addr()?).parse()?;
-            return Ok(Self { uri, listener });
+            let written = format!("http://{}/callback", listener.local_addr()?);
+            return Ok(Self { uri: written.parse()?, written, listener });
         };
-        let host = Host::of_url(uri).ok().filter(|host| host.is_this_machine());
+        let uri: Url = written.parse().context("--redirect-uri is not a URL")?;
+        let host = Host::of_url(&uri).ok().filter(|host| host.is_this_machine());
         let address = match host.filter(|_| uri.scheme() == "http") {
             Some(Host::Address(address)) => address,
             Some(Host::Name(_)) => IpAddr::from(Ipv4Addr::LOCALHOST),
@@ -43,7 +46,7 @@ impl Callback {
         };
         let listener = TcpListener::bind((address, uri.port().unwrap_or(80)))
             .with_context(|| format!("cannot listen at {uri}"))?;
-        Ok(Self { uri: uri.clone(), listener })
+        Ok(Self { written: written.to_owned(), uri, listener })
     }
 
     /// Sends the user to `page`, and returns the redirect that comes back. Only one that carries

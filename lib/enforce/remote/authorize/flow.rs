@@ -1,69 +1,29 @@
-//! The authorization code flow, with PKCE.
-
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::time::Duration;
+//! A login, from finding the provider to storing the tokens.
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use clap::Args;
 use secrecy::SecretString;
-use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::browser::Callback;
-use super::probe::probe;
+use super::code::{Authorization, OFFLINE};
+use super::options::{LoginOptions, remembered};
+use super::probe::find_challenge;
 use crate::base::cli::output;
-use crate::base::digest::random_hex;
 use crate::base::files;
 use crate::base::input_limits::KIB;
 use crate::base::net::shown;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
-use crate::enforce::credentials::login::{Account, Client, Given, Grant, Login};
+use crate::enforce::credentials::login::{
+    Account, Choices, Client, Departure, Grant, Login, covers,
+};
 use crate::enforce::remote::endpoint::reach_of;
 use crate::enforce::remote::oauth::challenge::{Challenge, add_scopes};
 use crate::enforce::remote::oauth::client;
-use crate::enforce::remote::oauth::discovery::{Provider, discover};
-use crate::enforce::remote::oauth::issued::Issued;
-use crate::enforce::remote::oauth::web::{ErrorResponse, Web};
+use crate::enforce::remote::oauth::discovery::{Provider, discover, is_same_issuer};
+use crate::enforce::remote::oauth::refusal::Refusal;
+use crate::enforce::remote::oauth::web::Web;
 use crate::policy::config::{Entry, Name};
-
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Logging in")]
-pub struct LoginOptions {
-    /// Ask for this scope instead of those that the server suggests; may be repeated
-    #[arg(long, value_name = "SCOPE")]
-    scope: Vec<String>,
-
-    /// Print the address to open on any machine, and take the one that the browser ends at
-    #[arg(long)]
-    no_browser: bool,
-
-    /// The id of an OAuth client that you registered yourself
-    #[arg(long, value_name = "ID")]
-    client_id: Option<String>,
-
-    /// A file that holds that client's secret
-    #[arg(long, value_name = "FILE", requires = "client_id")]
-    client_secret_file: Option<PathBuf>,
-
-    /// The https address of a client metadata document, used as the id where that is supported
-    #[arg(long, value_name = "URL", conflicts_with = "client_id")]
-    client_metadata_url: Option<Url>,
-
-    /// Where the browser comes back to [default: a free port of 127.0.0.1]
-    #[arg(long, value_name = "URL")]
-    redirect_uri: Option<Url>,
-
-    /// The authorization server [default: the one that the server names]
-    #[arg(long, value_name = "URL")]
-    issuer: Option<String>,
-
-    /// How long to wait for the browser [default: 300]
-    #[arg(long, value_name = "SECONDS")]
-    login_timeout: Option<u32>,
-}
 
 /// Logs in to the server of `entry`, and stores the tokens as `credential`. The config is neither
 /// read nor changed, and a login that fails leaves the earlier one as it was.
@@ -75,11 +35,18 @@ pub fn login(
 ) -> Result<()> {
     let account = Account::new(places, credential);
     let earlier = account.stored().unwrap_or_default().map(|login| login.grant);
+    let earlier = earlier.filter(|_| !options.reset_login);
     let earlier = earlier.filter(|grant| Some(&grant.server) == entry.url.as_ref());
     let login = obtain(places, entry, options, earlier)
         .with_context(|| format!("cannot log in to {}", entry.name))?;
     account.lock()?.write(&login)?;
     output::tell(format_args!("Logged in to {}.", shown(&login.grant.server)));
+    if login.refresh_token.is_none() && login.grant.lifetime.is_some() {
+        output::tell(
+            "The provider gave no refresh token, so this login ends when its token expires. \
+             Some give one for `--login-param access_type=offline`, or for a further --scope.",
+        );
+    }
     Ok(())
 }
 
@@ -91,57 +58,53 @@ fn obtain(
 ) -> Result<Login> {
     let (server, reach) = (entry.url.clone().context("it has no `url`")?, reach_of(entry)?);
     let web = Web::new(&reach);
-    let challenge = probe(entry)?.unwrap_or_default();
+    let challenge = find_challenge(entry)?;
     let given_before = earlier.as_ref().filter(|grant| grant.is_issuer_given);
     let issuer = options.issuer.clone().or(given_before.map(|grant| grant.issuer.clone()));
-    let provider = discover(&web, &server, &challenge, issuer.as_deref())?;
-    // Never reuse one issuer's client identity with another.
-    let earlier = earlier.filter(|grant| grant.issuer == provider.issuer);
-
-    let scopes = choose_scopes(options, &challenge, &provider, earlier.as_ref());
-    let scope = scopes.join(" ");
-    let known = known_client(options, &provider, earlier)?;
-    let redirect = known.as_ref().and_then(|client| client.given.as_ref()?.redirect_uri.as_ref());
-    let callback = Callback::open(options.redirect_uri.as_ref().or(redirect))?;
-    let client = match known {
-        Some(client) => client,
-        None => client::register(&web, &provider, &callback.uri, &scope)?,
-    };
-
-    let (state, verifier) = (random_hex::<16>()?, random_hex::<32>()?);
-    let mut page = provider.authorize.clone();
-    page.query_pairs_mut()
-        .append_pair("response_type", "code")
-        .append_pair("client_id", &client.id)
-        .append_pair("redirect_uri", callback.uri.as_str())
-        .append_pair("state", &state)
-        .append_pair("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)))
-        .append_pair("code_challenge_method", "S256")
-        .append_pair("resource", &provider.resource)
-        .extend_pairs((!scope.is_empty()).then_some(("scope", &scope)));
-    output::tell(format_args!(
-        "{} logs in at {}, for {}.",
-        shown(&server),
-        provider.authorize.authority(),
-        if scope.is_empty() {
-            "its default access".to_owned()
-        } else {
-            format!("the scopes {scope}")
+    let mut provider = discover(&web, &server, &challenge, issuer.as_deref())?;
+    // One issuer's client identity and tolerated departures never carry over to another.
+    let earlier = earlier.filter(|grant| {
+        let is_same = is_same_issuer(&grant.issuer, &provider.issuer);
+        if !is_same {
+            output::tell("Its provider has changed, so the flags of the last login are not used.");
         }
-    ));
-    let time = Duration::from_secs(options.login_timeout.unwrap_or(300).into());
-    let code =
-        code_in(&callback.visit(places, &page, &state, !options.no_browser, time)?, &provider)?;
+        is_same
+    });
+    let choices = options.over(earlier_choices(earlier.as_ref(), &provider))?;
+    if let Some(resource) = choices.params.get("resource").filter(|it| !it.is_empty()) {
+        provider.resource.clone_from(resource);
+    }
+    check_departures(&server, &provider, &choices)?;
 
-    let fields = [
-        ("grant_type", "authorization_code"),
-        ("code", &code),
-        ("redirect_uri", callback.uri.as_str()),
-        ("code_verifier", &verifier),
-        ("resource", &provider.resource),
-    ];
-    let answer = client::post(&client, &web, &provider.token, &fields)?;
-    let issued = Issued::read(&answer).with_context(|| shown(&provider.token))?;
+    let mut scopes = choose_scopes(options, &choices, &challenge, &provider, earlier.as_ref());
+    let chosen = scopes.len();
+    // Requested alone, `offline_access` would replace the provider's default scopes.
+    if provider.metadata.lists("scopes_supported", OFFLINE) && !scopes.is_empty() {
+        add_scopes(&mut scopes, &[OFFLINE.to_owned()]);
+    }
+    let callback = Callback::open(choices.redirect_uri.as_deref())?;
+    let client = match known_client(options, &choices, &provider, earlier)? {
+        Some(client) => client,
+        None => client::register(&web, &provider, &callback.written, &scopes.join(" "))?,
+    };
+    let authorization = Authorization {
+        places,
+        web: &web,
+        provider: &provider,
+        choices: &choices,
+        client: &client,
+        callback: &callback,
+    };
+    let issued = loop {
+        announce(&server, &provider, &scopes);
+        match authorization.obtain(&scopes) {
+            Err(error) if scopes.len() > chosen && refuses_scope(&error) => {
+                output::tell("The provider refused a scope; trying without offline_access.");
+                scopes.truncate(chosen);
+            }
+            outcome => break outcome?,
+        }
+    };
     let grant = Grant {
         server,
         reach,
@@ -151,83 +114,121 @@ fn obtain(
         token_endpoint: provider.token,
         revocation_endpoint: provider.revoke,
         client,
-        scopes: if issued.scopes.is_empty() { scopes } else { issued.scopes },
+        scopes: if issued.scopes.is_empty() { scopes.clone() } else { issued.scopes },
+        asked_scopes: scopes,
         wanted_scopes: Vec::new(),
         lifetime: issued.lifetime,
+        choices,
     };
     Ok(Login { grant, access_token: issued.access_token, refresh_token: issued.refresh_token })
 }
 
-/// Picks the scopes to request: the user's, else the last login's plus those it lacked, else the
-/// server's suggestion.
+fn earlier_choices(earlier: Option<&Grant>, provider: &Provider) -> Choices {
+    let Some(grant) = earlier else { return Choices::default() };
+    let mut choices = remembered(grant);
+    // The user accepted one other resource, not any that the server may name later.
+    if grant.resource != provider.resource
+        && choices.params.get("resource") != Some(&grant.resource)
+    {
+        choices.tolerated.remove(&Departure::OtherResource);
+    }
+    if choices != Choices::default() {
+        output::tell(format_args!(
+            "The last login had {}. Those flags hold unless you give others, or --reset-login.",
+            choices.flags().join(" ")
+        ));
+    }
+    choices
+}
+
+/// Refuses what the metadata shows of departures, unless they are tolerated. One error names all.
+fn check_departures(server: &Url, provider: &Provider, choices: &Choices) -> Result<()> {
+    let Provider { resource, issuer, stated_issuer, .. } = provider;
+    let mut found = Vec::new();
+    if !covers(resource, server) {
+        let (resource, server) = (excerpt(resource), shown(server));
+        let cause = format!("it asks for a token for `{resource}`, which is not {server}");
+        found.push((Departure::OtherResource, cause));
+    }
+    if !is_same_issuer(issuer, stated_issuer) {
+        let (issuer, stated) = (excerpt(issuer), excerpt(stated_issuer));
+        let cause = format!("the metadata of {issuer} names another issuer, `{stated}`");
+        found.push((Departure::IssuerMismatch, cause));
+    }
+    if !provider.lists_pkce {
+        let cause = format!("the metadata of {} does not offer PKCE with S256", excerpt(issuer));
+        found.push((Departure::UnlistedPkce, cause));
+    }
+    found.retain(|(departure, _)| !choices.tolerates(*departure));
+    let (departures, causes): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    if !departures.is_empty() {
+        bail!("{}; {}", causes.join(", and "), Departure::advice(&departures));
+    }
+    Ok(())
+}
+
+/// Picks the scopes to request. The user's replace the server's suggestion. Unless they were given
+/// just now, those of the last login and those that calls have lacked since are added.
 fn choose_scopes(
     options: &LoginOptions,
+    choices: &Choices,
     challenge: &Challenge,
     provider: &Provider,
     earlier: Option<&Grant>,
 ) -> Vec<String> {
     let mut scopes = Vec::new();
-    add_scopes(&mut scopes, &options.scope);
-    if scopes.is_empty() {
-        add_scopes(
-            &mut scopes,
-            earlier.iter().flat_map(|g| g.scopes.iter().chain(&g.wanted_scopes)),
-        );
+    add_scopes(&mut scopes, &choices.scopes);
+    if let Some(grant) = earlier.filter(|_| options.scope.is_empty()) {
+        add_scopes(&mut scopes, grant.requested_scopes().iter().chain(&grant.wanted_scopes));
     }
-    if scopes.is_empty() {
+    if choices.scopes.is_empty() {
         add_scopes(&mut scopes, &challenge.scopes);
+    } else if let Some(lacking) = challenge.scopes.iter().find(|it| !scopes.contains(it)) {
+        output::tell(format_args!("The server asks for {lacking}, which --scope leaves out."));
     }
     if scopes.is_empty() {
         add_scopes(&mut scopes, &provider.resource_scopes);
     }
-    // Requested alone, `offline_access` would replace the provider's default scopes.
-    if provider.offers_offline_access && !scopes.is_empty() {
-        add_scopes(&mut scopes, &["offline_access".to_owned()]);
-    }
     scopes
+}
+
+fn announce(server: &Url, provider: &Provider, scopes: &[String]) {
+    let access = match scopes {
+        [] => "its default access".to_owned(),
+        _ => format!("the scopes {}", scopes.join(" ")),
+    };
+    let (server, host) = (shown(server), provider.authorize.authority());
+    output::tell(format_args!("{server} logs in at {host}, for {access}."));
+}
+
+fn refuses_scope(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == "invalid_scope")
 }
 
 /// An identity that needs no registration: one given now, or at the last login.
 fn known_client(
     options: &LoginOptions,
+    choices: &Choices,
     provider: &Provider,
     earlier: Option<Grant>,
 ) -> Result<Option<Client>> {
-    let how = Given { redirect_uri: options.redirect_uri.clone() };
+    let earlier = earlier.map(|grant| grant.client).filter(|client| client.given.is_some());
     if let Some(id) = &options.client_id {
         let read = |file| files::read_input(file, 64 * KIB).map(|s| SecretString::from(s.trim()));
         let secret = options.client_secret_file.as_deref().map(read).transpose()?;
-        return Ok(Some(client::given(provider, id, secret, how)));
+        let secret = secret.or_else(|| earlier.filter(|client| client.id == *id)?.secret);
+        return Ok(Some(client::given(provider, id, secret)));
     }
-    if let Some(url) = &options.client_metadata_url {
+    if let Some(url) = &choices.client_metadata_url {
         ensure!(
             url.scheme() == "https" && url.path() != "/",
             "--client-metadata-url must be an https address with a path"
         );
-        if provider.takes_metadata_urls {
-            return Ok(Some(client::given(provider, url.as_str(), None, how)));
+        if provider.metadata.is_true("client_id_metadata_document_supported") {
+            return Ok(Some(client::given(provider, url.as_str(), None)));
         }
         output::tell("This server does not take client metadata documents; registering instead.");
+        return Ok(None);
     }
-    Ok(earlier.map(|grant| grant.client).filter(|client| client.given.is_some()))
-}
-
-/// Extracts the authorization code from the redirect, after checking its issuer (RFC 9207). Even an
-/// error in the redirect is ignored until that check passes.
-fn code_in(address: &Url, provider: &Provider) -> Result<String> {
-    let mut fields: HashMap<_, _> = address.query_pairs().into_owned().collect();
-    match fields.get("iss") {
-        Some(issuer) if *issuer != provider.issuer => bail!(
-            "the answer came from the issuer `{}`, not from `{}`",
-            excerpt(issuer),
-            excerpt(&provider.issuer)
-        ),
-        None if provider.promises_iss => bail!("the answer does not name its issuer, as it must"),
-        _ => {}
-    }
-    if let Some(error) = fields.remove("error") {
-        let error_description = fields.remove("error_description");
-        bail!("the login was refused: {}", ErrorResponse { error, error_description });
-    }
-    fields.remove("code").context("the answer holds no code")
+    Ok(earlier)
 }

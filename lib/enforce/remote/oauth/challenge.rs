@@ -24,8 +24,18 @@ impl Challenge {
         values.filter_map(|value| Self::parse(&String::from_utf8_lossy(value.as_bytes()))).next()
     }
 
+    /// Whether the reply refuses the token itself, so that a new one could help.
+    pub fn refuses_token(reply: &Reply) -> bool {
+        let error = || Self::of(reply).and_then(|challenge| challenge.error);
+        match reply.status.as_u16() {
+            401 => error().as_deref() != Some("insufficient_scope"),
+            400 | 403 => error().as_deref() == Some("invalid_token"),
+            _ => false,
+        }
+    }
+
     pub fn wants_more_scope(&self) -> bool {
-        self.error.as_deref() == Some("insufficient_scope")
+        self.error.as_deref().map_or(!self.scopes.is_empty(), |it| it == "insufficient_scope")
     }
 
     fn parse(header: &str) -> Option<Self> {

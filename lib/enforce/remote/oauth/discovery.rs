@@ -1,51 +1,32 @@
 //! OAuth discovery from a server's URL: its resource metadata (RFC 9728), then the authorization
 //! server's (RFC 8414 or OpenID Connect).
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, anyhow, ensure};
 use url::{Position, Url};
 
 use super::Challenge;
+use super::document::Document;
 use super::web::Web;
 use crate::base::net::shown;
-use crate::base::text::excerpt;
 use crate::enforce::credentials::login::covers;
+
+/// How many of the authorization servers that a server names are tried.
+const ISSUERS: usize = 4;
 
 /// All that a login needs to know. Every URL in it has passed `Web::accept`.
 pub struct Provider {
     /// What the token is for, spelled as the server spells it.
     pub resource: String,
     pub resource_scopes: Vec<String>,
+    /// The issuer whose metadata was fetched. Unlike the one stated there, it cannot be forged.
     pub issuer: String,
+    pub stated_issuer: String,
+    pub lists_pkce: bool,
     pub authorize: Url,
     pub token: Url,
-    pub register: Option<Url>,
     pub revoke: Option<Url>,
-    pub auth_methods: Option<Vec<String>>,
-    pub offers_offline_access: bool,
-    pub takes_metadata_urls: bool,
-    pub promises_iss: bool,
-}
-
-#[derive(Deserialize)]
-struct ResourceMetadata {
-    resource: String,
-    authorization_servers: Option<Vec<String>>,
-    scopes_supported: Option<Vec<String>>,
-}
-
-#[derive(Default, Deserialize)]
-struct IssuerMetadata {
-    issuer: String,
-    authorization_endpoint: Option<String>,
-    token_endpoint: Option<String>,
-    registration_endpoint: Option<String>,
-    revocation_endpoint: Option<String>,
-    scopes_supported: Option<Vec<String>>,
-    code_challenge_methods_supported: Option<Vec<String>>,
-    token_endpoint_auth_methods_supported: Option<Vec<String>>,
-    client_id_metadata_document_supported: Option<bool>,
-    authorization_response_iss_parameter_supported: Option<bool>,
+    /// The authorization server's metadata. Its URLs have not been checked.
+    pub metadata: Document,
 }
 
 /// Finds the server's authorization server. If the user gave an `issuer`, only that one is tried.
@@ -56,109 +37,119 @@ pub fn discover(
     issuer: Option<&str>,
 ) -> Result<Provider> {
     let described = resource_metadata(web, server, challenge)?;
-    let named = described.as_ref().and_then(|found| found.authorization_servers.as_ref()?.first());
-    let metadata = match issuer.or(named.map(String::as_str)) {
-        Some(issuer) => issuer_metadata(web, issuer)?.with_context(|| {
-            format!("its authorization server {} has no metadata", excerpt(issuer))
+    let named = match issuer {
+        Some(issuer) => vec![issuer.to_owned()],
+        None => described.list("authorization_servers"),
+    };
+    let (issuer, metadata) = match &named[..] {
+        [] => metadata_of_2025_03_26(web, server, &described)?,
+        [first, others @ ..] => named_metadata(web, first).or_else(|error| {
+            let mut others = others.iter().take(ISSUERS - 1);
+            others.find_map(|other| named_metadata(web, other).ok()).ok_or(error)
         })?,
-        None if described.is_some() => bail!("it names no authorization server; give --issuer"),
-        None => metadata_of_2025_03_26(web, server)?,
     };
-    let has = |list: &Option<Vec<String>>, word| list.iter().flatten().any(|item| item == word);
-    ensure!(
-        has(&metadata.code_challenge_methods_supported, "S256"),
-        "its authorization server does not offer PKCE with S256, without which a login can be stolen"
-    );
-    let endpoint = |what, written: &Option<String>| {
-        written.as_ref().map(|written| web.accept(what, written)).transpose()
+    let endpoint = |what: &str| {
+        let written = metadata.text(&format!("{what}_endpoint"));
+        let written = written.with_context(|| format!("its metadata has no {what} endpoint"))?;
+        web.accept(&format!("{what} endpoint"), &written)
     };
-    let required = |what, written| endpoint(what, written)?.with_context(|| format!("no {what}"));
-    let (resource, resource_scopes) = match described {
-        Some(found) => (found.resource, found.scopes_supported.unwrap_or_default()),
-        None => (canonical(server), Vec::new()),
-    };
+    let resources = described.list("resource");
+    let resource = resources.iter().find(|it| covers(it, server)).or(resources.first());
     Ok(Provider {
-        resource,
-        resource_scopes,
-        authorize: required("authorization endpoint", &metadata.authorization_endpoint)?,
-        token: required("token endpoint", &metadata.token_endpoint)?,
-        register: endpoint("registration endpoint", &metadata.registration_endpoint)?,
-        revoke: endpoint("revocation endpoint", &metadata.revocation_endpoint)?,
-        offers_offline_access: has(&metadata.scopes_supported, "offline_access"),
-        takes_metadata_urls: metadata.client_id_metadata_document_supported == Some(true),
-        promises_iss: metadata.authorization_response_iss_parameter_supported == Some(true),
-        auth_methods: metadata.token_endpoint_auth_methods_supported,
-        issuer: metadata.issuer,
+        resource: resource.cloned().unwrap_or_else(|| canonical(server)),
+        resource_scopes: described.list("scopes_supported"),
+        issuer,
+        stated_issuer: metadata.text("issuer").unwrap_or_default(),
+        lists_pkce: metadata.lists("code_challenge_methods_supported", "S256"),
+        authorize: endpoint("authorization")?,
+        token: endpoint("token")?,
+        revoke: endpoint("revocation").ok(),
+        metadata,
     })
 }
 
-fn resource_metadata(
+/// Whether two issuers have their metadata at the same address. They may differ in a final slash,
+/// a default port or the case of the host.
+pub fn is_same_issuer(one: &str, other: &str) -> bool {
+    let plain = |issuer| Url::parse(issuer).ok().map(|it| it.as_str().trim_end_matches('/').into());
+    plain(one).is_some_and(|one: String| Some(one) == plain(other))
+}
+
+/// The server's resource metadata, which is empty if it has none.
+fn resource_metadata(web: &Web, server: &Url, challenge: &Challenge) -> Result<Document> {
+    // A server behind a proxy may name its inner address, so the usual places are tried even then.
+    let named = challenge.resource_metadata.as_ref().map(|named| {
+        web.accept("resource metadata", server.join(named).as_ref().map_or(named, Url::as_str))
+    });
+    let (well_known, path) = ("/.well-known/oauth-protected-resource", path_of(server));
+    let usual = [format!("{well_known}{path}"), well_known.into(), format!("{path}{well_known}")];
+    let places = named.iter().flatten().cloned().chain(usual.map(|path| at(server, &path)));
+    let is_metadata =
+        |found: &Document| found.has("resource") || found.has("authorization_servers");
+    match web.find(places, is_metadata, |_| true)? {
+        Some(found) => Ok(found),
+        None => named.transpose().map(|_| Document::default()),
+    }
+}
+
+fn named_metadata(web: &Web, named: &str) -> Result<(String, Document)> {
+    // Some servers name the document in place of its issuer.
+    let issuer = WELL_KNOWN.iter().fold(named.to_owned(), |name, it| name.replacen(it, "", 1));
+    let url = web.accept("authorization server", &issuer)?;
+    let found = issuer_metadata(web, &url)?.ok_or_else(|| {
+        let tried: Vec<_> = places_of(&url).iter().take(2).map(shown).collect();
+        anyhow!(
+            "its authorization server has no metadata at {} or their variants; \
+             --issuer names another",
+            tried.join(", ")
+        )
+    })?;
+    Ok((issuer, found))
+}
+
+const WELL_KNOWN: [&str; 2] =
+    ["/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"];
+
+/// Where an issuer's metadata may be: the three places of the specification, then others in use.
+fn places_of(issuer: &Url) -> [Url; 6] {
+    let ([oauth, openid], path) = (WELL_KNOWN, path_of(issuer));
+    [[oauth, path], [openid, path], [path, openid], [path, oauth], [oauth, ""], [openid, ""]]
+        .map(|parts| at(issuer, &parts.concat()))
+}
+
+/// The first metadata that states this issuer, or else the first of any.
+fn issuer_metadata(web: &Web, issuer: &Url) -> Result<Option<Document>> {
+    web.find(
+        places_of(issuer),
+        |found| found.has("authorization_endpoint"),
+        |found| found.text("issuer").is_some_and(|it| is_same_issuer(&it, issuer.as_str())),
+    )
+}
+
+/// Discovery for revision 2025-03-26, in which a server names no authorization server. Its origin
+/// is the issuer, and if that has no metadata either, the endpoints have fixed paths.
+fn metadata_of_2025_03_26(
     web: &Web,
     server: &Url,
-    challenge: &Challenge,
-) -> Result<Option<ResourceMetadata>> {
-    let mut places = Vec::new();
-    if let Some(named) = &challenge.resource_metadata {
-        places.push(web.accept("resource metadata", named)?);
+    described: &Document,
+) -> Result<(String, Document)> {
+    let origin = server.origin().ascii_serialization();
+    for issuer in [origin.clone(), canonical(server)] {
+        if let Some(found) = issuer_metadata(web, &issuer.parse()?)? {
+            // A server may keep its origin's metadata under its own path.
+            let is_origin = found.text("issuer").is_some_and(|it| is_same_issuer(&it, &origin));
+            return Ok((if is_origin { origin } else { issuer }, found));
+        }
     }
-    let well_known = "/.well-known/oauth-protected-resource";
-    places.extend(
-        [format!("{well_known}{}", path_of(server)), well_known.to_owned()]
-            .map(|path| at(server, &path)),
-    );
-    let Some(found) = first_document::<ResourceMetadata>(web, places)? else { return Ok(None) };
-    // Otherwise a server could make us fetch a token for another service, and then receive it.
-    ensure!(
-        covers(&found.resource, server),
-        "it asks for a token for `{}`, which is not {}",
-        excerpt(&found.resource),
-        shown(server)
-    );
-    Ok(Some(found))
-}
-
-fn issuer_metadata(web: &Web, issuer: &str) -> Result<Option<IssuerMetadata>> {
-    let url = web.accept("authorization server", issuer)?;
-    let path = path_of(&url);
-    let places = [
-        format!("/.well-known/oauth-authorization-server{path}"),
-        format!("/.well-known/openid-configuration{path}"),
-        format!("{path}/.well-known/openid-configuration"),
-    ];
-    let places = places.iter().map(|path| at(&url, path)).collect();
-    let Some(found) = first_document::<IssuerMetadata>(web, places)? else { return Ok(None) };
-    // A bare origin is the one case with two spellings: many libraries add the slash.
-    let is_same = found.issuer == issuer
-        || (path.is_empty() && found.issuer.trim_end_matches('/') == issuer.trim_end_matches('/'));
-    ensure!(
-        is_same,
-        "the metadata of {} names another issuer, `{}`",
-        shown(&url),
-        excerpt(&found.issuer)
-    );
-    Ok(Some(found))
-}
-
-/// Discovery for revision 2025-03-26, which has no resource metadata. The server's origin is the
-/// issuer, and if that has no metadata either, its endpoints have fixed paths.
-fn metadata_of_2025_03_26(web: &Web, server: &Url) -> Result<IssuerMetadata> {
-    let issuer = server.origin().ascii_serialization();
-    Ok(issuer_metadata(web, &issuer)?.unwrap_or_else(|| IssuerMetadata {
-        authorization_endpoint: Some(format!("{issuer}/authorize")),
-        token_endpoint: Some(format!("{issuer}/token")),
-        registration_endpoint: Some(format!("{issuer}/register")),
-        code_challenge_methods_supported: Some(vec!["S256".to_owned()]),
-        issuer,
-        ..IssuerMetadata::default()
-    }))
-}
-
-fn first_document<T: serde::de::DeserializeOwned>(
-    web: &Web,
-    mut places: Vec<Url>,
-) -> Result<Option<T>> {
-    places.dedup();
-    places.iter().find_map(|place| web.document(place).transpose()).transpose()
+    ensure!(!described.has("resource"), "it names no authorization server; give --issuer");
+    let assumed = serde_json::json!({
+        "issuer": origin,
+        "authorization_endpoint": format!("{origin}/authorize"),
+        "token_endpoint": format!("{origin}/token"),
+        "registration_endpoint": format!("{origin}/register"),
+        "code_challenge_methods_supported": ["S256"],
+    });
+    Ok((origin, serde_json::from_value(assumed)?))
 }
 
 fn canonical(server: &Url) -> String {

@@ -1,15 +1,14 @@
 //! A token endpoint's answer.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::challenge::add_scopes;
-use super::web::Answer;
-use crate::enforce::credentials::login::Lifetime;
+use super::document::Document;
+use crate::enforce::credentials::login::{Choices, Departure, Lifetime};
 
 pub struct Issued {
+    /// The token that the server is sent.
     pub access_token: SecretString,
     pub refresh_token: Option<SecretString>,
     pub lifetime: Option<Lifetime>,
@@ -18,36 +17,26 @@ pub struct Issued {
 }
 
 impl Issued {
-    pub fn read(answer: &Answer) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Written {
-            access_token: String,
-            token_type: Option<String>,
-            refresh_token: Option<String>,
-            /// A number, which some servers put in quotes.
-            #[serde(default)]
-            expires_in: Value,
-            /// Text, which some servers send as a list.
-            #[serde(default)]
-            scope: Value,
-        }
-        let Written { access_token, token_type, refresh_token, expires_in, scope } =
-            answer.read()?;
+    pub fn read(answer: &Document, choices: &Choices) -> Result<Self> {
+        // Slack puts a user's token one level down.
+        let nested = answer.inner("authed_user").filter(|_| answer.text("access_token").is_none());
+        let fields = nested.as_ref().unwrap_or(answer);
+        let key = if choices.tolerates(Departure::IdToken) { "id_token" } else { "access_token" };
+        let token = fields.text(key).with_context(|| format!("its answer has no `{key}`"))?;
         ensure!(
-            !token_type.is_some_and(|kind| kind.eq_ignore_ascii_case("dpop")),
+            !fields.text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop")),
             "it issued a DPoP token, and only bearer tokens are supported"
         );
-        ensure!(
-            !access_token.is_empty() && !access_token.contains(char::is_control),
-            "its token is empty or has a control character"
-        );
-        let seconds = expires_in.as_f64().or_else(|| expires_in.as_str()?.parse().ok());
+        ensure!(!token.contains(char::is_control), "its token has a control character");
+        let seconds = fields.text("expires_in").and_then(|text| text.parse::<f64>().ok());
+        // GitHub and Slack put commas between scopes.
+        let granted: Vec<_> = fields.list("scope").iter().map(|it| it.replace(',', " ")).collect();
         let mut scopes = Vec::new();
-        add_scopes(&mut scopes, &scope.as_str().map(str::to_owned));
+        add_scopes(&mut scopes, &granted);
         Ok(Self {
             scopes,
-            access_token: access_token.into(),
-            refresh_token: refresh_token.filter(|token| !token.is_empty()).map(Into::into),
+            access_token: token.into(),
+            refresh_token: fields.text("refresh_token").map(Into::into),
             lifetime: (seconds.filter(|seconds| *seconds > 0.0))
                 .map(|seconds| Lifetime::from_now(seconds as u64)),
         })

@@ -1,6 +1,6 @@
 //! Ending a login, here and at its provider.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::client;
@@ -20,9 +20,8 @@ fn revoke(Login { grant, access_token, refresh_token }: &Login) -> Result<()> {
     let web = Web::new(&grant.reach);
     let send = |kind, token: &SecretString| {
         let fields = [("token", token.expose_secret()), ("token_type_hint", kind)];
-        let status = client::post(&grant.client, &web, endpoint, &fields)?.status;
-        ensure!(status.is_success(), "{} answered {status}", shown(endpoint));
-        Ok(())
+        let answer = client::post(&grant.client, &web, endpoint, &fields)?;
+        answer.map(drop).with_context(|| shown(endpoint))
     };
     let lasting = refresh_token.as_ref().map(|token| send("refresh_token", token));
     let passing = send("access_token", access_token);

@@ -6,9 +6,11 @@
 pub(super) mod challenge;
 pub(super) mod client;
 pub(super) mod discovery;
+pub(super) mod document;
 pub(super) mod issued;
 mod logout;
 mod refresh;
+pub(super) mod refusal;
 pub(super) mod web;
 
 pub use challenge::{Challenge, note_wanted};

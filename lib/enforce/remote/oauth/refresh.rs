@@ -10,8 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::client;
 use super::issued::Issued;
-use super::web::Web;
-use crate::enforce::credentials::login::Account;
+use super::refusal::Refusal;
+use super::web::{Answer, Web};
+use crate::base::net::shown;
+use crate::enforce::credentials::login::{Account, Departure, Grant, Lifetime};
 
 /// Read-locked from when a refresh token is spent until its replacement is stored.
 static REFRESHING: RwLock<()> = RwLock::new(());
@@ -35,31 +37,63 @@ pub fn refresh(account: &Account, old: &SecretString) -> Result<()> {
     }
     let refresh_token = account.refresh_token(&login)?;
     let _until_stored = REFRESHING.read();
-    let grant = &login.grant;
-    let fields = [
-        ("grant_type", "refresh_token"),
-        ("refresh_token", refresh_token.expose_secret()),
-        ("resource", &grant.resource),
-    ];
     let failure = "cannot refresh the login";
-    let web = Web::new(&grant.reach);
-    let answer =
-        client::post(&grant.client, &web, &grant.token_endpoint, &fields).context(failure)?;
+    let answer = request(&login.grant, &refresh_token).context(failure)?;
     // What the provider wrote is left out, since this error can reach the model.
-    let issued = match (answer.complaint(), answer.status.as_u16()) {
-        (Some(complaint), _) if complaint.error == "invalid_grant" => {
+    let no_token = |cause: &str, fix: &str| {
+        let endpoint = shown(&login.grant.token_endpoint);
+        anyhow!("{endpoint} {cause}").context(format!("{failure}; {fix}"))
+    };
+    let issued = match answer {
+        Ok(answer) => Issued::read(&answer, &login.grant.choices)
+            .map_err(|_| no_token("gave no token", &account.fix()))?,
+        Err(refusal) if has_ended(&refusal) => {
             login.refresh_token = None;
             writer.write(&login)?;
             bail!("the login has expired or was revoked; {}", account.fix());
         }
-        (_, 429 | 500..) => {
-            bail!("{failure}: its provider answered {}; try again later", answer.status)
+        Err(refusal) => {
+            let cause = format!("refused with {}", refusal.status.unwrap_or_default());
+            let fix = if refusal.is_temporary() { "try again later".into() } else { account.fix() };
+            return Err(no_token(&cause, &fix));
         }
-        _ => Issued::read(&answer)
-            .map_err(|_| anyhow!("{failure}: its provider gave no token; {}", account.fix()))?,
     };
     login.access_token = issued.access_token;
     login.refresh_token = issued.refresh_token.or(login.refresh_token);
-    login.grant.lifetime = issued.lifetime;
+    login.grant.lifetime = issued.lifetime.or(login.grant.lifetime.map(Lifetime::renewed));
     writer.write(&login)
+}
+
+/// Sends the refresh. Some providers refuse `resource` here and some require `scope`, so a refused
+/// request is tried in those other forms. None can yield more than the login granted.
+fn request(grant: &Grant, refresh_token: &SecretString) -> Result<Answer> {
+    let (web, scope) = (Web::new(&grant.reach), grant.requested_scopes().join(" "));
+    let resource = (!grant.choices.tolerates(Departure::NoResource))
+        .then_some(("resource", grant.resource.as_str()));
+    let scope = (!scope.is_empty()).then_some(("scope", scope.as_str()));
+    let send = |form: [Option<(&str, &str)>; 2]| {
+        let mut fields =
+            vec![("grant_type", "refresh_token"), ("refresh_token", refresh_token.expose_secret())];
+        fields.extend(form.into_iter().flatten());
+        client::post(&grant.client, &web, &grant.token_endpoint, &fields)
+    };
+    let forms = [[resource, None], [None, None], [resource, scope], [None, scope]];
+    let mut answer = send(forms[0])?;
+    for at in (1..forms.len()).filter(|at| !forms[..*at].contains(&forms[*at])) {
+        let may_be_the_form = answer.as_ref().is_err_and(|refusal| {
+            let is_blamed = refusal.mentions("resource") || refusal.mentions("scope");
+            let is_final = has_ended(refusal) || refusal.code == "invalid_client";
+            !refusal.is_temporary() && (is_blamed || !is_final)
+        });
+        if !may_be_the_form {
+            break;
+        }
+        answer = send(forms[at])?;
+    }
+    Ok(answer)
+}
+
+/// Whether the refresh token is dead, in the standard's words, GitHub's or Slack's.
+fn has_ended(refusal: &Refusal) -> bool {
+    matches!(&*refusal.code, "invalid_grant" | "bad_refresh_token" | "invalid_refresh_token")
 }

@@ -1,15 +1,16 @@
 //! Requests to the URLs that a server names for its login. None carries the server's own
 //! credentials or headers.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result, anyhow};
 use ureq::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
-use ureq::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use ureq::http::{HeaderMap, HeaderValue, Method};
 use url::Url;
 
+use super::document::Document;
+use super::refusal::Refusal;
 use crate::base::input_limits::MIB;
 use crate::base::net::{Reach, shown};
 use crate::base::text::excerpt;
@@ -27,17 +28,7 @@ pub struct Web {
 }
 
 /// An answer to a POST.
-pub struct Answer {
-    pub status: StatusCode,
-    body: Vec<u8>,
-}
-
-/// An OAuth error response (RFC 6749, section 5.2).
-#[derive(Deserialize)]
-pub struct ErrorResponse {
-    pub error: String,
-    pub error_description: Option<String>,
-}
+pub type Answer = Result<Document, Refusal>;
 
 impl Web {
     pub fn new(reach: &Reach) -> Self {
@@ -52,24 +43,45 @@ impl Web {
         Ok(url)
     }
 
-    /// Fetches a JSON document, or `None` if the URL has none. No secret is sent, so a redirect may
-    /// lead to any URL that the server could have named directly.
-    pub fn document<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
-        let mut url = url.clone();
-        for _ in 0..=REDIRECTS {
-            let mut reply = self.send(&Method::GET, &url, HeaderMap::new(), "")?;
-            if let Some(to) = reply.header(LOCATION).filter(|_| reply.status.is_redirection()) {
-                url = self.accept("redirect", url.join(to)?.as_str())?;
-            } else if reply.status.is_server_error() || reply.status == 429 {
-                bail!("{}: {}", shown(&url), reply.describe());
-            } else if !reply.status.is_success() || reply.is_web_page() {
-                return Ok(None);
-            } else {
-                let body = reply.bytes(DOCUMENT_BYTES).with_context(|| shown(&url))?;
-                return Ok(serde_json::from_slice(&body).ok());
+    /// Looks in `places` for a document of the right kind: the first that `is_best`, or else the
+    /// first. A server error at one place counts only if no place has one.
+    pub fn find(
+        &self,
+        places: impl IntoIterator<Item = Url>,
+        is_of_kind: impl Fn(&Document) -> bool,
+        is_best: impl Fn(&Document) -> bool,
+    ) -> Result<Option<Document>> {
+        let (mut tried, mut first, mut outage) = (HashSet::new(), None, None);
+        for place in places.into_iter().filter(|place| tried.insert(place.clone())) {
+            let (url, mut reply) = self.get(place)?;
+            if reply.status.is_server_error() || reply.status == 429 {
+                outage.get_or_insert_with(|| anyhow!("{}: {}", shown(&url), reply.describe()));
+            } else if reply.status.is_success() {
+                let body = match reply.bytes(DOCUMENT_BYTES) {
+                    Err(_) if reply.is_web_page() => continue,
+                    body => body.with_context(|| shown(&url))?,
+                };
+                match Document::of_json(&body).filter(&is_of_kind) {
+                    Some(found) if is_best(&found) => return Ok(Some(found)),
+                    found => first = first.or(found),
+                }
             }
         }
-        Ok(None)
+        first.map(Ok).or(outage.map(Err)).transpose()
+    }
+
+    /// Sends a GET, and gives the last URL with its reply. No secret is sent, so a redirect may
+    /// lead to any URL that the server could have named directly.
+    fn get(&self, mut url: Url) -> Result<(Url, Reply)> {
+        let mut redirects = 0..REDIRECTS;
+        loop {
+            let reply = self.send(&Method::GET, &url, HeaderMap::new(), "")?;
+            let to = reply.header(LOCATION).filter(|_| reply.status.is_redirection());
+            match to.filter(|_| redirects.next().is_some()) {
+                Some(to) => url = self.accept("redirect", url.join(to)?.as_str())?,
+                None => return Ok((url, reply)),
+            }
+        }
     }
 
     /// Sends a POST. Redirects are not followed, since the body holds secrets.
@@ -87,35 +99,14 @@ impl Web {
         }
         let mut reply = self.send(&Method::POST, url, headers, body)?;
         let body = reply.bytes(DOCUMENT_BYTES).with_context(|| shown(url))?;
-        Ok(Answer { status: reply.status, body })
+        // Some providers answer with a form, whatever was asked for.
+        let fields = Document::of_json(&body).unwrap_or_else(|| Document::of_form(&body));
+        Ok(Refusal::of(Some(reply.status), &fields).map_or(Ok(fields), Err))
     }
 
     fn send(&self, method: &Method, url: &Url, mut with: HeaderMap, body: &str) -> Result<Reply> {
         with.insert(ACCEPT, HeaderValue::from_static("application/json"));
         self.connection.set_timeout(Timeout::of(PATIENCE));
         self.connection.send(method, url, with, body).with_context(|| shown(url))
-    }
-}
-
-impl Answer {
-    /// The OAuth error in the body, if any. Some servers send one with status 200.
-    pub fn complaint(&self) -> Option<ErrorResponse> {
-        serde_json::from_slice(&self.body).ok()
-    }
-
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        match self.complaint() {
-            Some(complaint) => bail!("it answered {}: {complaint}", self.status),
-            None if !self.status.is_success() => bail!("it answered {}", self.status),
-            // The parser's own message could quote a token.
-            None => serde_json::from_slice(&self.body).ok().context("its answer is malformed"),
-        }
-    }
-}
-
-impl std::fmt::Display for ErrorResponse {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&excerpt(&self.error))?;
-        self.error_description.as_ref().map_or(Ok(()), |more| write!(f, " ({})", excerpt(more)))
     }
 }

@@ -171,20 +171,26 @@ impl Keys {
 
     /// Gets each value that is not there yet, and then writes the tables.
     pub fn set_up(&self, places: &Places, entry: &Entry, login: &LoginOptions) -> Result<()> {
+        let mut has_logged_in = false;
         for credential in &self.credentials {
-            if self.is_new_login {
-                remote::login(places, &credential.name, entry, login)?;
+            if credential.source == Some(CredentialSource::OAuth) {
+                let is_wanted = entry.url.is_some() && login.describe_a_login();
+                if self.is_new_login || is_wanted || credentials::fetch(places, credential).is_err()
+                {
+                    remote::login(places, &credential.name, entry, login)?;
+                    has_logged_in = true;
+                }
                 continue;
             }
             let Err(missing) = credentials::fetch(places, credential) else { continue };
             match &credential.source {
-                Some(CredentialSource::OAuth) => {
-                    remote::login(places, &credential.name, entry, login)?
-                }
                 Some(CredentialSource::Env(_) | CredentialSource::File(_)) => return Err(missing),
                 _ if !credential.command.is_empty() => return Err(missing),
                 _ => credentials::ask_and_save(places, credential)?,
             }
+        }
+        if !has_logged_in && !login.is_empty() {
+            output::say("no login took place, so the login flags were not used");
         }
         if self.credentials.is_empty() {
             return Ok(());

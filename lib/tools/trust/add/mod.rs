@@ -41,6 +41,8 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;
     if entry.url.is_none() {
         diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
+    } else if keys.credentials.is_empty() && args.login.describe_a_login() {
+        keys = Keys::plan_login(&mut entry, &catalog.config)?;
     } else if keys.credentials.is_empty() && remote::needs_login(&entry)? {
         output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
         keys = Keys::plan_login(&mut entry, &catalog.config)?;

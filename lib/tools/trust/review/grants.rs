@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::base::json::Json;
 use crate::base::{layout, text};
+use crate::enforce::credentials::login::Account;
 use crate::enforce::{code, consent};
 use crate::policy::config::{
     Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
@@ -67,6 +68,7 @@ impl Granted {
         }
         let uses = entry.credential_uses();
         uses.iter().for_each(|used| granted.add("Keys", describe_key(spec, used)));
+        uses.iter().for_each(|used| granted.add_login(spec, used));
         if uses.is_empty() {
             granted.add("Keys", "none");
         }
@@ -116,6 +118,14 @@ impl Granted {
             network => self.add("Network", network.to_string()),
         }
         self.add_private_network(entry);
+    }
+
+    /// Shows each check that the user relaxed for a credential's login.
+    fn add_login(&mut self, spec: &Spec, used: &CredentialUse) {
+        let Ok(Some(login)) = Account::new(&spec.places, &used.name).stored() else { return };
+        for departure in &login.grant.choices.tolerated {
+            self.add("Login", format!("{} tolerates {departure}: {}", used.name, departure.risk()));
+        }
     }
 
     fn add_private_network(&mut self, entry: &Entry) {
