@@ -13,6 +13,10 @@ pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
 
+    /// Go on showing events and the servers' stderr as they come, from a minute ago or --since
+    #[arg(long, short)]
+    follow: bool,
+
     #[command(flatten)]
     filter: FilterArgs,
 
@@ -36,9 +40,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, filter, format, places } = Cli::parse();
+    let Cli { command, follow, filter, format, places } = Cli::parse();
     cli::finish(match command {
-        None => audit::query(&filter, &format, &places),
+        None => audit::query(&filter, follow, &format, &places),
+        Some(_) if follow => Err(anyhow::anyhow!("--follow shows events, so it takes no command")),
         Some(Command::Summary) => audit::summary(&filter, &format, &places),
         Some(Command::Verify { files }) => audit::verify(&files, &filter, &format, &places),
     })

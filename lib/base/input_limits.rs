@@ -20,6 +20,8 @@ pub const CONFIG_BYTES: usize = 4 * MIB;
 /// The size of a lock or a spec, both of which hold whole manifests.
 pub const LOCK_BYTES: usize = 256 * MIB;
 pub const STDERR_TAIL_BYTES: usize = 8 * KIB;
+/// Each of the two files that keep a server's stderr.
+pub const STDERR_FILE_BYTES: usize = MIB;
 
 /// Formats a byte count for a message.
 pub fn describe_bytes(bytes: usize) -> String {

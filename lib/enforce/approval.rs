@@ -32,7 +32,12 @@ pub struct Drift {
 pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
     let Some(approval) = &spec.approval else { return Ok(Standing::Unapproved) };
     let mut drift = Drift { grants: spec.grants().beyond(&approval.grants)?, ..Drift::default() };
-    match depth.map(|depth| code::check(spec, &approval.code, depth)).transpose() {
+    // In dev mode any code passes. The grants say whether that mode is approved.
+    let check = |depth| match spec.entry.dev.then(|| code::launch(spec)) {
+        Some(Ok(_)) => Ok(code::Integrity::Same),
+        _ => code::check(spec, &approval.code, depth),
+    };
+    match depth.map(check).transpose() {
         Ok(Some(code::Integrity::Differs(lines))) => drift.code = lines,
         // Changed grants are a definite "no", even if the code could not be checked.
         _ if !drift.grants.is_empty() => {}

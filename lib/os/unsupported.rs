@@ -24,6 +24,15 @@ pub use stubs::*;
 mod stubs {
     use super::*;
 
+    pub enum FolderEvents {}
+
+    impl FolderEvents {
+        pub fn new(_: bool) -> io::Result<Self> { refuse() }
+        pub fn add(&mut self, _: &Path) -> io::Result<()> { match *self {} }
+        pub fn changes(&mut self) -> Option<Vec<PathBuf>> { match *self {} }
+        pub fn wakeup(&self) -> BorrowedFd<'_> { match *self {} }
+    }
+
     pub fn require_sandboxes() -> io::Result<()> { refuse() }
     pub fn adopt_orphans() -> io::Result<()> { refuse() }
     pub fn could_have_capabilities() -> io::Result<bool> { refuse() }

@@ -41,7 +41,7 @@ _mcp__audit() {
 
     case "${cmd}" in
         mcp__audit)
-            opts="-h -V --server --event --session --since --denied --format --config --workspace --help --version summary verify help"
+            opts="-f -h -V --follow --server --event --session --since --denied --format --config --workspace --help --version summary verify help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -52,7 +52,7 @@ _mcp__audit() {
                     return 0
                     ;;
                 --event)
-                    COMPREPLY=($(compgen -W "session.start server.start server.withheld server.stop egress.check mcp.egress mcp.call mcp.result confirm elicitation notice session.end" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "session.start server.start server.withheld server.stop server.stderr egress.check mcp.egress mcp.call mcp.result confirm elicitation notice session.end" -- "${cur}"))
                     return 0
                     ;;
                 --session)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_mcp_audit_global_optspecs
-    string join \n server= event= session= since= denied format= config= workspace= h/help V/version
+    string join \n f/follow server= event= session= since= denied format= config= workspace= h/help V/version
 end
 
 function __fish_mcp_audit_needs_command
@@ -29,6 +29,7 @@ complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l event -d 'Only this
 server.start\t''
 server.withheld\t''
 server.stop\t''
+server.stderr\t''
 egress.check\t''
 mcp.egress\t''
 mcp.call\t''
@@ -43,6 +44,7 @@ complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l format -d 'How to p
 json\t''"
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -s f -l follow -d 'Go on showing events and the servers\' stderr as they come, from a minute ago or --since'
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -l denied -d 'Only refused calls, connections, bindings and confirms, and withheld servers'
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -s h -l help -d 'Print help'
 complete -c mcp-audit -n "__fish_mcp_audit_needs_command" -s V -l version -d 'Print version'

@@ -51,8 +51,10 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l path -d 'A l
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l url -d 'A remote server' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l command -d 'An installed program, or what to run in the package, image or folder: \'node main.js\'' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l base-image -d 'Run the package in this image, which must hold Node or Python' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l ignore -d 'Leave what matches in --path out of the pin, and out of the server\'s sight' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l hide -d 'Hide the files and folders that match, in the mounts and in --path' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST or HOST:PORT that the server may reach, or `public` for any public host' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-unlisted -d 'When it needs a host or a folder that is not listed: refuse, or ask' -r -f -a "ask\t''
 refuse\t''"
@@ -99,6 +101,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l workspace -d
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run an npm package\'s install scripts, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l dev -d 'You write the code in --path: restart when it changes, and let new code and tools pass'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-network -d 'Let the listed hosts, or the URL\'s, be on a private network'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'

@@ -8,7 +8,7 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Context, Result};
 
-use super::plain::{LAYERS, Step};
+use super::plain::{self, LAYERS, Step};
 use super::{forms, shapes};
 
 /// A shorter value would match ordinary text, so it is not searched for.
@@ -32,6 +32,8 @@ pub struct Scanner {
     exact: Option<Patterns>,
     squeezed: Option<Patterns>,
     has_number: bool,
+    /// The values and their encodings after `Step::Squeeze`, to recognise the start of one.
+    bare_forms: BTreeSet<String>,
 }
 
 /// Forms of the configured values, and the class of each.
@@ -77,6 +79,10 @@ impl Scanner {
         Ok(Self {
             exact: Patterns::new(&parts, forms::all)?,
             squeezed: Patterns::new(&parts, forms::squeezed)?,
+            bare_forms: parts
+                .iter()
+                .flat_map(|(_, part)| forms::squeezed(part).into_iter().chain([squeeze(part)]))
+                .collect(),
             has_number: parts.iter().any(|(_, part)| is_number(part)),
         })
     }
@@ -146,10 +152,38 @@ impl Scanner {
     /// Like `hide`, but returns only the text from `start` on. A secret that straddles `start` is
     /// hidden too.
     pub fn hide_from(&self, text: &str, start: usize) -> String {
-        let mut hits = self.find(text, true);
-        hits.retain(|hit| hit.place.end > start);
-        replace(text, hits.first().map_or(start, |hit| hit.place.start.min(start)), &hits, |_| {})
+        self.hide_within(text, start..text.len())
     }
+
+    /// Like `hide_from`, for a part that may have a secret across either end.
+    pub fn hide_within(&self, text: &str, shown: Range<usize>) -> String {
+        let mut hits = self.find(text, true);
+        hits.retain(|hit| hit.place.end > shown.start && hit.place.start < shown.end);
+        let start = hits.first().map_or(shown.start, |hit| hit.place.start.min(shown.start));
+        let end = hits.iter().map(|hit| hit.place.end).fold(shown.end, usize::max);
+        replace(&text[..end], start, &hits, |_| {})
+    }
+
+    /// Whether these lines end in the start of a key that the next lines could finish. Up to three
+    /// letters are not taken for one, or most lines would be.
+    pub fn may_end_in_key(&self, lines: &str) -> bool {
+        let last_pem = lines.rsplit_once("-----BEGIN ").map_or("", |(_, rest)| rest);
+        if last_pem.contains("PRIVATE KEY-----")
+            && !last_pem.contains("-----END ")
+            && last_pem.len() < 16 * 1024
+        {
+            return true;
+        }
+        let bare = if self.bare_forms.is_empty() { String::new() } else { squeeze(lines) };
+        let ends_in = |part: &[u8]| bare.as_bytes().ends_with(part);
+        let forms = || self.bare_forms.iter().map(String::as_bytes);
+        let whole = forms().filter(|form| ends_in(form)).map(<[u8]>::len).max().unwrap_or(0);
+        forms().any(|form| (4.max(whole + 1)..form.len()).any(|length| ends_in(&form[..length])))
+    }
+}
+
+fn squeeze(text: &str) -> String {
+    Step::Squeeze.apply(&plain::unescaped(text)).into_owned()
 }
 
 fn replace(text: &str, start: usize, hits: &[Hit], mut redacted: impl FnMut(&str)) -> String {

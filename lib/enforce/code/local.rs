@@ -12,6 +12,7 @@ use super::tree::{self, Listing, Tree};
 use super::{Depth, Integrity, Launch, records};
 use crate::base::places::{self, Places};
 use crate::base::{digest, files, text};
+use crate::policy::config::Glob;
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
@@ -23,6 +24,7 @@ pub struct Local {
     pub launch: Launch,
     pub pinned: PathBuf,
     is_folder: bool,
+    ignored: Vec<Glob>,
     /// The first word of `command`, as it was found.
     pub program: PathBuf,
     /// The paths outside `pinned` that the entry names. Those that are code are pinned too.
@@ -83,7 +85,14 @@ impl Local {
         if words.iter().any(|word| word == "-m") {
             launch.env.push(("PYTHONPATH".into(), utf8(&folder)?));
         }
-        Ok(Self { launch, pinned: folder, is_folder: true, program, named: Vec::new() })
+        Ok(Self {
+            launch,
+            pinned: folder,
+            is_folder: true,
+            ignored: spec.entry.ignore.clone(),
+            program,
+            named: Vec::new(),
+        })
     }
 
     /// Describes a server that is one program. For `node /srv/main.js` it pins the script, never
@@ -105,11 +114,18 @@ impl Local {
             launch.show(script);
             pinned = script.canonicalize()?;
         }
-        Ok(Self { launch, pinned, is_folder: false, program, named: Vec::new() })
+        Ok(Self {
+            launch,
+            pinned,
+            is_folder: false,
+            ignored: Vec::new(),
+            program,
+            named: Vec::new(),
+        })
     }
 
     fn tree(&self, places: &Places) -> Tree {
-        Tree::of_project(self.pinned.clone(), places)
+        Tree::of_project(self.pinned.clone(), places).ignoring(&self.ignored)
     }
 
     /// Whether the hash of `pinned` covers this path, which has no links in it.
@@ -120,7 +136,7 @@ impl Local {
     }
 
     /// The code files that the entry names outside `pinned`.
-    fn loads(&self) -> impl Iterator<Item = &Path> {
+    pub fn loads(&self) -> impl Iterator<Item = &Path> {
         self.named.iter().filter(|it| it.is_code).map(|it| it.real.as_path())
     }
 

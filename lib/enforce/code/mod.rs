@@ -61,6 +61,12 @@ pub fn files_shown(spec: &Spec) -> Result<Vec<PathBuf>> {
     Ok(local.pinned_files().into_iter().map(PathBuf::from).filter(is_extra).collect())
 }
 
+/// The code files that a `path` entry names outside its folder, if it can be started.
+pub fn loads(spec: &Spec) -> Vec<PathBuf> {
+    let local = Finder::recalling(spec).and_then(|mut finder| Local::of(spec, &mut finder));
+    local.iter().flat_map(Local::loads).map(PathBuf::from).collect()
+}
+
 /// Whether the code on this machine is the approved code. Starts no process, so an image's
 /// presence is left to the engine that runs it.
 pub fn check(spec: &Spec, approved: &Code, depth: Depth) -> Result<Integrity> {

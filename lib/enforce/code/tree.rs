@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 use super::Depth;
 use crate::base::places::Places;
 use crate::base::{digest, files, text};
+use crate::policy::config::Glob;
 
 const CACHE_FORMAT: u32 = 1;
 
@@ -28,6 +29,7 @@ pub struct Tree {
     cache: PathBuf,
     left_out: Vec<PathBuf>,
     skips_bytecode: bool,
+    ignored: Vec<Glob>,
 }
 
 struct Walked {
@@ -48,7 +50,7 @@ type CachedFiles = BTreeMap<String, (String, String)>;
 impl Tree {
     /// Everything under `root`.
     pub fn whole(root: PathBuf, cache: PathBuf) -> Self {
-        Self { root, cache, left_out: Vec::new(), skips_bytecode: false }
+        Self { root, cache, left_out: Vec::new(), skips_bytecode: false, ignored: Vec::new() }
     }
 
     /// A project folder, without the files that change when its code does not.
@@ -60,7 +62,23 @@ impl Tree {
         };
         let left_out = vec![root.join(".git"), real(&places.config), real(&places.lock())];
         let cache = places.data.join("code/statuses").join(digest::file_name_for(bytes_of(&root)));
-        Self { root, cache, left_out, skips_bytecode: true }
+        Self { root, cache, left_out, skips_bytecode: true, ignored: Vec::new() }
+    }
+
+    /// Leaves out what these globs match. Links stay in, since a sandbox cannot hide one.
+    pub fn ignoring(mut self, globs: &[Glob]) -> Self {
+        if !globs.is_empty() {
+            let globs: Vec<_> = globs.iter().map(Glob::to_string).collect();
+            self.cache.set_extension(digest::file_name_for(globs.join("\n")));
+        }
+        Self { ignored: globs.to_vec(), ..self }
+    }
+
+    fn is_ignored(&self, path: &Path, kind: fs::FileType) -> bool {
+        let matches = |glob: &Glob| {
+            path.strip_prefix(&self.root).is_ok_and(|inside| glob.matches(inside, kind.is_dir()))
+        };
+        !kind.is_symlink() && self.ignored.iter().any(matches)
     }
 
     /// For a file, the hash of its bytes. For a folder, the hash of its listing.
@@ -109,7 +127,7 @@ impl Tree {
                 for child in fs::read_dir(&folder)? {
                     let child = child?;
                     let path = child.path();
-                    if self.left_out.contains(&path) {
+                    if self.left_out.contains(&path) || self.is_ignored(&path, child.file_type()?) {
                         continue;
                     }
                     if !child.file_type()?.is_dir() {

@@ -46,6 +46,8 @@ pub enum Kind {
     Relabel,
     Workspaces,
     Code,
+    /// A folder whose code runs however it changes.
+    Dev,
     PrivateHost,
     Key,
     KeyVariable,
@@ -107,6 +109,9 @@ pub fn of(
         && !folder.starts_with(project_of(places))
     {
         asks.insert(Ask::new(Kind::Code, folder.display()));
+    }
+    if let Some(folder) = entry.path.as_deref().filter(|_| entry.dev) {
+        asks.insert(Ask::new(Kind::Dev, real(folder)?.display()));
     }
     if entry.transport() == Transport::HostProcess {
         let words = [&entry.command[..], &entry.args].concat();
@@ -260,6 +265,7 @@ impl fmt::Display for Ask {
             Kind::Relabel => write!(f, "relabel {what}"),
             Kind::Workspaces => write!(f, "{what}"),
             Kind::Code => write!(f, "read and run the code in {what}"),
+            Kind::Dev => write!(f, "run any new code in {what} unasked (dev mode)"),
             Kind::PrivateHost => write!(f, "connect to {what}"),
             Kind::Key | Kind::KeyVariable => write!(f, "give the key {what}"),
             Kind::Outlet => write!(f, "send what it reads to {what}"),

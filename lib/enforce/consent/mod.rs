@@ -174,6 +174,8 @@ fn carry_over(spec: &Spec) -> Result<BTreeSet<Ask>> {
     if earlier::was_used(spec, approval)? {
         let code = Some(&approval.code);
         let mut grants = approval.grants.clone();
+        // The first release had no dev mode, so nobody agreed to it there.
+        grants.entry.dev = false;
         // Format 1 left out the credentials that may only pass in arguments.
         let is_unused = |name: &Name| grants.entry.credentials.iter().all(|it| it.name != *name);
         let passing: Vec<_> = spec.credentials.iter().filter(|it| is_unused(&it.name)).collect();

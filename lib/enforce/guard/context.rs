@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::code_watch::CodeWatch;
 use super::cursors::Cursors;
 use super::grants::SessionGrants;
 use super::reporter::Reporter;
@@ -23,6 +24,7 @@ pub struct Context {
     pub client: Downstream,
     pub reporter: Arc<Reporter>,
     pub cursors: Cursors,
+    pub code: CodeWatch,
     pub grants: SessionGrants,
     /// The server was restarted, and the model has not been told yet.
     pub has_lost_state: AtomicBool,

@@ -8,6 +8,7 @@ mod admission;
 mod asking;
 mod call;
 mod checks;
+mod code_watch;
 mod context;
 mod cursors;
 mod folders;

@@ -69,6 +69,7 @@ pub fn serve(
         reporter: Arc::new(Reporter::begin(&spec, &caller.session, &start)?),
         client: Downstream::on_stdio()?,
         cursors: Default::default(),
+        code: Default::default(),
         grants: Default::default(),
         has_lost_state: Default::default(),
         caller,
@@ -157,7 +158,8 @@ impl Session {
         let (machine, follower) = &mut *self.machine.locked();
         let (now, mut actions) = (Instant::now(), Vec::new());
         if matches!(event, Event::Request(_) | Event::Alarm)
-            && follower.as_mut().is_some_and(Follower::has_changed)
+            && (follower.as_mut().is_some_and(Follower::has_changed)
+                | self.context.code.has_changed())
         {
             actions = machine.step(Event::PolicyChanged, now);
         }
@@ -382,6 +384,10 @@ impl Waiting<Arc<View>> for Call {
             Route::Resources | Route::LogLevel => Need::ServerIfRunning,
             Route::Server => Need::Server,
         }
+    }
+
+    fn awaits_new_lists(&self, view: &Arc<View>) -> bool {
+        view.spec().entry.dev
     }
 
     fn is_offered(&self, view: &Arc<View>) -> bool {

@@ -18,7 +18,7 @@ use super::upstream::{self, Connection, Observer, ServerCommand, Slot, Transport
 use super::view::View;
 use super::withheld::Withheld;
 use crate::enforce::code::Depth;
-use crate::policy::config::{OnDrift, Transport};
+use crate::policy::config::{Entry, OnDrift, Transport};
 use crate::policy::events::Event;
 use crate::policy::spec::Spec;
 
@@ -175,8 +175,14 @@ impl Supervisor {
         let view = View::of(approved, &self.context.grants);
         let spec = view.spec();
         let mut pin = Pin::of(spec, &self.context, self.is_host_process(spec))?;
+        let has_new_code = self.context.code.follow(spec)?;
+        if spec.entry.dev {
+            self.notify(Entry::DEV_MODE);
+            self.pin.iter().for_each(|earlier| pin.take_over(earlier, spec, &self.context));
+        }
         let earlier = self.pin.take().filter(|earlier| pin.continues(earlier));
         let is_same_server = earlier.is_some()
+            && !has_new_code
             && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(spec)))
             && self.slot.server().is_none_or(|it| it.has_ended() || it.proxy.follow(spec));
         self.context.reporter.secrets.follow(spec);
@@ -191,7 +197,11 @@ impl Supervisor {
                 Outcome::Swapped(self.shared_view())
             }
             None => {
-                if server.is_some() {
+                if has_new_code {
+                    let text = "its code has changed, so it is restarted";
+                    self.context.reporter.tell(text);
+                    self.context.reporter.log_event("notice", &serde_json::json!({"text": text}));
+                } else if server.is_some() {
                     self.notify("it is restarted, so that its new settings hold");
                 }
                 (self.launch, self.withheld) = (None, None);
@@ -263,6 +273,9 @@ impl Supervisor {
             return Ok(self.fail(anyhow!("it has ended")));
         };
         let (spec, is_new) = (self.view.spec(), connection.is_new());
+        if spec.entry.dev {
+            pin.features = connection.greeting.features;
+        }
         let served = match connection.read_manifest(spec.entry.start_timeout()) {
             Ok(live) => pin.compare(spec, &self.context, live)?,
             Err(error) => return Ok(self.fail(error)),

@@ -6,4 +6,4 @@ mod chain;
 mod writer;
 
 pub use chain::Chain;
-pub use writer::{CLOSED, LOCK_FORMAT_FIELD, Log, OPEN, new_session_id};
+pub use writer::{CLOSED, LOCK_FORMAT_FIELD, Log, OLDER_STDERR, OPEN, STDERR, new_session_id};

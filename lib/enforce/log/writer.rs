@@ -4,7 +4,6 @@ use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
@@ -13,6 +12,7 @@ use serde::Serialize;
 
 use super::chain::Chain;
 use crate::base::digest;
+use crate::base::input_limits::STDERR_FILE_BYTES;
 use crate::base::places::Places;
 use crate::os::Locked;
 use crate::policy::config::Name;
@@ -22,6 +22,9 @@ use crate::policy::events::Event;
 /// truncated one.
 pub const OPEN: &str = ".open.jsonl";
 pub const CLOSED: &str = ".jsonl";
+/// The endings of the server's stderr, and of the part before it once that has filled a file.
+pub const STDERR: &str = ".stderr";
+pub const OLDER_STDERR: &str = ".older.stderr";
 
 /// A field of `session.start` that the first release did not write, which tells its logs apart.
 pub const LOCK_FORMAT_FIELD: &str = "lock_format";
@@ -32,6 +35,8 @@ pub struct Log {
     session: Name,
     server: Name,
     end: Mutex<End>,
+    /// The length of the stderr file.
+    stderr_bytes: Mutex<usize>,
 }
 
 struct End {
@@ -65,7 +70,13 @@ impl Log {
             .with_context(|| format!("cannot create the log {stem}{OPEN}"))?;
         let end =
             Mutex::new(End { file: Some(file), length: 0, lines: 0, chain: Chain::default() });
-        let log = Self { stem, session: session.clone(), server: server.clone(), end };
+        let log = Self {
+            stem,
+            session: session.clone(),
+            server: server.clone(),
+            end,
+            stderr_bytes: Mutex::new(0),
+        };
         let mut start = serde_json::to_value(start)?;
         start["format"] = 1.into();
         start[LOCK_FORMAT_FIELD] = crate::policy::lock::FORMAT.into();
@@ -95,9 +106,23 @@ impl Log {
         Ok(fs::rename(format!("{}{OPEN}", self.stem), format!("{}{CLOSED}", self.stem))?)
     }
 
-    /// Where the end of the server's stderr is kept.
-    pub fn stderr_file(&self) -> PathBuf {
-        format!("{}.stderr", self.stem).into()
+    /// Appends lines of the server's stderr, which are already redacted.
+    pub fn append_stderr(&self, lines: &str) -> Result<()> {
+        let (mut length, path) = (self.stderr_bytes.locked(), format!("{}{STDERR}", self.stem));
+        let mut append = || {
+            if *length > 0 && *length + lines.len() > STDERR_FILE_BYTES {
+                *length = 0;
+                fs::rename(&path, format!("{}{OLDER_STDERR}", self.stem))?;
+            }
+            *length += lines.len();
+            File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(&path)?
+                .write_all(lines.as_bytes())
+        };
+        append().with_context(|| format!("cannot write {path}"))
     }
 
     fn append(&self, end: &mut End, event: &str, fields: &str) -> Result<()> {

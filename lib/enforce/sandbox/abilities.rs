@@ -70,6 +70,8 @@ impl Abilities {
         if self.overlays_files {
             return Ok(());
         }
+        ensure!(entry.hide.is_empty(), "it cannot enforce `hide`");
+        ensure!(entry.ignore.is_empty(), "it cannot enforce `ignore`");
         let overlaid = |exposure| {
             let overlays = view.overlays.iter().filter(move |it| it.exposure == exposure);
             overlays.map(|overlay| &overlay.source.path)

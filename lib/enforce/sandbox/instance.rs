@@ -268,6 +268,7 @@ fn prepare_host(plan: &Plan, streams: [BorrowedFd; 3]) -> Result<()> {
         files::private_folder(&plan.tmp)?;
     }
     if plan.binds.iter().any(|bind| bind.exposure == Exposure::Hidden) {
+        std::fs::create_dir_all(plan.blank_folder())?;
         run_folder::write(&plan.blank_file(), b"", 0)?;
     }
     Ok(())

@@ -140,7 +140,16 @@ impl<'a> Plan<'a> {
     }
 
     pub fn source_of(&self, bind: &Bind) -> PathBuf {
-        if bind.exposure == Exposure::Hidden { self.blank_file() } else { bind.source.path.clone() }
+        match bind.exposure {
+            Exposure::Hidden if bind.source.is_folder => self.blank_folder(),
+            Exposure::Hidden => self.blank_file(),
+            _ => bind.source.path.clone(),
+        }
+    }
+
+    /// An empty folder, which is mounted over hidden ones.
+    pub fn blank_folder(&self) -> PathBuf {
+        self.inputs.run.folder.join("empty")
     }
 
     /// An empty file that nobody may open, which is mounted over hidden ones.

@@ -134,6 +134,7 @@ impl<'a> Run<'a> {
 
     fn supervise(mut self, watch: &mut Watch) -> Result<ExitStatus> {
         watch.check_overlays()?;
+        watch.check_new_names()?;
         self.start()?;
         let mut told = HashSet::new();
         let mut deadline: Option<Instant> = None;
@@ -149,9 +150,10 @@ impl<'a> Run<'a> {
                 signal,
                 parent,
                 watch.wakeup(),
+                watch.wakeup_for_new_names(),
             ];
             let left = deadline.unwrap_or(next_check).saturating_duration_since(Instant::now());
-            let [reported, lost, signalled, orphaned, _] = fd::readable(sources, Some(left));
+            let [reported, lost, signalled, orphaned, ..] = fd::readable(sources, Some(left));
 
             if reported || lost {
                 let report = if reported {
@@ -162,6 +164,7 @@ impl<'a> Run<'a> {
                 return self.conclude(report.ok(), &mut told);
             }
             watch.check_overlays()?;
+            watch.check_new_names()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.report_met_limits(&mut told, None);
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));

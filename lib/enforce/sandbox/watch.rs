@@ -1,4 +1,5 @@
-//! Notices when a protected name appears, and when the host replaces a protected file.
+//! Notices when a protected name appears, when the host replaces a protected file, and when
+//! there is a new file to hide.
 
 use std::fs::File;
 use std::io::Read;
@@ -8,9 +9,9 @@ use std::{fmt, fs};
 
 use anyhow::{Result, bail};
 
-use super::view::{Identity, View};
+use super::view::{Identity, Search, View};
 use crate::base::digest::random_hex;
-use crate::os::native;
+use crate::os::native::{self, FolderEvents};
 
 /// The error of a sandbox that no longer protects this path.
 #[derive(Debug)]
@@ -20,7 +21,7 @@ impl fmt::Display for Replaced {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
-            "stopped, because {} was replaced on the host; a new start protects the new file",
+            "stopped, because {} was replaced on the host, or is new; a new start protects the new file",
             self.0.display()
         )
     }
@@ -30,6 +31,8 @@ pub struct Watch<'a> {
     view: &'a View,
     unguarded: Vec<(&'a PathBuf, Option<Identity>)>,
     changes: Option<File>,
+    /// The names that appear where `hide` and `ignore` could match.
+    new_names: Option<FolderEvents>,
 }
 
 impl<'a> Watch<'a> {
@@ -39,7 +42,34 @@ impl<'a> Watch<'a> {
         // If the kernel has no watch to spare, the periodic check still finds changes.
         let changes = (!folders.is_empty()).then(|| native::watch_folders(&folders).ok()).flatten();
         let unguarded = view.unguarded.iter().map(|name| (name, Identity::at(name))).collect();
-        Self { view, unguarded, changes }
+        Self { view, unguarded, changes, new_names: None }
+    }
+
+    pub fn wakeup_for_new_names(&self) -> Option<BorrowedFd<'_>> {
+        self.new_names.as_ref().map(FolderEvents::wakeup)
+    }
+
+    /// Fails if `hide` or `ignore` matches a name that was not there at the start. The first call
+    /// searches everything, and later ones only what is new.
+    pub fn check_new_names(&mut self) -> Result<()> {
+        let searches: Vec<&Search> = self.view.searches.iter().filter(|it| it.is_watched).collect();
+        let (new, events) = match &mut self.new_names {
+            _ if searches.is_empty() => return Ok(()),
+            Some(events) => (events.changes(), events),
+            none => (None, none.insert(FolderEvents::new(false)?)),
+        };
+        for search in searches {
+            let starts = new.as_deref().unwrap_or(std::slice::from_ref(&search.top));
+            for start in starts.iter().filter(|start| start.starts_with(&search.top)) {
+                let found = search.matches_at(start, Some(events))?;
+                // A name that is reported was made anew, even if the start had one like it.
+                let is_new = |path: &&PathBuf| new.is_some() || !search.found.contains(*path);
+                if let Some(path) = found.iter().find(is_new) {
+                    bail!(Replaced(path.clone()));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn wakeup(&self) -> Option<BorrowedFd<'_>> {
@@ -53,7 +83,8 @@ impl<'a> Watch<'a> {
         if let Some(name) = self.tripped().next() {
             bail!("stopped, because {} appeared", name.display());
         }
-        for overlay in &self.view.overlays {
+        let overlays = self.view.overlays.iter();
+        for overlay in overlays.filter(|it| !self.view.unwatched.contains(&it.source.path)) {
             if Identity::at(&overlay.source.path) != Some(overlay.source.identity) {
                 bail!(Replaced(overlay.source.path.clone()));
             }

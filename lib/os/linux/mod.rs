@@ -4,6 +4,7 @@ pub mod broker;
 pub mod children;
 pub mod descriptors;
 mod events;
+mod folder_events;
 pub mod landlock;
 pub mod overlay;
 pub mod privileges;
@@ -19,6 +20,7 @@ pub use descriptors::{
     receive as receive_descriptors, resolve, send as send_descriptors,
 };
 pub use events::{exit_of, watch_folders};
+pub use folder_events::FolderEvents;
 pub use landlock::kernel_level as landlock_level;
 pub use privileges::{could_have_any as could_have_capabilities, enter_new_user_namespace};
 

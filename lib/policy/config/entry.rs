@@ -9,6 +9,7 @@ use url::Url;
 
 use super::choices::{Ask, Effect, Engine, OnDrift, OnUnlisted, Role, Runtime, Start, Transport};
 use super::credential::{CredentialUse, Position};
+use super::glob::Glob;
 use super::loose::{Loose, is_default};
 use super::source::{ImageRef, Package, Source};
 use super::{Mount, Name, Network, PrivateNetwork, Seconds, Size};
@@ -53,9 +54,15 @@ entry! {
     headers: BTreeMap<String, String>,
     base_image: Option<ImageRef>,
     build: bool,
+    /// The code in `path` is the person's own work, so changes to it and to the manifest pass.
+    dev: bool,
+    /// What in `path` is neither pinned nor seen.
+    ignore: Vec<Glob>,
 
     mounts: Vec<Mount>,
     host_mounts: Vec<Mount>,
+    /// What in the mounts and in `path` is not seen.
+    hide: Vec<Glob>,
     /// Lets an engine give the mounts an SELinux label.
     relabel: bool,
     /// The uid that the user is mapped to inside a container.
@@ -111,6 +118,10 @@ impl Entry {
     pub const UNCONFINED: &str = "UNCONFINED, network: any";
     /// The destination of a server that can send nowhere.
     pub const OFFLINE: &str = "contained, network: none";
+
+    /// What is said wherever a server in dev mode is shown.
+    pub const DEV_MODE: &str =
+        "DEV MODE: its code and manifest are not pinned, and changes to them pass unasked";
 
     pub fn source(&self) -> Source<'_> {
         match self {

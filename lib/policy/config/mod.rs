@@ -6,6 +6,7 @@ mod edit;
 pub mod entries;
 mod entry;
 mod errors;
+mod glob;
 mod loose;
 mod mount;
 mod names;
@@ -25,6 +26,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+pub use self::glob::Glob;
 pub use choices::{
     Access, Ask, CrossServer, Effect, Engine, OnDrift, OnUnlisted, Role, Runtime, Start, Transport,
 };

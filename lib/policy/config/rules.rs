@@ -76,6 +76,8 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
     let of_a_sandbox = [
         ("mounts", !entry.mounts.is_empty()),
         ("host_mounts", !entry.host_mounts.is_empty()),
+        ("hide", !entry.hide.is_empty()),
+        ("ignore", !entry.ignore.is_empty()),
         ("relabel", entry.relabel),
         ("network", !entry.network.is_none()),
         ("proxy_only", entry.proxy_only),
@@ -120,6 +122,15 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
     ensure!(
         entry.uid.is_none() || entry.image.is_some() || entry.base_image.is_some(),
         "`uid` needs an `image` or a `base_image`"
+    );
+    ensure!(!entry.dev || entry.path.is_some(), "`dev` needs a `path`, whose code you write");
+    ensure!(
+        !entry.dev || entry.transport() != Transport::HostProcess,
+        "`dev` needs a sandbox, since a host process would run any new code UNCONFINED"
+    );
+    ensure!(
+        entry.ignore.is_empty() || entry.path.is_some(),
+        "`ignore` needs a `path`; for files in a mount, use `hide`"
     );
     ensure!(!entry.build || entry.package.is_some(), "`build` needs a `package`");
     ensure!(

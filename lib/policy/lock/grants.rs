@@ -45,6 +45,8 @@ impl Grants {
         entry.credentials.sort();
         entry.mounts.sort();
         entry.host_mounts.sort();
+        entry.hide.sort();
+        entry.ignore.sort();
         entry.tools.retain(|_, tool| tool.on);
         if let Network::Hosts(rules) = &mut entry.network {
             rules.sort();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Grants, settings};
 use crate::base::json::Json;
 use crate::mcp::manifest::Diff;
-use crate::policy::config::{Access, Binding, Entry, Mount, Network, PrivateNetwork, Role};
+use crate::policy::config::{Access, Binding, Entry, Glob, Mount, Network, PrivateNetwork, Role};
 
 impl Grants {
     /// How these grants differ from the approved ones, leaving out every narrowing.
@@ -25,6 +25,10 @@ impl Grants {
         excuse_mounts(&mut excused.entry, &self.entry);
         excuse_network(&mut excused.entry, &self.entry);
         excuse_tools(&mut excused.entry, &self.entry);
+        if approved.entry.hide.iter().all(|glob| self.entry.hide.contains(glob)) {
+            excused.entry.hide.clone_from(&self.entry.hide);
+        }
+        excused.entry.dev &= self.entry.dev;
         excused.entry.roots &= self.entry.roots;
         excused.entry.elicitation &= self.entry.elicitation;
         excused.entry.ask = excused.entry.ask.max(self.entry.ask);
@@ -72,9 +76,13 @@ fn excuse_mounts(approved: &mut Entry, now: &Entry) {
     let uncovers = |removed: &Mount, same_kind: &[Mount], other_kind: &[Mount]| {
         let holds =
             |outer: &Mount| outer.path == "." || Path::new(&removed.path).starts_with(&outer.path);
-        removed.access == Access::Read
-            && (same_kind.iter().filter(is_writable).any(holds)
-                || other_kind.iter().any(|m| is_writable(&m)))
+        // A glob with a slash starts at each mount's top, so it may match less without this one.
+        let moves_globs = now.hide.iter().any(Glob::is_anchored)
+            && (same_kind.iter().any(holds) || !other_kind.is_empty());
+        moves_globs
+            || removed.access == Access::Read
+                && (same_kind.iter().filter(is_writable).any(holds)
+                    || other_kind.iter().any(|m| is_writable(&m)))
     };
     for (old, new, other_kind) in [
         (&mut approved.mounts, &now.mounts, &now.host_mounts),

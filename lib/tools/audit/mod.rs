@@ -1,11 +1,13 @@
 //! Reading the logs: queries, summaries and the check of their chains.
 
+mod follow;
 mod query;
 mod reader;
 mod summary;
 mod verify;
 
-pub use query::{EVENTS, Filter, select};
+pub use follow::follow;
+pub use query::{EVENTS, Filter, STDERR_EVENT, select};
 pub use reader::{LogFile, LogLine, log_files};
 pub use summary::Summary;
 pub use verify::verify;

@@ -9,11 +9,15 @@ use anyhow::{Context, Result};
 use super::{LogFile, LogLine};
 use crate::base::text::one_line;
 
-pub const EVENTS: [&str; 12] = [
+/// A line of a server's stderr. It is in no log, and is shown only while following.
+pub const STDERR_EVENT: &str = "server.stderr";
+
+pub const EVENTS: [&str; 13] = [
     "session.start",
     "server.start",
     "server.withheld",
     "server.stop",
+    STDERR_EVENT,
     "egress.check",
     "mcp.egress",
     "mcp.call",
@@ -46,7 +50,11 @@ impl Filter {
         Ok(humantime::format_rfc3339_micros(time).to_string())
     }
 
-    fn selects(&self, line: &LogLine) -> bool {
+    pub(super) fn wants(&self, file: &LogFile) -> bool {
+        self.servers.is_empty() || self.servers.contains(&file.server)
+    }
+
+    pub(super) fn selects(&self, line: &LogLine) -> bool {
         (self.events.is_empty() || self.events.iter().any(|event| event == line.text("event")))
             && self.session.as_ref().is_none_or(|session| session == line.text("session"))
             && self.since.as_ref().is_none_or(|since| line.text("time") >= since.as_str())
@@ -60,9 +68,7 @@ pub fn select(
     filter: &Filter,
     mut each: impl FnMut(&LogLine) -> Result<()>,
 ) -> Result<()> {
-    let wanted = files
-        .iter()
-        .filter(|file| filter.servers.is_empty() || filter.servers.contains(&file.server));
+    let wanted = files.iter().filter(|file| filter.wants(file));
     // A read error sorts first, so it ends the query at once.
     let time_of =
         |line: &Result<LogLine>| line.as_ref().map_or("", |it| it.text("time")).to_owned();

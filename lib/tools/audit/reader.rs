@@ -11,7 +11,7 @@ use crate::base::files;
 use crate::base::input_limits::MIB;
 use crate::base::places::Places;
 use crate::base::text::one_line;
-use crate::enforce::log::{CLOSED, OPEN};
+use crate::enforce::log::{CLOSED, OLDER_STDERR, OPEN, STDERR};
 
 pub struct LogFile {
     pub path: PathBuf,
@@ -46,7 +46,15 @@ impl LogFile {
 
     /// The file that holds the end of the server's stderr. It may not exist.
     pub fn stderr_file(&self) -> PathBuf {
-        self.with_ending(".stderr")
+        self.with_ending(STDERR)
+    }
+
+    pub fn older_stderr_file(&self) -> PathBuf {
+        self.with_ending(OLDER_STDERR)
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.path.file_name()?.to_str()?.rsplit('+').nth(1)
     }
 
     fn with_ending(&self, ending: &str) -> PathBuf {

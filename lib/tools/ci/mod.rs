@@ -20,7 +20,7 @@ use crate::enforce::code::Depth;
 use crate::enforce::log::{self, Log};
 use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
-use crate::policy::config::Name;
+use crate::policy::config::{Entry, Name};
 use crate::policy::lock;
 use crate::policy::spec::Spec;
 
@@ -81,6 +81,10 @@ pub fn check(spec: &Spec, against: Against) -> Finding {
 
 fn compare(spec: &Spec, against: Against) -> Result<Finding> {
     let plain = |verdict, reason: &str| Ok(Finding::plain(spec.name(), verdict, reason.to_owned()));
+    if spec.entry.dev {
+        let fix = format!("remove `dev = true`, and {}", approval::advice(spec.name()));
+        return plain(Verdict::Unapproved, &format!("{}; {fix}", Entry::DEV_MODE));
+    }
     let Some(approval) = &spec.approval else {
         return plain(
             Verdict::Unapproved,

@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 
 use crate::base::cli::{Exit, Format, output};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
-use crate::tools::audit::{self, EVENTS, Filter, LogFile, Summary};
+use crate::tools::audit::{self, EVENTS, Filter, LogFile, LogLine, STDERR_EVENT, Summary};
 
 #[derive(Args)]
 pub struct FilterArgs {
@@ -45,12 +45,25 @@ impl FilterArgs {
     }
 }
 
-pub fn query(filter: &FilterArgs, format: &FormatArgs, places: &PlaceArgs) -> Result<Exit> {
-    let format = format.choose();
-    audit::select(&audit::log_files(&places.find()?)?, &filter.filter()?, |line| match format {
+pub fn query(
+    filter: &FilterArgs,
+    follows: bool,
+    format: &FormatArgs,
+    places: &PlaceArgs,
+) -> Result<Exit> {
+    let (format, places, mut filter) = (format.choose(), places.find()?, filter.filter()?);
+    let print = |line: &LogLine| match format {
         Format::Text => output::print_text(line),
         Format::Json => output::print_json_text(line.json.trim_end().to_owned()),
-    })?;
+    };
+    if follows {
+        filter.since.get_or_insert(Filter::parse_since("1m")?);
+        audit::follow(&places, &filter, print)?;
+    } else {
+        let wants_stderr = filter.events.iter().any(|event| event == STDERR_EVENT);
+        anyhow::ensure!(!wants_stderr, "{STDERR_EVENT} is not in the log; add --follow to see it");
+        audit::select(&audit::log_files(&places)?, &filter, print)?;
+    }
     Ok(Exit::Yes)
 }
 

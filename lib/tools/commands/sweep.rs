@@ -64,7 +64,10 @@ fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()>
     if let Some(age) = options.logs_older_than {
         for log in audit::log_files(&places)?.iter().filter(|log| !log.is_open) {
             if log.path.metadata()?.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {
-                for file in [log.stderr_file(), log.path.clone()].iter().filter(|it| it.exists()) {
+                for file in [log.older_stderr_file(), log.stderr_file(), log.path.clone()]
+                    .iter()
+                    .filter(|it| it.exists())
+                {
                     sweep.path("log", file, Some(log.server.as_str()));
                 }
             }

@@ -202,6 +202,10 @@ impl Findings {
             if let Some(note) = row.note {
                 self.add("lock", Status::Note, format!("{}: {note}", row.name), "");
             }
+            if row.dev {
+                let fix = "when it is finished, remove `dev` from its entry and approve it again";
+                self.add(&check, Status::Note, crate::policy::config::Entry::DEV_MODE, fix);
+            }
             let is_unconfined = row.is_unconfined;
             match (row.state, row.reason) {
                 (_, None) if is_unconfined => {

@@ -3,7 +3,7 @@
 mod attempts;
 mod evidence;
 mod probes;
-mod secret_files;
+pub mod secret_files;
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -58,7 +58,7 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
             ready.monitor.report.clone()
         },
         attempts: Vec::new(),
-        secret_files: secret_files::find(&job.view),
+        secret_files: secret_files::find(&job.view, false),
         differences: ready.kind.differences,
         repeat: repeat(spec, &named),
     };

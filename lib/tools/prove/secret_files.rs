@@ -5,7 +5,7 @@ use std::fs;
 
 use serde::Serialize;
 
-use crate::enforce::sandbox::view::{Exposure, View};
+use crate::enforce::sandbox::view::View;
 
 const MOST_ENTRIES: usize = 100_000;
 const MOST_FOUND: usize = 50;
@@ -27,10 +27,10 @@ pub struct SecretFiles {
     pub complete: bool,
 }
 
-pub fn find(view: &View) -> SecretFiles {
-    let hidden = || view.overlays.iter().filter(|overlay| overlay.exposure == Exposure::Hidden);
-    let mut folders: VecDeque<_> =
-        view.mounts.iter().map(|mount| mount.source.path.clone()).collect();
+pub fn find(view: &View, with_code: bool) -> SecretFiles {
+    let code = view.code.iter().map(|(source, _)| source).filter(|_| with_code);
+    let tops = view.mounts.iter().map(|mount| &mount.source).chain(code);
+    let mut folders: VecDeque<_> = tops.map(|source| source.path.clone()).collect();
     let (mut paths, mut seen) = (BTreeSet::new(), 0);
     while let Some(folder) = folders.pop_front() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -39,9 +39,12 @@ pub fn find(view: &View) -> SecretFiles {
                 return SecretFiles { paths, complete: false };
             }
             let (name, path) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
+            if view.is_hidden(&path) {
+                continue;
+            }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.extend((!PASSED_OVER.contains(&name.as_str())).then_some(path));
-            } else if looks_secret(&name) && hidden().all(|overlay| overlay.source.path != path) {
+            } else if looks_secret(&name) {
                 paths.insert(path.display().to_string());
             }
         }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 
+use super::env_files::EnvFiles;
 use super::proposal::Proposal;
 use super::review::{self, Detail, Review};
 use super::tools::{self, ToolArgs};
@@ -80,6 +81,11 @@ pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
 /// Shows the review and lets the user choose tools in `proposal`. It fails unless they approve.
 pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> Result<()> {
     output::tell(Review::of(proposal, detail)?);
+    if let Some(seen) = EnvFiles::seen_by(&proposal.spec)
+        && is_yes(&ask(&format!("{} [y/N]", crate::base::text::one_line(&seen.question())))?)
+    {
+        proposal.spec.entry.hide.extend(seen.globs);
+    }
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
         choose_tools(proposal)?;
     }

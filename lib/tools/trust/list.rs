@@ -29,6 +29,8 @@ pub struct Row {
     /// What an approval of format 1 does not pin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dev: bool,
     source: String,
     runtime: Option<String>,
     /// Whether its code is on this machine. A remote server has none.
@@ -102,6 +104,7 @@ impl Row {
                 .as_ref()
                 .filter(|it| it.grants.is_of_format_1())
                 .map(|_| lock::NOT_YET_PINNED),
+            dev: entry.dev,
             source: entry.source().to_string(),
             runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
             present,
@@ -212,7 +215,7 @@ impl fmt::Display for Listing {
             let absent = if row.present == Some(false) { " (not installed)" } else { "" };
             let cells = [
                 row.name.to_string(),
-                row.state.to_string(),
+                format!("{}{}", row.state, if row.dev { " (DEV)" } else { "" }),
                 row.runtime.clone().unwrap_or("-".to_owned()),
                 row.tools.map_or("-".to_owned(), |all| format!("{}/{all}", row.tools_on)),
                 row.reach.clone(),
@@ -222,8 +225,10 @@ impl fmt::Display for Listing {
             rows.push(cells.iter().map(|cell| text::one_line(cell).into_owned()).collect());
         }
         writeln!(f, "{}", layout::columns("", &rows))?;
-        for Row { name, reason, note, .. } in &self.0 {
-            for reason in reason.as_deref().into_iter().chain(*note) {
+        for Row { name, reason, note, dev, .. } in &self.0 {
+            for reason in
+                reason.as_deref().into_iter().chain(*note).chain(dev.then_some(Entry::DEV_MODE))
+            {
                 f.write_str(&layout::hanging(&format!("{name}: "), &text::one_line(reason)))?;
             }
         }

@@ -5,6 +5,7 @@ pub mod amend;
 pub mod client;
 pub mod decision;
 pub mod dialog;
+mod env_files;
 pub mod hints;
 pub mod list;
 pub mod proposal;

@@ -1,6 +1,7 @@
 //! The log and `mcp-audit`.
 
 mod durability;
+mod following;
 mod queries;
 
 use std::path::PathBuf;

@@ -10,11 +10,12 @@ mod framing;
 mod host_process;
 mod inputs;
 mod ordinary_text;
+mod own_code;
 mod pin;
 mod questions;
 mod reload;
 mod restart;
-mod results;
+pub mod results;
 mod sdks;
 mod terminal;
 

@@ -2,6 +2,7 @@
 
 mod choice;
 pub mod harness;
+pub mod hiding;
 pub mod isolation;
 mod landlock;
 pub mod lifeline;
@@ -42,6 +43,7 @@ macro_rules! namespace_suite {
     ($(#[$mark:meta])* $runtime:ident) => {
         $crate::sandbox::suite_of! {$(#[$mark])* $runtime;
             namespaces::what_the_host_executes_stays_read_only_and_keys_are_hidden,
+            hiding::hidden_files_stay_hidden_under_every_name,
             protection::what_git_runs_is_held_in_every_repository,
             protection::awkward_folder_names_neither_stop_a_start_nor_lose_protection,
             namespaces::the_sandbox_has_its_own_small_world,

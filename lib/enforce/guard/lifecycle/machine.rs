@@ -143,7 +143,9 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
             }
             Phase::Idle | Phase::Withheld => false,
             Phase::Starting => {
-                !self.has_answered || matches!(need, Need::Server | Need::ServerIfRunning)
+                !self.has_answered
+                    || matches!(need, Need::Server | Need::ServerIfRunning)
+                    || call.awaits_new_lists(&self.view)
             }
             Phase::Running if need == Need::Policy => false,
             Phase::Running if just_checked => self.due.contains(&Job::Reopen),

@@ -9,6 +9,10 @@ pub trait Waiting<V> {
     fn need(&self) -> Need;
     /// Whether `view` would let it reach the server. Only such a request starts a lazy server.
     fn is_offered(&self, view: &V) -> bool;
+    /// Whether a start may bring other lists than those of `view`, as it does in dev mode.
+    fn awaits_new_lists(&self, _view: &V) -> bool {
+        false
+    }
 }
 
 /// What must be ready before a request can be answered.
@@ -27,7 +31,7 @@ pub enum Need {
 pub enum Event<C, V> {
     Request(C),
     Cancelled(u64),
-    /// The config, the lock, an approval or the grants of the session may have changed.
+    /// The config, the lock, an approval, code in dev mode or the grants of the session may have changed.
     PolicyChanged,
     /// The server announced a change to a list.
     ListChanged,

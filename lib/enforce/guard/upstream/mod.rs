@@ -11,6 +11,7 @@ mod proxy_control;
 mod server;
 mod slot;
 mod tail;
+mod transcript;
 
 pub use connection::{Connection, connect, open};
 pub use launch::ServerCommand;

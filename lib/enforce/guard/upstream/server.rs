@@ -17,8 +17,9 @@ use super::capabilities::Capabilities;
 use super::launch::ServerCommand;
 use super::proxy_control::ProxyControl;
 use super::tail::Tail;
+use super::transcript::Transcript;
 use crate::base::json::{Object, ObjectWriter};
-use crate::base::{files, text};
+use crate::base::text;
 use crate::enforce::guard::reporter::Reporter;
 use crate::mcp::protocol::{Failure, Peer, Revision, Topic, Unasked, code, error_object, next_id};
 use crate::os::Locked;
@@ -103,6 +104,9 @@ pub struct Server {
     pub(super) reporter: Arc<Reporter>,
     is_remote: bool,
     seen: Mutex<Seen>,
+    stderr: Arc<Transcript>,
+    /// The lines of stdout that are not protocol.
+    noise: Arc<Transcript>,
     changed: Condvar,
     awaits_output: AtomicBool,
 }
@@ -148,6 +152,8 @@ impl Server {
             reporter: Arc::clone(reporter),
             is_remote,
             seen: Mutex::new(Seen { open_streams: 3, ..Seen::default() }),
+            stderr: Transcript::new(reporter),
+            noise: Transcript::new(reporter),
             changed: Condvar::new(),
             awaits_output: AtomicBool::new(false),
         });
@@ -163,6 +169,7 @@ impl Server {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
                 server.seen.locked().tail.add_stderr(&buffer[..length]);
+                server.stderr.add(&buffer[..length]);
             }
         });
         server.read_stream(move |server| {
@@ -215,6 +222,7 @@ impl Server {
             Unasked::Noise(line) => {
                 self.reporter.warn("it writes lines to stdout that are not protocol; they are kept with its stderr");
                 self.seen.locked().tail.add_stdout_line(line);
+                self.noise.add(format!("{line}\n").as_bytes());
             }
         }
     }
@@ -273,18 +281,12 @@ impl Server {
         seen.ending = Some(ending.clone());
         drop(seen);
 
+        self.noise.finish();
+        self.stderr.finish();
         self.reporter.log_event(
             "server.stop",
             &json!({"status": status.code(), "reason": ending.brief, "limit": limit}),
         );
-        if !ending.stderr.is_empty() {
-            let file = self.reporter.log.stderr_file();
-            if let Err(error) =
-                files::write_private(&file, text::visible(&ending.stderr).as_bytes())
-            {
-                self.reporter.tell(format_args!("{error:#}"));
-            }
-        }
         self.observer.ended(self, &ending);
         self.peer.close(&ending.brief);
         self.seen.locked().is_over = true;

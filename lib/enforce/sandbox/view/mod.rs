@@ -4,13 +4,15 @@ mod binds;
 mod forbidden;
 mod git;
 mod git_config;
+mod hiding;
 mod mounts;
 mod names;
 mod paths;
 mod protected;
+mod search;
 pub mod system;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,6 +27,7 @@ pub use mounts::Mounted;
 #[cfg(target_os = "linux")]
 pub use names::SETTINGS;
 pub use paths::{Exposure, Identity, ResolvedPath};
+pub use search::Search;
 
 /// Something inside a mount that is shown differently from the rest of it.
 #[derive(Clone, Debug)]
@@ -42,6 +45,10 @@ pub struct View {
     pub overlays: Vec<Overlay>,
     /// `overlays` by path.
     overlaid: HashMap<PathBuf, Exposure>,
+    /// The searches for `hide` and `ignore`.
+    pub searches: Vec<Search>,
+    /// Overlays that the host may replace without ending the sandbox.
+    pub unwatched: HashSet<PathBuf>,
     /// FIFOs and devices to hide, where neither a read-only mount nor Landlock would stop a write.
     pipes: Vec<ResolvedPath>,
     /// The top folders of the repositories in writable mounts.
@@ -75,6 +82,7 @@ impl View {
         view.protect(spec)?;
         view.hide(spec)?;
         view.hide_pipes();
+        view.hide_matches(spec)?;
         forbidden.check_own_are_unseen()?;
         Ok(view)
     }

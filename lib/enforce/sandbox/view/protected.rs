@@ -163,7 +163,7 @@ impl View {
         Ok(())
     }
 
-    fn overlay(&mut self, source: ResolvedPath, exposure: Exposure) -> Result<()> {
+    pub(super) fn overlay(&mut self, source: ResolvedPath, exposure: Exposure) -> Result<()> {
         self.pin_parents(&source.path)?;
         ensure!(
             self.overlays.len() < MOST_OVERLAYS,

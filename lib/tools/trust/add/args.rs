@@ -10,7 +10,9 @@ use crate::base::places::{Places, from_home};
 use crate::base::secrets;
 use crate::base::text::excerpt;
 use crate::enforce::remote::LoginOptions;
-use crate::policy::config::{Engine, Entry, Mount, Network, OnUnlisted, PrivateNetwork, Runtime};
+use crate::policy::config::{
+    Engine, Entry, Glob, Mount, Network, OnUnlisted, PrivateNetwork, Runtime,
+};
 use crate::tools::trust::decision::ApprovalArgs;
 
 #[derive(Args, Clone, Debug)]
@@ -68,6 +70,14 @@ pub(super) struct SourceArgs {
     /// Run an npm package's install scripts, in a sandbox with no mounts and no credentials
     #[arg(long)]
     build: bool,
+
+    /// You write the code in --path: restart when it changes, and let new code and tools pass
+    #[arg(long, requires = "path")]
+    dev: bool,
+
+    /// Leave what matches in --path out of the pin, and out of the server's sight
+    #[arg(long, requires = "path", value_name = "GLOB")]
+    ignore: Vec<Glob>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -80,6 +90,10 @@ struct GrantArgs {
     /// A folder outside the workspace, likewise
     #[arg(long, value_name = "DIR")]
     host_mount: Vec<String>,
+
+    /// Hide the files and folders that match, in the mounts and in --path
+    #[arg(long, value_name = "GLOB")]
+    hide: Vec<Glob>,
 
     /// A HOST or HOST:PORT that the server may reach, or `public` for any public host
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
@@ -139,7 +153,7 @@ impl AddArgs {
 
 impl SourceArgs {
     fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
-        entry.build = self.build;
+        (entry.build, entry.dev, entry.ignore) = (self.build, self.dev, self.ignore.clone());
         entry.url = self
             .url
             .as_deref()
@@ -178,6 +192,7 @@ impl SourceArgs {
 
 impl GrantArgs {
     fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
+        entry.hide.clone_from(&self.hide);
         for written in &self.mount {
             let mut mount: Mount = written.parse()?;
             if let Ok(inside) = Path::new(&mount.path).strip_prefix(&places.workspace) {

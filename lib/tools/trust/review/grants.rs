@@ -14,6 +14,7 @@ use crate::policy::config::{
 };
 use crate::policy::spec::Spec;
 use crate::tools::diagnose;
+use crate::tools::trust::env_files::EnvFiles;
 
 /// Keys that are described in words. Every other key is listed verbatim, so none is hidden.
 const WORDED: [&str; 16] = [
@@ -87,6 +88,8 @@ impl Granted {
         if entry.transport() == Transport::HostProcess {
             return self.add("Runs", "UNCONFINED, with all your files and your whole network");
         }
+        self.warnings.extend(entry.dev.then(|| Entry::DEV_MODE.to_owned()));
+        self.warnings.extend(EnvFiles::seen_by(spec).map(|seen| seen.warning(spec)));
         match assessment.runtime {
             Ok(runtime) => self.add("Runs", format!("confined by {runtime}")),
             Err(error) => self.add("Runs", format!("nowhere: {error:#}")),
