@@ -1,6 +1,6 @@
 //! Adding a host to a spec, together with the keys that may go there.
 
-use super::config::{Binding, Name, Network, Position, PrivateNetwork};
+use super::config::{Binding, Name, Position, PrivateNetwork};
 pub use super::events::{HostGrant, KeyGrant};
 use super::spec::Spec;
 use crate::base::net::{Host, HostRule};
@@ -17,7 +17,7 @@ impl HostGrant {
             let position = match bindings_of(spec, &used.name, &self.host).next() {
                 _ if !used.stand_in => used.position,
                 Some(binding) => {
-                    let mut named = binding.positions.iter().filter(|it| is_in_request(it));
+                    let mut named = binding.positions.iter().filter(|it| it.is_in_request());
                     named.next().cloned().unwrap_or(Position::Bearer)
                 }
                 None => continue,
@@ -38,10 +38,8 @@ impl HostGrant {
         if spec.entry.private_network == PrivateNetwork::All(true) {
             spec.entry.private_network = PrivateNetwork::Hosts(spec.entry.hosts());
         }
-        if let Network::Hosts(rules) = &mut spec.entry.network
-            && !self.reachable
-            && !rules.contains(&self.rule())
-        {
+        let rules = spec.entry.network.listed_mut();
+        if !self.reachable && !rules.contains(&self.rule()) {
             rules.push(self.rule());
         }
         for key in &self.keys {
@@ -62,7 +60,7 @@ impl KeyGrant {
             return None;
         }
         let mut positions = vec![used.position];
-        positions.extend(is_in_request(&self.position).then(|| self.position.clone()));
+        positions.extend(self.position.is_in_request().then(|| self.position.clone()));
         let class = spec.credential(&used.name).ok()?.class().clone();
         Some(Binding { class, host: host.clone(), positions, methods: vec!["*".to_owned()] })
     }
@@ -74,9 +72,5 @@ fn bindings_of<'a>(
     host: &'a Host,
 ) -> impl Iterator<Item = &'a Binding> + use<'a> {
     let class = spec.credential(key).ok().map(|credential| credential.class());
-    spec.bindings.iter().filter(move |it| Some(&it.class) == class && it.host == *host)
-}
-
-fn is_in_request(position: &Position) -> bool {
-    !matches!(position, Position::Env(_) | Position::Argument)
+    spec.bindings.iter().filter(move |it| Some(&it.class) == class && it.host.covers(host))
 }

@@ -7,4 +7,5 @@ pub mod hosts;
 pub mod lock;
 pub mod mounts;
 pub mod spec;
+pub mod suffixes;
 pub mod workspaces;

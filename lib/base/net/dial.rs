@@ -105,7 +105,7 @@ impl Dialer {
 /// False for this machine and for an address that is not public. A name is not looked up.
 pub fn may_be_public(host: &Host) -> bool {
     match host {
-        Host::Name(_) => !host.is_this_machine(),
+        Host::Name(_) | Host::Wildcard(_) => !host.is_this_machine(),
         Host::Address(address) => {
             permitted(host, vec![(*address, 0).into()], Consent::Unlisted).is_ok()
         }
@@ -118,6 +118,7 @@ fn look_up(host: &Host, port: u16) -> Result<Vec<SocketAddr>> {
         Host::Name(_) if host.is_this_machine() => {
             vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
         }
+        Host::Wildcard(_) => Vec::new(),
         Host::Name(name) => (name.as_str(), port).to_socket_addrs()?.collect(),
     })
 }
@@ -154,7 +155,7 @@ fn explain(host: &Host, address: IpAddr, kind: Kind, consent: Consent) -> String
         // A server must not be able to map the user's network by asking for names.
         Host::Name(_) if consent == Consent::Unlisted => format!("{host} resolves to {kind}"),
         Host::Name(_) => format!("{host} resolves to {address}, {kind}"),
-        Host::Address(_) => format!("{host} is {kind}"),
+        _ => format!("{host} is {kind}"),
     };
     match consent {
         Consent::Unlisted => format!("{cause}, and only public hosts are allowed"),

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretSlice};
 use url::Url;
 
-use super::{Host, HostRule};
+use super::{Host, HostPort};
 
 pub struct Proxy {
     pub host: Host,
@@ -95,7 +95,7 @@ fn covers(exception: &str, host: &Host, port: u16) -> bool {
     if let (Ok(range), Host::Address(address)) = (exception.parse::<IpNet>(), host) {
         return range.contains(address);
     }
-    let Ok(rule) = exception.trim_start_matches(['*', '.']).parse::<HostRule>() else {
+    let Ok(rule) = exception.trim_start_matches(['*', '.']).parse::<HostPort>() else {
         return exception == "*";
     };
     rule.port.is_none_or(|only| only == port)

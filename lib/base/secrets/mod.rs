@@ -2,11 +2,13 @@
 //!
 //! This stops accidents. A server that holds a key can always encode it in some other way.
 
+mod embedded;
 pub mod forms;
 pub mod plain;
 mod scanner;
 mod settings;
 pub mod shapes;
 
+pub use embedded::keys_in_url;
 pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, hide_shapes, marker};
 pub use settings::{looks_like_key, names_a_secret, with_option_names};

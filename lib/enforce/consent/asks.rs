@@ -87,8 +87,8 @@ pub fn of(
     }
     if !entry.host_mounts.is_empty() {
         asks.extend(entry.hosts().iter().map(|host| Ask::new(Kind::Outlet, host)));
-        if entry.network == Network::Public {
-            asks.insert(Ask::new(Kind::Outlet, &entry.network));
+        if entry.network.is_public() {
+            asks.insert(Ask::new(Kind::Outlet, Network::Public(Vec::new())));
         }
     }
     asks.extend(private_hosts(entry));
@@ -130,25 +130,28 @@ pub fn of(
 
 /// Whether `host` may be this machine, or one on its private network.
 pub fn is_private(entry: &Entry, host: &Host) -> bool {
-    host.is_this_machine() || matches!(host, Host::Address(_)) || entry.private_network.covers(host)
+    let is_named = match &entry.private_network {
+        PrivateNetwork::All(all) => *all,
+        PrivateNetwork::Hosts(private) => private.iter().any(|it| it.overlaps(host)),
+    };
+    host.is_this_machine() || matches!(host, Host::Address(_)) || is_named
 }
 
 /// Leaves the entry only the hosts that need no consent.
 pub fn drop_private_hosts(entry: &mut Entry) {
     let written = entry.clone();
-    if let Network::Hosts(rules) = &mut entry.network {
-        rules.retain(|rule| !is_private(&written, &rule.host));
-    }
+    entry.network.listed_mut().retain(|rule| !is_private(&written, &rule.host));
     entry.private_network = PrivateNetwork::default();
     entry.proxy_only &= !entry.network.is_none();
 }
 
 fn private_hosts(entry: &Entry) -> Vec<Ask> {
     let listed = entry.network.listed().iter();
-    let listed = listed.flat_map(|rule| rule.ports().iter().map(|port| (rule.host.clone(), *port)));
+    let listed =
+        listed.flat_map(|rule| rule.ranges().into_iter().map(|it| (rule.host.clone(), it)));
     let remote = entry.url.iter();
-    let remote =
-        remote.filter_map(|url| Some((Host::of_url(url).ok()?, url.port_or_known_default()?)));
+    let remote = remote
+        .filter_map(|url| Some((Host::of_url(url).ok()?, url.port_or_known_default()?.into())));
     let private = listed.chain(remote).filter(|(host, _)| is_private(entry, host));
     private.map(|(host, port)| Ask::new(Kind::PrivateHost, format!("{host}:{port}"))).collect()
 }
@@ -178,11 +181,12 @@ fn add_keys(places: &Places, grants: &Grants, asks: &mut BTreeSet<Ask>) -> Resul
             asks.insert(Ask::new(kind, format!("{key} to the server itself")));
         }
         // A stand-in's key goes only where it is bound. Any other goes wherever the server can.
-        let is_bound = |host: &Host| {
-            grants.bindings.iter().any(|it| it.class == *credential.class() && it.host == *host)
+        let bound = grants.bindings.iter().filter(|it| it.class == *credential.class());
+        let hosts = match used.stand_in {
+            true => bound.map(|binding| binding.host.clone()).collect(),
+            false => entry.hosts(),
         };
-        let hosts = entry.hosts().into_iter().filter(|host| !used.stand_in || is_bound(host));
-        asks.extend(hosts.map(|host| Ask::new(kind, format!("{key} to {host}"))));
+        asks.extend(hosts.iter().map(|host| Ask::new(kind, format!("{key} to {host}"))));
     }
     for binding in grants.bindings.iter().filter(|it| it.positions.contains(&Position::Argument)) {
         for credential in grants.credentials.iter().filter(|it| *it.class() == binding.class) {

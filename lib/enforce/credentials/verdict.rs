@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::net::Host;
-use crate::base::text::excerpt;
+use crate::base::text::{excerpt, shell_line};
 use crate::policy::config::{Binding, CredentialUse, Name, OnUnlisted, Position, Transport};
 use crate::policy::events::Event;
 use crate::policy::spec::Spec;
@@ -30,12 +30,14 @@ pub struct Verdict {
 impl Question {
     pub fn answer(&self, bindings: &[Binding]) -> Verdict {
         let Self { class, host, method, position } = self;
-        let to_host = || bindings.iter().filter(|b| b.class == *class && b.host == *host);
+        let to_host = || bindings.iter().filter(|b| b.class == *class && b.host.covers(host));
         let at_position = || to_host().filter(|binding| binding.positions.contains(position));
         if at_position().any(|binding| binding.allows_method(method)) {
             return Verdict { allowed: true, reason: "bound".to_owned() };
         }
-        let mut fix = format!("mcp-bind grant {class} {host} --position {position}");
+        let word = shell_line([host.to_string()]);
+        let word = if host.is_wildcard() { word } else { host.to_string() };
+        let mut fix = format!("mcp-bind grant {class} {word} --position {position}");
         let lack = if to_host().next().is_none() {
             String::new()
         } else if at_position().next().is_none() {
@@ -68,11 +70,25 @@ impl Question {
 /// that it names, or `Authorization` if it names only the stand-in's variable.
 pub fn stand_in_positions(binding: &Binding, variable: &Position) -> Vec<Position> {
     let mut positions = binding.positions.clone();
-    positions.retain(|position| !matches!(position, Position::Env(_) | Position::Argument));
+    positions.retain(Position::is_in_request);
     if positions.is_empty() && binding.positions.contains(variable) {
         positions.push(Position::Bearer);
     }
     positions
+}
+
+/// The bindings that a new key gets for these hosts. A wildcard gets none, since that needs a
+/// person's own word.
+pub fn default_bindings(class: &Name, used: &CredentialUse, hosts: &[Host]) -> Vec<Binding> {
+    let positions =
+        [used.position.clone()].into_iter().chain(used.stand_in.then_some(Position::Auth));
+    let binding = |host: &Host| Binding {
+        class: class.clone(),
+        host: host.clone(),
+        positions: positions.clone().collect(),
+        methods: vec!["*".to_owned()],
+    };
+    hosts.iter().filter(|host| !host.is_wildcard()).map(binding).collect()
 }
 
 /// The look-ups that decide whether a server may have its credentials. One refusal stops it.
@@ -124,7 +140,8 @@ fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<E
     };
     if used.stand_in {
         let mut swaps = Vec::new();
-        for binding in bindings.iter().filter(|b| b.class == *class && hosts.contains(&b.host)) {
+        let is_listed = |bound: &Host| hosts.iter().any(|host| host.overlaps(bound));
+        for binding in bindings.iter().filter(|b| b.class == *class && is_listed(&b.host)) {
             for position in stand_in_positions(binding, &used.position) {
                 let verdict = Verdict { allowed: true, reason: "bound, by a stand-in".to_owned() };
                 let swap = question(&binding.host, &binding.methods.join(","), &position);

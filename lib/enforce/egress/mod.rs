@@ -21,7 +21,7 @@ mod tunnel;
 
 pub use listener::Listener;
 pub use policy::{NOT_LISTED, Order, Policy, Rules};
-pub use provision::{CA_VARIABLES, Provision};
+pub use provision::{CA_VARIABLES, InlineKey, Provision};
 pub use proxy::Proxy;
 pub use seen::Seen;
 

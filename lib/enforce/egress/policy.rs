@@ -53,6 +53,9 @@ pub struct Ready {
     /// By position.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stand_ins: BTreeMap<Position, String>,
+    /// Those whose position is `inline`, by credential.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inline: BTreeMap<Name, String>,
 }
 
 /// What a guard tells the proxy of its server, through `mcp-run`.
@@ -95,15 +98,16 @@ impl Rules {
 
     /// What the person has allowed for a host and port; `None` if the connection is refused.
     pub fn consent(&self, host: &Host, port: u16) -> Option<Consent> {
-        let Network::Hosts(rules) = &self.allow else { return Some(Consent::Unlisted) };
-        let is_listed = rules.iter().any(|rule| rule.allows(host, port));
-        is_listed.then(|| Consent::listed(self.private_network.covers(host)))
+        match self.allow.listed().iter().any(|rule| rule.allows(host, port)) {
+            true => Some(Consent::listed(self.private_network.covers(host))),
+            false => self.allow.is_public().then_some(Consent::Unlisted),
+        }
     }
 
     /// The ports that are listed for a host.
     pub fn ports(&self, host: &Host) -> Vec<u16> {
-        let rules = self.allow.listed().iter().filter(|rule| rule.host == *host);
-        rules.flat_map(HostRule::ports).copied().collect()
+        let rules = self.allow.listed().iter().filter(|rule| rule.host.overlaps(host));
+        rules.flat_map(HostRule::ports).collect()
     }
 
     /// The reason for refusing an unlisted host, with the fix.
@@ -111,7 +115,7 @@ impl Rules {
         let nuance = match host {
             _ if !self.ports(host).is_empty() => " on this port",
             Host::Address(_) => " (an address does not stand for a name)",
-            Host::Name(_) => "",
+            _ => "",
         };
         let rule = HostRule::for_reaching(host.clone(), port).to_string();
         let fix = crate::base::text::shell_line(["mcp-trust", "allow", server, &rule]);

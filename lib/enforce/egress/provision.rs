@@ -9,7 +9,7 @@ use super::handle::ProxyHandle;
 use super::policy::{KeyUse, Policy, Rules, StandIns};
 use crate::base::net;
 use crate::enforce::credentials;
-use crate::policy::config::{CredentialUse, Position};
+use crate::policy::config::{CredentialUse, Name, Position};
 use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
 
@@ -24,10 +24,18 @@ pub const CA_VARIABLES: [&str; 7] = [
     "DENO_CERT",
 ];
 
+/// What takes the place of `${credential:NAME}`.
+pub struct InlineKey {
+    pub name: Name,
+    pub value: SecretString,
+    pub is_stand_in: bool,
+}
+
 /// Dropping it ends the proxy.
 pub struct Provision {
     /// The server's credentials: real values, or stand-ins.
     pub variables: Vec<(String, SecretString)>,
+    pub inline: Vec<InlineKey>,
     /// The authorities that the server should trust, as PEM, if it may have a network.
     pub ca_bundle: Option<String>,
     pub proxy: ProxyHandle,
@@ -50,7 +58,7 @@ impl Provision {
     }
 
     fn new(spec: &Spec, uses: Vec<CredentialUse>, socket: &Path, events: &Events) -> Result<Self> {
-        let (mut variables, mut keys) = (Vec::new(), Vec::new());
+        let (mut variables, mut inline, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         for CredentialUse { name, position, stand_in } in uses {
             let credential = spec.credential(&name)?;
             if stand_in {
@@ -62,7 +70,10 @@ impl Provision {
                 let text = format!("`{name}` begins or ends with white space, which is passed on");
                 events.send(&Event::Notice { server: spec.name().to_string(), text });
             }
-            variables.push((variable_at(position)?, value));
+            match position {
+                Position::Inline => inline.push(InlineKey { name, value, is_stand_in: false }),
+                _ => variables.push((variable_at(position)?, value)),
+            }
         }
 
         let Rules { allow, private_network, bindings, session_bindings } = Rules::of(spec);
@@ -78,9 +89,12 @@ impl Provision {
             for (position, stand_in) in ready.stand_ins {
                 variables.push((variable_at(position)?, stand_in.into()));
             }
+            for (name, stand_in) in ready.inline {
+                inline.push(InlineKey { name, value: stand_in.into(), is_stand_in: true });
+            }
             ca_bundle = ca_bundle.map(|roots| ready.ca + &roots);
         }
-        Ok(Self { variables, ca_bundle, proxy })
+        Ok(Self { variables, inline, ca_bundle, proxy })
     }
 }
 

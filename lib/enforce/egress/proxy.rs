@@ -13,7 +13,6 @@ use super::stand_in::Keys;
 use super::stream::{Reader, Stream};
 use crate::base::net::{self, Consent, DialError, Dialer, Host, tls};
 use crate::os::Locked;
-use crate::policy::config::Network;
 use crate::policy::events::Event;
 use crate::policy::hosts::HostGrant;
 
@@ -76,7 +75,7 @@ impl Proxy {
 
     pub fn ready(&self, listen: String) -> Ready {
         match &self.keys {
-            Some(keys) => Ready { listen, ca: keys.authority.pem.clone(), stand_ins: keys.given() },
+            Some(keys) => keys.ready(listen),
             None => Ready { listen, ..Ready::default() },
         }
     }
@@ -216,7 +215,11 @@ impl Proxy {
     }
 
     pub(super) fn report_allowed(&self, method: &str, target: &Target) {
-        let reason = if self.rules().allow == Network::Public { "public" } else { "listed" };
+        let reason = if self.rules().consent(&target.host, target.port) == Some(Consent::Unlisted) {
+            "public"
+        } else {
+            "listed"
+        };
         self.report.allowed(method, target, reason);
     }
 

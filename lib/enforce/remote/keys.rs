@@ -15,7 +15,7 @@ use crate::base::net::Host;
 use crate::enforce::credentials::login::{Account, Departure};
 use crate::enforce::credentials::{self, LiveBindings, Question};
 use crate::os::Locked;
-use crate::policy::config::{CredentialSource, CredentialUse, Name, Position};
+use crate::policy::config::{CredentialSource, CredentialUse, Name, Position, references};
 use crate::policy::events::Events;
 use crate::policy::spec::Spec;
 
@@ -34,7 +34,7 @@ struct Key {
     name: Name,
     /// The binding check for this key. Its method is filled in for each request.
     question: Question,
-    /// `None` for a key in the query.
+    /// `None` for a key in the URL.
     header: Option<HeaderName>,
     value: Value,
 }
@@ -99,6 +99,11 @@ impl Keys {
             match (&key.header, &key.question.position) {
                 (Some(header), _) => drop(into.insert(header, key.header_value(&value)?)),
                 (None, Position::Query(name)) => set_query(url, name, value.expose_secret()),
+                (None, Position::Inline) => {
+                    let value_of =
+                        |name: &str| (name == key.name.as_str()).then(|| value.expose_secret());
+                    *url = references::fill(url.as_str(), value_of).parse()?;
+                }
                 (None, position) => bail!("`{}` cannot be sent at {position}", key.name),
             }
             if matches!(key.value, Value::OAuth(..)) {

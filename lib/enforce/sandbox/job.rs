@@ -59,6 +59,8 @@ pub struct Ready {
     /// The server's home on the host, and as it sees it.
     pub home: (PathBuf, PathBuf),
     pub routes: Routes,
+    /// Where the server sees the generated files.
+    pub own_folder: PathBuf,
     /// The limits and bans that are not in force, in words.
     pub unenforced: Vec<String>,
     /// What to tell the person at the start.
@@ -224,6 +226,7 @@ impl<'a> Job<'a> {
             monitor,
             home: (plan.home_on_host.clone(), plan.home.clone()),
             routes: plan.routes.clone(),
+            own_folder: plan.own_folder().to_owned(),
             unenforced,
             notices: plan.notices.clone(),
             passed_over: Vec::new(),

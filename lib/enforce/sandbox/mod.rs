@@ -3,6 +3,7 @@
 //! the command to start the server, and `supervise` follows it to its end.
 
 mod abilities;
+pub mod arguments;
 mod control;
 #[cfg(target_os = "linux")]
 pub mod init;

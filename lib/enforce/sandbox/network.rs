@@ -27,7 +27,7 @@ impl Routes {
     pub fn of(entry: &Entry) -> Self {
         let dns = match entry.network {
             // Fetchers refuse a name that resolves to loopback, and no name is unlisted.
-            Network::Public => Dns::Off,
+            Network::Public(_) => Dns::Off,
             _ if entry.proxy_only => Dns::Report,
             _ => Dns::Answer,
         };
@@ -53,8 +53,8 @@ impl Routes {
                 }
                 _ => continue,
             };
-            let rules = entry.network.listed().iter().filter(|rule| rule.host == *host);
-            for &port in rules.flat_map(|rule| rule.ports()) {
+            let rules = entry.network.listed().iter().filter(|rule| rule.host.covers(host));
+            for port in rules.flat_map(|rule| rule.ports()) {
                 for &address in &addresses {
                     routes.add(SocketAddr::new(address, port), Some(format!("{host}:{port}")));
                 }
@@ -85,19 +85,19 @@ impl Routes {
 
     /// Whether a sandbox with these routes can reach every host of another list.
     pub fn can_serve(&self, next: &Network) -> bool {
-        let (Network::Hosts(known), Network::Hosts(next)) = (&self.network, next) else {
-            return self.network == *next;
-        };
-        let is_known =
-            |HostRule { host, .. }: &HostRule, port| known.iter().any(|it| it.allows(host, port));
-        let mut added =
-            next.iter().filter(|rule| !rule.ports().iter().all(|port| is_known(rule, *port)));
-        added.all(|HostRule { host, .. }| match host {
-            _ if host.is_this_machine() => false,
-            // A name in `/etc/hosts` is never looked up, so nothing would listen on its new port.
-            Host::Name(_) if self.dns == Dns::Answer => known.iter().all(|it| it.host != *host),
-            _ => self.proxy().is_some(),
-        })
+        let known = self.network.listed();
+        let mut added = next.listed().iter().filter(|rule| !rule.is_within(known));
+        let is_named = |it: &&HostRule| matches!(it.host, Host::Name(_));
+        self.network.is_public() == next.is_public()
+            && added.all(|HostRule { host, .. }| match host {
+                _ if host.is_this_machine() => false,
+                // A name in `/etc/hosts` is never looked up, so nothing would listen on its new port.
+                _ if known.iter().filter(is_named).any(|it| host.covers(&it.host)) => {
+                    self.dns == Dns::Report
+                }
+                Host::Name(_) | Host::Wildcard(_) if self.dns == Dns::Answer => true,
+                _ => self.proxy().is_some(),
+            })
     }
 
     fn add(&mut self, listen: SocketAddr, tunnel: Option<String>) -> bool {

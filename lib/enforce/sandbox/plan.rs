@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::abilities::{Abilities, Account};
+use super::arguments;
 use super::control::{AnyPath, Dns, Grant, InitSetup, Isolation};
 use super::network::{NAME_SERVER, Routes};
 use super::resources::Limits;
@@ -113,6 +114,9 @@ impl<'a> Plan<'a> {
             plan.add_settings();
         }
         plan.add_variables();
+        if !spec.entry.keys_in_arguments().is_empty() {
+            arguments::SCRIPTS.iter().for_each(|(name, text)| drop(plan.add_file(name, *text)));
+        }
         Ok(plan)
     }
 
@@ -122,9 +126,14 @@ impl<'a> Plan<'a> {
 
     /// Adds a generated file, and gives the path at which the server sees it.
     pub fn add_file(&mut self, name: &str, content: impl Into<Vec<u8>>) -> String {
-        let folder = if self.in_namespaces() { Path::new(OWN) } else { &self.inputs.run.folder };
-        self.files.push((folder.join(name), content.into()));
-        folder.join(name).display().to_string()
+        let path = self.own_folder().join(name);
+        self.files.push((path.clone(), content.into()));
+        path.display().to_string()
+    }
+
+    /// Where the server sees the generated files.
+    pub fn own_folder(&self) -> &Path {
+        if self.in_namespaces() { Path::new(OWN) } else { &self.inputs.run.folder }
     }
 
     /// Writes the generated files to the run folder.

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::Signal;
 use secrecy::ExposeSecret;
 
+use super::arguments;
 use super::control::{self, InitCommand, InitReply};
 use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
@@ -204,6 +205,11 @@ impl<'a> Run<'a> {
             .for_each(|text| self.notice(text.clone()));
 
         let mut program = self.ready.program.clone();
+        if !arguments::fill(&mut program, &self.provision.inline, &self.ready.own_folder) {
+            self.notice(
+                "a key is in its arguments, which every user of this machine can read".into(),
+            );
+        }
         let secrets = self.provision.variables.iter();
         program
             .env

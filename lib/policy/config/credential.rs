@@ -87,6 +87,17 @@ pub enum Position {
     Query(String),
     /// In the arguments of a call.
     Argument,
+    /// Wherever the entry's `args`, `env` or `url` has `${credential:NAME}`.
+    Inline,
+    /// In a binding: any of the places in a request at which APIs take a key.
+    Auth,
+}
+
+impl Position {
+    /// Whether this is a place in an HTTP request.
+    pub fn is_in_request(&self) -> bool {
+        !matches!(self, Self::Env(_) | Self::Argument | Self::Inline)
+    }
 }
 
 impl FromStr for Position {
@@ -96,10 +107,14 @@ impl FromStr for Position {
         Ok(match written.split_once(':') {
             None if written == "bearer" => Self::Bearer,
             None if written == "argument" => Self::Argument,
+            None if written == "inline" => Self::Inline,
+            None if written == "auth" => Self::Auth,
             Some(("env", name)) if is_variable_name(name) => Self::Env(name.to_owned()),
             Some(("header", name)) if is_http_token(name) => Self::Header(name.to_lowercase()),
             Some(("query", name)) if is_http_token(name) => Self::Query(name.to_owned()),
-            _ => bail!("a position is env:NAME, header:NAME, bearer, query:NAME or argument"),
+            _ => bail!(
+                "a position is env:NAME, header:NAME, bearer, query:NAME, auth, inline or argument"
+            ),
         })
     }
 }
@@ -112,6 +127,8 @@ impl fmt::Display for Position {
             Self::Bearer => f.write_str("bearer"),
             Self::Query(name) => write!(f, "query:{name}"),
             Self::Argument => f.write_str("argument"),
+            Self::Inline => f.write_str("inline"),
+            Self::Auth => f.write_str("auth"),
         }
     }
 }

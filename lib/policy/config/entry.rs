@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use url::Url;
 
 use super::choices::{Ask, Effect, Engine, OnDrift, OnUnlisted, Role, Runtime, Start, Transport};
 use super::credential::{CredentialUse, Position};
 use super::glob::Glob;
 use super::loose::{Loose, is_default};
+use super::references;
 use super::source::{ImageRef, Package, Source};
 use super::{Mount, Name, Network, PrivateNetwork, Seconds, Size};
 use crate::base::net::Host;
@@ -44,6 +45,7 @@ entry! {
     image: Option<ImageRef>,
     package: Option<Package>,
     path: Option<String>,
+    #[serde(serialize_with = "url_as_written")]
     url: Option<Url>,
     /// With a package, the first word picks one of its programs.
     #[serde(deserialize_with = "word_or_list")]
@@ -146,11 +148,38 @@ impl Entry {
     /// The credentials that the server is given, from either way of writing them.
     pub fn credential_uses(&self) -> Vec<CredentialUse> {
         let single = self.credential.clone().map(|name| CredentialUse {
+            position: self.position.clone().unwrap_or_else(|| {
+                let is_inline = self.references().any(|it| it == name.as_str());
+                if is_inline { Position::Inline } else { Position::Bearer }
+            }),
             name,
-            position: self.position.clone().unwrap_or(Position::Bearer),
             stand_in: self.stand_in,
         });
         single.into_iter().chain(self.credentials.iter().cloned()).collect()
+    }
+
+    /// The credential that each `${credential:NAME}` names.
+    pub fn references(&self) -> impl Iterator<Item = &str> {
+        let words = self.args.iter().chain(self.env.values()).map(String::as_str);
+        let words = words.chain(self.url.iter().map(Url::as_str));
+        words.flat_map(references::find).map(|(_, name)| name)
+    }
+
+    /// The credentials whose real values are in its arguments.
+    pub fn keys_in_arguments(&self) -> Vec<Name> {
+        let names = || self.args.iter().flat_map(|word| references::find(word)).map(|it| it.1);
+        let held = self.credential_uses().into_iter().filter(|used| !used.stand_in);
+        held.map(|used| used.name).filter(|name| names().any(|it| it == name.as_str())).collect()
+    }
+
+    /// Changes each text in which a reference may stand.
+    pub fn rewrite_references(&mut self, change: impl Fn(&str) -> String) {
+        self.args.iter_mut().chain(self.env.values_mut()).for_each(|word| *word = change(word));
+        if let Some(url) = &mut self.url
+            && let Ok(changed) = change(&references::as_written(url.as_str())).parse()
+        {
+            *url = changed;
+        }
     }
 
     /// Whether it has hosts, or may get some by a question.
@@ -158,7 +187,8 @@ impl Entry {
         !self.network.is_none() || self.on_unlisted == OnUnlisted::Ask
     }
 
-    /// The hosts that the server can send to by name: its own if it is remote, or else its list.
+    /// The hosts that the server can send to by name: its own if it is remote, or else its list,
+    /// wildcards included.
     pub fn hosts(&self) -> Vec<Host> {
         let remote = self.url.iter().filter_map(|url| Host::of_url(url).ok());
         let listed = self.network.listed().iter().map(|rule| rule.host.clone());
@@ -193,6 +223,10 @@ impl Entry {
     pub fn call_timeout(&self) -> Duration {
         self.call_timeout.map_or(Duration::from_secs(600), Seconds::duration)
     }
+}
+
+fn url_as_written<S: Serializer>(url: &Option<Url>, to: S) -> Result<S::Ok, S::Error> {
+    url.as_ref().map(|url| references::as_written(url.as_str())).serialize(to)
 }
 
 fn word_or_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

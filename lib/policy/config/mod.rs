@@ -12,6 +12,7 @@ mod mount;
 mod names;
 mod network;
 mod quantities;
+pub mod references;
 mod rules;
 #[cfg(test)]
 mod schema;

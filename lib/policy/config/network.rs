@@ -2,28 +2,51 @@
 
 use std::fmt;
 
+use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::loose::Loose;
 use crate::base::net::{Host, HostRule};
 
+const PUBLIC: &str = "public";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Network {
     /// With none listed, there is no network.
     Hosts(Vec<HostRule>),
-    Public,
+    /// Any public host, and those that are listed beside it.
+    Public(Vec<HostRule>),
 }
 
 impl Network {
+    /// Reads the items of a `network` list, or of `--network`.
+    pub fn from_words(words: &[impl AsRef<str>]) -> Result<Self> {
+        Ok(Self::of(words.iter().map(|word| word.as_ref().parse()).collect::<Result<_>>()?))
+    }
+
+    /// The network of a list, in which the name `public` stands for any public host.
+    pub fn of(mut rules: Vec<HostRule>) -> Self {
+        let listed = rules.len();
+        rules.retain(|rule| rule.to_string() != PUBLIC);
+        if rules.len() < listed { Self::Public(rules) } else { Self::Hosts(rules) }
+    }
+
+    pub fn is_public(&self) -> bool {
+        matches!(self, Self::Public(_))
+    }
+
+    pub fn listed_mut(&mut self) -> &mut Vec<HostRule> {
+        let (Self::Hosts(rules) | Self::Public(rules)) = self;
+        rules
+    }
+
     pub fn is_none(&self) -> bool {
         *self == Self::default()
     }
 
     pub fn listed(&self) -> &[HostRule] {
-        match self {
-            Self::Hosts(rules) => rules,
-            Self::Public => &[],
-        }
+        let (Self::Hosts(rules) | Self::Public(rules)) = self;
+        rules
     }
 }
 
@@ -35,13 +58,10 @@ impl Default for Network {
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Public => f.write_str("any public host"),
-            Self::Hosts(rules) if rules.is_empty() => f.write_str("none"),
-            Self::Hosts(rules) => {
-                f.write_str(&rules.iter().map(HostRule::to_string).collect::<Vec<_>>().join(", "))
-            }
-        }
+        let public = self.is_public().then(|| "any public host".to_owned());
+        let all: Vec<_> =
+            public.into_iter().chain(self.listed().iter().map(HostRule::to_string)).collect();
+        f.write_str(&if all.is_empty() { "none".to_owned() } else { all.join(", ") })
     }
 }
 
@@ -49,7 +69,10 @@ impl Serialize for Network {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Hosts(rules) => rules.serialize(to),
-            Self::Public => to.serialize_str("public"),
+            Self::Public(rules) if rules.is_empty() => to.serialize_str(PUBLIC),
+            Self::Public(rules) => to.collect_seq(
+                [PUBLIC.to_owned()].into_iter().chain(rules.iter().map(HostRule::to_string)),
+            ),
         }
     }
 }
@@ -57,8 +80,8 @@ impl Serialize for Network {
 impl<'de> Deserialize<'de> for Network {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match Loose::read(from)? {
-            Loose::List(rules) => Ok(Self::Hosts(rules)),
-            Loose::Word(word) if word == "public" => Ok(Self::Public),
+            Loose::List(rules) => Ok(Self::of(rules)),
+            Loose::Word(word) if word == PUBLIC => Ok(Self::Public(Vec::new())),
             _ => Err(de::Error::custom("`network` is a list of hosts, or \"public\"")),
         }
     }
@@ -76,7 +99,7 @@ impl PrivateNetwork {
     pub fn covers(&self, host: &Host) -> bool {
         match self {
             Self::All(all) => *all,
-            Self::Hosts(hosts) => hosts.contains(host),
+            Self::Hosts(hosts) => hosts.iter().any(|listed| listed.covers(host)),
         }
     }
 }

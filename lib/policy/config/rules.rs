@@ -7,7 +7,7 @@ use url::Url;
 
 use super::credential::{Credential, Position};
 use super::names::{is_http_token, is_variable_name};
-use super::{Entry, Network, OnUnlisted, PrivateNetwork, Runtime, Source, Transport};
+use super::{Entry, OnUnlisted, PrivateNetwork, Runtime, Source, Transport, references};
 use crate::base::net::Host;
 use crate::base::secrets::{looks_like_key, with_option_names};
 use crate::base::text::excerpt;
@@ -18,6 +18,7 @@ pub fn check(entry: &Entry, credentials: &[Credential]) -> Result<()> {
     check_mounts(entry)?;
     check_network(entry)?;
     check_plain_values(entry)?;
+    check_references(entry)?;
     check_credentials(entry, credentials)
 }
 
@@ -65,10 +66,10 @@ fn check_url(url: &Url) -> Result<()> {
         "http" => bail!("plain http is only for this machine; use https"),
         _ => bail!("`url` must start with https://"),
     }
-    let holds_key = url.password().is_some()
+    let has_key = url.password().is_some()
         || !url.username().is_empty()
-        || url.query_pairs().any(|(name, value)| looks_like_key(&name, &value));
-    ensure!(!holds_key, "`url` seems to hold a key; store it with `mcp-bind set NAME` instead");
+        || url.query_pairs().any(|(name, value)| is_key(&name, &value));
+    ensure!(!has_key, "`url` seems to hold a key; store it with `mcp-bind set NAME` instead");
     Ok(())
 }
 
@@ -171,10 +172,6 @@ fn check_network(entry: &Entry) -> Result<()> {
             !rule.host.is_this_machine() || rule.port.is_some(),
             "`{rule}` needs the one port to grant, as in \"{rule}:5432\""
         );
-        ensure!(
-            rule.to_string() != "public",
-            "for any public host write network = \"public\", without brackets"
-        );
     }
     let hosts = entry.hosts();
     match &entry.private_network {
@@ -182,7 +179,8 @@ fn check_network(entry: &Entry) -> Result<()> {
             bail!("`private_network` applies to listed hosts, and `network` lists none")
         }
         PrivateNetwork::Hosts(private) => {
-            if let Some(host) = private.iter().find(|host| !hosts.contains(host)) {
+            if let Some(host) = private.iter().find(|host| !hosts.iter().any(|it| it.covers(host)))
+            {
                 bail!("`private_network` names {host}, which `network` does not list");
             }
         }
@@ -204,7 +202,7 @@ fn check_plain_values(entry: &Entry) -> Result<()> {
         );
     }
     for (position, values) in [("env", &entry.env), ("header", &entry.headers)] {
-        if let Some((name, _)) = values.iter().find(|(name, value)| looks_like_key(name, value)) {
+        if let Some((name, _)) = values.iter().find(|(name, value)| is_key(name, value)) {
             bail!(
                 "the value of {name} looks like a key, which must not be in the config; store it \
                  with `mcp-bind set {0}-key`, then write credential = \"{0}-key\" and \
@@ -220,10 +218,40 @@ fn check_plain_values(entry: &Entry) -> Result<()> {
     let mut arguments =
         words.chain(with_option_names(&entry.command)).chain(with_option_names(&entry.args));
     ensure!(
-        !arguments.any(|(option, value)| looks_like_key(option, value)),
+        !arguments.any(|(option, value)| is_key(option, value)),
         "an argument looks like a key, which every process could read; store it with \
-         `mcp-bind set {}-key`, and pass it in a variable",
+         `mcp-bind set {0}-key`, then write credential = \"{0}-key\" and \
+         `${{credential:{0}-key}}` in its place",
         entry.name
+    );
+    Ok(())
+}
+
+fn is_key(name: &str, value: &str) -> bool {
+    looks_like_key(name, &references::without(value))
+}
+
+fn check_references(entry: &Entry) -> Result<()> {
+    let mut inline = entry.credential_uses();
+    inline.retain(|used| used.position == Position::Inline);
+    for name in entry.references() {
+        ensure!(
+            inline.iter().filter(|used| used.name.as_str() == name).count() == 1,
+            "`{}` needs one {{ name = \"{name}\", position = \"inline\" }} in `credentials`",
+            references::to(name)
+        );
+    }
+    for name in inline.iter().map(|used| used.name.as_str()) {
+        ensure!(
+            entry.references().any(|it| it == name),
+            "`{name}` is inline, and no argument, variable or `url` has `{}`",
+            references::to(name)
+        );
+    }
+    let mut elsewhere = entry.command.iter().chain(entry.headers.values());
+    ensure!(
+        elsewhere.all(|word| references::find(word).next().is_none()),
+        "`${{credential:NAME}}` works only in `args`, `env` and `url`"
     );
     Ok(())
 }
@@ -240,12 +268,16 @@ fn check_credentials(entry: &Entry, credentials: &[Credential]) -> Result<()> {
             credentials.iter().any(|credential| credential.name == *name),
             "no [[credential]] is named `{name}`; `mcp-bind set {name}` adds it"
         );
-        ensure!(positions.insert(position.to_string()), "two credentials are at {position}");
         ensure!(
-            entry.network != Network::Public,
+            *position == Position::Inline || positions.insert(position.to_string()),
+            "two credentials are at {position}"
+        );
+        ensure!(
+            !entry.network.is_public(),
             "network = \"public\" cannot be combined with a credential; list the hosts"
         );
         match (position, entry.url.is_some()) {
+            (Position::Inline, _) => {}
             (Position::Env(variable), false) => ensure!(
                 !entry.env.contains_key(variable),
                 "{variable} is both in `env` and the position of `{name}`"
@@ -253,7 +285,7 @@ fn check_credentials(entry: &Entry, credentials: &[Credential]) -> Result<()> {
             (_, false) => {
                 bail!("`{name}` needs position = \"env:VARIABLE\" to reach a local server")
             }
-            (Position::Env(_) | Position::Argument, true) => {
+            (Position::Env(_) | Position::Argument | Position::Auth, true) => {
                 bail!("`{name}` reaches a remote server at bearer, header:NAME or query:NAME")
             }
             (_, true) => {}

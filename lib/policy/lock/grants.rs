@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::{self, Pinned};
-use crate::policy::config::{Binding, Credential, Entry, Network, Policy, Position, Settings};
+use crate::policy::config::{Binding, Credential, Entry, Policy, Position, Settings};
 
 /// A server's effective policy: every key of `[mcp]`, `[policy]` and its entry but the harmless
 /// ones, with the credentials and bindings that it uses. Lists whose order means nothing are sorted.
@@ -48,16 +48,14 @@ impl Grants {
         entry.hide.sort();
         entry.ignore.sort();
         entry.tools.retain(|_, tool| tool.on);
-        if let Network::Hosts(rules) = &mut entry.network {
-            rules.sort();
-            rules.dedup();
-        }
+        entry.network.listed_mut().sort();
+        entry.network.listed_mut().dedup();
 
         let is_used = |it: &Credential| entry.credentials.iter().any(|used| used.name == it.name);
         let hosts = entry.hosts();
         let mut bindings = bindings.to_vec();
         bindings.retain(|binding| {
-            hosts.contains(&binding.host)
+            hosts.iter().any(|host| host.overlaps(&binding.host))
                 && (binding.positions.contains(&Position::Argument)
                     || credentials.iter().any(|it| is_used(it) && *it.class() == binding.class))
         });

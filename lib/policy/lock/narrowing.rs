@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Grants, settings};
 use crate::base::json::Json;
 use crate::mcp::manifest::Diff;
-use crate::policy::config::{Access, Binding, Entry, Glob, Mount, Network, PrivateNetwork, Role};
+use crate::policy::config::{Access, Binding, Entry, Glob, Mount, PrivateNetwork, Role};
 
 impl Grants {
     /// How these grants differ from the approved ones, leaving out every narrowing.
@@ -98,10 +98,8 @@ fn excuse_mounts(approved: &mut Entry, now: &Entry) {
 }
 
 fn excuse_network(approved: &mut Entry, now: &Entry) {
-    let is_narrower = match &now.network {
-        Network::Hosts(rules) => rules.iter().all(|rule| approved.network.listed().contains(rule)),
-        Network::Public => false,
-    };
+    let is_narrower = (approved.network.is_public() || !now.network.is_public())
+        && now.network.listed().iter().all(|rule| rule.is_within(approved.network.listed()));
     if is_narrower {
         approved.network = now.network.clone();
     }
@@ -136,7 +134,8 @@ fn excuse_tools(approved: &mut Entry, now: &Entry) {
 }
 
 fn is_within(now: &Binding, old: &Binding) -> bool {
-    (&now.class, &now.host) == (&old.class, &old.host)
+    now.class == old.class
+        && old.host.covers(&now.host)
         && now.positions.iter().all(|position| old.positions.contains(position))
         && now.methods.iter().all(|method| old.allows_method(method))
 }

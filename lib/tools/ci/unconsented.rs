@@ -45,6 +45,8 @@ pub fn contained(spec: &Spec) -> Option<Spec> {
             entry.env.insert(variable, NO_KEY.to_owned());
         }
     }
+    entry
+        .rewrite_references(|word| crate::policy::config::references::fill(word, |_| Some(NO_KEY)));
     (entry.credential, entry.position, entry.stand_in) = (None, None, false);
     entry.credentials.clear();
     entry.host_mounts.clear();

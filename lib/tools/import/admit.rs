@@ -1,22 +1,20 @@
 //! Pinning a draft and writing it into the config, with its credentials and bindings.
 
-use anyhow::{Context, Result};
-use secrecy::{ExposeSecret, SecretString};
+use anyhow::Result;
+use secrecy::SecretString;
 
 use super::translate::{Draft, ImportedKey, Origin};
 use crate::enforce::code::{self, Pull};
 use crate::enforce::credentials;
+pub use crate::enforce::credentials::free_name;
 use crate::policy::config::{
-    self, Binding, Credential, CredentialSource, CredentialUse, Entry, Name, Position, Source,
-    entries,
+    self, Credential, CredentialSource, CredentialUse, Entry, Name, Position, Source, entries,
+    references,
 };
 use crate::policy::spec::Catalog;
 use crate::tools::trust::record::EditLock;
 use crate::tools::trust::{hints, proposal, remove};
 use crate::tools::{diagnose, images};
-
-/// The longest generated name, leaving space for a number within the limit of 64.
-const LONGEST_STEM: usize = 60;
 
 /// An entry that has passed every check, with what must be written beside it.
 pub struct Admission {
@@ -47,6 +45,7 @@ impl Admission {
         keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
         let entry = &admission.entry;
         config::check_entry(entry, &admission.credentials)?;
+        crate::policy::suffixes::check(&catalog.spec_of(entry.clone())?)?;
         if matches!(entry.source(), Source::Folder(_) | Source::Program(_)) && !entry.disabled {
             // This records where the user's shell finds the program, for a client's bare PATH.
             proposal::pull(&catalog.spec_of(entry.clone())?, Pull::ForThisShell)?;
@@ -62,23 +61,15 @@ impl Admission {
         };
         let place = match &position {
             Position::Env(name) | Position::Header(name) | Position::Query(name) => name,
-            Position::Bearer | Position::Argument => "token",
+            Position::Inline => "key",
+            _ => "token",
         };
         let stem = format!("{}-{}", self.entry.name, place.to_lowercase().replace('_', "-"));
         let named =
             |name| Credential { name, class: None, source: source.clone(), command: vec![] };
         let name = free_name(&stem, |name| {
-            let is_same = |other: &Name| other.as_str().eq_ignore_ascii_case(name.as_str());
-            let mut declared = catalog.config.credentials.iter().chain(&self.credentials);
-            // All configs share the store, so it may hold this name even if this config does not.
-            let stored = credentials::fetch(&catalog.places, &named(name.clone())).ok();
-            declared.any(|it| is_same(&it.name) || is_same(it.class()))
-                || catalog.config.bindings.iter().any(|binding| is_same(&binding.class))
-                || (value.is_some()
-                    && credentials::readable_values(&catalog.places, &named(name.clone())).is_err())
-                || stored
-                    .zip(value.as_ref())
-                    .is_some_and(|(old, new)| old.expose_secret() != new.expose_secret())
+            self.credentials.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(name.as_str()))
+                || credentials::is_taken(&catalog.places, &catalog.config, name, value.as_ref())
         })?;
         self.notes.push(match &source {
             None => format!("its key at {position} goes into the store, as `{name}`"),
@@ -88,8 +79,16 @@ impl Admission {
             Some(source) => format!("its key at {position} is read from {source}"),
         });
         self.credentials.push(named(name.clone()));
+        let index = references::to(self.entry.credentials.len());
+        self.entry.rewrite_references(|word| word.replace(&index, &references::to(&name)));
+        let mut used = CredentialUse { name: name.clone(), position, stand_in };
+        // Other processes can read an argument, so a stand-in is used there wherever it may work.
+        if used.position == Position::Inline && self.entry.url.is_none() {
+            let value = value.as_ref().map(secrecy::ExposeSecret::expose_secret);
+            used.stand_in = credentials::stand_in_obstacle(&self.entry, &used, value).is_none();
+        }
         self.values.extend(value.map(|value| (name.clone(), value)));
-        self.entry.credentials.push(CredentialUse { name, position, stand_in });
+        self.entry.credentials.push(used);
         Ok(())
     }
 
@@ -100,28 +99,13 @@ impl Admission {
             for credential in &self.credentials {
                 credentials::declare(document, credential)?;
             }
-            for CredentialUse { name, position, .. } in &entry.credentials {
-                for host in entry.hosts() {
-                    let (class, positions) = (name.clone(), vec![position.clone()]);
-                    let methods = vec!["*".to_owned()];
-                    credentials::grant(document, &Binding { class, host, positions, methods })?;
+            for used in &entry.credentials {
+                for binding in credentials::default_bindings(&used.name, used, &entry.hosts()) {
+                    credentials::grant(document, &binding)?;
                 }
             }
             entries::append(document, entry)?;
             self.values.iter().try_for_each(|(name, value)| credentials::save(places, name, value))
         })
     }
-}
-
-/// The valid, unused name that is closest to `wanted`.
-pub fn free_name(wanted: &str, is_taken: impl Fn(&Name) -> bool) -> Result<Name> {
-    let words = wanted.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    let stem = match joined.trim_start_matches(['-', '_', '.']) {
-        "" => "server",
-        stem => &stem[..stem.len().min(LONGEST_STEM)],
-    };
-    let numbered = (2..1000).map(|number| format!("{stem}-{number}"));
-    let mut names = [stem.to_owned()].into_iter().chain(numbered).flat_map(|name| name.parse());
-    names.find(|name| !is_taken(name)).with_context(|| format!("too many are named like `{stem}`"))
 }

@@ -14,11 +14,11 @@ use crate::base::{places, text};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::{consent, credentials, egress};
 use crate::mcp::manifest::{Kind, Manifest};
-use crate::policy::config::{Ask, Effect, Mount, Network, Transport};
+use crate::policy::config::{Ask, Effect, Mount, Network, Position, Transport};
 use crate::policy::hosts::KeyGrant;
 use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
-use crate::policy::{config, mounts, workspaces};
+use crate::policy::{config, mounts, suffixes, workspaces};
 use crate::tools::{audit, diagnose};
 
 /// How many of a server's latest logs are searched for refused hosts.
@@ -72,9 +72,16 @@ pub fn allow(
     let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let mut new = old.clone();
-    let Network::Hosts(listed) = &mut new.entry.network else {
+    // A public host is covered already, so beside "public" only a private one can be new.
+    if old.entry.network.is_public()
+        && !hosts.iter().any(|it| consent::is_private(&old.entry, &it.host))
+    {
         bail!("{name} may already reach any public host");
-    };
+    }
+    if Network::of(hosts.clone()).is_public() {
+        bail!("for any public host, add \"public\" to its `network`, and approve it again");
+    }
+    let listed = new.entry.network.listed_mut();
     if matches!(old.entry.transport(), Transport::Http | Transport::HostProcess) {
         bail!("{name} is not in a sandbox, so it has no list of hosts");
     }
@@ -83,7 +90,7 @@ pub fn allow(
     for rule in hosts {
         let bindings = keys.iter().filter_map(|key| key.binding(&old, &rule.host));
         let bindings: Vec<_> = bindings.filter(|it| !new.bindings.contains(it)).collect();
-        if !rule.ports().iter().all(|port| listed.iter().any(|it| it.allows(&rule.host, *port))) {
+        if !rule.is_within(listed) {
             listed.push(rule.clone());
             added.push(rule);
         } else if !bindings.is_empty() {
@@ -95,6 +102,7 @@ pub fn allow(
         return Ok(added);
     }
     config::check_entry(&new.entry, &new.credentials)?;
+    suffixes::check(&new)?;
     if let Some(reason) = credentials::first_refusal(&credentials::verdicts(&new, &new.bindings)) {
         bail!(Refusal(format!("{name} holds a key, and could send it there: {reason}")));
     }
@@ -113,7 +121,8 @@ fn key_of(spec: &Spec, written: &str) -> Result<KeyGrant> {
     let used = spec.entry.credential_uses().into_iter().find(|it| it.name.as_str() == name);
     let used =
         used.with_context(|| format!("--key takes the name of a key that {} uses", spec.name()))?;
-    let position = if position.is_empty() { used.position } else { position.parse()? };
+    let usual = if used.stand_in { Position::Auth } else { used.position };
+    let position = if position.is_empty() { usual } else { position.parse()? };
     Ok(KeyGrant { credential: used.name, position })
 }
 

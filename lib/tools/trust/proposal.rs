@@ -54,6 +54,7 @@ impl Proposal {
         how: Pull,
         asker: guard::ReviewAsker,
     ) -> Result<Self> {
+        crate::policy::suffixes::check(&spec)?;
         let Spec { places, entry, .. } = &spec;
         match spec.approval.as_ref().map(|approval| &approval.grants.entry) {
             None => super::remove::check_inherits_nothing(places, entry)?,

@@ -42,7 +42,7 @@ fn each_mistake_is_named_with_its_line_and_fix() {
         ("command = [\"x\"]\nmounts = [\"../x\"]", "not inside the workspace"),
         ("command = [\"x\"]\nmounts = [\"docs:rw\"]", "must end in `:read` or `:write`"),
         ("command = [\"x\"]\nnetwork = [\"https://api.tides.test/v1\"]", "write `api.tides.test`"),
-        ("command = [\"x\"]\nnetwork = [\"*.tides.test\"]", "no wildcards"),
+        ("command = [\"x\"]\nnetwork = [\"*.test\"]", "public suffix"),
         ("command = [\"x\"]\ncredential = \"k\"", "no [[credential]] is named `k`"),
         ("command = [\"x\"]\nmemory = \"lots\"", "is not a size"),
         ("command = [\"x\"]\ncall_timeout = 0", "a time-out is a number of seconds"),

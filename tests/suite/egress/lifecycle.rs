@@ -35,7 +35,7 @@ fn a_policy_that_could_mislead_is_refused() {
     for (policy, message) in [
         (String::new(), "the first line must be like"),
         (with(r#"["https://api.tides.test/v1"]"#), "write `api.tides.test`"),
-        (with(r#"["*.tides.test"]"#), "there are no wildcards"),
+        (with(r#"["*.test"]"#), "public suffix"),
         (with(r#"["tides.test:0"]"#), "from 1 to 65535"),
         (with(r#"[], "deny": []"#), "unknown field `deny`"),
         (" ".repeat(5 << 20), "limit of 4 MiB"),

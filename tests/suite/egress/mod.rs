@@ -2,6 +2,7 @@
 
 mod bad_requests;
 mod clients;
+mod inline_keys;
 pub mod lab;
 mod learning;
 mod lifecycle;
@@ -14,3 +15,4 @@ pub mod site;
 mod stand_ins;
 mod tunnels;
 mod upstream;
+mod wildcards;

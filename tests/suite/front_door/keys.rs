@@ -94,7 +94,7 @@ fn a_local_servers_key_waits_until_its_host_is_named() {
 }
 
 #[test]
-fn a_key_that_cannot_be_moved_is_neither_copied_nor_printed() {
+fn a_key_in_an_argument_or_a_url_is_neither_copied_nor_printed() {
     let world = World::new();
     let servers = json!({
         "option": example(&["--token", KEY]),
@@ -110,8 +110,10 @@ fn a_key_that_cannot_be_moved_is_neither_copied_nor_printed() {
     });
     file_with(&world, servers);
     let ran = trust_command(&world, &["import", "client.json"]).env("TIDE_KEY", KEY).run().exits(1);
-    assert_lacks(&format!("{ran:?}"), KEY);
-    assert_eq!(world.read(&world.config), "");
+    let config = world.read(&world.config);
+    assert_lacks(&format!("{ran:?}{config}"), KEY);
+    assert!(config.contains("postgres://demo:${credential:database-key}@db.test/boats"));
+    assert!(config.contains("https://notes.test/${credential:path-key}/mcp"), "{config}");
 }
 
 #[test]

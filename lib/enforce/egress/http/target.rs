@@ -2,7 +2,7 @@
 
 use super::head::Request;
 use super::rejection::Rejection;
-use crate::base::net::{Host, HostRule};
+use crate::base::net::{Host, HostPort};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
@@ -15,7 +15,7 @@ pub struct Target {
 impl Target {
     pub fn of_connect(request: &Request) -> Result<Self, Rejection> {
         match request.target.parse() {
-            Ok(HostRule { host, port: Some(port) }) => Ok(Self { host, port, is_secure: false }),
+            Ok(HostPort { host, port: Some(port) }) => Ok(Self { host, port, is_secure: false }),
             _ => Err(Rejection::malformed("CONNECT needs HOST:PORT")),
         }
     }
@@ -69,7 +69,7 @@ impl Destination {
             _ => return None,
         };
         let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let HostRule { host, port } = authority.parse().ok()?;
+        let HostPort { host, port } = authority.parse().ok()?;
         let slash = if path.starts_with('/') { "" } else { "/" };
         let target = Target { host, port: port.unwrap_or(usual_port), is_secure };
         Some(Self { target, path: format!("{slash}{path}") })
@@ -79,7 +79,7 @@ impl Destination {
     pub fn host_header(&self, request: &Request) -> Result<String, Rejection> {
         let Target { host, port, .. } = &self.target;
         let written = match request.headers.values("host").collect::<Vec<_>>()[..] {
-            [] => HostRule { host: host.clone(), port: None },
+            [] => HostPort { host: host.clone(), port: None },
             [value] => str::from_utf8(value)
                 .ok()
                 .and_then(|value| value.parse().ok())
@@ -90,12 +90,12 @@ impl Destination {
             return Err(other_host("Host header", &written.host, written.port));
         }
         let port = written.port.or((*port != self.target.usual_port()).then_some(*port));
-        Ok(HostRule { port, ..written }.to_string())
+        Ok(HostPort { port, ..written }.to_string())
     }
 }
 
 fn other_host(place: &str, host: &Host, port: Option<u16>) -> Rejection {
-    let named = HostRule { host: host.clone(), port };
+    let named = HostPort { host: host.clone(), port };
     Rejection::new(403, format!("the {place} names another host, {named}"))
 }
 

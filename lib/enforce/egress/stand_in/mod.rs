@@ -5,8 +5,8 @@ mod key;
 mod place;
 mod shape;
 mod swaps;
+mod usual;
 
-use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +18,7 @@ use self::key::Key;
 pub use self::swaps::Swaps;
 use self::swaps::Watched;
 use super::http::{Rejection, Request, Target};
-use super::policy::{Rules, StandIns};
+use super::policy::{Ready, Rules, StandIns};
 use super::report::Report;
 use crate::base::net::Host;
 use crate::base::places::Places;
@@ -74,7 +74,8 @@ impl Keys {
     /// The stand-ins in a request whose keys are not bound to the host at all.
     pub fn unbound_in(&self, request: &Request, host: &Host) -> Vec<KeyGrant> {
         let bound = self.bound();
-        let is_unbound = |key: &&Key| positions_at(key, host, None, &bound.approved).is_empty();
+        let is_unbound =
+            |key: &&Key| positions_at(key, host, None, &bound.approved, request).is_empty();
         let grant = |key: &Key| {
             let position = place::find(request, &key.stand_ins())?;
             Some(KeyGrant { credential: key.credential.name.clone(), position })
@@ -82,13 +83,20 @@ impl Keys {
         self.keys.iter().filter(is_unbound).filter_map(grant).collect()
     }
 
-    /// What the server is given, by position.
-    pub fn given(&self) -> BTreeMap<Position, String> {
-        self.keys.iter().map(|key| (key.position.clone(), key.given.clone())).collect()
+    /// The `ready` event, with what the server is given.
+    pub fn ready(&self, listen: String) -> Ready {
+        let mut ready = Ready { listen, ca: self.authority.pem.clone(), ..Ready::default() };
+        for Key { credential, position, given, .. } in &self.keys {
+            match position {
+                Position::Inline => ready.inline.insert(credential.name.clone(), given.clone()),
+                _ => ready.stand_ins.insert(position.clone(), given.clone()),
+            };
+        }
+        ready
     }
 
     pub fn go_to(&self, host: &Host) -> bool {
-        self.bound().approved.iter().any(|binding| binding.host == *host)
+        self.bound().approved.iter().any(|binding| binding.host.covers(host))
     }
 
     /// Has the keys read again soon. A 401 calls for that, since a key may have been rotated.
@@ -109,9 +117,9 @@ impl Keys {
             let stand_ins = key.stand_ins();
             // A stand-in that is left in this copy is at a position that is not bound.
             let mut elsewhere = request.clone();
-            for position in positions_at(key, &target.host, None, &bound.approved) {
+            for position in positions_at(key, &target.host, None, &bound.approved, request) {
                 if place::replace(&mut elsewhere, &position, &stand_ins, "").is_none()
-                    || !self.may_send(key, &request.method, target, position.clone(), report)
+                    || !self.may_send(key, request, target, position.clone(), report)
                 {
                     continue;
                 }
@@ -127,7 +135,7 @@ impl Keys {
                 report.notice(stray(key, target, "a request's URL or headers"));
             }
         }
-        if !bound.approved.iter().any(|binding| binding.host == target.host) {
+        if !bound.approved.iter().any(|binding| binding.host.covers(&target.host)) {
             return Ok(None);
         }
         self.keys.iter().for_each(|key| key.add_to(&mut swaps));
@@ -145,14 +153,15 @@ impl Keys {
     fn may_send(
         &self,
         key: &Key,
-        method: &str,
+        request: &Request,
         target: &Target,
         position: Position,
         report: &Report,
     ) -> bool {
         let (class, host) = (key.credential.class().clone(), target.host.clone());
+        let method = request.method.as_str();
         let is_bound = |bindings: &[Binding]| {
-            positions_at(key, &host, Some(method), bindings).contains(&position)
+            positions_at(key, &host, Some(method), bindings, request).contains(&position)
         };
         let bound = self.bound();
         let refusal = match bound.live.current() {
@@ -180,9 +189,15 @@ fn positions_at(
     host: &Host,
     method: Option<&str>,
     bindings: &[Binding],
+    request: &Request,
 ) -> Vec<Position> {
-    let applies = |b: &&Binding| b.host == *host && method.is_none_or(|m| b.allows_method(m));
-    bindings.iter().filter(applies).flat_map(|binding| positions_for(key, binding)).collect()
+    let applies = |b: &&Binding| b.host.covers(host) && method.is_none_or(|m| b.allows_method(m));
+    let named = bindings.iter().filter(applies).flat_map(|binding| positions_for(key, binding));
+    let mut positions: Vec<_> = named.collect();
+    if positions.contains(&Position::Auth) {
+        positions.extend(place::in_request(request).filter(|it| usual::takes_keys(it, &key.given)));
+    }
+    positions
 }
 
 fn positions_for(key: &Key, binding: &Binding) -> Vec<Position> {

@@ -14,17 +14,21 @@ pub fn percent_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// The position of a stand-in in a request. `Authorization` is preferred to any other.
-pub fn find(request: &Request, stand_ins: &[String]) -> Option<Position> {
+/// The positions that a request has, with `Authorization` first.
+pub fn in_request(request: &Request) -> impl Iterator<Item = Position> {
     let headers = request.headers.0.iter().map(|(name, _)| format!("header:{name}"));
     let query = request.target.split_once('?').map_or("", |(_, query)| query);
     let names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
     let queries =
         names.map(|name| format!("query:{}", percent_decode_str(name).decode_utf8_lossy()));
     let others = headers.chain(queries).filter_map(|written| written.parse().ok());
+    [Position::Bearer].into_iter().chain(others).take(SEARCHED_POSITIONS)
+}
+
+/// The first position of a stand-in in a request.
+pub fn find(request: &Request, stand_ins: &[String]) -> Option<Position> {
     let mut copy = is_anywhere(request, stand_ins).then(|| request.clone())?;
-    let mut positions = [Position::Bearer].into_iter().chain(others).take(SEARCHED_POSITIONS);
-    positions.find(|position| replace(&mut copy, position, stand_ins, "").is_some())
+    in_request(request).find(|position| replace(&mut copy, position, stand_ins, "").is_some())
 }
 
 /// Replaces the stand-ins at a position; `None` if there is none. The result holds each Basic token
@@ -42,7 +46,7 @@ pub fn replace(
         Position::Query(name) => return replace_in_query(request, name, swapped).then(Vec::new),
         Position::Header(name) => name,
         Position::Bearer => "authorization",
-        Position::Env(_) | Position::Argument => return None,
+        _ => return None,
     };
     let mut tokens: Option<Vec<_>> = None;
     for (_, value) in request.headers.0.iter_mut().filter(|(n, _)| n.eq_ignore_ascii_case(header)) {

@@ -1,23 +1,17 @@
 //! A random value that passes for a key, since servers check prefixes, lengths and alphabets.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::base::secrets::shapes;
+use crate::enforce::credentials::{LEAST_RANDOM, value_obstacle};
 
-/// With fewer, a stand-in could turn up in other text by chance.
-const LEAST_RANDOM: usize = 8;
 const LONGEST_PREFIX: usize = 13;
 
 /// Keeps the issuer's prefix, the length and the punctuation, and draws the rest afresh.
 pub fn imitate(key: &str) -> Result<String> {
-    let is_token = key.bytes().all(|byte| byte.is_ascii_graphic())
-        && !key.contains("://")
-        && !key.starts_with(['{', '[']);
-    ensure!(
-        is_token,
-        "a stand-in takes the place of one token, and this value is a URL, JSON, or has white space; \
-         write stand_in = false"
-    );
+    if let Some(obstacle) = value_obstacle(key) {
+        bail!("it can have no stand-in, since {obstacle}; write stand_in = false");
+    }
     let (prefix, secret) = key.split_at(prefix_length(key));
     ensure!(
         secret.bytes().filter(u8::is_ascii_alphanumeric).count() >= LEAST_RANDOM,

@@ -130,16 +130,17 @@ pub fn save(spec: &Spec, subject: &Subject) -> Result<()> {
     let mut host = None;
     if let Subject::Host(grant) = subject {
         ensure!(
-            spec.entry.hosts().contains(&grant.host)
+            spec.entry.hosts().iter().any(|host| host.covers(&grant.host))
                 || spec.entry.private_network != PrivateNetwork::All(true),
             "with `private_network = true` a listed host may be private, which no answer can grant"
         );
         allow.args(grant.keys.iter().map(|it| format!("--key={}={}", it.credential, it.position)));
         let listed =
             spec.entry.network.listed().iter().find(|it| it.allows(&grant.host, grant.port));
-        host = Some(
-            listed.filter(|_| grant.reachable).cloned().unwrap_or_else(|| grant.rule()).to_string(),
-        );
+        // The person was asked about one host, so a wildcard that covers it gets no key.
+        let mut rule = grant.rule();
+        rule.port = listed.filter(|_| grant.reachable).map_or(rule.port, |listed| listed.port);
+        host = Some(rule.to_string());
     }
     let ran = allow.args(["--", spec.name().as_str()]).args(host).stdin(Stdio::null()).output()?;
     ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim_end());

@@ -41,7 +41,10 @@ fn check_class(context: &Context, view: &View, class: &str) -> Result<(), Refusa
     };
     let entry = &view.spec().entry;
     // So it is with no network, with any public host, and for a host process.
-    if entry.hosts().is_empty() || view.served.destination == Entry::UNCONFINED {
+    if entry.hosts().is_empty()
+        || entry.network.is_public()
+        || view.served.destination == Entry::UNCONFINED
+    {
         return Err(refusal("and this server has no listed host that it could be bound to"));
     }
     let bindings = view

@@ -42,7 +42,7 @@ impl Callback {
         let address = match host.filter(|_| uri.scheme() == "http") {
             Some(Host::Address(address)) => address,
             Some(Host::Name(_)) => IpAddr::from(Ipv4Addr::LOCALHOST),
-            None => bail!("--redirect-uri must start with http://127.0.0.1 or http://localhost"),
+            _ => bail!("--redirect-uri must start with http://127.0.0.1 or http://localhost"),
         };
         let listener = TcpListener::bind((address, uri.port().unwrap_or(80)))
             .with_context(|| format!("cannot listen at {uri}"))?;

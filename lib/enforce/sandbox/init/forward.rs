@@ -23,7 +23,7 @@ const HEAD_BYTES: usize = 16 * KIB;
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     Link(usize),
-    Listener,
+    Listener(usize),
     NameServer,
 }
 
@@ -45,7 +45,8 @@ pub fn serve(mut listeners: Listeners) {
             );
         }
         if links.len() < MOST_CONNECTIONS {
-            waits.extend(listeners.all().map(|(it, _)| readable(Source::Listener, it.as_fd())));
+            let all = listeners.all().enumerate();
+            waits.extend(all.map(|(index, (it, _))| readable(Source::Listener(index), it.as_fd())));
         }
         let (owners, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
         let _ = poll(&mut polled, PollTimeout::NONE);
@@ -60,8 +61,8 @@ pub fn serve(mut listeners: Listeners) {
                     links.swap_remove(index);
                 }
                 Source::Link(_) => {}
-                Source::Listener => {
-                    links.extend(listeners.all().filter_map(|(listener, forward)| {
+                Source::Listener(index) => {
+                    links.extend(listeners.all().nth(index).and_then(|(listener, forward)| {
                         Link::open(listener.accept().ok()?.0, forward, &listeners.proxy).ok()
                     }))
                 }

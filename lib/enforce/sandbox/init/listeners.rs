@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType};
 
 use super::dns::Query;
+use crate::base::net::RANGE_PORTS;
 use crate::enforce::sandbox::control::{Dns, Forward};
 use crate::enforce::sandbox::low_ports;
 use crate::enforce::sandbox::network::NAME_SERVER;
@@ -22,7 +23,7 @@ use crate::enforce::sandbox::network::NAME_SERVER;
 /// Names that are looked up get the addresses after this one. No address is used for two names.
 const LOOKED_UP_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 78, 0, 0);
 /// Past this many listeners for names that were looked up, the oldest is closed.
-pub const LOOKED_UP_LISTENERS: usize = 256;
+pub const LOOKED_UP_LISTENERS: usize = RANGE_PORTS + 256;
 const PROXY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Listeners {
@@ -43,6 +44,10 @@ impl Listeners {
         proxy: PathBuf,
         binder: UnixStream,
     ) -> Result<Self> {
+        // The server inherits a raised limit, so it is raised only for ranges that need it.
+        if forwards.len() > RANGE_PORTS / 2 {
+            let _ = crate::os::socket::allow_descriptors(forwards.len() + RANGE_PORTS);
+        }
         let mut listed = Vec::new();
         for forward in forwards {
             let address = forward.listen;

@@ -53,7 +53,8 @@ pub fn grant(places: &PlaceArgs, args: &GrantArgs) -> Result<Exit> {
     let places = places.find()?;
     let config = Config::load(&places.config)?;
     let uses = uses_of(&config, class);
-    let reaching: Vec<_> = uses.iter().filter(|(entry, _)| entry.hosts().contains(host)).collect();
+    let reaching: Vec<_> =
+        uses.iter().filter(|(entry, _)| entry.hosts().iter().any(|it| it.overlaps(host))).collect();
 
     let mut positions = args.positions.clone();
     if positions.is_empty() {

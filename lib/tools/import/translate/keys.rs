@@ -1,11 +1,11 @@
 //! Telling keys from plain values, and keeping them out of the config.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::known::ServerHints;
 use super::{Draft, ImportedKey, Origin, Scope};
-use crate::base::secrets::{looks_like_key, names_a_secret, with_option_names};
-use crate::policy::config::{CredentialSource, Position};
+use crate::base::secrets::{keys_in_url, looks_like_key, names_a_secret, with_option_names};
+use crate::policy::config::{CredentialSource, Position, references};
 use crate::tools::import::placeholders::{self, Piece};
 
 /// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
@@ -64,14 +64,32 @@ impl Draft {
 
     pub(super) fn fill_args(&mut self, args: &[String], scope: &Scope) -> Result<()> {
         for (word, (name, value)) in args.iter().zip(with_option_names(args)) {
-            let expanded = scope.expand_plain(word, &mut self.notes)?;
-            ensure!(
-                !is_key(name, value, scope),
-                "an argument holds a key or password, which every process could read; \
-                 pass it in a variable, if the server takes one"
-            );
-            self.entry.args.push(expanded);
+            let option = scope.expand_plain(&word[..word.len() - value.len()], &mut self.notes)?;
+            let value = self.take_keys(name, value, scope)?;
+            self.entry.args.push(option + &value);
         }
         Ok(())
+    }
+
+    /// Expands the value of an option or a URL, with a reference in place of each key. Until
+    /// admission names the key, the reference has its index in `keys`.
+    pub(super) fn take_keys(&mut self, name: &str, text: &str, scope: &Scope) -> Result<String> {
+        let mut keys = keys_in_url(text, |name, value| is_key(name, value, scope));
+        let mut rest = text.to_owned();
+        keys.iter().rev().for_each(|(place, _)| rest.replace_range(place.clone(), ""));
+        if (keys.is_empty() && is_key(name, text, scope))
+            || looks_like_key(name, &rest)
+            || scope.refers_to_a_secret(&rest)
+        {
+            keys = vec![(0..text.len(), text.to_owned())];
+        }
+        let (mut plain, mut done) = (String::new(), 0);
+        for (place, value) in keys {
+            plain += &scope.expand_plain(&text[done..place.start], &mut self.notes)?;
+            plain += &references::to(self.keys.len());
+            self.add_key(Position::Inline, &value, scope)?;
+            done = place.end;
+        }
+        Ok(plain + &scope.expand_plain(&text[done..], &mut self.notes)?)
     }
 }

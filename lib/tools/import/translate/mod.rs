@@ -18,7 +18,6 @@ pub use draft::{Draft, ImportedKey, Origin};
 pub use scope::Scope;
 
 use super::foreign::{Foreign, Variables};
-use crate::base::net::HostRule;
 use crate::policy::config::{Entry, Name, Network};
 use env_file::Reader;
 use known::ServerHints;
@@ -92,11 +91,8 @@ impl Draft {
     }
 
     fn settle_network(&mut self, named: &[String]) -> Result<()> {
-        if named == ["public"] {
-            self.entry.network = Network::Public;
-        } else if !named.is_empty() {
-            let rules: Result<Vec<HostRule>> = named.iter().map(|host| host.parse()).collect();
-            self.entry.network = Network::Hosts(rules.context("--network")?);
+        if !named.is_empty() {
+            self.entry.network = Network::from_words(named).context("--network")?;
         }
         if let Some(key) = self.keys.first() {
             ensure!(

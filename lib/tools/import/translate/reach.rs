@@ -139,7 +139,8 @@ pub fn propose_hosts(draft: &mut Draft, known: ServerHints) -> Result<()> {
     }
     rules.sort();
     rules.dedup();
-    draft.entry.network = if known.fetches { Network::Public } else { Network::Hosts(rules) };
+    draft.entry.network =
+        if known.fetches { Network::Public(Vec::new()) } else { Network::Hosts(rules) };
     Ok(())
 }
 

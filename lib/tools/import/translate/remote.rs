@@ -1,15 +1,14 @@
 //! Entries with a URL, and those that reach one through `mcp-remote`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::keys::is_key;
 use super::words::Words;
 use super::{Draft, Scope};
-use crate::base::secrets::shapes;
 use crate::base::text::excerpt;
-use crate::policy::config::Position;
+use crate::policy::config::{Position, references};
 use crate::tools::import::foreign::Variables;
 use crate::tools::import::placeholders::Piece;
 
@@ -28,15 +27,11 @@ pub fn fill(draft: &mut Draft, url: &str, headers: &Variables, scope: &Scope) ->
             plain.push(scope.expand_plain(pair, &mut draft.notes)?);
         }
     }
-    let mut url: Url = scope.expand_plain(address, &mut draft.notes)?.parse().context("its URL")?;
+    let mut url: Url = draft.take_keys("", address, scope)?.parse().context("its URL")?;
     if !plain.is_empty() {
         url.set_query(Some(&plain.join("&")));
     }
-    ensure!(
-        shapes::find(url.path()).is_empty(),
-        "its URL's path holds a key, which must not be in the config; send it in a header"
-    );
-    if url.path().split('/').any(|word| word.len() >= LONG_WORD) {
+    if references::without(url.path()).split('/').any(|word| word.len() >= LONG_WORD) {
         draft.notes.push("if its URL holds a key, keep mcp.toml and mcp.lock private".to_owned());
     }
     draft.entry.url = Some(url);

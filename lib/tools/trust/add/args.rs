@@ -11,7 +11,7 @@ use crate::base::secrets;
 use crate::base::text::excerpt;
 use crate::enforce::remote::LoginOptions;
 use crate::policy::config::{
-    Engine, Entry, Glob, Mount, Network, OnUnlisted, PrivateNetwork, Runtime,
+    Engine, Entry, Glob, Mount, Network, OnUnlisted, PrivateNetwork, Runtime, references,
 };
 use crate::tools::trust::decision::ApprovalArgs;
 
@@ -20,7 +20,8 @@ pub struct AddArgs {
     /// What to call the server
     name: String,
 
-    /// The server's arguments, in which ${workspace} and ${home} expand
+    /// The server's arguments, in which ${workspace}, ${home} and ${credential:NAME} expand; a key
+    /// among them is moved to the store
     #[arg(last = true, value_name = "ARGS")]
     args: Vec<String>,
 
@@ -95,7 +96,8 @@ struct GrantArgs {
     #[arg(long, value_name = "GLOB")]
     hide: Vec<Glob>,
 
-    /// A HOST or HOST:PORT that the server may reach, or `public` for any public host
+    /// A HOST, *.DOMAIN, HOST:PORT or HOST:FIRST-LAST that the server may reach, or `public` for any
+    /// public host
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     network: Vec<String>,
 
@@ -210,15 +212,13 @@ impl GrantArgs {
             let mount: Mount = written.parse()?;
             entry.host_mounts.push(Mount { path: from_home(&mount.path)?, ..mount });
         }
-        entry.network = match &self.network[..] {
-            [only] if only == "public" => Network::Public,
-            hosts => Network::Hosts(hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?),
-        };
+        entry.network = Network::from_words(&self.network)?;
         // Do not quote the value, which may be a key.
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
             ensure!(
-                !secrets::looks_like_key(name, value),
+                !secrets::looks_like_key(name, &references::without(value))
+                    || !secrets::keys_in_url(value, secrets::looks_like_key).is_empty(),
                 "the value of {0} looks like a key; `--credential {0}` asks for it and stores it",
                 excerpt(name)
             );

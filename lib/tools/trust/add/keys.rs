@@ -4,7 +4,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use secrecy::{ExposeSecret, SecretString};
 
+use super::inline;
 use crate::base::cli::output;
 use crate::base::net::Host;
 use crate::base::places::Places;
@@ -15,6 +17,7 @@ use crate::enforce::remote::LoginOptions;
 use crate::policy::config::{
     self, Binding, Config, Credential, CredentialSource, CredentialUse, Entry, Name, Position,
 };
+use crate::policy::spec::Catalog;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Credentials")]
@@ -33,17 +36,21 @@ pub(super) struct KeyArgs {
     #[arg(long, value_name = "SOURCE", requires = "credential")]
     credential_source: Option<String>,
 
-    /// Bind the key for this listed host only [default: every listed host]
-    #[arg(long, value_name = "HOST", requires = "credential", conflicts_with = "no_stand_in")]
+    /// Bind the key for this listed host only [default: every listed host but wildcards]
+    #[arg(long, value_name = "HOST")]
     credential_host: Vec<String>,
 
-    /// Where the server sends its key, if not in Authorization: header:NAME or query:NAME
-    #[arg(long, value_name = "POSITION", requires = "credential", conflicts_with = "no_stand_in")]
+    /// Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME or query:NAME
+    #[arg(long, value_name = "POSITION", conflicts_with = "no_stand_in")]
     sent_as: Vec<String>,
 
     /// Give the server the real key, and not a stand-in that the proxy swaps on the way out
-    #[arg(long, requires = "credential")]
+    #[arg(long)]
     no_stand_in: bool,
+
+    /// Give the server a stand-in even for a key that seems to be a password or a signing secret
+    #[arg(long, conflicts_with = "no_stand_in")]
+    stand_in: bool,
 }
 
 /// What must be in the config beside the entry.
@@ -54,34 +61,63 @@ pub(super) struct Keys {
     bindings: Vec<Binding>,
     /// Whether to log in even if a token is stored, which an earlier try may have left dead.
     is_new_login: bool,
+    /// The keys that were taken out of the entry.
+    values: Vec<(Name, SecretString)>,
+    /// Whether a stand-in is given up for a value that can have none.
+    may_hold: bool,
 }
 
 impl KeyArgs {
     /// Adds the credentials to the entry. Nothing is written yet.
-    pub fn plan(&self, entry: &mut Entry, hosts: &[Host], config: &Config) -> Result<Keys> {
-        let mut keys = Keys::default();
+    pub fn plan(&self, entry: &mut Entry, catalog: &Catalog) -> Result<Keys> {
+        let (config, hosts) = (&catalog.config, entry.hosts());
+        let values = inline::take_keys(entry, config, &catalog.places)?;
+        let may_hold = !self.stand_in && self.sent_as.is_empty();
+        let mut keys = Keys { values, may_hold, ..Keys::default() };
         let chosen: Vec<Host> =
-            self.credential_host.iter().map(|host| host.parse()).collect::<Result<_>>()?;
-        if let Some(stranger) = chosen.iter().find(|host| !hosts.contains(host)) {
+            self.credential_host.iter().map(|it| Host::or_wildcard(it)).collect::<Result<_>>()?;
+        if let Some(stranger) = chosen.iter().find(|it| !hosts.iter().any(|host| host.covers(it))) {
             bail!("--credential-host {stranger} is not one of the --network hosts");
         }
         let sent_as: Vec<Position> =
             self.sent_as.iter().map(|it| it.parse()).collect::<Result<_>>().context("--sent-as")?;
         ensure!(
-            sent_as.iter().all(|it| !matches!(it, Position::Env(_) | Position::Argument)),
+            sent_as.iter().all(Position::is_in_request),
             "--sent-as is header:NAME, query:NAME or bearer"
         );
-        for written in &self.credential {
+        let mut wanted = self.credential.clone();
+        for name in entry.references() {
+            if wanted.iter().all(|it| it.split('=').next() != Some(name)) {
+                wanted.push(name.to_owned());
+            }
+        }
+        ensure!(
+            !wanted.is_empty() || (may_hold && chosen.is_empty() && !self.no_stand_in),
+            "that flag is about a key, and there is none; give --credential NAME"
+        );
+        for written in &wanted {
             ensure!(
                 !hosts.is_empty() || entry.on_unlisted == config::OnUnlisted::Ask,
                 "a key needs somewhere to go: list its host with --network HOST (not `public`), \
                  or give --on-unlisted ask"
             );
-            let used = self.use_of(written, entry.url.is_some())?;
+            let mut used = self.use_of(written, entry)?;
+            if may_hold {
+                give_up_stand_in_if_needed(entry, &mut used, None);
+            }
             let source = self.credential_source.as_deref().map(str::parse).transpose()?;
-            let class = keys.declare(&used.name, source, config)?;
-            for host in if chosen.is_empty() { hosts } else { &chosen } {
-                for position in [&used.position].into_iter().chain(&sent_as) {
+            let is_taken_out = keys.values.iter().any(|(name, _)| *name == used.name);
+            let class = keys.declare(&used.name, source.filter(|_| !is_taken_out), config)?;
+            let named = hosts.iter().filter(|host| !host.is_wildcard()).cloned();
+            let bound = if chosen.is_empty() { named.collect() } else { chosen.clone() };
+            check_bound(entry, &used, &bound, config, &class)?;
+            let auth = (used.stand_in && sent_as.is_empty()).then_some(Position::Auth);
+            for host in &bound {
+                // A position that the person has bound by hand is not joined by others.
+                let is_new =
+                    !config.bindings.iter().any(|it| (&it.class, &it.host) == (&class, host));
+                let auth = auth.iter().filter(|_| is_new);
+                for position in [&used.position].into_iter().chain(&sent_as).chain(auth) {
                     keys.bind(&class, host, position, config);
                 }
             }
@@ -95,7 +131,8 @@ impl KeyArgs {
         Ok(keys)
     }
 
-    fn use_of(&self, written: &str, is_remote: bool) -> Result<CredentialUse> {
+    fn use_of(&self, written: &str, entry: &Entry) -> Result<CredentialUse> {
+        let is_remote = entry.url.is_some();
         let (name, position) = match written.split_once('=') {
             Some((name, position)) => (name, Some(position)),
             None => (written, self.position.as_deref()),
@@ -106,6 +143,7 @@ impl KeyArgs {
         );
         let is_variable = config::is_variable_name(name) && name == name.to_uppercase();
         let position = match position {
+            _ if entry.references().any(|it| it == name) => Position::Inline,
             Some(position) => position.parse()?,
             None if is_remote => Position::Bearer,
             None if is_variable => Position::Env(name.to_owned()),
@@ -117,6 +155,45 @@ impl KeyArgs {
             stand_in: !is_remote && !self.no_stand_in,
         })
     }
+}
+
+/// Has the server hold the key if a stand-in cannot work, and says so.
+fn give_up_stand_in_if_needed(entry: &Entry, used: &mut CredentialUse, value: Option<&str>) {
+    if let Some(why) = credentials::stand_in_obstacle(entry, used, value).filter(|_| used.stand_in)
+    {
+        used.stand_in = false;
+        output::say(format_args!(
+            "the server gets `{}` itself, not a stand-in, since {why}; --stand-in overrides that",
+            used.name
+        ));
+    }
+}
+
+/// A key that the server holds must be bound to all of its hosts, and any other to one at least.
+fn check_bound(
+    entry: &Entry,
+    used: &CredentialUse,
+    bound: &[Host],
+    config: &Config,
+    class: &Name,
+) -> Result<()> {
+    let earlier = config.bindings.iter().filter(|it| it.class == *class).map(|it| &it.host);
+    let (hosts, name) = (entry.hosts(), &used.name);
+    let bound: Vec<_> = bound.iter().chain(earlier).collect();
+    let Some(unbound) = hosts.iter().find(|host| !bound.iter().any(|it| it.covers(host))) else {
+        return Ok(());
+    };
+    ensure!(
+        used.stand_in,
+        "the server holds `{name}`, and could send it to {unbound}; to agree to that, name every \
+         host with --credential-host, as in --credential-host '{unbound}'"
+    );
+    ensure!(
+        !bound.is_empty() || entry.on_unlisted == config::OnUnlisted::Ask,
+        "`{name}` is not bound to a wildcard unasked; name the host that gets it with \
+         --credential-host HOST, or give --credential-host '{unbound}'"
+    );
+    Ok(())
 }
 
 impl Keys {
@@ -170,7 +247,13 @@ impl Keys {
     }
 
     /// Gets each value that is not there yet, and then writes the tables.
-    pub fn set_up(&self, places: &Places, entry: &Entry, login: &LoginOptions) -> Result<()> {
+    pub fn set_up(&self, places: &Places, entry: &mut Entry, login: &LoginOptions) -> Result<()> {
+        for (name, value) in &self.values {
+            credentials::save(places, name, value)?;
+            output::say(format_args!(
+                "a key was moved to the store, as `{name}`; your shell's history may still have it"
+            ));
+        }
         let mut has_logged_in = false;
         for credential in &self.credentials {
             if credential.source == Some(CredentialSource::OAuth) {
@@ -195,12 +278,29 @@ impl Keys {
         if self.credentials.is_empty() {
             return Ok(());
         }
+        if self.may_hold {
+            self.judge_values(places, entry);
+        }
         config::edit(&places.config, |document| {
             self.credentials
                 .iter()
                 .try_for_each(|it| credentials::declare(document, it).map(drop))?;
             self.bindings.iter().try_for_each(|it| credentials::grant(document, it).map(drop))
         })
+    }
+
+    /// Gives up each stand-in whose key turns out to be no token.
+    fn judge_values(&self, places: &Places, entry: &mut Entry) {
+        let mut uses = entry.credential_uses();
+        for (used, credential) in uses.iter_mut().zip(&self.credentials) {
+            for value in credentials::readable_values(places, credential).unwrap_or_default() {
+                give_up_stand_in_if_needed(entry, used, Some(value.expose_secret()));
+            }
+        }
+        match (&entry.credential, &uses[..]) {
+            (Some(_), [only]) => entry.stand_in = only.stand_in,
+            _ => entry.credentials = uses,
+        }
     }
 
     /// Removes the new bindings after a failure. The values stay, so that they need not be typed

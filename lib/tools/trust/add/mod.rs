@@ -1,6 +1,7 @@
 //! `mcp-trust add`: pull, review, approve. The entry is written last, whole or not at all.
 
 mod args;
+mod inline;
 mod keys;
 
 use anyhow::{Context, Result, bail};
@@ -20,6 +21,7 @@ use crate::enforce::consent::{self, Kind};
 use crate::enforce::remote;
 use crate::policy::config::{self, Entry};
 use crate::policy::spec::Catalog;
+use crate::policy::suffixes;
 use crate::tools::{diagnose, images};
 
 pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
@@ -32,8 +34,8 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
              version, and `mcp-trust remove {name}` makes room"
         );
     }
-    let hosts = entry.hosts();
-    let mut keys = args.keys.plan(&mut entry, &hosts, &catalog.config)?;
+    suffixes::check(&catalog.spec_of(entry.clone())?)?;
+    let mut keys = args.keys.plan(&mut entry, &catalog)?;
     pin_source(&mut entry, args, &catalog)?;
     remove::check_inherits_nothing(places, &entry)?;
     hints::complete(&mut entry).iter().for_each(output::say);
@@ -48,7 +50,7 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
         keys = Keys::plan_login(&mut entry, &catalog.config)?;
     }
     confirm_key_sources(&entry, &catalog, args)?;
-    keys.set_up(places, &entry, &args.login)?;
+    keys.set_up(places, &mut entry, &args.login)?;
     review_and_write(places, entry, args).inspect_err(|_| keys.unbind(places))
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::base::json::Json;
 use crate::base::{layout, text};
 use crate::enforce::credentials::login::Account;
+use crate::enforce::sandbox::arguments;
 use crate::enforce::{code, consent};
 use crate::policy::config::{
     Access, Binding, CredentialUse, Entry, Network, Position, PrivateNetwork, Transport,
@@ -85,6 +86,7 @@ impl Granted {
         let entry = &spec.entry;
         let assessment = diagnose::assess(spec);
         self.warnings = assessment.warnings;
+        self.warn_of_arguments(spec);
         if entry.transport() == Transport::HostProcess {
             return self.add("Runs", "UNCONFINED, with all your files and your whole network");
         }
@@ -116,9 +118,14 @@ impl Granted {
             "no others of yours"
         };
         self.add("Files", format!("{others}; it has a private home and scratch space"));
-        match &entry.network {
-            Network::Public => self.add("Network", "ANY public host"),
-            network => self.add("Network", network.to_string()),
+        if entry.network.is_public() {
+            self.add("Network", "ANY public host");
+        }
+        if !entry.network.is_public() || !entry.network.listed().is_empty() {
+            self.add("Network", Network::Hosts(entry.network.listed().to_vec()).to_string());
+        }
+        for host in entry.hosts().iter().filter(|host| host.is_wildcard()) {
+            self.add("Network", format!("{host} is EVERY name below it, whoever runs that host"));
         }
         self.add_private_network(entry);
     }
@@ -131,11 +138,29 @@ impl Granted {
         }
     }
 
+    fn warn_of_arguments(&mut self, spec: &Spec) {
+        for name in spec.entry.keys_in_arguments() {
+            let argv = code::launch(spec).map(|launch| launch.argv).unwrap_or_default();
+            let unless =
+                if argv.is_empty() { ", unless its program is node or python" } else { "" };
+            if !arguments::can_hide(&[argv, spec.entry.args.clone()].concat()) {
+                self.warnings.push(format!(
+                    "`{name}` is in its arguments, where EVERY user of this machine can read it \
+                     with ps{unless}; pass it in a variable, if the server takes one"
+                ));
+            }
+        }
+    }
+
     fn add_private_network(&mut self, entry: &Entry) {
         if entry.private_network != PrivateNetwork::default() {
             let hosts = entry.hosts();
             let private = hosts.iter().filter(|host| entry.private_network.covers(host));
-            let private: Vec<_> = private.map(ToString::to_string).collect();
+            let private: Vec<_> = match &entry.private_network {
+                PrivateNetwork::Hosts(named) => named.iter().collect(),
+                PrivateNetwork::All(_) => private.collect(),
+            };
+            let private: Vec<_> = private.iter().map(ToString::to_string).collect();
             self.add("Network", format!("{} may be on your private network", private.join(", ")));
         }
     }
