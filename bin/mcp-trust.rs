@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use mcp_confine::cli;
 use mcp_confine::commands::import::{FileArgs, ImportArgs};
-use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, Role, ToolArgs, Trust};
+use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, Role, SetupArgs, ToolArgs, Trust};
 use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
 /// Add, review and approve MCP servers
@@ -107,10 +107,21 @@ enum Command {
         yes: bool,
     },
 
+    /// Change how a server is installed or started; the change then needs approval
+    Set {
+        /// A server of the config
+        name: String,
+        /// A plain variable, never a key; ${workspace} and ${home} expand in the value
+        #[arg(long, value_name = "NAME=VALUE")]
+        env: Vec<String>,
+        #[command(flatten)]
+        setup: SetupArgs,
+    },
+
     /// Show each server's state, runtime, network and mounts, without starting any
     List,
 
-    /// Try each runtime, check the files, the servers and the clients, and give each fix
+    /// Try each runtime and each approved server, check the files and the clients, and give each fix
     Doctor,
 
     /// Print the names of the servers that a session would have, in the config's order
@@ -157,6 +168,7 @@ fn main() -> ExitCode {
         Command::Allow { name, hosts, key, from_log, yes, .. } => {
             trust.allow(&name, &hosts, &key, from_log, yes)
         }
+        Command::Set { name, env, setup } => trust.set(&name, &setup, &env),
         Command::List => trust.list(),
         Command::Doctor => trust.doctor(),
         Command::Names { names, role } => trust.names(&names, role),

@@ -86,7 +86,7 @@ impl HostPrograms {
         Ok(command)
     }
 
-    fn is_safe(&self, path: &Path) -> bool {
+    pub fn is_safe(&self, path: &Path) -> bool {
         !self.holds(&resolved(path)) && !links_on_the_way(path).any(|link| self.holds(&link))
     }
 

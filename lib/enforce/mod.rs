@@ -1,6 +1,7 @@
 //! The code that keeps the promises of the threat model while a server runs.
 
 pub mod approval;
+pub mod causes;
 pub mod code;
 pub mod confirm;
 pub mod consent;

@@ -34,9 +34,19 @@ pub fn status(pid: u32) -> io::Result<Status> {
 
 /// The private memory that `RLIMIT_DATA` counts.
 pub fn data_bytes(pid: u32) -> Option<u64> {
-    let text = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = text.lines().find_map(|line| line.strip_prefix("VmData:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    sum_of_sizes(pid, &["VmData:"])
+}
+
+/// The private memory that a process has really used, in RAM or in swap.
+pub fn used_bytes(pid: u32) -> Option<u64> {
+    sum_of_sizes(pid, &["RssAnon:", "VmSwap:"])
+}
+
+fn sum_of_sizes(pid: u32, fields: &[&str]) -> Option<u64> {
+    let text = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    let sizes = text.lines().filter_map(|line| fields.iter().find_map(|it| line.strip_prefix(it)));
+    sizes.map(|size| Some(size.split_whitespace().next()?.parse::<u64>().ok()? * 1024)).sum()
 }
 
 pub fn boot_id() -> io::Result<String> {

@@ -39,8 +39,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "approve" -d 'Pi
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "set" -d 'Change how a server is installed or started; the change then needs approval'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
-complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "remove" -d 'Remove a server from the config and the lock'
@@ -52,6 +53,13 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l url -d 'A re
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l command -d 'An installed program, or what to run in the package, image or folder: \'node main.js\'' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l base-image -d 'Run the package in this image, which must hold Node or Python' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l ignore -d 'Leave what matches in --path out of the pin, and out of the server\'s sight' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l with -d 'Another PyPI package to install beside the server\'s, as in \'pydantic<2.12\'' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l constraint -d 'A limit on a PyPI dependency, as in \'mcp<2\', or a file of them; `add` also reads UV_CONSTRAINT' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l python -d 'The Python for a PyPI package, as in 3.12 [default: one that the package accepts]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l memory -d 'The server\'s memory limit, as in 2GiB' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-drift -d 'What a session does when the manifest is not the approved one [default: the config\'s]' -r -f -a "withhold-server\t''
+withhold-changed\t''
+stop\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l hide -d 'Hide the files and folders that match, in the mounts and in --path' -r
@@ -100,8 +108,8 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l config -d 'T
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run an npm package\'s install scripts, in a sandbox with no mounts and no credentials'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l dev -d 'You write the code in --path: restart when it changes, and let new code and tools pass'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-network -d 'Let the listed hosts, or the URL\'s, be on a private network'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
@@ -211,6 +219,20 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l from-log -d 'Offer the hosts that the server was lately refused'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s y -l yes -d 'Allow them without asking'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l with -d 'Another PyPI package to install beside the server\'s, as in \'pydantic<2.12\'' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l constraint -d 'A limit on a PyPI dependency, as in \'mcp<2\', or a file of them; `add` also reads UV_CONSTRAINT' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l python -d 'The Python for a PyPI package, as in 3.12 [default: one that the package accepts]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l memory -d 'The server\'s memory limit, as in 2GiB' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l on-drift -d 'What a session does when the manifest is not the approved one [default: the config\'s]' -r -f -a "withhold-server\t''
+withhold-changed\t''
+stop\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
@@ -240,18 +262,19 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l format -d
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l purge -d 'Also delete its private homes, with whatever it has stored there'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -s h -l help -d 'Print help'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "doctor" -d 'Try each runtime, check the files, the servers and the clients, and give each fix'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "remove" -d 'Remove a server from the config and the lock'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow list doctor names show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "set" -d 'Change how a server is installed or started; the change then needs approval'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "remove" -d 'Remove a server from the config and the lock'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add import unwrap pull review approve update tool allow set list doctor names show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -65,7 +66,12 @@ impl Finder {
     pub fn find(&mut self, name: &str, beside: Option<&Path>) -> Result<PathBuf> {
         let recorded = self.recorded.get(name).filter(|path| path.is_file()).cloned();
         let found = match (search(name, beside), recorded) {
-            (Ok(found), _) if self.searching.is_some() => self.see_through_shim(found)?,
+            (Ok(found), _) if self.searching.is_some() => match self.see_through_shim(found)? {
+                found if name.contains('/') => found,
+                // A folder of `PATH` may be a link that lasts only as long as the shell, as fnm's do.
+                found => files::resolved(files::folder_of(&found))
+                    .join(found.file_name().unwrap_or_default()),
+            },
             (_, Some(recorded)) => recorded,
             (Ok(found), None) if version_manager(&found).is_some() => bail!(
                 "{} is a version manager's shim; `mcp-trust pull {}` records what it stands for",
@@ -139,23 +145,47 @@ fn version_manager(program: &Path) -> Option<(&str, &Path)> {
     (holds_shims && is_on_path).then_some((manager, root))
 }
 
-/// Asks a version manager which program its shim would run. The shim itself cannot work in a
-/// sandbox, which hides the home and current folder that it reads.
+/// The arguments that make an interpreter print where it really is.
+fn where_are_you(name: &str) -> Option<&'static [&'static str]> {
+    match name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+        "node" => Some(&["-p", "process.execPath"]),
+        "python" => Some(&["-I", "-S", "-c", "import sys; print(sys.executable)"]),
+        _ => None,
+    }
+}
+
+/// Whether `program` only starts another: it is a script, or a link to a program of another name,
+/// such as `snap`, `mise` or `volta-shim`.
+fn is_wrapper(program: &Path, name: &str) -> bool {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let real = files::resolved(program);
+    let mut start = [0; 2];
+    let read = files::open_file(&real).and_then(|mut file| file.read_exact(&mut start));
+    (read.is_ok() && start == *b"#!")
+        || !real.file_name().unwrap_or_default().to_string_lossy().starts_with(stem)
+}
+
+/// Finds the program that a shim would run. An interpreter is asked itself, and for another program
+/// its version manager is. A shim cannot work in a sandbox, which hides the home that it reads.
 fn see_through_shim(program: PathBuf, host: &HostPrograms) -> Result<PathBuf> {
-    let is_safe = |_: &_| host.path().any(|folder| program.parent() == Some(&folder));
-    let Some((manager, root)) = version_manager(&program).filter(is_safe) else {
+    if !host.path().any(|folder| program.parent() == Some(&folder)) {
         return Ok(program);
-    };
+    }
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     let mut question = with_safe_path(host, &program)?;
-    if name == "node" {
-        question.args(["-p", "process.execPath"]);
-    } else if name.starts_with("python") {
-        question.args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
-    } else {
-        let own = root.join("bin").join(manager);
-        question = if own.is_file() { with_safe_path(host, &own) } else { on_host(host, manager) }?;
-        question.args(["which", &name]);
+    match (where_are_you(&name), version_manager(&program)) {
+        (Some(words), manager)
+            if manager.is_some() || (is_wrapper(&program, &name) && host.is_safe(&program)) =>
+        {
+            question.args(words).env_remove("NODE_OPTIONS");
+        }
+        (None, Some((manager, root))) => {
+            let own = root.join("bin").join(manager);
+            question =
+                if own.is_file() { with_safe_path(host, &own) } else { on_host(host, manager) }?;
+            question.args(["which", &name]);
+        }
+        _ => return Ok(program),
     }
     let answer = question.current_dir("/").stdin(Stdio::null()).output();
     answer
@@ -165,7 +195,7 @@ fn see_through_shim(program: PathBuf, host: &HostPrograms) -> Result<PathBuf> {
         .filter(|real| real.is_absolute() && real.is_file())
         .with_context(|| {
             format!(
-                "{} is a shim, and {manager} did not say what it stands for; \
+                "{} is a shim, and did not say what it stands for; \
                  select a version that has it, or name the real program",
                 program.display()
             )

@@ -23,7 +23,7 @@ use finder::Finder;
 pub use integrity::{Depth, Integrity};
 use local::Local;
 pub use named::{has_code_ending, is_interpreter};
-pub use packages::{Jobs, Pull, documented_variables, exact_package, unreferenced};
+pub use packages::{BuildError, Jobs, Pull, documented_variables, exact_package, unreferenced};
 pub use toolchain::Launch;
 
 /// A program by its path, or by its name on `PATH`.

@@ -32,6 +32,16 @@ const SYSTEM: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 /// The parts of a prefix such as `~/.nvm/versions/node/v22.1.0` that its programs read.
 const PARTS: [&str; 7] =
     ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cacert.pem"];
+/// The parts of a Homebrew prefix that its programs load: the loader, and other formulae's
+/// libraries and certificates. The rest of `etc`, and `var`, hold the user's settings and data.
+const HOMEBREW_PARTS: [&str; 6] = [
+    "Cellar",
+    "opt",
+    "lib",
+    "etc/openssl@3/openssl.cnf",
+    "etc/openssl@3/cert.pem",
+    "etc/ca-certificates",
+];
 const MOST_LINKS: usize = 40;
 const MOST_INTERPRETERS: usize = 4;
 
@@ -80,7 +90,44 @@ impl Launch {
 
     fn show_file(&mut self, file: &Path) {
         self.show_toolchain(file);
+        self.show_store(file);
         self.show(file);
+    }
+
+    /// Makes the C headers of an interpreter visible, for a build.
+    pub(super) fn show_headers(&mut self, interpreter: &Path) {
+        if let Some(prefix) = prefix_of(interpreter) {
+            self.show_parts(prefix, &["include"]);
+        }
+    }
+
+    /// Homebrew and snap keep a program's loader and libraries in other packages of their store.
+    fn show_store(&mut self, program: &Path) {
+        let above = |name| program.ancestors().find(|folder| folder.ends_with(name));
+        let home = files::resolved(&places::home().unwrap_or_default());
+        if let Some(prefix) = above("Cellar").and_then(Path::parent) {
+            if !home.starts_with(prefix) {
+                self.show_parts(prefix, &HOMEBREW_PARTS);
+            }
+        // `~/snap` is not the store, but the data of the user's snaps.
+        } else if let Some(store) = above("snap").filter(|store| !store.starts_with(&home)) {
+            let names = fs::read_dir(store).into_iter().flatten().flatten();
+            let names: Vec<_> = names.filter_map(|it| it.file_name().into_string().ok()).collect();
+            let is_needed =
+                |name: &&str| name.starts_with("core") || program.starts_with(store.join(name));
+            let needed: Vec<_> = names.iter().map(String::as_str).filter(is_needed).collect();
+            self.show_parts(store, &needed);
+        }
+    }
+
+    /// Shows those of `parts` that are inside `prefix`. A link could lead anywhere, such as to the
+    /// home.
+    fn show_parts(&mut self, prefix: &Path, parts: &[&str]) {
+        let real_prefix = files::resolved(prefix);
+        let is_inside = |real: PathBuf| real.starts_with(&real_prefix) && real != real_prefix;
+        let parts = parts.iter().map(|part| prefix.join(part));
+        let parts = parts.filter(|part| part.canonicalize().is_ok_and(is_inside));
+        parts.for_each(|part| self.show(&part));
     }
 
     /// If `program` is in the `bin` of a toolchain, makes that toolchain visible and returns true.
@@ -89,12 +136,7 @@ impl Launch {
             return true;
         }
         let Some(prefix) = prefix_of(program) else { return false };
-        let parts = PARTS.iter().map(|part| prefix.join(part));
-        // A part that is a link could lead anywhere, such as to the home.
-        let Ok(real_prefix) = prefix.canonicalize() else { return false };
-        let is_inside = |real: PathBuf| real.starts_with(&real_prefix) && real != real_prefix;
-        let parts = parts.filter(|part| part.canonicalize().is_ok_and(is_inside));
-        parts.for_each(|part| self.show(&part));
+        self.show_parts(prefix, &PARTS);
         if !self.path.contains(&prefix.join("bin")) {
             self.path.push(prefix.join("bin"));
         }

@@ -9,6 +9,7 @@ use super::admission::admit_credentials;
 use super::asking::ReviewAsker;
 use super::reporter::Reporter;
 use super::upstream::{self, Observer, ServerCommand, Slot};
+use crate::enforce::causes::Diagnosed;
 use crate::enforce::log;
 use crate::mcp::manifest::Manifest;
 use crate::mcp::protocol::{Features, Revision};
@@ -31,8 +32,10 @@ pub fn read_live(spec: &Spec, purpose: &str, asker: Option<&ReviewAsker>) -> Res
     reporter.end(
         &live.as_ref().map_or("failed".to_owned(), |live| format!("read {}", live.manifest.hash())),
     );
-    live.map_err(|error| {
-        anyhow!("{}: {}", spec.name(), reporter.secrets.hide(&format!("{error:#}")))
+    let named = |text: &str| format!("{}: {}", spec.name(), reporter.secrets.hide(text));
+    live.map_err(|error| match error.downcast::<Diagnosed>() {
+        Ok(found) => Diagnosed { failure: named(&found.failure), ..found }.into(),
+        Err(error) => anyhow!(named(&format!("{error:#}"))),
     })
 }
 
@@ -43,7 +46,8 @@ fn read(spec: &Spec, reporter: &Arc<Reporter>, observer: &Arc<dyn Observer>) -> 
         .inspect_err(|_| slot.stop(reporter, true))?;
     let manifest = connection.read_manifest(spec.entry.start_timeout());
     let (ending, greeting) = (connection.server.stop(), connection.greeting);
-    let manifest = manifest.map_err(|error| anyhow!("{error:#}{}", ending.quoted_stderr()))?;
+    let manifest = manifest
+        .map_err(|error| ending.explain(spec, &format!("{error:#}{}", ending.quoted_stderr())))?;
     // A manifest goes into the lock, to the model and into CI's output, all as it is.
     if let Some(hit) = reporter.secrets.scanner()?.find(&manifest.to_string(), false).first() {
         bail!(

@@ -13,6 +13,9 @@ use crate::os::processes;
 use crate::policy::config::{Entry, Size};
 
 const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
+/// How much a watched process may reserve beyond its limit. `RLIMIT_DATA` counts untouched memory,
+/// of which a thread pool reserves tens of mebibytes for each processor.
+const RESERVABLE: Size = Size::mebibytes(16 * 1024);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -97,6 +100,8 @@ pub struct ResourceMonitor {
     init: Option<u32>,
     memory: Option<Group>,
     pids: Option<Group>,
+    /// No control group limits its memory, so `end_overgrown` does.
+    is_watched: bool,
     pub data_bytes: Option<u64>,
     pub processes: Option<u64>,
     pub report: Vec<Limit>,
@@ -137,8 +142,11 @@ impl ResourceMonitor {
             ),
             limit("tmp", &limits.tmp, hold_if(abilities.caps_tmp)),
         ];
-        let data_bytes = memory.is_none().then_some(limits.memory.bytes());
-        Self { limits, init, memory, pids, data_bytes, processes, report }
+        // An engine's processes may belong to another user, whom we cannot signal.
+        let is_watched = memory.is_none() && init.is_some() && abilities.confines_host_programs();
+        let reservable = if is_watched { RESERVABLE.bytes() } else { 0 };
+        let data_bytes = memory.is_none().then_some(limits.memory.bytes() + reservable);
+        Self { limits, init, memory, pids, is_watched, data_bytes, processes, report }
     }
 
     /// Names the default limits that are not in force. Fails if the entry itself sets one of them.
@@ -173,6 +181,17 @@ impl ResourceMonitor {
         Ok(unenforced)
     }
 
+    /// Kills each watched process that uses more memory than the limit. `report` is called first.
+    pub fn end_overgrown(&self, mut report: impl FnMut()) {
+        let inside = self.init.filter(|_| self.is_watched).map(processes::descendants);
+        for pid in inside.unwrap_or_default() {
+            if processes::used_bytes(pid).is_some_and(|used| used > self.limits.memory.bytes()) {
+                report();
+                let _ = processes::end(pid);
+            }
+        }
+    }
+
     /// The limits that have been met. `crash_bytes` is the peak memory of a server that failed.
     pub fn met(&self, crash_bytes: Option<u64>) -> impl Iterator<Item = &Limit> {
         // The kernel does not count refusals under an rlimit, so being close counts as meeting it.
@@ -183,11 +202,10 @@ impl ResourceMonitor {
         let memory = self.memory.as_ref().map_or_else(
             || {
                 let limit = self.limits.memory.bytes();
+                let measure =
+                    if self.is_watched { processes::used_bytes } else { processes::data_bytes };
                 crash_bytes.is_some_and(|peak| peak >= limit / 10 * 7)
-                    || inside
-                        .iter()
-                        .filter_map(|pid| processes::data_bytes(*pid))
-                        .any(|b| is_near(b, limit))
+                    || inside.iter().filter_map(|pid| measure(*pid)).any(|b| is_near(b, limit))
             },
             Group::has_met_its_limit,
         );

@@ -168,6 +168,7 @@ impl<'a> Run<'a> {
             watch.check_new_names()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.report_met_limits(&mut told, None);
+                self.ready.monitor.end_overgrown(|| self.report_met_limits(&mut told, None));
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
             }
             let mut has_no_reader = false;

@@ -60,6 +60,12 @@ entry! {
     dev: bool,
     /// What in `path` is neither pinned nor seen.
     ignore: Vec<Glob>,
+    /// More PyPI packages to install beside `package`.
+    with: Vec<String>,
+    /// Limits on the versions of a PyPI package's dependencies.
+    constraints: Vec<String>,
+    /// The Python version, or range of versions, for a PyPI package.
+    python: Option<String>,
 
     mounts: Vec<Mount>,
     host_mounts: Vec<Mount>,

@@ -13,6 +13,7 @@ mod names;
 mod network;
 mod quantities;
 pub mod references;
+mod requirements;
 mod rules;
 #[cfg(test)]
 mod schema;
@@ -39,6 +40,7 @@ pub use mount::Mount;
 pub use names::{Name, is_variable_name};
 pub use network::{Network, PrivateNetwork};
 pub use quantities::{Seconds, Size};
+pub use requirements::{check_python, check_requirement, requirements_in};
 pub use source::{ImageRef, Package, Registry, Source};
 
 use crate::base::{files, input_limits, text};

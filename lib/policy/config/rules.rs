@@ -7,6 +7,8 @@ use url::Url;
 
 use super::credential::{Credential, Position};
 use super::names::{is_http_token, is_variable_name};
+use super::requirements::{check_python, check_requirement};
+use super::source::Registry;
 use super::{Entry, OnUnlisted, PrivateNetwork, Runtime, Source, Transport, references};
 use crate::base::net::Host;
 use crate::base::secrets::{looks_like_key, with_option_names};
@@ -15,6 +17,7 @@ use crate::base::text::excerpt;
 pub fn check(entry: &Entry, credentials: &[Credential]) -> Result<()> {
     check_source(entry)?;
     check_keys_apply(entry)?;
+    check_pypi_options(entry)?;
     check_mounts(entry)?;
     check_network(entry)?;
     check_plain_values(entry)?;
@@ -57,6 +60,24 @@ fn check_source(entry: &Entry) -> Result<()> {
         ensure!(entry.base_image.is_some(), "runtime = \"{engine}\" needs a `base_image`");
     }
     Ok(())
+}
+
+fn check_pypi_options(entry: &Entry) -> Result<()> {
+    let keys = present(&[
+        ("with", !entry.with.is_empty()),
+        ("constraints", !entry.constraints.is_empty()),
+        ("python", entry.python.is_some()),
+    ]);
+    if let Some(key) = keys.first() {
+        let is_pypi = entry.package.as_ref().is_some_and(|it| it.registry == Registry::Pypi);
+        ensure!(is_pypi, "`{key}` needs a PyPI `package`");
+    }
+    ensure!(
+        entry.python.is_none() || entry.base_image.is_none(),
+        "`python` has no effect with a `base_image`, which brings its own"
+    );
+    entry.with.iter().chain(&entry.constraints).try_for_each(|it| check_requirement(it))?;
+    entry.python.as_deref().map_or(Ok(()), check_python)
 }
 
 fn check_url(url: &Url) -> Result<()> {

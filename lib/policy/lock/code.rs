@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::config::{ImageRef, Package};
+use crate::policy::config::{Entry, ImageRef, Package};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
@@ -22,6 +22,8 @@ pub enum Code {
         /// The oldest Python that the tree was resolved for, as in `3.11`.
         python: String,
         tree: Vec<PypiPackage>,
+        #[serde(default, skip_serializing_if = "PypiOptions::is_empty")]
+        options: PypiOptions,
     },
     Folder {
         hash: String,
@@ -69,7 +71,33 @@ pub struct PypiPackage {
     pub hashes: Vec<String>,
 }
 
+/// The keys of an entry that a PyPI tree was resolved with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PypiOptions {
+    with: Vec<String>,
+    constraints: Vec<String>,
+    python: Option<String>,
+}
+
+impl PypiOptions {
+    pub fn of(entry: &Entry) -> Self {
+        let Entry { with, constraints, python, .. } = entry;
+        Self { with: with.clone(), constraints: constraints.clone(), python: python.clone() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl Code {
+    /// Whether this is a tree of the entry's package, resolved with the entry's options.
+    pub fn is_tree_for(&self, entry: &Entry) -> bool {
+        self.package() == entry.package.as_ref()
+            && !matches!(self, Self::Pypi { options, .. } if *options != PypiOptions::of(entry))
+    }
+
     /// The package whose tree this is.
     pub fn package(&self) -> Option<&Package> {
         match self {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 pub use crate::policy::config::Role;
 pub use crate::tools::trust::add::AddArgs;
 pub use crate::tools::trust::decision::ApprovalArgs;
+pub use crate::tools::trust::set::SetupArgs;
 pub use crate::tools::trust::tools::ToolArgs;
 
 use crate::base::cli::{Exit, Format, Refusal, output};
@@ -27,7 +28,7 @@ use crate::tools::trust::list::Listing;
 use crate::tools::trust::proposal::{self, Proposal};
 use crate::tools::trust::review::{self, Detail, Review};
 use crate::tools::trust::reviewed::Reviewed;
-use crate::tools::trust::{add, amend, dialog, remove, update};
+use crate::tools::trust::{add, amend, dialog, remove, set, update};
 
 /// The flags that every subcommand takes, resolved.
 pub struct Trust {
@@ -177,6 +178,17 @@ impl Trust {
             folders => format!("{name} now has {}.", folders.join(", ")),
         };
         self.print(text, &json!({"server": name, "added": folders})).map(|()| Exit::Yes)
+    }
+
+    pub fn set(&self, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<Exit> {
+        let changed = set::set(&self.places, name, setup, variables)?;
+        let text = match changed {
+            true => format!(
+                "The entry of {name} is changed; `mcp-trust approve {name}` puts it to use."
+            ),
+            false => format!("The entry of {name} already says that."),
+        };
+        self.print(text, &json!({"server": name, "changed": changed})).map(|()| Exit::Yes)
     }
 
     pub fn list(&self) -> Result<Exit> {

@@ -1,6 +1,7 @@
 //! `mcp-trust doctor`: what works on this machine, and the fix for what does not.
 
 mod modes;
+mod rehearsal;
 
 use std::fmt;
 
@@ -207,6 +208,12 @@ impl Findings {
                 self.add(&check, Status::Note, crate::policy::config::Entry::DEV_MODE, fix);
             }
             let is_unconfined = row.is_unconfined;
+            if row.reason.is_none()
+                && let Err(failure) = rehearsal::rehearse(catalog, &row.name)
+            {
+                self.add(&check, Status::Problem, failure.detail, &failure.fix);
+                continue;
+            }
             match (row.state, row.reason) {
                 (_, None) if is_unconfined => {
                     let fix = "remove `transport` from its entry, and approve it again";

@@ -13,7 +13,7 @@ use crate::policy::config::{
 };
 use crate::policy::spec::Catalog;
 use crate::tools::trust::record::EditLock;
-use crate::tools::trust::{hints, proposal, remove};
+use crate::tools::trust::{hints, proposal, remove, repair};
 use crate::tools::{diagnose, images};
 
 /// An entry that has passed every check, with what must be written beside it.
@@ -33,7 +33,9 @@ impl Admission {
         if entry.url.is_none() && !entry.disabled {
             diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
         }
-        entry.package = package.map(|it| code::exact_package(&catalog.places, &it)).transpose()?;
+        entry.package =
+            package.map(|it| code::exact_package(&catalog.places, entry, &it)).transpose()?;
+        repair::fix_hash_seed(entry);
         let engine = entry.engine.unwrap_or_default();
         entry.image = image.map(|image| images::pull_image(engine, &image)).transpose()?;
         remove::check_inherits_nothing(&catalog.places, entry)?;

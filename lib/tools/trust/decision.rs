@@ -100,8 +100,8 @@ impl Proposal {
     fn check_still_the_same(&self) -> Result<()> {
         let mut spec = self.spec.clone();
         spec.approval.take_if(|approval| approval.code != self.code);
-        let again =
-            Self::read_with(spec, self.written.clone(), Pull::IfNeeded, self.asker.clone())?;
+        let (written, expected) = (self.written.clone(), Some(&self.live.manifest));
+        let again = Self::read_with(spec, written, Pull::IfNeeded, self.asker.clone(), expected)?;
         if (&again.code, &again.live.manifest) != (&self.code, &self.live.manifest) {
             bail!(reviewed::not_as_reviewed(self.spec.name(), "code or manifest"));
         }

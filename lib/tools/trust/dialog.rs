@@ -1,14 +1,14 @@
-//! Questions on the terminal. Any answer but a clear yes, and the end of input, mean no.
+//! The dialogs of a review: starting the server, choosing its tools, and approving it.
 
-use std::io::{self, IsTerminal};
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::env_files::EnvFiles;
+use super::prompt::{ask, declined, is_yes};
+pub use super::prompt::{confirm, is_possible};
 use super::proposal::Proposal;
 use super::review::{self, Detail, Review};
 use super::tools::{self, ToolArgs};
-use crate::base::cli::{Refusal, output};
+use crate::base::cli::output;
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::Depth;
 use crate::enforce::consent;
@@ -24,21 +24,6 @@ const TOOL_MENU: &str = "Which tools should be on?
   k  keep them as shown
   d GLOB  show matching tools in full first
   q  approve nothing";
-
-pub fn is_possible() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
-/// Goes on if `--yes` was given or the user agrees.
-pub fn confirm(question: &str, yes: bool) -> Result<()> {
-    if !yes && !is_possible() {
-        bail!(Refusal(format!(
-            "nothing was changed, since there is no terminal to ask \"{question}\"; \
-             --yes answers it"
-        )));
-    }
-    if yes || is_yes(&ask(&format!("{question} [y/N]"))?) { Ok(()) } else { Err(declined()) }
-}
 
 /// Asks before starting a server to read its manifest, since its entry or code may be from anyone.
 ///
@@ -162,21 +147,4 @@ fn show_detail(proposal: &Proposal, answer: &str) -> bool {
         Err(error) => output::tell(error),
     }
     true
-}
-
-fn ask(question: &str) -> Result<String> {
-    output::tell(question);
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer)? == 0 {
-        return Err(declined());
-    }
-    Ok(answer.trim().to_owned())
-}
-
-fn is_yes(answer: &str) -> bool {
-    answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")
-}
-
-fn declined() -> anyhow::Error {
-    Refusal("nothing was approved".to_owned()).into()
 }

@@ -9,20 +9,26 @@ use crate::policy::spec::Spec;
 
 /// Variables for servers that write beside their own code by default. Confined, they start normally
 /// and fail at the first write.
-const NEEDED_VARIABLES: [(&str, &str, &str); 1] =
-    [("@modelcontextprotocol/server-memory", "MEMORY_FILE_PATH", "${home}/memory.jsonl")];
+const NEEDED_VARIABLES: [(&str, &str, &str, &str); 2] = [
+    (
+        "@modelcontextprotocol/server-memory",
+        "MEMORY_FILE_PATH",
+        "${home}/memory.jsonl",
+        "keeps its data in its own home",
+    ),
+    ("mcp-server-fetch", "PATH", "${home}/bin", "finds no npm, and installs nothing as it runs"),
+];
 const MOST_VARIABLES: usize = 12;
 
 /// Adds to a new entry what it is known to need. Gives a line for each addition.
 pub fn complete(entry: &mut Entry) -> Vec<String> {
     let mut added = Vec::new();
-    for (package, variable, value) in NEEDED_VARIABLES {
+    for (package, variable, value, effect) in NEEDED_VARIABLES {
         if entry.package.as_ref().is_some_and(|it| it.name == package)
             && !entry.env.contains_key(variable)
         {
             entry.env.insert(variable.to_owned(), value.to_owned());
-            added
-                .push(format!("set {variable}={value}, so that it keeps its data in its own home"));
+            added.push(format!("set {variable}={value}, so that it {effect}"));
         }
     }
     if entry.url.is_none()
@@ -52,7 +58,10 @@ pub fn on_code(spec: &Spec, code: &Code) -> Vec<String> {
     let (entry, mut lines) = (&spec.entry, Vec::new());
     let scripts = code.install_scripts().join(", ");
     if entry.build {
-        lines.push("install scripts ran, in a sandbox; no hash covers what they made".to_owned());
+        lines.push(
+            "install scripts or source builds ran, in a sandbox; no hash covers what they made"
+                .to_owned(),
+        );
     } else if !scripts.is_empty() {
         lines.push(format!(
             "the install scripts of {scripts} were not run; if the server needs them, \

@@ -3,10 +3,13 @@
 use anyhow::Result;
 
 use super::record::EditLock;
+use super::repair;
 use super::reviewed::Reviewed;
-use crate::enforce::code::{self, Pull};
+use crate::enforce::causes::Evidence;
+use crate::enforce::code::{self, BuildError, Pull};
 use crate::enforce::guard::{self, Live};
 use crate::enforce::{consent, sandbox};
+use crate::mcp::manifest::Manifest;
 use crate::policy::config::Entry;
 use crate::policy::lock::{Approval, Code};
 use crate::policy::spec::Spec;
@@ -29,7 +32,7 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
         images::pull_image(images::engine_for(spec), &image.to_string())?;
     }
-    code::pull(spec, how, &|launch, writable| {
+    let pulled = code::pull(spec, how, &|launch, writable| {
         // Install scripts get the server's network, though none of its files or keys.
         let mut for_job = spec.clone();
         let mut missing = if spec.agreed { Vec::new() } else { consent::missing(spec)? };
@@ -38,21 +41,36 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
             consent::drop_private_hosts(&mut for_job.entry);
         }
         sandbox::one_off::run_job(&for_job, launch, writable)
+    });
+    pulled.map_err(|error| match error.is::<BuildError>() {
+        true => {
+            Evidence { entry: &spec.entry, text: &format!("{error:#}"), refused: None }.into_error()
+        }
+        false => error,
     })
 }
 
 impl Proposal {
     /// Starts the server, confined as its entry says, to read its manifest. The caller has made
-    /// sure that the user agrees to that.
-    pub fn read(spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
-        Self::read_with(spec, written, how, Default::default())
+    /// sure that the user agrees to that. If it fails, a terminal is offered the likely fix.
+    pub fn read(mut spec: Spec, written: Option<Entry>, how: Pull) -> Result<Self> {
+        let asker = guard::ReviewAsker::default();
+        loop {
+            match Self::read_with(spec.clone(), written.clone(), how, asker.clone(), None) {
+                Err(error) => repair::offer(error, &mut spec.entry, written.is_none())?,
+                read => return read,
+            }
+        }
     }
 
+    /// A local server is started twice, to see that its manifest holds still, unless the first
+    /// start lists the `expected` one.
     pub(super) fn read_with(
         spec: Spec,
         written: Option<Entry>,
         how: Pull,
         asker: guard::ReviewAsker,
+        expected: Option<&Manifest>,
     ) -> Result<Self> {
         crate::policy::suffixes::check(&spec)?;
         let Spec { places, entry, .. } = &spec;
@@ -67,7 +85,11 @@ impl Proposal {
         to_start.approval.take_if(|_| is_update || how == Pull::Newest);
         let code = pull(&to_start, how)?;
         to_start.approval.take_if(|approval| approval.code != code);
-        let live = guard::read_live(&to_start, "review", Some(&asker))?;
+        let start = || guard::read_live(&to_start, "review", Some(&asker));
+        let mut live = start()?;
+        if spec.entry.url.is_none() && !spec.entry.dev && expected != Some(&live.manifest) {
+            live.manifest = repair::steady_manifest(&spec, &live.manifest, &start()?.manifest)?;
+        }
         Ok(Self { spec, written, code, live, asker })
     }
 

@@ -17,7 +17,7 @@ pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
         Source::Package(package) => {
             let wanted = version.unwrap_or("latest");
             let loose = Package { version: wanted.to_owned(), ..package.clone() }.to_string();
-            spec.entry.package = Some(code::exact_package(&spec.places, &loose)?);
+            spec.entry.package = Some(code::exact_package(&spec.places, &written, &loose)?);
             // Finding the version has just resolved its tree, unless it was given exactly.
             let is_fresh = !package.registry.is_exact_version(wanted)
                 && written.base_image.is_none()

@@ -13,13 +13,13 @@ use crate::support::{
     Ran, Run, World, assert_has, assert_lacks, example_path, need, need_program, text_of,
 };
 
-fn add_with_path(world: &World, folder: &Path, words: &[&str]) -> Ran {
+pub fn add_with_path(world: &World, folder: &Path, words: &[&str]) -> Ran {
     let words = [&["mcp-trust", "add", "tide", "--yes", "--read", "*"], words].concat();
     world.command(&words).env("PATH", format!("{}:/usr/bin:/bin", folder.display())).run()
 }
 
 /// What the mock, run as `tide` with a bare `PATH`, gets when it opens `file`.
-fn read_inside(world: &World, file: &Path) -> String {
+pub fn read_inside(world: &World, file: &Path) -> String {
     let mut call = world.command(&["mcp-call", "tide", "do"]);
     let steps = json!({"steps": [{"read": file}]}).to_string();
     text_of(&call.env("PATH", "/usr/bin:/bin").run_with(steps).ok().json())
@@ -78,7 +78,11 @@ fn a_server_has_a_writable_home_that_lasts_and_a_writable_tmp() {
     let code = world.write_script("code/start", script).with_file_name("");
     Command::new("cp").arg(example_path("mock-server")).arg(code).run().ok();
     add_with_path(&world, Path::new("/"), &["--path", "code", "--command", "./start"]).ok();
-    assert_eq!(read_inside(&world, Path::new("starts")), "start\nstart\n");
+    assert_eq!(
+        read_inside(&world, Path::new("starts")),
+        "start\n".repeat(3),
+        "twice to review, once to call"
+    );
     assert!(!world.home.join(".cache/kiln").exists());
 }
 

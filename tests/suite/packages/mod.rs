@@ -5,8 +5,10 @@ mod local;
 mod named_code;
 mod npm;
 mod pypi;
+mod python_options;
 pub mod real;
 pub mod registry;
+mod toolchains;
 mod updates;
 
 use std::path::PathBuf;

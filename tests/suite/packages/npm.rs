@@ -206,3 +206,29 @@ fn an_npm_or_node_that_a_server_could_have_written_is_not_run() {
     trust_command(&world, &words).env("PATH", path).run().ok();
     assert!(!on_host.exists());
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn bundled_dependencies_install_and_extraneous_ones_are_left_out() {
+    if !need_program("npm") {
+        return;
+    }
+    let (world, registry) = (World::new(), Registry::start());
+    registry.use_in(&world);
+    let about = json!({"name": "tide-mcp", "version": "1.0.0", "bin": "cli.js", "_hasShrinkwrap": true,
+        "dependencies": {"kelp": "1.0.0"}, "bundleDependencies": ["kelp"]});
+    let stray = json!({"version": "1.0.0", "extraneous": true, "integrity": "sha512-AAAA",
+        "resolved": format!("http://{}/stray/-/stray-1.0.0.tgz", registry.address)});
+    let shrinkwrap = json!({"lockfileVersion": 3, "packages": {"": about, "node_modules/stray": stray,
+        "node_modules/kelp": {"version": "1.0.0", "inBundle": true}}});
+    let files = [
+        ("cli.js", &*node_server("require('kelp')")),
+        ("npm-shrinkwrap.json", &shrinkwrap.to_string()),
+        ("node_modules/kelp/package.json", r#"{"name": "kelp", "version": "1.0.0"}"#),
+        ("node_modules/kelp/index.js", "module.exports = 'bundled'"),
+    ];
+    registry.publish_npm(about.clone(), &files);
+    add(&world, "tide", "npm:tide-mcp").ok();
+    assert_eq!(answer_of(&world, "tide"), "bundled");
+    assert_lacks(&world.read(&world.lock), "stray");
+}

@@ -52,7 +52,8 @@ fn a_package_without_a_wheel_is_not_built() {
     add(&world, "kiln", "pypi:kiln==1.0")
         .exits(2)
         .says("from wheels only")
-        .says("no usable wheels");
+        .says("no usable wheels")
+        .says("again with --build");
     assert_eq!(world.read(&world.config), "");
 }
 

@@ -42,6 +42,12 @@ pub fn allocating_without_end_meets_the_limit_by_name(stage: &Stage) {
     probe.0.wait_for_stderr(&format!("met its memory limit of {limit}"));
 }
 
+pub fn memory_that_is_only_reserved_does_not_count(stage: &Stage) {
+    if !stage.runtime.is_engine() {
+        stage.start("").can(&["reserve", "2560"]);
+    }
+}
+
 pub fn a_cpu_limit_holds_or_refuses_the_start(stage: &Stage) {
     if let Some(mut probe) = start_with(stage, "cpus", "0.2") {
         // Load can only lower the share.

@@ -33,6 +33,7 @@ macro_rules! isolation_suite {
             lifeline::nothing_outlives_a_killed_driver,
             limits::forking_without_end_meets_the_limit_by_name,
             limits::allocating_without_end_meets_the_limit_by_name,
+            limits::memory_that_is_only_reserved_does_not_count,
             limits::a_cpu_limit_holds_or_refuses_the_start,
         }
     };

@@ -7,6 +7,7 @@ mod consent;
 pub mod dialog;
 mod doctor;
 mod list;
+mod repair;
 mod review;
 
 use serde_json::{Value, json};

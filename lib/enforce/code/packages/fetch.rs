@@ -11,7 +11,9 @@ use tempfile::TempDir;
 use super::candidates::{candidate_file, known_code};
 use super::install::{Install, note_config};
 use super::interpreter::{Interpreter, name_in_image};
-use super::{Jobs, npm, pypi, tool};
+use super::resolve::{Resolved, Resolver, Sources};
+use super::uv::Uv;
+use super::{BuildError, Jobs, npm, pypi, tool};
 use crate::base::cli::output;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
@@ -19,7 +21,7 @@ use crate::base::{files, text};
 use crate::enforce::code::finder::{self, Finder};
 use crate::enforce::code::toolchain::utf8;
 use crate::enforce::code::{Depth, Launch, records};
-use crate::policy::config::{Package, Registry};
+use crate::policy::config::{self, Entry, Package, Registry};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 
@@ -36,8 +38,9 @@ pub enum Pull {
 
 const DRAFT: &str = ".draft-";
 
-/// Resolves a package whose version is missing, a range or a tag to today's exact release.
-pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
+/// Resolves a package whose version is missing, a range or a tag to today's exact release. None of its
+/// code runs.
+pub fn exact_package(places: &Places, entry: &Entry, written: &str) -> Result<Package> {
     if let Ok(exact) = written.parse() {
         return Ok(exact);
     }
@@ -45,18 +48,22 @@ pub fn exact_package(places: &Places, written: &str) -> Result<Package> {
     let packages = places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
     let host = &HostPrograms::of(places)?;
-    let interpreter = Interpreter::on_host(host, registry, None)?;
-    let code = resolve(host, &packages, name, wanted, registry, &interpreter)?;
+    // The entry has not been checked yet, since it had no package.
+    entry.with.iter().chain(&entry.constraints).try_for_each(|it| config::check_requirement(it))?;
+    entry.python.as_deref().map_or(Ok(()), config::check_python)?;
+    let entry = &Entry { base_image: None, ..entry.clone() };
+    let mut interpreter = Interpreter::on_host(host, registry, entry, None)?;
+    let scratch = draft_in(&packages)?;
+    let resolver = Resolver { host, entry, name, sources: Sources::Skip, scratch: scratch.path() };
+    let Resolved { code, is_whole } = resolve(&resolver, registry, wanted, &mut interpreter)?;
     let package = code.package().context("no package was resolved")?;
-    records::save(&candidate_file(places, package, None), &code)?;
+    if is_whole {
+        records::save(&candidate_file(places, package, entry), &code)?;
+    }
     Ok(package.clone())
 }
 
 pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Code> {
-    ensure!(
-        !spec.entry.build || package.registry == Registry::Npm,
-        "`build` runs npm's install scripts; a PyPI package is installed from wheels only"
-    );
     let packages = spec.places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
     remove_drafts(&packages)?;
@@ -65,7 +72,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
     let (host, in_image) = (&HostPrograms::of(&spec.places)?, spec.entry.base_image.is_some());
     let find_interpreter = |oldest: Option<&str>| match in_image {
         true => Interpreter::in_image(package.registry, jobs),
-        false => Interpreter::on_host(host, package.registry, oldest),
+        false => Interpreter::on_host(host, package.registry, &spec.entry, oldest),
     };
     let mut interpreter = None;
     let code = match known_code(spec, package)?.filter(|_| how != Pull::Newest) {
@@ -73,9 +80,12 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         None => {
             let Package { registry, name, version } = package;
             let found = interpreter.insert(find_interpreter(None)?);
-            let code = resolve(host, &packages, name, Some(version), *registry, found)?;
-            let file = candidate_file(&spec.places, package, spec.entry.base_image.as_ref());
-            records::save(&file, &code)?;
+            let (entry, scratch) = (&spec.entry, draft_in(&packages)?);
+            let sources = if entry.build { Sources::Build(jobs) } else { Sources::Refuse };
+            let scratch = &scratch.path().canonicalize()?;
+            let resolver = Resolver { host, entry, name, sources, scratch };
+            let code = resolve(&resolver, *registry, Some(version), found)?.code;
+            records::save(&candidate_file(&spec.places, package, entry), &code)?;
             code
         }
     };
@@ -114,18 +124,17 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
 }
 
 fn resolve(
-    host: &HostPrograms,
-    packages: &Path,
-    name: &str,
-    wanted: Option<&str>,
+    resolver: &Resolver,
     registry: Registry,
-    interpreter: &Interpreter,
-) -> Result<Code> {
-    let scratch = draft_in(packages)?;
+    wanted: Option<&str>,
+    interpreter: &mut Interpreter,
+) -> Result<Resolved> {
+    let Resolver { host, name, scratch, .. } = *resolver;
     let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
     tool::step(&format!("resolving {shown}"), || match registry {
-        Registry::Npm => npm::resolve(host, name, wanted.unwrap_or("latest"), scratch.path()),
-        Registry::Pypi => pypi::resolve(host, name, wanted, interpreter, scratch.path()),
+        Registry::Npm => npm::resolve(host, name, wanted.unwrap_or("latest"), scratch)
+            .map(|code| Resolved { code, is_whole: true }),
+        Registry::Pypi => resolver.resolve(wanted, interpreter),
     })
     .with_context(|| format!("cannot resolve {shown}"))
 }
@@ -151,7 +160,7 @@ fn fill(
             }
             (package, npm::programs(package, &folder)?)
         }
-        Code::Pypi { package, python, tree } => {
+        Code::Pypi { package, python, tree, .. } => {
             ensure!(
                 numbers(&interpreter.version) >= numbers(python),
                 "its tree was resolved for Python {} or later, and this is {}",
@@ -159,9 +168,12 @@ fn fill(
                 interpreter.version
             );
             let doing = format!("installing {count} for Python {}", interpreter.version);
-            tool::step(&doing, || {
-                pypi::install(host, package, tree, &interpreter, in_image, &folder)
-            })?;
+            let scratch = &draft.folder.join("scratch");
+            fs::create_dir(scratch)?;
+            let uv = Uv { host, python: &interpreter, in_image, scratch };
+            let builds = spec.entry.build.then_some(jobs);
+            tool::step(&doing, || pypi::install(&uv, package, tree, builds, &folder))?;
+            files::remove_tree(scratch)?;
             tool::step("compiling bytecode", || compile(&interpreter, in_image, &folder, jobs))?;
             (package, pypi::programs(package, &folder)?)
         }
@@ -196,7 +208,7 @@ fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<(
         // With Node's headers at hand, node-gyp needs no network.
         let prefix = files::folder_of(files::folder_of(&node.path));
         if prefix.join("include/node").is_dir() {
-            launch.show(&prefix.join("include/node"));
+            launch.show_headers(&node.path);
             launch.env.push(("npm_config_nodedir".into(), utf8(prefix)?));
         }
     }
@@ -204,7 +216,8 @@ fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<(
     launch.argv.extend(words.map(String::from));
     launch.env.push(("npm_config_dangerously_allow_all_scripts".into(), "true".into()));
     let built = tool::succeeded("npm rebuild", &jobs(launch, Some(folder))?);
-    built.map(drop).context("an install script failed; it can reach only the entry's `network`")
+    let failure = "an install script failed; it can reach only the entry's `network`";
+    built.map(drop).context(BuildError(failure.into()))
 }
 
 fn numbers(version: &str) -> Vec<u32> {

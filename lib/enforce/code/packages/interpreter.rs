@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::tool::{self, Jobs};
 use crate::base::host_programs::HostPrograms;
+use crate::base::text;
 use crate::enforce::code::{Launch, finder};
-use crate::policy::config::Registry;
+use crate::policy::config::{Entry, Registry};
 
 const ASK_NODE: &str = "JSON.stringify({path: process.execPath, cpu: process.arch, \
     os: process.platform, version: process.versions.node, \
@@ -38,15 +39,21 @@ impl Interpreter {
     pub fn on_host(
         host: &HostPrograms,
         registry: Registry,
+        entry: &Entry,
         oldest_python: Option<&str>,
     ) -> Result<Self> {
         let mut command = match registry {
             Registry::Npm => finder::on_host(host, "node").context("an npm package needs Node")?,
-            Registry::Pypi => Command::new(find_python(host, oldest_python)?),
+            Registry::Pypi => Command::new(find_python(host, entry, oldest_python)?),
         };
         let program = PathBuf::from(command.get_program());
         command.args(question(registry)).current_dir("/").env_remove("NODE_OPTIONS");
         Self::from_answer(&tool::run(&mut command)?, &program)
+    }
+
+    /// Whether the entry or the shell says which Python to use.
+    pub fn is_chosen(entry: &Entry) -> bool {
+        chosen_python(entry).is_some()
     }
 
     pub fn in_image(registry: Registry, jobs: Jobs) -> Result<Self> {
@@ -78,21 +85,19 @@ fn question(registry: Registry) -> &'static [&'static str] {
     }
 }
 
+fn chosen_python(entry: &Entry) -> Option<String> {
+    entry.python.clone().or_else(|| env::var("UV_PYTHON").ok().filter(|it| !it.is_empty()))
+}
+
 /// Asks uv for a Python, since it knows its own, pyenv's and the system's.
-fn find_python(host: &HostPrograms, oldest: Option<&str>) -> Result<PathBuf> {
-    let chosen = env::var("UV_PYTHON").ok().filter(|request| !request.is_empty());
+fn find_python(host: &HostPrograms, entry: &Entry, oldest: Option<&str>) -> Result<PathBuf> {
     // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.
-    let request = chosen.unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
-    let found = tool::run(tool::uv(host)?.args([
-        "python",
-        "find",
-        "--system",
-        "--no-project",
-        "--",
-        &request,
-    ]));
-    let found = found.with_context(|| {
-        format!("no Python {request} was found; `uv python install` installs one")
+    let request = chosen_python(entry).unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
+    let mut find = tool::uv(host)?;
+    find.args(["python", "find", "--system", "--no-project", "--", &request]);
+    let found = tool::run(&mut find).with_context(|| {
+        let install = text::shell_line(["uv", "python", "install", &request]);
+        format!("no Python {request} was found; `{install}` installs one")
     })?;
     Ok(PathBuf::from(found.trim_end()))
 }

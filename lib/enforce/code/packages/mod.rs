@@ -9,7 +9,10 @@ mod interpreter;
 mod npm;
 mod programs;
 mod pypi;
+mod resolve;
+mod source;
 mod tool;
+mod uv;
 mod variables;
 
 use std::fs::{self, File};
@@ -20,7 +23,7 @@ use anyhow::{Result, bail};
 use candidates::known_code;
 pub use fetch::{Pull, exact_package, pull};
 use install::{Install, Receipt, known_configs};
-pub use tool::Jobs;
+pub use tool::{BuildError, Jobs};
 pub use variables::documented_variables;
 
 use super::{Depth, Integrity, Launch};

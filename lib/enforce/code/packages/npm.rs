@@ -57,6 +57,7 @@ struct Resolved {
     integrity: String,
     resolved: Option<String>,
     in_bundle: bool,
+    extraneous: bool,
     has_install_script: bool,
     os: Value,
     cpu: Value,
@@ -81,7 +82,15 @@ pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) ->
     );
     fs::write(scratch.join("package.json"), "{}")?;
     let request = format!("{name}@{wanted}");
-    tool::run(npm(host, scratch)?.args(["install", "--package-lock-only", "--save", &request]))?;
+    let install = ["install", "--package-lock-only", "--save", &request];
+    match tool::run(npm(host, scratch)?.args(install)) {
+        // To list what a package bundles, npm opens its archive, and takes the registry's own
+        // address for a URL dependency (npm/cli#9800). A real one is then refused by `code_of`.
+        Err(error) if error.to_string().contains("EALLOWREMOTE") => {
+            tool::run(npm(host, scratch)?.args(install).arg("--allow-remote=all"))?
+        }
+        ran => ran?,
+    };
     let lock = files::read_input(&scratch.join("package-lock.json"), input_limits::LOCK_BYTES)?;
     code_of(name, &lock)
 }
@@ -89,10 +98,11 @@ pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) ->
 fn code_of(name: &str, package_lock: &str) -> Result<Code> {
     let lock: PackageLock = serde_json::from_str(package_lock).context("npm's package-lock")?;
     let mut tree = Tree::new();
-    // A bundled package is inside its parent's archive, whose hash covers it.
-    for (folder, found) in
-        lock.packages.into_iter().filter(|(at, p)| !at.is_empty() && !p.in_bundle)
-    {
+    // A bundled package is inside its parent's archive, whose hash covers it. An extraneous one is
+    // left over in a package's shrinkwrap, and nothing depends on it.
+    let is_needed =
+        |(at, it): &(String, Resolved)| !at.is_empty() && !it.in_bundle && !it.extraneous;
+    for (folder, found) in lock.packages.into_iter().filter(is_needed) {
         let name = found.name.unwrap_or_else(|| split_folder(&folder).1.to_owned());
         ensure!(
             found.resolved.is_none() && !found.integrity.is_empty(),

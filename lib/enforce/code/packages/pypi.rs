@@ -1,4 +1,4 @@
-//! PyPI packages: resolved for every platform, then installed from wheels into a plain folder.
+//! PyPI packages: their locked lists, installed from wheels into a plain folder.
 //!
 //! A virtual environment is no use here: its Python runs every `.pth` file when it starts.
 
@@ -6,86 +6,24 @@ use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::interpreter::Interpreter;
 use super::programs::{Program, Programs};
-use super::tool::{self, uv};
-use crate::base::host_programs::HostPrograms;
+use super::source;
+use super::tool::{self, BuildError, Jobs};
+use super::uv::{self, Uv};
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
-use crate::policy::config::{Package, Registry};
-use crate::policy::lock::{Code, PypiPackage};
+use crate::policy::config::Package;
+use crate::policy::lock::PypiPackage;
 
 /// Python's arguments for compiling bytecode. Its hashes are never rechecked, since the tree is
 /// read-only and pinned.
 pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
-const LIST: &str = "requirements.txt";
-
-/// Resolves a package's whole tree, for `wanted` or else the newest release. `scratch` is an empty
-/// folder.
-pub fn resolve(
-    host: &HostPrograms,
-    name: &str,
-    wanted: Option<&str>,
-    python: &Interpreter,
-    scratch: &Path,
-) -> Result<Code> {
-    let request = match wanted.filter(|wanted| *wanted != "latest") {
-        None => name.to_owned(),
-        Some(wanted) if Registry::Pypi.is_exact_version(wanted.trim_end_matches(".*")) => {
-            format!("{name}=={wanted}")
-        }
-        Some(wanted) => bail!("`{}` is not a version", excerpt(wanted)),
-    };
-    let input = scratch.join("requirements.in");
-    fs::write(&input, request)?;
-    check_nothing_is_built(host, python, scratch)?;
-    let mut compile = compile(host, python, scratch)?;
-    compile.args(["--universal", "--generate-hashes", "--only-binary=:all:", "--no-sources"]);
-    let compiled = tool::run(compile.arg(input)).with_context(|| {
-        format!("for Python {} (UV_PYTHON picks another), from wheels only", python.version)
-    })?;
-
-    let tree = parse_requirements(&compiled)?;
-    let root = tree.iter().find(|found| found.name == plain_name(name));
-    let found = &root.context("uv left the package itself out")?.version;
-    // `1.0` also matches a release named `1.0.0`, and the entry's spelling is the one to keep.
-    let version = wanted.filter(|wanted| Registry::Pypi.is_exact_version(wanted)).unwrap_or(found);
-    let package = format!("pypi:{name}=={version}").parse()?;
-    requirements(&package, &tree)?;
-    Ok(Code::Pypi { package, python: python.version.clone(), tree })
-}
-
-/// Builds the `uv pip compile` command. It names the output file, since the user's settings may
-/// name another.
-fn compile(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<Command> {
-    let mut command = uv(host)?;
-    command.args(["pip", "compile", "--no-header", "--no-annotate", "--python-version"]);
-    command.arg(&python.version).arg("--output-file").arg(scratch.join(LIST));
-    Ok(command)
-}
-
-/// Fails if uv would build from source. A `no-binary` in the user's settings overrides
-/// `--only-binary`, and no flag clears it.
-fn check_nothing_is_built(host: &HostPrograms, python: &Interpreter, scratch: &Path) -> Result<()> {
-    let asking = ["--emit-build-options", "--offline", "/dev/null"];
-    let options = tool::run(compile(host, python, scratch)?.args(asking))?;
-    match options.lines().find_map(|line| line.strip_prefix("--no-binary ")) {
-        Some(name) => bail!(
-            "your uv.toml has `no-binary` for {}, and building that would run its code on this \
-             machine; name other settings in UV_CONFIG_FILE",
-            excerpt(name)
-        ),
-        None => Ok(()),
-    }
-}
-
-fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
+pub fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
     let mut tree: Vec<PypiPackage> = Vec::new();
     for line in compiled.lines().map(|line| line.trim_end_matches('\\').trim()) {
         if let (Some(hash), Some(package)) = (line.strip_prefix("--hash="), tree.last_mut()) {
@@ -108,7 +46,7 @@ fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
 
 /// Renders a locked tree as a requirements file. The lock may come from anyone, so none of its text
 /// may become an option or a new line.
-fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
+pub fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
     let is_marker = |marker: &str| {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " _.-+*'\"()<>=!~,".contains(c);
         marker.chars().all(is_plain) && !marker.contains(" -") && !marker.starts_with('-')
@@ -134,40 +72,32 @@ fn requirements(package: &Package, tree: &[PypiPackage]) -> Result<String> {
     Ok(text)
 }
 
-/// Installs the tree's wheels. With `in_image`, `python` cannot run here, so uv is given its
-/// version and platform.
+/// Installs the tree's wheels. With `jobs`, a release that has none for this machine is built from
+/// its pinned source.
 pub fn install(
-    host: &HostPrograms,
+    uv: &Uv,
     package: &Package,
     tree: &[PypiPackage],
-    python: &Interpreter,
-    in_image: bool,
+    jobs: Option<Jobs>,
     folder: &Path,
 ) -> Result<()> {
-    let scratch = files::folder_of(folder);
-    check_nothing_is_built(host, python, scratch)?;
-    let list = scratch.join(LIST);
-    fs::write(&list, requirements(package, tree).context("the lock's entry is damaged")?)?;
-    let mut install = uv(host)?;
-    install.args(["pip", "install", "--quiet", "--require-hashes", "--no-deps"]);
-    install.args(["--only-binary=:all:", "--link-mode=copy", "--no-compile-bytecode"]);
-    if in_image {
-        install.args(["--python-version", &python.version, "--python-platform", &platform(python)]);
-    } else {
-        install.arg("--python").arg(&python.path);
-    }
-    tool::run(install.arg("--target").arg(folder).arg("--requirements").arg(&list))?;
-    Ok(fs::remove_file(list)?)
-}
-
-/// The nearest platform that uv has a name for.
-fn platform(python: &Interpreter) -> String {
-    let minor = python.glibc.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
-    match minor {
-        None => format!("{}-unknown-linux-musl", python.cpu),
-        Some(..28) => format!("{}-manylinux_2_17", python.cpu),
-        Some(28..31) => format!("{}-manylinux_2_28", python.cpu),
-        Some(minor) => format!("{}-manylinux_2_{}", python.cpu, minor.min(40)),
+    uv.check_nothing_is_built()?;
+    let text = requirements(package, tree).context("the lock's entry is damaged")?;
+    let mut left: Vec<_> = tree.iter().zip(text.lines()).collect();
+    let list = uv.scratch.join("requirements.txt");
+    loop {
+        fs::write(&list, left.iter().map(|it| it.1).collect::<Vec<_>>().join("\n"))?;
+        let mut install = uv.install(folder)?;
+        install.args(["--require-hashes", "--no-deps", "--requirements"]).arg(&list);
+        let Err(error) = tool::run(&mut install) else { return Ok(()) };
+        let (name, said) = (uv::lacks_a_wheel(&error), format!("{error:#}"));
+        let lacking = left.iter().position(|(it, _)| {
+            Some(&it.name) == name.as_ref() && said.contains(&format!("=={}", it.version))
+        });
+        let Some((it, _)) = lacking.map(|at| left.remove(at)) else { return Err(error) };
+        let Some(jobs) = jobs else { return Err(error.context(BuildError::no_wheel(&it.name))) };
+        let built = source::build(uv, (&it.name, &it.version), Some(&it.hashes), jobs)?;
+        tool::run(uv.install(folder)?.arg("--no-deps").arg(built.wheel))?;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Running the user's npm, uv or interpreter, with progress messages.
 
+use std::fmt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -20,7 +21,27 @@ use crate::os::process::describe_exit;
 pub type Jobs<'a> = &'a dyn Fn(Launch, Option<&Path>) -> Result<Output>;
 
 const REMIND_EVERY: Duration = Duration::from_secs(10);
-const ERROR_LINES: usize = 20;
+/// How many lines are shown from each end of an error. uv starts with the cause, and a build ends
+/// with it.
+const ERROR_LINES: usize = 15;
+
+/// Marks an error as that of a build, or of the lack of one. A change to the entry may mend it.
+#[derive(Debug)]
+pub struct BuildError(pub String);
+
+impl BuildError {
+    pub const NO_WHEEL: &str = "packages are installed from wheels only";
+
+    pub fn no_wheel(name: &str) -> Self {
+        Self(format!("{}, and {name} has none", Self::NO_WHEEL))
+    }
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 /// Runs `work`, printing `doing` at the start and again at intervals.
 pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
@@ -51,9 +72,12 @@ pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
     if !ran.status.success() {
         let said = String::from_utf8_lossy(&ran.stderr);
         let said = hide_shapes(&said);
-        let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-        let tail = lines[lines.len().saturating_sub(ERROR_LINES)..].iter();
-        let tail: String = tail.map(|line| format!("\n  | {}", text::clip(line, 500))).collect();
+        let mut lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+        if lines.len() > 2 * ERROR_LINES {
+            lines.splice(ERROR_LINES..lines.len() - ERROR_LINES, ["…"]);
+        }
+        let quoted = lines.iter().map(|line| format!("\n  | {}", text::clip(line, 500)));
+        let tail: String = quoted.collect();
         bail!("{program} {}{tail}", describe_exit(ran.status));
     }
     Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
@@ -64,7 +88,7 @@ pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
 pub fn uv(host: &HostPrograms) -> Result<Command> {
     let mut command = finder::on_host(host, "uv")
         .context("a PyPI package is installed with uv (`pipx install uv`)")?;
-    command.current_dir("/").arg("--no-python-downloads");
+    command.current_dir("/").arg("--no-python-downloads").env("UV_NO_WRAP", "1");
     for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
         command.env_remove(name);
     }

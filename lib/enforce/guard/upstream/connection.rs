@@ -57,8 +57,10 @@ pub fn connect(
                 last_spoken = Some(Revision::NEWEST_LEGACY);
             }
             Stuck::Ended if ending.is_stale => {}
-            Stuck::Ended => bail!("{}", ending.for_person()),
-            Stuck::Because(error) => bail!("{error:#}{}", ending.quoted_stderr()),
+            Stuck::Ended => return Err(ending.explain(spec, &ending.for_person())),
+            Stuck::Because(error) => {
+                return Err(ending.explain(spec, &format!("{error:#}{}", ending.quoted_stderr())));
+            }
         }
     }
     bail!("a protected file was replaced during each of {STARTS} starts")

@@ -19,7 +19,10 @@ use super::proxy_control::ProxyControl;
 use super::tail::Tail;
 use super::transcript::Transcript;
 use crate::base::json::{Object, ObjectWriter};
+use crate::base::net::HostRule;
 use crate::base::text;
+use crate::enforce::causes::Evidence;
+use crate::enforce::egress::NOT_LISTED;
 use crate::enforce::guard::reporter::Reporter;
 use crate::mcp::protocol::{Failure, Peer, Revision, Topic, Unasked, code, error_object, next_id};
 use crate::os::Locked;
@@ -76,12 +79,19 @@ pub struct Ending {
     pub is_stale: bool,
     /// The redacted end of stderr.
     pub stderr: String,
+    /// The last host that it was refused as unlisted.
+    pub refused: Option<HostRule>,
 }
 
 impl Ending {
     pub fn for_person(&self) -> String {
         self.step_failure.clone().unwrap_or_else(|| format!("it {}", self.brief))
             + &self.quoted_stderr()
+    }
+
+    /// Turns the text of a failed start into an error, with its likely cause and fix.
+    pub fn explain(&self, spec: &Spec, text: &str) -> Error {
+        Evidence { entry: &spec.entry, text, refused: self.refused.as_ref() }.into_error()
     }
 
     /// Each line is marked as the server's, so that none can pass for one of ours.
@@ -120,6 +130,7 @@ struct Seen {
     protected: Vec<(String, u64)>,
     is_stale: bool,
     limit: Option<String>,
+    refused: Option<HostRule>,
     tail: Tail,
     open_streams: usize,
     ending: Option<Ending>,
@@ -252,6 +263,12 @@ impl Server {
             Event::RemoteStarted { server, .. } => seen.confined = Some(is_ours(server)),
             Event::Failed { reason, .. } => seen.step_failure = Some(reason.clone()),
             Event::SandboxProtects { files, .. } => seen.protected.clone_from(files),
+            Event::Egress { host, port, reason, .. } if reason.starts_with(NOT_LISTED) => {
+                let host = self.reporter.secrets.hide(host).parse().ok();
+                // A look-up has no port.
+                let port = if *port == 0 { 443 } else { *port };
+                seen.refused = host.map(|host| HostRule::for_reaching(host, port));
+            }
             Event::SandboxStale { .. } => seen.is_stale = true,
             Event::LimitReached { limit, .. } => seen.limit = Some(limit.clone()),
             _ => {}
@@ -276,6 +293,7 @@ impl Server {
             step_failure: seen.step_failure.clone(),
             is_stale: seen.is_stale,
             stderr: seen.tail.redacted(&self.reporter.secrets),
+            refused: seen.refused.clone(),
         };
         let limit = seen.limit.clone();
         seen.ending = Some(ending.clone());
@@ -404,6 +422,7 @@ impl Server {
             step_failure: None,
             is_stale: seen.is_stale,
             stderr: seen.tail.redacted(&self.reporter.secrets),
+            refused: seen.refused.clone(),
         })
     }
 

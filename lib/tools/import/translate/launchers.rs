@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Scope;
+use super::uv::UvOptions;
 use super::words::Words;
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
@@ -19,6 +20,7 @@ pub enum Launcher {
     Package {
         spec: String,
         program: Option<String>,
+        options: UvOptions,
     },
     /// `mcp-remote`, whose work `mcp-http` does.
     Bridge,
@@ -52,6 +54,9 @@ pub fn recognise(mut words: Vec<String>, env: &mut Variables) -> Result<(Launche
             ("uvx", _) => return pypi(after(0)),
             ("pipx", ["run", ..]) => return pypi(after(1)),
             ("uv", ["tool", "run"]) => return pypi(after(2)),
+            ("uv", ["run", ..]) => {
+                return Ok(uv_run(after(1)).unwrap_or((Launcher::Local(program.clone()), after(0))));
+            }
             ("mcp-remote", _) => return Ok((Launcher::Bridge, after(0))),
             (name @ ("docker" | "podman"), ["run", ..]) => {
                 return Ok((Launcher::Container(engine(name)), after(1)));
@@ -133,27 +138,52 @@ fn npm(words: Vec<String>) -> Result<(Launcher, Vec<String>)> {
             "`{runner}` only runs other code, which would not be pinned; \
              name that code to `mcp-trust add`"
         ),
-        _ => Launcher::Package { spec, program },
+        _ => Launcher::Package { spec, program, options: UvOptions::default() },
     };
     Ok((launcher, words.into_rest()))
 }
 
 fn pypi(words: Vec<String>) -> Result<(Launcher, Vec<String>)> {
-    let (mut words, mut package) = (Words::new(words), None);
+    let (mut words, mut package, mut options) = (Words::new(words), None, UvOptions::default());
     while let Some(option) = words.option() {
         match option.as_str() {
-            "-q" | "--quiet" | "--isolated" | "--refresh" | "--no-cache" | "-n" | "--offline"
-            | "--native-tls" | "--no-progress" => {}
-            // The install picks a Python that the package accepts.
-            "-p" | "--python" => drop(words.value_of(&option)?),
             "--from" | "--spec" => package = Some(words.value_of(&option)?),
-            other => bail!(unknown(other, "uvx", "uv.toml")),
+            other => ensure!(options.take(other, &mut words)?, unknown(other, "uvx", "uv.toml")),
         }
     }
     let (spec, program) = package_and_program(package, &mut words)?;
-    let spec = format!("pypi:{}", spec.trim_end_matches("@latest").replacen('@', "==", 1));
+    Ok((pypi_package(&spec, program, options)?, words.into_rest()))
+}
+
+/// Reads `uv run --with PACKAGE PROGRAM`. Returns `None` if it runs a script or a project.
+fn uv_run(words: Vec<String>) -> Option<(Launcher, Vec<String>)> {
+    let (mut words, mut options) = (Words::new(words), UvOptions::default());
+    while let Some(option) = words.option() {
+        options.take(&option, &mut words).ok().filter(|is_known| *is_known)?;
+    }
+    let (program, args) = (words.operand()?, words.into_rest());
+    let runs_a_script = program.contains('/')
+        || program.ends_with(".py")
+        || program.starts_with("python") && args.first().is_none_or(|word| word != "-m");
+    if runs_a_script || options.with.is_empty() {
+        return None;
+    }
+    let is_own =
+        |it: &String| it.split(['[', '<', '>', '=', '!', '~', '@']).next() == Some(&program);
+    let spec = options.with.remove(options.with.iter().position(is_own).unwrap_or(0));
+    Some((pypi_package(&spec, Some(program), options).ok()?, args))
+}
+
+fn pypi_package(spec: &str, program: Option<String>, mut options: UvOptions) -> Result<Launcher> {
+    let mut spec = spec.trim_end_matches("@latest").replacen('@', "==", 1);
+    // A range becomes a constraint, within which the newest release is pinned.
+    if let Some(at) = spec.find(['<', '>', '!', '~']) {
+        let range = spec.split_off(at);
+        options.constraints.push(format!("{}{range}", spec.split('[').next().unwrap_or_default()));
+    }
+    let spec = format!("pypi:{}", spec.trim());
     registry_name(&spec)?;
-    Ok((Launcher::Package { spec, program }, words.into_rest()))
+    Ok(Launcher::Package { spec, program, options })
 }
 
 fn package_and_program(
@@ -199,10 +229,15 @@ mod tests {
             ("cmd /c npx.cmd --package=a@1.2.0 b -y", "npm:a@1.2.0", Some("b")),
             ("npm exec --yes a -- -y", "npm:a", None),
             ("env A=b sh -c 'C=d exec pnpm dlx a -y'", "npm:a", None),
+            ("uv run --with a==1 b -y", "pypi:a==1", Some("b")),
             ("uvx a@1.0 -y", "pypi:a==1.0", None),
-            ("uv tool run --python 3.12 --from 'a[cli]==2' b -y", "pypi:a[cli]==2", Some("b")),
+            ("uv tool run -q --from 'a[cli]==2' b -y", "pypi:a[cli]==2", Some("b")),
         ] {
-            let package = Launcher::Package { spec: spec.into(), program: program.map(Into::into) };
+            let package = Launcher::Package {
+                spec: spec.into(),
+                program: program.map(Into::into),
+                options: UvOptions::default(),
+            };
             assert_eq!(read(line).unwrap(), (package, vec!["-y".to_owned()]), "{line}");
         }
     }
@@ -213,7 +248,7 @@ mod tests {
             "npx github:a/b",
             "npx tsx main.ts",
             "npx -y",
-            "uvx --with b a",
+            "uvx --with-editable b a",
             "uvx --from git+https://code.test/a a",
             "bash -c 'cd /srv && node a.js'",
             "docker exec -i a b",

@@ -10,6 +10,7 @@ mod local;
 mod reach;
 mod remote;
 mod scope;
+mod uv;
 mod words;
 
 use anyhow::{Context, Result, ensure};
@@ -59,8 +60,11 @@ impl Draft {
         let (mut volumes, mut is_offline) = (None, false);
         match launcher {
             Launcher::Bridge => return remote::fill_from_bridge(self, args, &env, scope),
-            Launcher::Package { spec, program } => {
+            Launcher::Package { spec, program, options } => {
                 launchers::check_registry(&spec, &env, scope)?;
+                if spec.starts_with("pypi:") {
+                    options.fill(self, &mut env, scope)?;
+                }
                 self.package = Some(scope.expand_plain(&spec, &mut self.notes)?);
                 self.entry.command.extend(program);
             }

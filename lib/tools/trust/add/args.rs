@@ -14,6 +14,7 @@ use crate::policy::config::{
     Engine, Entry, Glob, Mount, Network, OnUnlisted, PrivateNetwork, Runtime, references,
 };
 use crate::tools::trust::decision::ApprovalArgs;
+use crate::tools::trust::set::SetupArgs;
 
 #[derive(Args, Clone, Debug)]
 pub struct AddArgs {
@@ -27,6 +28,9 @@ pub struct AddArgs {
 
     #[command(flatten)]
     pub(super) source: SourceArgs,
+
+    #[command(flatten)]
+    setup: SetupArgs,
 
     #[command(flatten)]
     grants: GrantArgs,
@@ -67,10 +71,6 @@ pub(super) struct SourceArgs {
     /// Run the package in this image, which must hold Node or Python
     #[arg(long, value_name = "IMAGE")]
     pub base_image: Option<String>,
-
-    /// Run an npm package's install scripts, in a sandbox with no mounts and no credentials
-    #[arg(long)]
-    build: bool,
 
     /// You write the code in --path: restart when it changes, and let new code and tools pass
     #[arg(long, requires = "path")]
@@ -148,6 +148,7 @@ impl AddArgs {
         let mut entry = Entry::named(self.name.parse()?);
         entry.args.clone_from(&self.args);
         self.source.fill(&mut entry, places)?;
+        self.setup.fill(&mut entry)?;
         self.grants.fill(&mut entry, places)?;
         Ok(entry)
     }
@@ -155,7 +156,7 @@ impl AddArgs {
 
 impl SourceArgs {
     fn fill(&self, entry: &mut Entry, places: &Places) -> Result<()> {
-        (entry.build, entry.dev, entry.ignore) = (self.build, self.dev, self.ignore.clone());
+        (entry.dev, entry.ignore) = (self.dev, self.ignore.clone());
         entry.url = self
             .url
             .as_deref()

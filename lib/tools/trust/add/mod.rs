@@ -13,7 +13,7 @@ use super::client::ClientEntry;
 use super::decision::Outcome;
 use super::proposal::Proposal;
 use super::record::EditLock;
-use super::{dialog, hints, remove};
+use super::{dialog, hints, remove, repair, set};
 use crate::base::cli::output;
 use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
@@ -73,7 +73,12 @@ fn pin_source(entry: &mut Entry, args: &AddArgs, catalog: &Catalog) -> Result<()
     entry.image = pull(&args.source.image)?;
     entry.base_image = pull(&args.source.base_image)?;
     let package = args.source.package.as_deref();
-    entry.package = package.map(|it| code::exact_package(&catalog.places, it)).transpose()?;
+    if package.is_some_and(|it| it.starts_with("pypi:")) {
+        set::adopt_shell_constraints(entry)?;
+    }
+    entry.package =
+        package.map(|it| code::exact_package(&catalog.places, entry, it)).transpose()?;
+    repair::fix_hash_seed(entry);
     Ok(())
 }
 

@@ -1,0 +1,309 @@
+//! The likely causes of a server that does not start or build, each with its fix.
+//!
+//! A cause is guessed from text that the server wrote, so a fix is only ever a suggestion.
+
+use std::fmt;
+
+use crate::base::net::HostRule;
+use crate::base::text::shell_line;
+use crate::enforce::code::BuildError;
+use crate::policy::config::{Entry, Name, Registry, Size, is_variable_name};
+
+/// An edit to an entry that may mend it.
+#[derive(Clone, Debug)]
+pub enum Change {
+    Build,
+    Host(HostRule),
+    Memory(Size),
+    Constraint(&'static str),
+    Variable(&'static str, &'static str),
+}
+
+#[derive(Clone, Debug)]
+pub enum Fix {
+    Change(Change),
+    /// A flag of `add` and `set`, whose value the person must supply or check.
+    Flag(String),
+    Advice(String),
+}
+
+/// A failure with its likely cause.
+#[derive(Clone, Debug)]
+pub struct Diagnosed {
+    pub failure: String,
+    pub cause: String,
+    pub fix: Fix,
+    /// `None` while the server is being added, when the fix is a flag of `add`.
+    pub server: Option<Name>,
+}
+
+/// What is known of a failure.
+pub struct Evidence<'a> {
+    pub entry: &'a Entry,
+    /// The whole error, with the end of the server's stderr and without secrets.
+    pub text: &'a str,
+    /// The last host that the proxy refused as unlisted.
+    pub refused: Option<&'a HostRule>,
+}
+
+struct Cause {
+    /// One of these must be in the text. With none, `explain` alone decides.
+    signs: &'static [&'static str],
+    explain: fn(&Evidence) -> Option<(String, Fix)>,
+}
+
+/// The first that fits is taken, so the most specific come first.
+const CAUSES: &[Cause] = &[
+    Cause {
+        signs: &[
+            "met its memory limit",
+            "heap out of memory",
+            "MemoryError",
+            "Cannot allocate memory",
+        ],
+        explain: |it| {
+            let limit = it.entry.memory.map_or(1024, |size| size.bytes() >> 20);
+            let more = Change::Memory(Size::mebibytes(limit.max(512) * 2));
+            Some(("it needs more memory than its limit".into(), Fix::Change(more)))
+        },
+    },
+    Cause {
+        signs: &[BuildError::NO_WHEEL],
+        explain: |it| needs_build(it, "it has to be built from source"),
+    },
+    Cause {
+        signs: &["cannot open shared object file", "Error loading shared library"],
+        explain: |it| {
+            let library =
+                it.words().find(|word| word.starts_with("lib") && word.contains(".so"))?;
+            let advice = format!(
+                "install the system package that has it; `apt-file search {library}` or \
+                 `dnf provides '*/{library}'` names that"
+            );
+            Some((format!("the shared library {library} is missing"), Fix::Advice(advice)))
+        },
+    },
+    Cause {
+        signs: &[
+            "Could not locate the bindings file",
+            ".node'",
+            "No native build was found",
+            "failed to install correctly",
+            "postinstall",
+            "npm rebuild",
+        ],
+        explain: |it| {
+            needs_build(it, "it needs what its install scripts make, such as a native module")
+        },
+    },
+    Cause {
+        signs: &["getaddrinfo"],
+        explain: |it| {
+            let host = it.word_after("EAI_AGAIN ").or(it.word_after("ENOTFOUND "))?;
+            let rule: HostRule = host.parse().ok()?;
+            (!it.entry.network.listed().contains(&rule)).then(|| needs_host(rule))
+        },
+    },
+    Cause {
+        signs: &["failure in name resolution", "Name or service not known", "fetch failed"],
+        explain: |it| {
+            let cause = "it needs the network to start, and its entry lists no host";
+            let advice = format!(
+                "`mcp-trust allow {} HOST`, or `--network HOST` when adding it",
+                it.entry.name
+            );
+            (it.entry.network.is_none() && it.refused.is_none())
+                .then(|| (cause.into(), Fix::Advice(advice)))
+        },
+    },
+    Cause {
+        signs: &[
+            "NODE_MODULE_VERSION",
+            "ERR_UNKNOWN_BUILTIN_MODULE",
+            "ERR_REQUIRE_ESM",
+            "SyntaxError: Unexpected token",
+            "SyntaxError: Invalid regular expression",
+            "does not provide an export named",
+            "ReferenceError: File is not defined",
+            "is not a function",
+            "requires Node",
+            "not support Node",
+            "Unsupported Node",
+        ],
+        explain: |it| {
+            let advice = format!(
+                "select a newer Node in this shell, as with `nvm install --lts`, and run \
+                 `mcp-trust pull {}`, or add it again",
+                it.entry.name
+            );
+            it.text.contains("Node").then(|| ("it needs another Node".into(), Fix::Advice(advice)))
+        },
+    },
+    Cause {
+        signs: &["No module named 'mcp.", "' from 'mcp", "'Server' object has no attribute"],
+        explain: |it| {
+            let cause = "it was written for version 1 of the MCP SDK, and does not say so";
+            (it.is_pypi() && !it.entry.constraints.iter().any(|it| it == "mcp<2"))
+                .then(|| (cause.into(), Fix::Change(Change::Constraint("mcp<2"))))
+        },
+    },
+    Cause {
+        signs: &[
+            "SyntaxError",
+            "' from 'typing'",
+            "' from 'datetime'",
+            "No module named 'tomllib'",
+            "No module named 'distutils'",
+            "No module named 'imp'",
+            "No module named 'cgi'",
+        ],
+        explain: |it| it.pypi_flag("it needs another Python".into(), "--python VERSION"),
+    },
+    Cause {
+        signs: &["No module named '"],
+        explain: |it| {
+            let module = it.word_after("No module named '")?;
+            match module.split_once('.') {
+                None => {
+                    let cause = format!("it imports {module}, and does not depend on its package");
+                    it.pypi_flag(cause, "--with PACKAGE")
+                }
+                Some(_) => needs_older_dependency(it),
+            }
+        },
+    },
+    Cause {
+        signs: &["ImportError", "pydantic.errors", "unexpected keyword argument"],
+        explain: needs_older_dependency,
+    },
+    Cause { signs: &[], explain: needs_variable },
+    // This comes late, since many servers only look for an update of themselves.
+    Cause { signs: &[], explain: |it| it.refused.cloned().map(needs_host) },
+    Cause {
+        signs: &["Read-only file system", "EROFS"],
+        explain: |_| {
+            let cause = "it writes where it may not; it can write in ${home}, its private home";
+            Some((cause.into(), Fix::Flag("--env 'ITS_DATA_VARIABLE=${home}/data'".into())))
+        },
+    },
+];
+
+fn needs_host(rule: HostRule) -> (String, Fix) {
+    (format!("it needs {rule}, which it may not reach"), Fix::Change(Change::Host(rule)))
+}
+
+fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {
+    (it.entry.package.is_some() && !it.entry.build)
+        .then(|| (cause.into(), Fix::Change(Change::Build)))
+}
+
+fn needs_older_dependency(it: &Evidence) -> Option<(String, Fix)> {
+    it.pypi_flag("a dependency is newer than it expects".into(), "--constraint 'PACKAGE<VERSION'")
+}
+
+/// Looks for an unset variable in a line that complains of something missing.
+fn needs_variable(it: &Evidence) -> Option<(String, Fix)> {
+    let complains = |line: &&str| {
+        let line = line.to_lowercase();
+        ["required", "missing", "not set", "must be", "please set", "keyerror", "environment var"]
+            .iter()
+            .any(|sign| line.contains(sign))
+    };
+    let uses = it.entry.credential_uses();
+    let is_unset = |name: &&str| {
+        is_variable_name(name)
+            && name.trim_matches('_').contains('_')
+            && !name.starts_with("ERR_")
+            && !name.contains(|c: char| c.is_ascii_lowercase())
+            && !it.entry.env.contains_key(*name)
+            && uses.iter().all(|used| used.position.to_string() != format!("env:{name}"))
+    };
+    let words = it.text.lines().filter(complains).flat_map(words_of);
+    let name = words.map(|word| word.trim_end_matches('.')).find(is_unset)?;
+    let is_key = ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
+    let fix = match is_key {
+        true => Fix::Advice(format!(
+            "add it with `--credential {name}`, which asks for the key and stores it; \
+             if it is in the config, `mcp-trust remove {}` first",
+            it.entry.name
+        )),
+        false => Fix::Flag(format!("--env {name}=VALUE")),
+    };
+    Some((format!("it needs the variable {name}, and gets none of your shell's"), fix))
+}
+
+/// The short runs of characters that are safe to repeat in a command.
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-+".contains(c));
+    words.filter(|word| word.len() <= 100 && word.starts_with(|c: char| c.is_ascii_alphanumeric()))
+}
+
+impl Evidence<'_> {
+    /// The failure as an error, which is a [`Diagnosed`] if a cause fits.
+    pub fn into_error(self) -> anyhow::Error {
+        let has_sign = |cause: &&Cause| {
+            cause.signs.is_empty() || cause.signs.iter().any(|sign| self.text.contains(sign))
+        };
+        let found = CAUSES.iter().filter(has_sign).find_map(|cause| (cause.explain)(&self));
+        let (failure, server) = (self.text.to_owned(), Some(self.entry.name.clone()));
+        match found.filter(|_| self.entry.url.is_none()) {
+            Some((cause, fix)) => Diagnosed { failure, cause, fix, server }.into(),
+            None => anyhow::Error::msg(failure),
+        }
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        words_of(self.text)
+    }
+
+    fn word_after(&self, sign: &str) -> Option<&str> {
+        words_of(self.text.rsplit_once(sign)?.1).next()
+    }
+
+    fn is_pypi(&self) -> bool {
+        self.entry.package.as_ref().is_some_and(|it| it.registry == Registry::Pypi)
+    }
+
+    fn pypi_flag(&self, cause: String, flag: &str) -> Option<(String, Fix)> {
+        self.is_pypi().then(|| (cause, Fix::Flag(flag.to_owned())))
+    }
+}
+
+impl Change {
+    /// The change as a flag of `add`.
+    pub fn flag(&self) -> String {
+        match self {
+            Self::Build => "--build".to_owned(),
+            Self::Host(rule) => shell_line(["--network", &rule.to_string()]),
+            Self::Memory(size) => format!("--memory {}MiB", size.bytes() >> 20),
+            Self::Constraint(text) => shell_line(["--constraint", text]),
+            Self::Variable(name, value) => format!("--env {name}={value}"),
+        }
+    }
+}
+
+impl Diagnosed {
+    pub fn fix_in_words(&self) -> String {
+        let flag = match &self.fix {
+            Fix::Advice(advice) => return advice.clone(),
+            Fix::Flag(flag) => flag.clone(),
+            Fix::Change(change) => change.flag(),
+        };
+        match (&self.server, &self.fix) {
+            (None, _) => format!("run this command again with {flag}"),
+            (Some(name), Fix::Change(Change::Host(rule))) => {
+                format!("mcp-trust allow {name} {}", shell_line([rule.to_string()]))
+            }
+            (Some(name), _) => format!("mcp-trust set {name} {flag} && mcp-trust approve {name}"),
+        }
+    }
+}
+
+impl fmt::Display for Diagnosed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { failure, cause, .. } = self;
+        write!(f, "{failure}\n  likely cause: {cause}\n  fix: {}", self.fix_in_words())
+    }
+}
+
+impl std::error::Error for Diagnosed {}

@@ -1,0 +1,150 @@
+//! Resolving a PyPI package's tree, for every platform and with a Python that it accepts.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::interpreter::Interpreter;
+use super::pypi::{parse_requirements, plain_name, requirements};
+use super::source::{self, Built};
+use super::tool::{self, Jobs};
+use super::uv::{self, Uv};
+use crate::base::cli::output;
+use crate::base::files;
+use crate::base::host_programs::HostPrograms;
+use crate::base::text::excerpt;
+use crate::policy::config::{Entry, Registry};
+use crate::policy::lock::{Code, PypiOptions, PypiPackage};
+
+/// What to do about a release that has no wheel.
+#[derive(Clone, Copy)]
+pub enum Sources<'a> {
+    Refuse,
+    /// Choose its version, and leave its dependencies unknown.
+    Skip,
+    Build(Jobs<'a>),
+}
+
+pub struct Resolver<'a> {
+    pub host: &'a HostPrograms,
+    pub entry: &'a Entry,
+    pub name: &'a str,
+    pub sources: Sources<'a>,
+    pub scratch: &'a Path,
+}
+
+pub struct Resolved {
+    pub code: Code,
+    /// False if `Sources::Skip` left dependencies out.
+    pub is_whole: bool,
+}
+
+impl Resolver<'_> {
+    /// Resolves `wanted`, or else the newest release. `python` is replaced if the package needs a
+    /// newer one and the entry leaves the choice open.
+    pub fn resolve(&self, wanted: Option<&str>, python: &mut Interpreter) -> Result<Resolved> {
+        let name = self.name;
+        let request = match wanted.filter(|wanted| *wanted != "latest") {
+            None => name.to_owned(),
+            Some(wanted) if Registry::Pypi.is_exact_version(wanted.trim_end_matches(".*")) => {
+                format!("{name}=={wanted}")
+            }
+            Some(wanted) => bail!("`{}` is not a version", excerpt(wanted)),
+        };
+        let (tree, is_whole) = loop {
+            let error = match self.tree(&request, python) {
+                Ok(found) => break found,
+                Err(error) => error,
+            };
+            let Some(needed) = uv::needed_python(&error, python) else { return Err(error) };
+            let lack = format!("it needs Python {needed} or later, and this is {}", python.version);
+            if self.entry.base_image.is_some() || Interpreter::is_chosen(self.entry) {
+                bail!("{lack}; change `python`, UV_PYTHON or the `base_image`, whichever chose it");
+            }
+            *python = Interpreter::on_host(self.host, Registry::Pypi, self.entry, Some(&needed))
+                .context(lack)?;
+        };
+
+        let roots = tree.iter().filter(|found| found.name == plain_name(name));
+        let versions: Vec<_> = roots.map(|root| root.version.as_str()).collect();
+        let found = match versions[..] {
+            [] => bail!("uv left the package itself out"),
+            [only] => only,
+            // uv lists one release for each range of Pythons, in order.
+            [oldest, .., newest] => {
+                return self.resolve(Some(newest), &mut *python).or_else(|error| {
+                    output::say(format_args!("taking {name} {oldest}, not {newest}: {error:#}"));
+                    self.resolve(Some(oldest), python)
+                });
+            }
+        };
+        // `1.0` also matches a release named `1.0.0`, and the entry's spelling is the one to keep.
+        let version = wanted.filter(|it| Registry::Pypi.is_exact_version(it)).unwrap_or(found);
+        let package = format!("pypi:{name}=={version}").parse()?;
+        if is_whole {
+            requirements(&package, &tree)?;
+        }
+        let (python, options) = (python.version.clone(), PypiOptions::of(self.entry));
+        Ok(Resolved { code: Code::Pypi { package, python, tree, options }, is_whole })
+    }
+
+    /// Runs uv until it succeeds. A project with no wheel first gets empty ones, so that uv chooses
+    /// its version. That version is then built, which shows its dependencies.
+    fn tree(&self, request: &str, python: &Interpreter) -> Result<(Vec<PypiPackage>, bool)> {
+        let scratch = &tempfile::tempdir_in(self.scratch)?.keep();
+        let uv = Uv { host: self.host, python, in_image: self.entry.base_image.is_some(), scratch };
+        uv.check_nothing_is_built()?;
+        let [input, limits, stubs] = ["in", "constraints", "stubs"].map(|it| scratch.join(it));
+        fs::write(&input, format!("{request}\n{}", self.entry.with.join("\n")))?;
+        fs::write(&limits, self.entry.constraints.join("\n"))?;
+        fs::create_dir(&stubs)?;
+        let stub_of = |it: &PypiPackage| {
+            stubs.join(format!("{}-{}-py3-none-any.whl", it.name.replace('-', "_"), it.version))
+        };
+        let (mut stubbed, mut built) = (Vec::new(), BTreeMap::<_, Built>::new());
+        loop {
+            let mut compile = uv.compile()?;
+            compile.args(["--universal", "--generate-hashes", "--only-binary=:all:"]);
+            compile.arg("--no-sources").arg(&input);
+            // The flag would replace the shell's `UV_CONSTRAINT`.
+            if !self.entry.constraints.is_empty() {
+                compile.arg("--constraint").arg(&limits);
+            }
+            for folder in built.values().map(|it| files::folder_of(&it.wheel)).chain([&*stubs]) {
+                compile.arg("--find-links").arg(folder);
+            }
+            let mut tree = match tool::run(&mut compile) {
+                Ok(compiled) => parse_requirements(&compiled)?,
+                Err(error) => match uv::lacks_a_wheel(&error).filter(|it| !stubbed.contains(it)) {
+                    None => return Err(error.context(format!("for Python {}", python.version))),
+                    Some(name) if matches!(self.sources, Sources::Refuse) => {
+                        return Err(error.context(tool::BuildError::no_wheel(&name)));
+                    }
+                    Some(name) => {
+                        source::write_stubs(&uv, &name, &stubs)?;
+                        stubbed.push(name);
+                        continue;
+                    }
+                },
+            };
+            match (tree.iter().find(|it| stub_of(it).exists()), self.sources) {
+                (Some(it), Sources::Build(jobs)) => {
+                    let wheel = source::build(&uv, (&it.name, &it.version), None, jobs)?;
+                    built.insert((it.name.clone(), it.version.clone()), wheel);
+                    fs::remove_file(stub_of(it))?;
+                }
+                (Some(_), _) => return Ok((tree, false)),
+                (None, _) => {
+                    for it in &mut tree {
+                        if let Some(built) = built.get(&(it.name.clone(), it.version.clone())) {
+                            it.hashes = vec![built.hash.clone()];
+                        }
+                    }
+                    return Ok((tree, true));
+                }
+            }
+        }
+    }
+}
