@@ -20,17 +20,20 @@ pub enum Route {
 pub struct Call {
     pub request: Request,
     pub route: Route,
-    /// What the person has said yes to for this request.
-    pub allowed: Vec<Subject>,
+    /// The folders that the person has granted for this request.
+    pub granted: Vec<Subject>,
+    /// The circumstances in which the person confirmed it. The yes holds only while they do.
+    pub confirmed: Option<String>,
     /// The ticket with which it came. Each further round has a new one.
     pub first_ticket: u64,
-    /// How often a modern server has answered `input_required`, and the params that it then asked for.
+    /// How often a modern server has answered `input_required`.
     pub rounds: u32,
-    pub continuation: Vec<(&'static str, String)>,
+    /// The id of that server, and the params that it asked to have added.
+    pub continuation: Option<(u64, Vec<(&'static str, String)>)>,
     /// How often a remote server turned it away for an expired session.
     pub expiries: u8,
     /// How often a server ended without having read it.
-    pub misses: u8,
+    pub unread_retries: u8,
 }
 
 impl Call {
@@ -49,12 +52,13 @@ impl Call {
         Some(Self {
             first_ticket: request.ticket,
             rounds: 0,
-            continuation: Vec::new(),
+            continuation: None,
             request,
             route,
-            allowed: Vec::new(),
+            granted: Vec::new(),
+            confirmed: None,
             expiries: 0,
-            misses: 0,
+            unread_retries: 0,
         })
     }
 }

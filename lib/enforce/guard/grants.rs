@@ -22,8 +22,8 @@ pub struct SessionGrants(Mutex<Answers>);
 struct Answers {
     /// Each tool that needs no more confirms, with the hash of the manifest that described it.
     tools: BTreeSet<(String, String)>,
-    /// Grants that are not in the config.
-    allowed: BTreeSet<Subject>,
+    /// Grants that are not in the config, each with the number of its keys that it had to bind.
+    allowed: BTreeMap<Subject, usize>,
     /// When each grant was last allowed, also if it was then written to the config.
     allowed_at: BTreeMap<Subject, Instant>,
     declined: BTreeSet<Subject>,
@@ -40,10 +40,12 @@ impl SessionGrants {
     }
 
     /// Records a yes. A grant that `is_saved` holds only for as long as the config has it.
-    pub fn allow(&self, subject: &Subject, is_saved: bool) {
+    pub fn allow(&self, approved: &Spec, subject: &Subject, is_saved: bool) {
         let mut answers = self.0.locked();
         answers.allowed_at.insert(subject.clone(), Instant::now());
-        answers.allowed.extend((!is_saved).then(|| subject.clone()));
+        answers
+            .allowed
+            .extend((!is_saved).then(|| (subject.clone(), unbound_keys(approved, subject))));
     }
 
     pub fn decline(&self, subject: &Subject) {
@@ -80,8 +82,10 @@ impl SessionGrants {
         let mut spec = approved.clone();
         // The person's answers are the consent that the steps would otherwise look for.
         spec.agreed = true;
-        for subject in allowed {
+        for (subject, unbound) in allowed {
             match subject {
+                // A binding that it relied on has been revoked, and must not be made anew.
+                _ if unbound_keys(approved, &subject) > unbound => {}
                 Subject::Folder { path, access } => {
                     mounts::add(&mut spec, Path::new(&path), access)
                 }
@@ -91,6 +95,11 @@ impl SessionGrants {
         }
         Some(spec)
     }
+}
+
+fn unbound_keys(approved: &Spec, subject: &Subject) -> usize {
+    let Subject::Host(grant) = subject else { return 0 };
+    grant.keys.iter().filter(|key| key.binding(approved, &grant.host).is_some()).count()
 }
 
 fn tool_key(spec: &Spec, tool: &str) -> (String, String) {

@@ -40,8 +40,9 @@ pub struct Inputs<'a> {
     pub view: &'a View,
     pub server: &'a Server,
     pub forms: &'a Forms,
-    /// The call's ticket now, and the one with which it came.
-    pub tickets: [u64; 2],
+    pub ticket: u64,
+    /// The ticket of the call's first round.
+    pub first_ticket: u64,
 }
 
 impl Inputs<'_> {
@@ -76,7 +77,7 @@ impl Inputs<'_> {
 
     /// Puts an `elicitation/create` to the person, and gives the result for the server.
     pub fn fill_form(&self, params: &str) -> Result<String> {
-        let (entry, [ticket, first_ticket]) = (&self.view.spec().entry, self.tickets);
+        let (entry, &Self { ticket, first_ticket, .. }) = (&self.view.spec().entry, self);
         ensure!(
             entry.elicitation,
             "it has a question for you; `elicitation = true` in its entry lets it ask"
@@ -112,7 +113,7 @@ impl Inputs<'_> {
         });
         let mut response =
             response_to(&Object::parse(schema)?, reply.as_deref().unwrap_or(CANCELLED))?;
-        let refusal = checks::check_response(self.context, self.view, &response).err();
+        let refusal = checks::check_value(self.context, self.view, &response).err();
         if let Some(refusal) = &refusal {
             let reason = refusal.reason.replace("the arguments", "its fields");
             self.context.reporter.tell(format_args!("your answer was not sent. {reason}"));

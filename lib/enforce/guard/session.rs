@@ -36,7 +36,7 @@ use crate::policy::hosts::HostGrant;
 use crate::policy::spec::Spec;
 
 /// How long the end of a session waits for a client that has stopped reading.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const FINAL_WRITE_TIMEOUT: Duration = Duration::from_millis(500);
 
 type Machine = Lifecycle<Call, Arc<View>>;
 
@@ -115,7 +115,7 @@ pub fn serve(
     });
     slot.close(&context.reporter, context.caller.quiet);
     context.reporter.end(outcome);
-    let _ = said.recv_timeout(LAST_WORDS);
+    let _ = said.recv_timeout(FINAL_WRITE_TIMEOUT);
     Ok(exit)
 }
 
@@ -150,7 +150,28 @@ impl Session {
     }
 
     fn handle(&self, event: Event<Call, Arc<View>>) {
-        self.step(event).into_iter().for_each(|action| self.perform(action));
+        for (index, action) in self.step(event).into_iter().enumerate() {
+            match action {
+                // An earlier action may have waited for the client, and much can change meanwhile.
+                Action::Answer { call, view, status: Status::Ready(session) }
+                    if index > 0 && !self.is_current(&view, session) =>
+                {
+                    self.handle(Event::Request(call))
+                }
+                action => self.perform(action),
+            }
+        }
+    }
+
+    fn is_current(&self, view: &View, session: u64) -> bool {
+        // This has the files looked at.
+        self.handle(Event::Alarm);
+        let (machine, ..) = &*self.machine.locked();
+        let now = machine.view();
+        machine.is_ready(session)
+            && Arc::ptr_eq(&now.policy, &view.policy)
+            && Arc::ptr_eq(&now.served, &view.served)
+            && now.refusal.is_none() == view.refusal.is_none()
     }
 
     /// The files are looked at before every request, so that a narrowing holds from the next call.
@@ -215,6 +236,9 @@ impl Session {
     }
 
     fn check(&self, call: Call, view: Arc<View>, status: Status) {
+        if !self.context.client.is_open(call.request.ticket) {
+            return;
+        }
         // A call to a sandbox that is about to be stopped would be lost.
         if let Some(server) = view.server.as_ref().filter(|_| status != Status::NotRunning)
             && let Some(file) = server.replaced_file()
@@ -246,14 +270,19 @@ impl Session {
             let refusal = check.refuse(format!("Refused: this call {what}, and {why}."));
             return findings.refuse(&self.context, refusal);
         }
-        if !is_call {
+        if let Subject::Call { for_session } = question.subject {
+            if let Some(tool) = call.request.fields().string("name").filter(|_| for_session) {
+                self.context.grants.allow_tool(view.spec(), &tool);
+            }
+            call.confirmed = Some(checks::circumstances(view, &findings));
+        } else {
             self.handle(Event::PolicyChanged);
+            call.granted.push(question.subject);
         }
-        call.allowed.push(question.subject);
         self.handle(Event::Request(call));
     }
 
-    /// The one way by which a client's request reaches the server.
+    /// Sends a checked request. No other code sends the server a client's call.
     fn send(&self, checked: Checked, call: Call, view: Arc<View>) {
         let (server, session_number) = (Arc::clone(checked.server()), checked.session());
         let request = &call.request;
@@ -289,10 +318,12 @@ impl Session {
     fn continue_call(&self, sent: Sent, result: &str) {
         let (context, call) = (&self.context, &sent.call);
         let Some(server) = &sent.view.server else { return };
-        let tickets = [call.request.ticket, call.first_ticket];
-        let inputs = Inputs { context, view: &sent.view, server, forms: &self.forms, tickets };
+        let (ticket, first_ticket) = (call.request.ticket, call.first_ticket);
+        let inputs =
+            Inputs { context, view: &sent.view, server, forms: &self.forms, ticket, first_ticket };
         match inputs.continuation(result, call.rounds) {
-            Ok(continuation) => {
+            Ok(added) => {
+                let continuation = Some((server.id, added));
                 let mut call = Call { continuation, rounds: call.rounds + 1, ..sent.call };
                 let Some(ticket) = context.client.renumber(call.request.ticket) else { return };
                 call.request.ticket = ticket;
@@ -335,8 +366,9 @@ impl Observer for Session {
         self.spawn(move |session| {
             let (context, forms) = (&session.context, &session.forms);
             let Some(server) = &view.server else { return };
-            let filled = Inputs { context, view: &view, server, forms, tickets: [ticket; 2] }
-                .fill_form(&params);
+            let filled =
+                Inputs { context, view: &view, server, forms, ticket, first_ticket: ticket }
+                    .fill_form(&params);
             let filled = filled.map_err(|error| {
                 context.reporter.warn(format_args!("{error:#}"));
                 error_object(code::INVALID_PARAMS, "The form was not put to the user")

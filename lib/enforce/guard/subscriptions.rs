@@ -39,12 +39,18 @@ impl Subscriptions {
         }
     }
 
-    /// Asks a server that has just passed the pin for all that the last one was asked for.
-    pub fn restore(&self, server: &Arc<Server>, timeout: Duration) {
+    /// Asks a server that has just passed the pin for all that the last one was asked for. A URI
+    /// goes only if `may_send` still passes its JSON.
+    pub fn restore(
+        &self,
+        server: &Arc<Server>,
+        timeout: Duration,
+        may_send: impl Fn(&str) -> bool,
+    ) {
         let level = *self.log_level.locked();
         self.set_log_level(level, Some(server), timeout);
         let uris: Vec<_> = self.resources.locked().keys().cloned().collect();
-        for uri in uris {
+        for uri in uris.into_iter().filter(|uri| may_send(&quote(uri))) {
             self.set(server, &uri, true);
             if !server.is_modern() {
                 let params = ObjectWriter::new().string("uri", &uri).finish();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Error, anyhow};
 
 use super::admission::{self, admit_credentials};
+use super::checks;
 use super::context::Context;
 use super::lifecycle::{Fault, Job, Outcome};
 use super::pin::Pin;
@@ -47,7 +48,7 @@ pub struct Supervisor {
     /// Why nothing is offered.
     withheld: Option<Withheld>,
     /// Why no server may be started from the files as they are now, while the last approved policy holds.
-    unapproved: Option<Withheld>,
+    start_blocker: Option<Withheld>,
 }
 
 /// What the files say now.
@@ -67,7 +68,7 @@ impl Supervisor {
         view: View,
         follows_config: bool,
     ) -> Self {
-        let (pin, launch, connection, failure, withheld, unapproved) = Default::default();
+        let (pin, launch, connection, failure, withheld, start_blocker) = Default::default();
         Self {
             context,
             command,
@@ -82,7 +83,7 @@ impl Supervisor {
             has_run: false,
             failure,
             withheld,
-            unapproved,
+            start_blocker,
         }
     }
 
@@ -119,8 +120,8 @@ impl Supervisor {
                 let reason =
                     "Refused: the config or the lock cannot be read. The user has been told more.";
                 self.view.refusal.get_or_insert(Check::Unchecked.refuse(reason));
-                self.unapproved = Some(error.into());
-                Ok(Outcome::Swapped(self.shared_view()))
+                self.start_blocker = Some(error.into());
+                Ok(Outcome::KeepsServer(self.shared_view()))
             }
         }
     }
@@ -171,7 +172,7 @@ impl Supervisor {
     }
 
     /// Swaps in an approved policy, and keeps the server if it can.
-    fn adopt(&mut self, approved: Spec, unapproved: Option<Withheld>) -> Done {
+    fn adopt(&mut self, approved: Spec, start_blocker: Option<Withheld>) -> Done {
         let view = View::of(approved, &self.context.grants);
         let spec = view.spec();
         let mut pin = Pin::of(spec, &self.context, self.is_host_process(spec))?;
@@ -186,7 +187,7 @@ impl Supervisor {
             && self.launch.as_ref().is_some_and(|launch| launch.serves(&Launch::of(spec)))
             && self.slot.server().is_none_or(|it| it.has_ended() || it.proxy.follow(spec));
         self.context.reporter.secrets.follow(spec);
-        self.unapproved = unapproved;
+        self.start_blocker = start_blocker;
         let server = self.view.server.take();
         self.view = View { served: Arc::clone(&pin.whole), ..view };
         let outcome = match earlier.filter(|_| is_same_server && self.withheld.is_none()) {
@@ -194,7 +195,7 @@ impl Supervisor {
                 let served =
                     pin.compare(self.view.spec(), &self.context, earlier.live().clone())?;
                 (self.view.served, self.view.server) = (served, server);
-                Outcome::Swapped(self.shared_view())
+                Outcome::KeepsServer(self.shared_view())
             }
             None => {
                 if has_new_code {
@@ -206,7 +207,7 @@ impl Supervisor {
                 }
                 (self.launch, self.withheld) = (None, None);
                 let is_eager = pin.starts_eagerly(self.view.spec(), &self.context);
-                Outcome::Loaded { view: self.shared_view(), is_eager }
+                Outcome::NeedsNewServer { view: self.shared_view(), is_eager }
             }
         };
         self.pin = Some(pin);
@@ -214,7 +215,7 @@ impl Supervisor {
     }
 
     fn start(&mut self, observer: &Arc<dyn Observer>) -> Done {
-        if let Some(why) = &self.unapproved {
+        if let Some(why) = &self.start_blocker {
             return Err(why.clone());
         }
         let policy = Arc::clone(&self.view.policy);
@@ -282,13 +283,16 @@ impl Supervisor {
         };
         let server = Arc::clone(&connection.server);
         if is_new {
-            self.subscriptions.restore(&server, spec.entry.call_timeout());
+            let may_send = |uri: &str| checks::check_value(&self.context, &self.view, uri).is_ok();
+            server.begin_serving();
+            self.subscriptions.restore(&server, spec.entry.call_timeout(), may_send);
         }
         if self.view.server.replace(Arc::clone(&server)).is_none_or(|last| last.id != server.id) {
             self.context.has_lost_state.store(self.has_run, Ordering::Relaxed);
         }
         if self.withheld.take().is_some() {
-            self.view.refusal = None;
+            self.view.refusal =
+                self.start_blocker.as_ref().map(|why| why.refusal(&self.context.reporter.name));
             self.notify("it is up");
         }
         (self.view.served, self.has_run, self.failure) = (served, true, None);

@@ -181,3 +181,17 @@ fn what_cannot_work_through_a_guard_is_not_listed_and_the_review_says_so() {
     let review = world.run(&["mcp-trust", "tool", "s"]).ok();
     review.prints("only as a task").prints("belongs to an app").prints("has an app page");
 }
+
+#[test]
+fn an_answer_does_not_go_to_the_server_that_replaced_the_one_that_asked() {
+    let world = World::new();
+    let mock = world.approved_mock("s", json!({"era": "modern"}), "elicitation = true");
+    let mut client = client_of(&world, "legacy", &["s"]);
+    let id = client.start_call("do", asking("modern", "elicitation/create", form("Which port?")));
+    let asked = client.wait_for_method("elicitation/create");
+    client.call("do", steps(json!([{"exit": 1}])));
+    let response = json!({"action": "accept", "content": {"port": "Brest"}});
+    client.send(json!({"jsonrpc": "2.0", "id": asked["id"], "result": response}));
+    assert_eq!(refusal(&client.reply_to(id)["result"]), "failed");
+    assert_lacks(&mock.journal(), "Brest");
+}

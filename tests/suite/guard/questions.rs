@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::confirms::{accept, eliciting};
 use super::{refusal, steps};
-use crate::support::{Mock, World, assert_has, assert_lacks, is_error, text_of, tool};
+use crate::support::{Mock, World, assert_has, assert_lacks, eventually, is_error, text_of, tool};
 
 /// `echo` and `other` are write tools, `vague` is undeclared and `do` is a read. The confirm program
 /// records each question, and then runs the file `answer`.
@@ -217,4 +217,47 @@ fn by_default_nothing_is_asked_and_a_failed_call_names_the_command_that_grants_t
     world.run(&["mcp-trust", "allow", "s", "--yes", "--mount", "docs"]).ok();
     assert_has(&text_of(&client.call("do", steps(json!([{"read": note}])))), "High tide");
     assert_lacks(&text_of(&client.call("do", failing)), "mcp-trust");
+}
+
+#[test]
+fn a_yes_does_not_hold_for_a_destination_that_was_not_shown() {
+    let (world, _mock) = world_with("");
+    answer(&world, "until [ -e ~/go ]; do sleep 0.02; done");
+    let mut client = world.session(&["s"]);
+    let id = client.start_call("echo", json!({}));
+    eventually("it asks", || asked(&world, "kind").len() == 1);
+    world.run(&["mcp-trust", "allow", "s", "--yes", "api.tides.test"]).ok();
+    world.write(world.home.join("go"), "");
+    client.reply_to(id);
+    let shown =
+        ["none", "api.tides.test"].map(|network| json!(format!("contained, network: {network}")));
+    assert_eq!(asked(&world, "destination"), shown);
+}
+
+#[test]
+fn a_call_that_was_cancelled_while_it_waited_for_a_folder_is_not_sent() {
+    let (world, mock) = world_with("on_unlisted = 'ask'");
+    answer(&world, "until [ -e ~/go ]; do sleep 0.02; done");
+    let read = steps(json!([{"read": world.write("docs/note", "")}]));
+    let mut client = world.session(&["s"]);
+    let first = client.start_call("do", read.clone());
+    eventually("it asks", || asked(&world, "kind").len() == 1);
+    let second = client.start_call("do", read.clone());
+    client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": second}}));
+    client.result("ping", json!({}));
+    world.write(world.home.join("go"), "");
+    client.reply_to(first);
+    client.call("do", read);
+    assert_eq!(mock.received("tools/call").len(), 2);
+}
+
+#[test]
+fn a_yes_for_the_session_is_kept_under_the_tools_whole_name() {
+    let (world, mock) = world_with("ask = 'session'");
+    let name = "tide_".repeat(24);
+    mock.set_script(json!({"tools": [tool(&name, "A tool")]}));
+    world.run(&["mcp-trust", "approve", "s", "--yes", "--write", "*"]).ok();
+    let mut client = world.session(&["s"]);
+    assert!([0, 1].iter().all(|_| !is_error(&client.call(&name, json!({})))));
+    assert_eq!(asked(&world, "kind").len(), 1);
 }

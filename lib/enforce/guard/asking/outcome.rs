@@ -44,12 +44,8 @@ impl Asker {
         question: &Question,
     ) -> Result<(), Declined> {
         let (Context { grants, reporter, .. }, subject) = (&*self.context, &question.subject);
-        if let Subject::Call { for_session } = subject {
-            let answer = self.put(view, ticket, question);
-            if *for_session && answer.is_ok() {
-                grants.allow_tool(view.spec(), &question.tool);
-            }
-            return answer.map(drop);
+        if let Subject::Call { .. } = subject {
+            return self.put(view, ticket, question).map(drop);
         }
 
         let _turn = self.one_at_a_time.locked();
@@ -71,7 +67,11 @@ impl Asker {
                 if let Some(Err(error)) = &saved {
                     reporter.tell(format_args!("it is allowed for this session only: {error:#}"));
                 }
-                grants.allow(subject, self.follows_config && saved.is_some_and(|it| it.is_ok()));
+                grants.allow(
+                    view.policy.approved(),
+                    subject,
+                    self.follows_config && saved.is_some_and(|it| it.is_ok()),
+                );
             }
             Err(NOT_ALLOWED) if ticket.is_none_or(|it| self.context.client.is_open(it)) => {
                 grants.decline(subject)

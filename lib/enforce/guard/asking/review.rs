@@ -60,7 +60,11 @@ impl Observer for (ReviewAsker, Arc<Reporter>) {
             (logged["allowed"], logged["answer"]) = (answer.is_yes().into(), json!(answer));
             reporter.log_event("confirm", &logged);
             answers.always.locked().extend((answer == Answer::Always).then(|| subject.clone()));
-            if answer.is_yes() { grants.allow(subject, false) } else { grants.decline(subject) }
+            if answer.is_yes() {
+                grants.allow(&spec, subject, false)
+            } else {
+                grants.decline(subject)
+            }
         }
         if grants.earlier_answer(subject, answers.began) == Some(true) {
             server.proxy.grant(&grant);

@@ -6,6 +6,7 @@ mod outgoing;
 mod questions;
 mod verdict;
 
-pub use order::{check, check_response};
+pub use order::{check, check_value};
 pub use outgoing::is_offered;
+pub use questions::circumstances;
 pub use verdict::{Checked, Findings, Verdict};

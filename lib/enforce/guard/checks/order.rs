@@ -41,10 +41,20 @@ pub fn check(context: &Context, view: &View, status: Status, call: &Call) -> Ver
     }
 }
 
-/// Holds the person's answer to a server's form to the rules for arguments.
-pub fn check_response(context: &Context, view: &View, json: &str) -> Result<(), Refusal> {
-    keys::check(context, view, [json].into_iter())?;
-    check_provenance(context, view, [json].into_iter(), &mut Findings::default())
+/// Checks JSON that goes to the server outside a call's arguments, such as the answer to a form.
+pub fn check_value(context: &Context, view: &View, json: &str) -> Result<(), Refusal> {
+    check_content(context, view, &[json], &mut Findings::default())
+}
+
+/// The checks on what is sent, wherever it stands. Each of `values` is JSON text.
+fn check_content(
+    context: &Context,
+    view: &View,
+    values: &[&str],
+    findings: &mut Findings,
+) -> Result<(), Refusal> {
+    findings.credentials = keys::check(context, view, values.iter().copied())?;
+    check_provenance(context, view, values.iter().copied(), findings)
 }
 
 fn run(
@@ -66,9 +76,8 @@ fn run(
     let (server, session) = ready_server(view, status)?;
     (findings.effect, findings.bytes) = (outgoing.effect, outgoing.values().map(str::len).sum());
     check_bindings(context, view)?;
-    findings.credentials = keys::check(context, view, outgoing.values())?;
-    check_provenance(context, view, outgoing.values(), findings)?;
-    // A retry with a state that is good never comes here, but resumes its parked request.
+    check_content(context, view, &Vec::from_iter(outgoing.values()), findings)?;
+    // `Downstream` matches each valid retry to its first request, so this one is stale.
     if fields.get("requestState").is_some() {
         return Err(Check::Confirm
             .refuse(
@@ -85,7 +94,14 @@ fn run(
         let cursor = context.cursors.for_server(fields.string("cursor").as_deref())?;
         params.optional("cursor", cursor.as_deref());
     }
-    call.continuation.iter().for_each(|(key, json)| _ = params.json(key, json));
+    if let Some((asker, added)) = &call.continuation {
+        if *asker != server.id {
+            return Err(Check::Failed
+                .refuse("The server was restarted during this call, which was not sent again.")
+                .into());
+        }
+        added.iter().for_each(|(key, json)| _ = params.json(key, json));
+    }
     findings.allowed = true;
     context.reporter.log.record("mcp.call", findings).map_err(|error| {
         context.reporter.warn(format_args!("no call is sent: {error:#}"));

@@ -50,7 +50,7 @@ fn folder_to_ask_for(
     let spec = Some(view.spec()).filter(|spec| spec.entry.on_unlisted == OnUnlisted::Ask)?;
     let (folder, access) = folders::first_missing(spec, &call.request, findings.effect?)?;
     let subject = Subject::Folder { path: folder.to_str()?.to_owned(), access };
-    if call.allowed.contains(&subject) {
+    if call.granted.contains(&subject) {
         return None;
     }
     // No answer can grant what no entry could.
@@ -67,13 +67,30 @@ fn folder_to_ask_for(
     Some(subject)
 }
 
+/// What a confirm showed or took for granted, beside the call itself.
+pub fn circumstances(view: &View, findings: &Findings) -> String {
+    let (spec, Findings { effect, credentials, sources, .. }) = (view.spec(), findings);
+    let manifest = spec.approval.as_ref().map(|approval| &approval.manifest.hash);
+    format!(
+        "{:?}",
+        (
+            &view.served.destination,
+            spec.entry.source().to_string(),
+            manifest,
+            effect,
+            credentials,
+            sources
+        )
+    )
+}
+
 fn confirm_needed(
     context: &Context,
     view: &View,
     call: &Call,
     findings: &Findings,
 ) -> Option<Subject> {
-    if call.allowed.iter().any(|subject| matches!(subject, Subject::Call { .. })) {
+    if call.confirmed.as_ref().is_some_and(|it| *it == circumstances(view, findings)) {
         return None;
     }
     let (spec, once) = (view.spec(), Some(Subject::Call { for_session: false }));

@@ -90,6 +90,13 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
         self.phase == Phase::Running && self.server == Some(server)
     }
 
+    /// Whether a call that was released with `Status::Ready(session)` may still go.
+    pub fn is_ready(&self, session: u64) -> bool {
+        (self.phase, self.session) == (Phase::Running, session)
+            && !self.is_pending(Job::Load)
+            && !self.is_pending(Job::Reopen)
+    }
+
     pub fn is_starting(&self) -> bool {
         self.phase == Phase::Starting || self.is_pending(Job::Load)
     }
@@ -180,8 +187,8 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
         let mut just_checked = false;
         match outcome {
             Outcome::Unchanged => {}
-            Outcome::Swapped(view) => self.show(view),
-            Outcome::Loaded { view, is_eager } => {
+            Outcome::KeepsServer(view) => self.show(view),
+            Outcome::NeedsNewServer { view, is_eager } => {
                 let was_in_use = matches!(self.phase, Phase::Starting | Phase::Running);
                 self.enter(Phase::Idle);
                 (self.failures, self.has_run, self.not_before) = (0, false, None);

@@ -76,9 +76,9 @@ pub enum Outcome<V> {
     /// Nothing that requests see has changed.
     Unchanged,
     /// A new policy holds, and a server that is running may stay.
-    Swapped(V),
+    KeepsServer(V),
     /// A new policy holds, and only a server that is started under it may be called.
-    Loaded {
+    NeedsNewServer {
         view: V,
         is_eager: bool,
     },

@@ -197,10 +197,15 @@ impl World {
                 self.has_passed = false;
                 Outcome::Withheld { view: self.view.clone(), ends_session: false }
             }
-            (Job::Load, 0..=3, _) if !self.view.is_withheld => Outcome::Swapped(self.view.clone()),
+            (Job::Load, 0..=3, _) if !self.view.is_withheld => {
+                Outcome::KeepsServer(self.view.clone())
+            }
             (Job::Load, ..) => {
                 (self.view, self.has_passed) = (View { edit, ..View::default() }, false);
-                Outcome::Loaded { view: self.view.clone(), is_eager: choice.is_multiple_of(2) }
+                Outcome::NeedsNewServer {
+                    view: self.view.clone(),
+                    is_eager: choice.is_multiple_of(2),
+                }
             }
             (Job::Start | Job::Reopen, 0..=3, Some(server)) => Outcome::Connected(server),
             (Job::CheckPin, 0..=3, Some(_)) => {

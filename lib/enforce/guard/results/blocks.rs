@@ -11,7 +11,7 @@ use crate::mcp::protocol::{Answer, Revision};
 const DROPPED: &str = "[binary data was dropped, because it held a secret]";
 
 /// A reply in which no string is one of these has no block that this file would change.
-pub fn is_telltale(text: &str) -> bool {
+pub fn may_need_reshaping(text: &str) -> bool {
     matches!(text, "icons" | "_meta" | "resource_link" | "audio" | "resource")
 }
 

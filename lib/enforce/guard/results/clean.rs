@@ -39,7 +39,7 @@ impl Cleaner {
                 changed = self.redact(&stripped).or(Some(stripped));
             }
             let text = changed.as_deref().unwrap_or(text);
-            self.blocks_need_a_look |= changed.is_some() || super::blocks::is_telltale(text);
+            self.blocks_need_a_look |= changed.is_some() || super::blocks::may_need_reshaping(text);
             seen(text);
             changed
         });

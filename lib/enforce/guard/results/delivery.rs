@@ -23,7 +23,7 @@ pub const NOT_GIVEN: &str = "asked for something that a confined server is not g
 const STATE_LOST: &str =
     "The server was restarted before this call, so any state that it kept in memory was lost.";
 /// How many servers in a row may end without reading a call before the call fails.
-const MISSES: u8 = 3;
+const UNREAD_RETRIES: u8 = 3;
 
 /// A call that is with the server.
 pub struct Sent {
@@ -34,7 +34,7 @@ pub struct Sent {
     at: Instant,
 }
 
-/// A call that has not been answered, and is safe to send again.
+/// A call that has not been answered, and is to be sent again.
 pub enum Returned {
     SessionExpired(Call),
     /// The server ended before it had read the call.
@@ -85,9 +85,12 @@ impl Sent {
                 }
                 _ => self.deliver_error(context, error),
             },
-            Err(Failure::Unread(_)) if self.call.misses < MISSES => {
+            Err(Failure::Unread(_)) if self.call.unread_retries < UNREAD_RETRIES => {
                 self.log(context, "unread", 0, &[]);
-                return Some(Returned::Unread(Call { misses: self.call.misses + 1, ..self.call }));
+                return Some(Returned::Unread(Call {
+                    unread_retries: self.call.unread_retries + 1,
+                    ..self.call
+                }));
             }
             Err(Failure::TimedOut(after)) => {
                 self.fail(context, &format!("did not answer within {after:?} (call_timeout)"))

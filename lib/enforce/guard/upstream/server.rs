@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,7 @@ use crate::policy::events::Event;
 use crate::policy::hosts::HostGrant;
 use crate::policy::spec::Spec;
 
-/// A server that has run this long was not crashing at its start.
+/// A server that has served this long was not crashing at its start.
 const SETTLED: Duration = Duration::from_secs(10);
 const PAUSE_BEFORE_LISTENING_AGAIN: Duration = Duration::from_secs(2);
 
@@ -108,7 +108,8 @@ pub struct Server {
     pub capabilities: Capabilities,
     pub proxy: ProxyControl,
     observer: Arc<dyn Observer>,
-    started_at: Instant,
+    /// When it first passed the pin.
+    serving_since: OnceLock<Instant>,
     has_answered_a_call: AtomicBool,
     process: Watched,
     pub(super) reporter: Arc<Reporter>,
@@ -157,7 +158,7 @@ impl Server {
             capabilities: Capabilities::of(spec),
             proxy,
             observer,
-            started_at: Instant::now(),
+            serving_since: OnceLock::new(),
             has_answered_a_call: AtomicBool::new(false),
             process: Watched::new(child),
             reporter: Arc::clone(reporter),
@@ -403,13 +404,18 @@ impl Server {
         self.seen.locked().ending.is_some()
     }
 
+    pub fn begin_serving(&self) {
+        self.serving_since.get_or_init(Instant::now);
+    }
+
     pub fn count_as_of_use(&self) {
         self.has_answered_a_call.store(true, Ordering::Relaxed);
     }
 
     /// Whether it has answered a call or run for a while, as one in a crash loop does not.
     pub fn was_of_use(&self) -> bool {
-        self.has_answered_a_call.load(Ordering::Relaxed) || self.started_at.elapsed() > SETTLED
+        self.has_answered_a_call.load(Ordering::Relaxed)
+            || self.serving_since.get().is_some_and(|it| it.elapsed() > SETTLED)
     }
 
     /// Closes its input, and then insists.

@@ -1,6 +1,6 @@
 //! The list of runtimes, and which of them may serve an entry.
 //!
-//! A new runtime is a file here that implements [`Runtime`], and a line in [`ALL`].
+//! `docs/architecture.md` lists the steps for adding one.
 
 mod bwrap;
 mod container;
