@@ -1,155 +1,53 @@
-//! Connects the state machine to the world: feeds it events, and carries out its actions.
-//!
-//! A call takes two threads: the client's reader checks it and writes it to the server, and the
-//! server's reader cleans the reply and writes it to the client. Each job and each confirm has a
-//! thread of its own, so neither of those two waits for it.
+//! Feeds the state machine events, and carries out its actions.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::Result;
-use serde_json::json;
-
-use super::asking::Asker;
-use super::call::{Call, Route};
-use super::checks::{self, Checked, Findings, Verdict};
-use super::context::{Caller, Context};
-use super::inputs::{Forms, Inputs};
-use super::lifecycle::{Action, End, Event, Lifecycle, Need, Status, Waiting};
-use super::notices::Notices;
-use super::refusal::Check;
-use super::reload::Follower;
-use super::reporter::Reporter;
-use super::results::{NOT_GIVEN, Returned, Sent};
-use super::served::RESULTS_ARE_DATA;
-use super::subscriptions::Subscriptions;
-use super::supervisor::Supervisor;
-use super::upstream::{Ending, Observer, Server, ServerCommand, Slot};
-use super::view::View;
 use crate::base::cli::Exit;
 use crate::enforce::confirm::{Question, Subject};
-use crate::mcp::protocol::{Answer, Downstream, Incoming, Topic, code, error_object};
-use crate::os::{self, Locked};
-use crate::policy::hosts::HostGrant;
-use crate::policy::spec::Spec;
-
-/// How long the end of a session waits for a client that has stopped reading.
-const FINAL_WRITE_TIMEOUT: Duration = Duration::from_millis(500);
+use crate::enforce::guard::asking::Asker;
+use crate::enforce::guard::call::{Call, Route};
+use crate::enforce::guard::checks::{self, Checked, Findings, Verdict};
+use crate::enforce::guard::context::Context;
+use crate::enforce::guard::inputs::{Forms, Inputs};
+use crate::enforce::guard::lifecycle::{Action, End, Event, Lifecycle, Need, Status, Waiting};
+use crate::enforce::guard::notices::Notices;
+use crate::enforce::guard::refusal::Check;
+use crate::enforce::guard::reload::Follower;
+use crate::enforce::guard::results::{NOT_GIVEN, Returned, Sent};
+use crate::enforce::guard::served::RESULTS_ARE_DATA;
+use crate::enforce::guard::subscriptions::Subscriptions;
+use crate::enforce::guard::supervisor::Supervisor;
+use crate::enforce::guard::view::View;
+use crate::mcp::protocol::{Answer, code};
+use crate::os::Locked;
 
 type Machine = Lifecycle<Call, Arc<View>>;
 
-struct Session {
-    this: Weak<Self>,
-    context: Arc<Context>,
+pub struct Session {
+    pub this: Weak<Self>,
+    pub context: Arc<Context>,
     /// One lock holds both, so that no request passes between a change and the machine's hearing of it.
-    machine: Mutex<(Machine, Option<Follower>)>,
-    supervisor: Mutex<Supervisor>,
-    subscriptions: Arc<Subscriptions>,
-    notices: Notices,
-    asker: Asker,
-    forms: Forms,
+    pub machine: Mutex<(Machine, Option<Follower>)>,
+    pub supervisor: Mutex<Supervisor>,
+    pub subscriptions: Arc<Subscriptions>,
+    pub notices: Notices,
+    pub asker: Asker,
+    pub forms: Forms,
     /// Whether a legacy server's form is with the person.
-    has_open_form: AtomicBool,
+    pub has_open_form: AtomicBool,
     /// The exit status, and the outcome for the log.
-    end: mpsc::Sender<(Exit, &'static str)>,
-}
-
-/// Serves the client on stdio until it leaves, a signal comes, or drift stops the session.
-/// With a `follower`, the spec is read again whenever the config or the lock changes.
-pub fn serve(
-    spec: Spec,
-    follower: Option<Follower>,
-    command: ServerCommand,
-    caller: Caller,
-) -> Result<Exit> {
-    let start = json!({"purpose": "session", "workspace": spec.places.workspace, "role": caller.role, "actor": caller.actor});
-    let context = Arc::new(Context {
-        reporter: Arc::new(Reporter::begin(&spec, &caller.session, &start)?),
-        client: Downstream::on_stdio()?,
-        cursors: Default::default(),
-        code: Default::default(),
-        grants: Default::default(),
-        has_lost_state: Default::default(),
-        caller,
-    });
-    let (limit, view) = (spec.settings.max_message(), View::of(spec, &context.grants));
-    let follows_config = follower.is_some();
-    let (slot, subscriptions) = (Arc::<Slot>::default(), Arc::<Subscriptions>::default());
-    let (end, ended) = mpsc::channel();
-    let session = Arc::new_cyclic(|this| Session {
-        this: this.clone(),
-        machine: Mutex::new((Lifecycle::new(Arc::new(view.clone())), follower)),
-        supervisor: Mutex::new(Supervisor::new(
-            context.clone(),
-            command,
-            slot.clone(),
-            subscriptions.clone(),
-            view,
-            follows_config,
-        )),
-        context: context.clone(),
-        subscriptions,
-        notices: Notices::default(),
-        forms: Forms::default(),
-        has_open_form: AtomicBool::new(false),
-        asker: Asker::new(context.clone(), follows_config),
-        end: end.clone(),
-    });
-    os::process::on_termination(move || _ = end.send((Exit::Yes, "signalled")))?;
-    session.handle(Event::PolicyChanged);
-    session.spawn(move |session| session.read_client(limit));
-
-    // This thread never writes to the client, so a full pipe cannot keep the server alive.
-    let (exit, outcome) = loop {
-        match ended.recv_timeout(Follower::INTERVAL) {
-            Ok(end) => break end,
-            Err(_) => session.handle(Event::Alarm),
-        }
-    };
-    let (last_actions, (done, said)) = (session.step(Event::Shutdown), mpsc::channel());
-    session.spawn(move |session| {
-        last_actions.into_iter().for_each(|action| session.perform(action));
-        let _ = done.send(());
-    });
-    slot.close(&context.reporter, context.caller.quiet);
-    context.reporter.end(outcome);
-    let _ = said.recv_timeout(FINAL_WRITE_TIMEOUT);
-    Ok(exit)
+    pub end: mpsc::Sender<(Exit, &'static str)>,
 }
 
 impl Session {
-    fn spawn(&self, work: impl FnOnce(Arc<Self>) + Send + 'static) {
+    pub fn spawn(&self, work: impl FnOnce(Arc<Self>) + Send + 'static) {
         self.this.upgrade().map(|session| thread::spawn(move || work(session)));
     }
 
-    fn read_client(&self, limit: usize) {
-        let client = &self.context.client;
-        client.serve(limit, |incoming| match incoming {
-            Incoming::Request(request) => {
-                let ticket = request.ticket;
-                match Call::of(request) {
-                    Some(call) => self.handle(Event::Request(call)),
-                    None => client.fail(ticket, code::METHOD_NOT_FOUND, "Method not found"),
-                }
-            }
-            Incoming::Cancelled(ticket) => self.cancel(ticket),
-        });
-        client.drain(|| self.machine.locked().0.is_starting());
-        let _ = self.end.send((Exit::Yes, "closed"));
-    }
-
-    fn cancel(&self, ticket: u64) {
-        self.handle(Event::Cancelled(ticket));
-        let server = self.machine.locked().0.view().server.clone();
-        if server.is_some_and(|server| server.peer.cancel(ticket)) {
-            let fields = json!({"call": ticket, "outcome": "cancelled"});
-            self.context.reporter.log_event("mcp.result", &fields);
-        }
-    }
-
-    fn handle(&self, event: Event<Call, Arc<View>>) {
+    pub fn handle(&self, event: Event<Call, Arc<View>>) {
         for (index, action) in self.step(event).into_iter().enumerate() {
             match action {
                 // An earlier action may have waited for the client, and much can change meanwhile.
@@ -175,7 +73,7 @@ impl Session {
     }
 
     /// The files are looked at before every request, so that a narrowing holds from the next call.
-    fn step(&self, event: Event<Call, Arc<View>>) -> Vec<Action<Call, Arc<View>>> {
+    pub fn step(&self, event: Event<Call, Arc<View>>) -> Vec<Action<Call, Arc<View>>> {
         let (machine, follower) = &mut *self.machine.locked();
         let (now, mut actions) = (Instant::now(), Vec::new());
         if matches!(event, Event::Request(_) | Event::Alarm)
@@ -188,7 +86,7 @@ impl Session {
         actions
     }
 
-    fn perform(&self, action: Action<Call, Arc<View>>) {
+    pub fn perform(&self, action: Action<Call, Arc<View>>) {
         match action {
             Action::Run(job) => self.spawn(move |session| {
                 let outcome = session.supervisor.locked().run(job, session.clone());
@@ -334,73 +232,6 @@ impl Session {
                 let _ = sent.fail(context, NOT_GIVEN);
             }
         }
-    }
-
-    /// The view, if calls go to this server now.
-    fn view_of(&self, server: &Server) -> Option<Arc<View>> {
-        let (machine, _) = &*self.machine.locked();
-        machine.is_serving(server.id).then(|| Arc::clone(machine.view()))
-    }
-}
-
-impl Observer for Session {
-    fn notice(&self, server: &Server, method: &str, params: Option<&str>) {
-        if Topic::of_method(method).is_some() {
-            self.handle(Event::ListChanged);
-        }
-        // Nothing of a server's passes before its pin has been checked.
-        if let Some(view) = self.view_of(server).filter(|view| view.refusal.is_none()) {
-            self.notices.pass(&self.context, &view.policy, server, method, params.unwrap_or("{}"));
-        }
-    }
-
-    fn elicit(&self, server: &Server, id: &str, params: &str) -> bool {
-        // Nothing says which call a legacy request belongs to, so it is taken for the latest.
-        let calls =
-            server.peer.waiting_ids().into_iter().filter(|it| self.context.client.is_open(*it));
-        let Some((ticket, view)) = calls.max().zip(self.view_of(server)) else { return false };
-        if self.has_open_form.swap(true, Ordering::AcqRel) {
-            return false;
-        }
-        let (id, params) = (id.to_owned(), params.to_owned());
-        self.spawn(move |session| {
-            let (context, forms) = (&session.context, &session.forms);
-            let Some(server) = &view.server else { return };
-            let filled =
-                Inputs { context, view: &view, server, forms, ticket, first_ticket: ticket }
-                    .fill_form(&params);
-            let filled = filled.map_err(|error| {
-                context.reporter.warn(format_args!("{error:#}"));
-                error_object(code::INVALID_PARAMS, "The form was not put to the user")
-            });
-            session.has_open_form.store(false, Ordering::Release);
-            server.peer.respond(&id, filled.as_deref().map_err(String::as_str));
-        });
-        true
-    }
-
-    fn wants_host(&self, server: &Server, grant: HostGrant) {
-        let (view, spec) = (Arc::clone(self.machine.locked().0.view()), server.proxy.spec());
-        let grant = grant.with_implied_keys(&spec);
-        let question =
-            Question::about_host(&spec, grant.clone(), self.context.caller.actor.clone());
-        if self.asker.ask(&view, None, &question).is_ok() {
-            server.proxy.grant(&grant);
-            self.handle(Event::PolicyChanged);
-        }
-    }
-
-    fn ended(&self, server: &Server, ending: &Ending) {
-        // The end of a server that is starting or being stopped is reported by that job.
-        if self.view_of(server).is_some() {
-            self.context.reporter.warn(format_args!("will be restarted: {}", ending.for_person()));
-        }
-        let end = match (ending.is_stale, server.was_of_use()) {
-            (true, _) => End::Stale,
-            (false, true) => End::Late,
-            (false, false) => End::Early,
-        };
-        self.handle(Event::ServerEnded(server.id, end));
     }
 }
 
