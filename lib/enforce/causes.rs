@@ -101,7 +101,8 @@ const CAUSES: &[Cause] = &[
         explain: |it| {
             let host = it.word_after("EAI_AGAIN ").or(it.word_after("ENOTFOUND "))?;
             let rule: HostRule = host.parse().ok()?;
-            (!it.entry.network.listed().contains(&rule)).then(|| needs_host(rule))
+            let is_listed = it.entry.network.listed().contains(&rule);
+            needs_host(rule).filter(|_| !is_listed)
         },
     },
     Cause {
@@ -178,7 +179,7 @@ const CAUSES: &[Cause] = &[
     },
     Cause { signs: &[], explain: needs_variable },
     // This comes late, since many servers only look for an update of themselves.
-    Cause { signs: &[], explain: |it| it.refused.cloned().map(needs_host) },
+    Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
     Cause {
         signs: &["Read-only file system", "EROFS"],
         explain: |_| {
@@ -188,8 +189,10 @@ const CAUSES: &[Cause] = &[
     },
 ];
 
-fn needs_host(rule: HostRule) -> (String, Fix) {
-    (format!("it needs {rule}, which it may not reach"), Fix::Change(Change::Host(rule)))
+fn needs_host(rule: HostRule) -> Option<(String, Fix)> {
+    let cause = format!("it needs {rule}, which it may not reach");
+    // The server chose the name, and in a `network` this one would mean every host.
+    (rule.to_string() != "public").then_some((cause, Fix::Change(Change::Host(rule))))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {
