@@ -90,8 +90,8 @@ enum Command {
     Allow {
         /// A server of the config
         name: String,
-        /// HOST for ports 443 and 80, or HOST:PORT
-        #[arg(value_name = "HOST", required_unless_present_any = ["from_log", "mount"])]
+        /// HOST or *.DOMAIN for ports 443 and 80, or with :PORT or :FIRST-LAST
+        #[arg(value_name = "HOST", required_unless_present_any = ["from_log", "real_key", "mount"])]
         hosts: Vec<String>,
         /// Offer the hosts that the server was lately refused
         #[arg(long)]
@@ -99,6 +99,9 @@ enum Command {
         /// Also bind this key of the server to the hosts, as NAME or NAME=POSITION
         #[arg(long, value_name = "KEY", requires = "hosts", conflicts_with = "from_log")]
         key: Vec<String>,
+        /// Give the server this key itself, where its stand-in cannot work
+        #[arg(long, value_name = "KEY", conflicts_with_all = ["hosts", "from_log", "mount"])]
+        real_key: Vec<String>,
         /// A folder, as PATH or PATH:write; a relative one starts at the workspace
         #[arg(long, value_name = "FOLDER", conflicts_with_all = ["hosts", "from_log"])]
         mount: Vec<String>,
@@ -162,6 +165,9 @@ fn main() -> ExitCode {
         Command::Approve { name, approval } => trust.approve(&name, &approval),
         Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
+        Command::Allow { name, real_key, yes, .. } if !real_key.is_empty() => {
+            trust.allow_real_keys(&name, &real_key, yes)
+        }
         Command::Allow { name, mount, yes, .. } if !mount.is_empty() => {
             trust.allow_mounts(&name, &mount, yes)
         }

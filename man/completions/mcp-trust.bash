@@ -145,7 +145,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --mount --host-mount --hide --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --mount --host-mount --hide --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -339,13 +339,17 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__allow)
-            opts="-y -h --from-log --key --mount --yes --config --workspace --format --help"
+            opts="-y -h --from-log --key --real-key --mount --yes --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --real-key)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -63,7 +63,7 @@ stop\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l hide -d 'Hide the files and folders that match, in the mounts and in --path' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST or HOST:PORT that the server may reach, or `public` for any public host' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST, *.DOMAIN, HOST:PORT or HOST:FIRST-LAST that the server may reach, or `public` for any public host' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-unlisted -d 'When it needs a host or a folder that is not listed: refuse, or ask' -r -f -a "ask\t''
 refuse\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
@@ -80,8 +80,8 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l start-timeou
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential -d 'A key that the server needs, by name; a new one\'s value is read from a hidden prompt or standard input. A NAME in capitals is also the variable that the server reads' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l position -d 'Where the key is put: env:VAR, or for a remote server bearer (the default), header:NAME or query:NAME' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-source -d 'Where a new key comes from: store (the default), keychain, env:VAR or file:PATH' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-host -d 'Bind the key for this listed host only [default: every listed host]' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l sent-as -d 'Where the server sends its key, if not in Authorization: header:NAME or query:NAME' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-host -d 'Bind the key for this listed host only [default: every listed host but wildcards]' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l sent-as -d 'Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME or query:NAME' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l scope -d 'Ask for this scope instead of those that the server suggests; may be repeated' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-id -d 'The id of an OAuth client that you registered yourself' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-secret-file -d 'A file that holds that client\'s secret' -r -F
@@ -114,6 +114,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-netw
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-stand-in -d 'Give the server the real key, and not a stand-in that the proxy swaps on the way out'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l stand-in -d 'Give the server a stand-in even for a key that seems to be a password or a signing secret'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l reset-login -d 'Forget the flags and scopes of the last login, which are otherwise used again'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
@@ -211,6 +212,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s y -l yes -d
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l key -d 'Also bind this key of the server to the hosts, as NAME or NAME=POSITION' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l real-key -d 'Give the server this key itself, where its stand-in cannot work' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l mount -d 'A folder, as PATH or PATH:write; a relative one starts at the workspace' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F

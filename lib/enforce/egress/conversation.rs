@@ -3,15 +3,17 @@
 //! A reply is relayed by a second thread, since a host may answer before it has read the whole
 //! request, and a client may leave while a reply is silent.
 
-use std::io::{self, BufRead, ErrorKind};
+use std::io::{self, BufRead, ErrorKind, Read};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::connection_thread;
+use super::early_body::EarlyBody;
 use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_body};
 use super::proxy::{Origin, Proxy, Purpose};
 use super::reply::{Afterwards, Reply};
+use super::stand_in::sigv4;
 use super::stream::{Reader, Stream};
 use crate::base::net;
 
@@ -48,6 +50,12 @@ impl Conversation {
                 }
                 Ok(request) if request.method == "LOOKUP" && self.tunnel.is_none() => {
                     return self.answer_look_up(&request.target);
+                }
+                Ok(request) if request.method == "UNROUTED" && self.tunnel.is_none() => {
+                    // `mcp-init` tells of a connection that the kernel is about to refuse.
+                    let target = Target::of_connect(&request).ok()?;
+                    let rejection = self.proxy.unrouted(&target);
+                    return self.reject("TCP", Some(&target), &rejection);
                 }
                 Ok(request) => request,
                 Err(rejection) => return self.reject("-", None, &rejection),
@@ -125,10 +133,17 @@ impl Conversation {
         let (proxy, target) = (self.proxy, &to.target);
         let host_header = to.host_header(&request)?;
         let framing = request.headers.framing().map_err(Rejection::malformed)?;
-        proxy.ask_if_needed(target, Some(&request));
+        let (keys, body_framing) = (proxy.keys.as_ref(), framing.unwrap_or(Framing::Length(0)));
+        request.target.clone_from(&to.path);
+        let early = match keys.is_some() && sigv4::needs_body(&request) {
+            true => EarlyBody::read(&mut self.client, body_framing)?,
+            false => None,
+        };
+        let early = early.as_ref().map(|body| &body.bytes[..]);
+        let signer = keys.and_then(|keys| keys.signer_of(&request, early.unwrap_or_default()));
+        proxy.ask_if_needed(target, Some((&request, signer.as_ref())));
         let (origin, is_reused) = self.origin_for(target)?;
 
-        let keys = proxy.keys.as_ref();
         let login = origin.upstream.and_then(net::Proxy::authorization);
         let carries_secrets = login.is_some() || keys.is_some_and(|keys| keys.go_to(&target.host));
         if carries_secrets {
@@ -143,9 +158,8 @@ impl Conversation {
             request.headers.set("Connection", "Upgrade");
             request.headers.set("Upgrade", &**protocol);
         }
-        request.target.clone_from(&to.path);
         if let Some(keys) = keys {
-            reply.swaps = keys.swap_in(&mut request, target, &proxy.report)?;
+            reply.swaps = keys.swap_in(&mut request, signer.as_ref(), target, &proxy.report)?;
         }
         if origin.upstream.is_some() {
             // As a whole URL, the target `*` is one with no path (RFC 9112, section 3.2.4).
@@ -167,7 +181,7 @@ impl Conversation {
             .map_err(|error| Rejection::new(503, format!("no thread can be started: {error}")))?;
         self.replying = Some((Arc::clone(&stream), thread));
 
-        match self.send(&request, framing.unwrap_or(Framing::Length(0)), &stream, target) {
+        match self.send(&request, early, body_framing, &stream, target) {
             // What follows is another protocol if the host agrees, so it is not read as a request.
             Ok(()) => Ok(!may_switch || self.await_reply()),
             Err(error) => {
@@ -183,12 +197,14 @@ impl Conversation {
     fn send(
         &mut self,
         request: &Request,
+        early: Option<&[u8]>,
         framing: Framing,
         to: &Stream,
         target: &Target,
     ) -> io::Result<()> {
         to.send(&request.to_bytes())?;
-        let body = Body::new(&mut self.client, framing);
+        let unread = if early.is_some() { Framing::Length(0) } else { framing };
+        let body = early.unwrap_or_default().chain(Body::new(&mut self.client, unread));
         match &self.proxy.keys {
             Some(keys) => copy_body(keys.watch(body, target, &self.proxy.report), to, framing),
             None => copy_body(body, to, framing),

@@ -5,6 +5,7 @@
 //! In `mcp-run`, `provision` gathers a server's keys and `handle` runs its `mcp-egress`.
 
 mod conversation;
+mod early_body;
 mod handle;
 pub(crate) mod hello;
 pub(crate) mod http;

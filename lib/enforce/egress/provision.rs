@@ -14,7 +14,7 @@ use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
 
 /// The variables by which common clients are pointed at a CA bundle.
-pub const CA_VARIABLES: [&str; 7] = [
+pub const CA_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
@@ -22,6 +22,7 @@ pub const CA_VARIABLES: [&str; 7] = [
     "GIT_SSL_CAINFO",
     "AWS_CA_BUNDLE",
     "DENO_CERT",
+    "HTTPLIB2_CA_CERTS",
 ];
 
 /// What takes the place of `${credential:NAME}`.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::http::{Rejection, Request, Target};
 use super::policy::{Order, Policy, Ready, Rules};
 use super::report::Report;
-use super::stand_in::Keys;
+use super::stand_in::{Keys, Signer};
 use super::stream::{Reader, Stream};
 use crate::base::net::{self, Consent, DialError, Dialer, Host, tls};
 use crate::os::Locked;
@@ -125,6 +125,21 @@ impl Proxy {
         }
     }
 
+    /// Why a connection that the sandbox has no route for was refused.
+    pub(super) fn unrouted(&self, Target { host, port, .. }: &Target) -> Rejection {
+        let rules = self.rules();
+        Rejection::new(
+            403,
+            match rules.consent(host, *port) {
+                Some(_) => {
+                    "the server ignores the proxy variables, and so needs a name for this address"
+                        .into()
+                }
+                None => rules.refusal(&self.report.server, host, *port),
+            },
+        )
+    }
+
     /// No answer can grant this machine, or a host that may be on a private network.
     fn may_ask_about(&self, rules: &Rules, host: &Host) -> bool {
         let may_be_private = rules.private_network.covers(host) && !rules.ports(host).is_empty();
@@ -139,12 +154,18 @@ impl Proxy {
 
     /// Has the person asked about the target if it is unlisted, and about any stand-in in the
     /// request that is not bound there. A yes has changed the rules by the time that this returns.
-    pub(super) fn ask_if_needed(&self, target: &Target, request: Option<&Request>) {
+    pub(super) fn ask_if_needed(
+        &self,
+        target: &Target,
+        request: Option<(&Request, Option<&Signer>)>,
+    ) {
         let question = || {
             let (host, reachable) = (target.host.clone(), !self.would_ask(target));
             let may_get_keys = self.asks() && target.is_secure && net::may_be_public(&host);
             let keys = match (&self.keys, request) {
-                (Some(keys), Some(request)) if may_get_keys => keys.unbound_in(request, &host),
+                (Some(keys), Some((request, signer))) if may_get_keys => {
+                    keys.unbound_in(request, signer, &host)
+                }
                 _ => Vec::new(),
             };
             let is_listed = || self.rules().consent(&target.host, target.port).is_some();

@@ -93,8 +93,8 @@ impl Reply {
                 Ok(None) => return Err(Failure::Unusable("there is none".to_owned())),
                 Err(rejection) => return Err(Failure::Unusable(rejection.reason)),
             };
-            if let (401, Some(keys), Some(_)) = (response.status, &proxy.keys, &self.swaps) {
-                keys.expire_soon();
+            if let (401 | 403, Some(keys), Some(_)) = (response.status, &proxy.keys, &self.swaps) {
+                keys.note_denial(response.status, &origin.target.host, &proxy.report);
             }
             match response.status {
                 101 if self.upgrade.is_some() => {

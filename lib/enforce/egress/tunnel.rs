@@ -73,7 +73,15 @@ fn serve_open(proxy: &'static Proxy, mut client: Reader, mut origin: Origin) {
         Opening::Http => {
             return drop(Conversation::new(proxy, client, Some(target), Some(origin)).run());
         }
-        Opening::Other => return relay(client, origin),
+        Opening::Other => {
+            let Target { host, port, .. } = &target;
+            if let Some(keys) = proxy.keys.as_ref().filter(|keys| keys.go_to(host) && *port != 443)
+            {
+                let cause = format!("it speaks no HTTP to {host} port {port}");
+                keys.note_obstacle(host, &cause, &proxy.report);
+            }
+            return relay(client, origin);
+        }
         Opening::MaybeHttp if is_another_protocol(&mut client, &origin) => {
             return relay(client, origin);
         }
@@ -171,10 +179,11 @@ fn end_tls(proxy: &'static Proxy, mut client: Reader, mut target: Target, origin
     let (Some(keys), host) = (&proxy.keys, &target.host) else { return };
     if let Err(error) = keys.authority.answer_as(host).and_then(|tls| Ok(client.start_tls(tls)?)) {
         proxy.mark_opaque(host);
-        return proxy.report.notice(format!(
-            "it did not complete TLS with the proxy for {host} ({error:#}); to send a key there, \
-             a client that pins certificates or speaks only HTTP/2 needs stand_in = false"
-        ));
+        let cause = format!(
+            "it did not complete TLS with the proxy for {host} ({error:#}), as when a client has \
+             CA roots of its own or speaks only HTTP/2"
+        );
+        return keys.note_obstacle(host, &cause, &proxy.report);
     }
     target.is_secure = true;
     let origin = origin.map(|origin| Origin { target: target.clone(), ..origin });

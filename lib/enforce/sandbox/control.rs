@@ -59,6 +59,8 @@ pub struct InitSetup {
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
     pub dns: Dns,
+    /// Whether `mcp-init` looks at each connection before the server opens it.
+    pub watches_connections: bool,
 }
 
 /// What `mcp-init` does with a DNS query. It never sends one on.

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use super::control::{Dns, Forward};
 use crate::base::net::{Host, HostRule};
-use crate::policy::config::{Entry, Network};
+use crate::policy::config::{Entry, Network, OnUnlisted};
 
 /// Listed names get the addresses after this one.
 const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
@@ -19,6 +19,8 @@ pub struct Routes {
     pub hosts: String,
     pub variables: Vec<(String, String)>,
     pub dns: Dns,
+    /// Whether a name gets a listener on any port that the server tries, so that it can be asked about.
+    pub watches_connections: bool,
     /// The hosts that these routes were made for.
     network: Network,
 }
@@ -32,6 +34,7 @@ impl Routes {
             _ => Dns::Answer,
         };
         let mut routes = Self { dns, network: entry.network.clone(), ..Self::default() };
+        routes.watches_connections = entry.on_unlisted == OnUnlisted::Ask;
         if !entry.may_use_network() {
             return routes;
         }
@@ -93,7 +96,7 @@ impl Routes {
                 _ if host.is_this_machine() => false,
                 // A name in `/etc/hosts` is never looked up, so nothing would listen on its new port.
                 _ if known.iter().filter(is_named).any(|it| host.covers(&it.host)) => {
-                    self.dns == Dns::Report
+                    self.dns == Dns::Report || self.watches_connections
                 }
                 Host::Name(_) | Host::Wildcard(_) if self.dns == Dns::Answer => true,
                 _ => self.proxy().is_some(),

@@ -206,6 +206,7 @@ impl<'a> Plan<'a> {
             proxy_socket: PROXY_SOCKET.into(),
             forwards: self.routes.forwards.clone(),
             dns: self.routes.dns,
+            watches_connections: self.routes.watches_connections,
         }
     }
 

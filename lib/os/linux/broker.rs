@@ -4,10 +4,11 @@
 //! The kernel never runs the server's own call: the broker makes the change, on the descriptor that
 //! it checked.
 //!
-//! It also refuses calls that would make a [`Reserved`] name.
+//! It also refuses calls that would make a [`Reserved`] name, and tells of TCP connections.
 
-use std::ffi::OsStr;
+use std::ffi::{CString, OsStr};
 use std::fs::{self, File, Permissions};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
@@ -31,7 +32,12 @@ enum Change {
 }
 
 /// Answers the calls that the seccomp filter passes on, until no filtered process is left.
-pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
+pub fn serve(
+    listener: &OwnedFd,
+    writable: &[PathBuf],
+    reserved: &Reserved,
+    on_connect: impl Fn(SocketAddr),
+) {
     loop {
         let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
         let _ = fd::poll(&mut waiting, None);
@@ -53,7 +59,13 @@ pub fn serve(listener: &OwnedFd, writable: &[PathBuf], reserved: &Reserved) {
             })?;
             apply(&file, &change, writable)
         };
-        let (outcome, flags) = match makes_a_reserved_name(&call, reserved) {
+        let is_refused = if libc::c_long::from(call.data.nr) == libc::SYS_connect {
+            tcp_destination(&call).into_iter().for_each(&on_connect);
+            Some(false)
+        } else {
+            makes_a_reserved_name(&call, reserved)
+        };
+        let (outcome, flags) = match is_refused {
             Some(true) => (Err(Errno::EROFS.into()), 0),
             Some(false) => (Ok(()), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             None => (decode_change(&call).and_then(change), 0),
@@ -95,6 +107,28 @@ fn makes_a_reserved_name(call: &libc::seccomp_notif, reserved: &Reserved) -> Opt
         }
         _ => return None,
     })
+}
+
+/// Where a `connect` call goes, if its socket is a TCP one.
+fn tcp_destination(call: &libc::seccomp_notif) -> Option<SocketAddr> {
+    let caller = Caller(PathBuf::from(format!("/proc/{}", call.pid)));
+    let [descriptor, pointer, length, ..] = call.data.args;
+    let (socket, mut protocol) = (caller.start(descriptor as i32), [0_u8; 16]);
+    let socket = CString::new(socket.as_os_str().as_bytes()).ok()?;
+    let (name, buffer) = (c"system.sockprotoname".as_ptr(), protocol.as_mut_ptr().cast());
+    // SAFETY: both texts end in NUL, and the buffer has the length that is given.
+    unsafe { libc::getxattr(socket.as_ptr(), name, buffer, protocol.len()) };
+    protocol.starts_with(b"TCP").then_some(())?;
+
+    let mut bytes = [0; 24];
+    let length = (length as u32).min(24) as usize;
+    caller.memory().ok()?.read_exact_at(&mut bytes[..length], pointer).ok()?;
+    let address = match i32::from(u16::from_ne_bytes([bytes[0], bytes[1]])) {
+        libc::AF_INET => IpAddr::from(*bytes[4..].first_chunk::<4>()?),
+        libc::AF_INET6 => IpAddr::from(*bytes[8..].first_chunk::<16>()?),
+        _ => return None,
+    };
+    Some(SocketAddr::new(address.to_canonical(), u16::from_be_bytes([bytes[2], bytes[3]])))
 }
 
 fn decode_change(call: &libc::seccomp_notif) -> io::Result<(File, Change)> {

@@ -85,43 +85,53 @@ fn only(index: u32, mask: u32, values: &'static [u32], errno: Errno) -> Rule {
 pub struct Filter {
     program: Vec<sock_filter>,
     needs_broker: bool,
+    /// The same filter, for when no broker can be told of connections.
+    unwatched: Option<Vec<sock_filter>>,
 }
 
 impl Filter {
     /// A change to a set-id mode always waits for the [`super::broker`]. With `brokered`, so does
-    /// every change of mode or time, and with `checks_names`, every call that makes a name.
-    pub fn new(in_namespaces: bool, brokered: bool, checks_names: bool) -> io::Result<Self> {
+    /// every change of mode or time, and with `checks_names`, every call that makes a name. With
+    /// `watches`, the broker is told of each `connect`.
+    pub fn new(
+        in_namespaces: bool,
+        brokered: bool,
+        checks_names: bool,
+        watches: bool,
+    ) -> io::Result<Self> {
         let architecture = ARCHITECTURE.ok_or_else(|| {
             io::Error::other("there is a system-call filter only for x86-64 and AArch64")
         })?;
-        let mut program = vec![
+        let start = [
             load(4),
             jump(BPF_JEQ, architecture, 1, 0),
             statement(BPF_RET, refuse(Errno::ENOSYS)),
             load(0),
         ];
-        program.extend(search(&ranges(&rules(in_namespaces, brokered, checks_names))));
-        Ok(Self { program, needs_broker: brokered || checks_names })
+        let compile = |table: &_| [&start[..], &search(&ranges(table))].concat();
+        let mut table = rules(in_namespaces, brokered, checks_names);
+        let unwatched = (watches && in_namespaces).then(|| compile(&table));
+        if unwatched.is_some() {
+            table.insert(libc::SYS_connect, Rule::AskBroker);
+        }
+        Ok(Self { program: compile(&table), needs_broker: brokered || checks_names, unwatched })
     }
 
     /// Installs the filter, and gives the listener for the broker if there is one.
     pub(super) fn install(&self) -> io::Result<Option<OwnedFd>> {
-        let program = libc::sock_fprog {
-            len: self.program.len() as u16,
-            filter: self.program.as_ptr().cast_mut(),
+        let install = |code: &[sock_filter], flags: libc::c_ulong| {
+            let program =
+                libc::sock_fprog { len: code.len() as u16, filter: code.as_ptr().cast_mut() };
+            // SAFETY: `program` points at as many instructions as it says, and the kernel copies them.
+            Errno::result(unsafe {
+                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+            })
         };
-        // SAFETY: `program` points at as many instructions as it says, and the kernel copies them.
-        let install = |flags: libc::c_ulong| unsafe {
-            Errno::result(libc::syscall(
-                libc::SYS_seccomp,
-                libc::SECCOMP_SET_MODE_FILTER,
-                flags,
-                &program,
-            ))
-        };
-        match install(libc::SECCOMP_FILTER_FLAG_NEW_LISTENER) {
+        match install(&self.program, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER) {
             // An outer sandbox has the only listener. Without one, set-id modes just fail.
-            Err(Errno::EBUSY) if !self.needs_broker => Ok(install(0).map(|_| None)?),
+            Err(Errno::EBUSY) if !self.needs_broker => {
+                Ok(install(self.unwatched.as_ref().unwrap_or(&self.program), 0).map(|_| None)?)
+            }
             // SAFETY: with that flag, the result is a new descriptor.
             listener => Ok(Some(unsafe { OwnedFd::from_raw_fd(listener? as RawFd) })),
         }

@@ -169,6 +169,12 @@ impl Trust {
         self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
     }
 
+    pub fn allow_real_keys(&self, name: &str, keys: &[String], yes: bool) -> Result<Exit> {
+        amend::give_real_keys(&self.places, name, keys, yes)?;
+        let text = format!("{name} now holds {} itself.", keys.join(", "));
+        self.print(text, &json!({"server": name, "added": keys})).map(|()| Exit::Yes)
+    }
+
     pub fn allow_mounts(&self, name: &str, mounts: &[String], yes: bool) -> Result<Exit> {
         let mounts = mounts.iter().map(|mount| mount.parse()).collect::<Result<Vec<_>>>()?;
         let added = amend::allow_mounts(&self.places, name, &mounts, yes)?;

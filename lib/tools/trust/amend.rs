@@ -115,6 +115,32 @@ pub fn allow(
     Ok(added)
 }
 
+/// Gives a server these keys themselves in place of stand-ins, and binds them to all of its hosts.
+pub fn give_real_keys(places: &Places, name: &str, keys: &[String], yes: bool) -> Result<()> {
+    let edit_lock = EditLock::acquire(places)?;
+    let old = Catalog::open(places.clone())?.spec(name)?;
+    let mut new = old.clone();
+    for used in keys.iter().map(|key| key_of(&old, key)) {
+        let (key, entry) = (used?.credential, &mut new.entry);
+        entry.stand_in &= entry.credential.as_ref() != Some(&key);
+        entry.credentials.iter_mut().for_each(|used| used.stand_in &= used.name != key);
+        let grant = KeyGrant { credential: key, position: Position::Inline };
+        new.bindings.extend(old.entry.hosts().iter().filter_map(|host| grant.binding(&old, host)));
+    }
+    if let Some(reason) = credentials::first_refusal(&credentials::verdicts(&new, &new.bindings)) {
+        bail!(Refusal(format!("{name} could then send a key to any of its hosts: {reason}")));
+    }
+    let mut question = format!(
+        "Let {name} hold {} itself, and send it to any of its hosts ({})?",
+        keys.join(", "),
+        new.entry.network
+    );
+    if new.entry.keys_in_arguments() != old.entry.keys_in_arguments() {
+        question += " It is in an argument, which ps shows unless the program is node or python.";
+    }
+    approve_change(&edit_lock, &old, &new, &question, yes)
+}
+
 /// Reads `NAME` or `NAME=POSITION`, which must name a key of the server.
 fn key_of(spec: &Spec, written: &str) -> Result<KeyGrant> {
     let (name, position) = written.split_once('=').unwrap_or((written, ""));

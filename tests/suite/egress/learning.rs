@@ -260,3 +260,22 @@ fn a_removed_host_loses_its_open_connections() {
     has_ended.recv_timeout(crate::support::PATIENCE).unwrap();
     assert_eq!((site.connections(), starts(&world)), (1, started));
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_client_that_ignores_proxies_is_asked_about_any_port_and_told_of_what_has_no_route() {
+    let Some(world) = node_world("exit 0", &[ASK, "--network=twin.test"]) else { return };
+    let sites = [(TIDES, 5432), ("127.0.0.1", 5433), (OTHER, 5434)].map(Site::mirror);
+    let (reviews, mut client) = (starts(&world), world.session(&["s"]));
+    let mut get = |to: &str| client.call("get", json!({"url": format!("http://{to}/here")}));
+    for host in ["api.tides.test:5432", "twin.test:5432"] {
+        assert_has(&text_of(&get(host)), "GET /here");
+    }
+    let ports: Value = asked(&world).iter().map(|question| question["port"].clone()).collect();
+    assert_eq!(ports, json!([5432, 5432]));
+
+    let unrouted = ["localhost:5433".to_owned(), format!("{OTHER}:5434")];
+    unrouted.iter().for_each(|to| assert!(is_error(&get(to))));
+    unrouted.iter().for_each(|to| client.wait_for_stderr(&format!("`mcp-trust allow s {to}`")));
+    assert_eq!((sites.map(|site| site.connections()), starts(&world)), ([2, 0, 0], reviews + 1));
+}

@@ -11,6 +11,7 @@ mod plain_http;
 mod proxy;
 mod real_servers;
 mod refusals;
+mod signing;
 pub mod site;
 mod stand_ins;
 mod tunnels;

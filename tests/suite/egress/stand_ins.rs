@@ -297,5 +297,5 @@ fn a_host_with_an_untrusted_certificate_never_gets_the_key() {
 
     let pinned = String::from_utf8(trusted).unwrap();
     assert!(scene.proxy.tunnel("api.tides.test:443").into_tls("api.tides.test", &pinned).is_err());
-    scene.proxy.event("notice", "a client that pins certificates");
+    scene.proxy.event("notice", "--real-key tide-key");
 }

@@ -1,6 +1,7 @@
 //! One key, which is read again as it is used, so that a new value takes effect at once.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -28,6 +29,8 @@ pub struct Key {
     /// A hash of the scripts that its `command` names, from when consent was checked.
     scripts: String,
     history: Mutex<History>,
+    /// Whether any request has got the key, or been signed with it.
+    pub was_used: AtomicBool,
 }
 
 struct History {
@@ -47,7 +50,14 @@ impl Key {
         let values = vec![(value, given.clone())];
         let history =
             History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
-        Ok(Self { credential, position, given, scripts, history: Mutex::new(history) })
+        Ok(Self {
+            credential,
+            position,
+            given,
+            scripts,
+            history: Mutex::new(history),
+            was_used: false.into(),
+        })
     }
 
     /// Every text that stands for this key.

@@ -1,17 +1,20 @@
 //! Keys that the server never holds. It has a stand-in, which is swapped on the way to a bound host.
 
+mod advice;
 mod authority;
 mod key;
 mod place;
 mod shape;
+pub mod sigv4;
 mod swaps;
 mod usual;
 
 use std::io::Read;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use self::authority::Authority;
 use self::key::Key;
@@ -33,6 +36,12 @@ pub struct Keys {
     places: Places,
     bound: Mutex<Arc<Bound>>,
     pub authority: Authority,
+}
+
+/// The key with whose stand-in a request was signed, and how.
+pub struct Signer {
+    key: usize,
+    recipe: sigv4::Recipe,
 }
 
 /// The bindings of these keys to listed hosts.
@@ -71,13 +80,27 @@ impl Keys {
         Arc::clone(&self.bound.locked())
     }
 
+    /// Finds the stand-in that signed a request. `body` matters only if no header states its hash.
+    pub fn signer_of(&self, request: &Request, body: &[u8]) -> Option<Signer> {
+        self.keys.iter().enumerate().find_map(|(key, Key { given, .. })| {
+            Some(Signer { key, recipe: sigv4::Recipe::of(request, body, given)? })
+        })
+    }
+
     /// The stand-ins in a request whose keys are not bound to the host at all.
-    pub fn unbound_in(&self, request: &Request, host: &Host) -> Vec<KeyGrant> {
+    pub fn unbound_in(
+        &self,
+        request: &Request,
+        signer: Option<&Signer>,
+        host: &Host,
+    ) -> Vec<KeyGrant> {
         let bound = self.bound();
         let is_unbound =
             |key: &&Key| positions_at(key, host, None, &bound.approved, request).is_empty();
         let grant = |key: &Key| {
-            let position = place::find(request, &key.stand_ins())?;
+            let signs = signer.is_some_and(|it| std::ptr::eq(&self.keys[it.key], key));
+            let position =
+                if signs { Position::Bearer } else { place::find(request, &key.stand_ins())? };
             Some(KeyGrant { credential: key.credential.name.clone(), position })
         };
         self.keys.iter().filter(is_unbound).filter_map(grant).collect()
@@ -99,9 +122,47 @@ impl Keys {
         self.bound().approved.iter().any(|binding| binding.host.covers(host))
     }
 
-    /// Has the keys read again soon. A 401 calls for that, since a key may have been rotated.
-    pub fn expire_soon(&self) {
-        self.keys.iter().for_each(Key::expire_soon);
+    /// Reacts to a bound host's 401 or 403. A key may have been rotated, or be needed in a way that
+    /// the proxy cannot see.
+    pub fn note_denial(&self, status: u16, host: &Host, report: &Report) {
+        self.keys.iter().filter(|_| status == 401).for_each(Key::expire_soon);
+        for key in self.bound_to(host).filter(|key| !key.was_used.load(Ordering::Relaxed)) {
+            report.notice(format!(
+                "{host} answered {status}, and no request has carried `{}` yet; if the server signs \
+                 with that key or encodes it, {}",
+                key.credential.name,
+                advice::real_key(&report.server, key)
+            ));
+        }
+    }
+
+    /// Tells the person that the keys of a host cannot be swapped, because of `cause`.
+    pub fn note_obstacle(&self, host: &Host, cause: &str, report: &Report) {
+        // A host that is not bound yet could be meant for any key.
+        let is_bound = self.go_to(host);
+        for key in self.bound_to(host).chain(self.keys.iter().filter(|_| !is_bound)) {
+            let fix = advice::real_key(&report.server, key);
+            report.notice(format!("{cause}, so no stand-in is swapped; if {host} needs it, {fix}"));
+        }
+    }
+
+    fn bound_to(&self, host: &Host) -> impl Iterator<Item = &Key> {
+        let bound = self.bound();
+        self.keys.iter().filter(move |key| {
+            bound
+                .approved
+                .iter()
+                .any(|it| it.host.covers(host) && !positions_for(key, it).is_empty())
+        })
+    }
+
+    fn value_of(&self, key: &Key, report: &Report) -> Result<SecretString, Rejection> {
+        key.was_used.store(true, Ordering::Relaxed);
+        key.value(&self.places).map_err(|error| {
+            // Only the person is told the cause, which may name their files and commands.
+            report.notice(format!("{error:#}"));
+            Rejection::new(502, "the key cannot be read")
+        })
     }
 
     /// Puts keys in place of stand-ins where they are bound. If the host is one that gets keys,
@@ -109,6 +170,7 @@ impl Keys {
     pub fn swap_in(
         &self,
         request: &mut Request,
+        signer: Option<&Signer>,
         target: &Target,
         report: &Report,
     ) -> Result<Option<Swaps>, Rejection> {
@@ -123,20 +185,32 @@ impl Keys {
                 {
                     continue;
                 }
-                let value = key.value(&self.places).map_err(|error| {
-                    // Only the person is told the cause, which may name their files and commands.
-                    report.notice(format!("{error:#}"));
-                    Rejection::new(502, "the key cannot be read")
-                })?;
+                let value = self.value_of(key, report)?;
                 let basic = place::replace(request, &position, &stand_ins, value.expose_secret());
                 basic.into_iter().flatten().for_each(|(sent, given)| swaps.add(&sent, &given));
             }
             if place::is_anywhere(&elsewhere, &stand_ins) {
-                report.notice(stray(key, target, "a request's URL or headers"));
+                let (place, at) =
+                    ("a request's URL or headers", place::find(&elsewhere, &stand_ins));
+                report.notice(advice::stray(&report.server, key, &target.host, place, at));
             }
         }
         if !bound.approved.iter().any(|binding| binding.host.covers(&target.host)) {
             return Ok(None);
+        }
+        match signer.map(|Signer { key, recipe }| (&self.keys[*key], recipe)) {
+            Some((key, recipe))
+                if self.may_send(key, request, target, Position::Bearer, report) =>
+            {
+                // Whoever has the new signature could send the request again, so replies lose it.
+                let signatures = recipe.sign(request, self.value_of(key, report)?.expose_secret());
+                signatures.iter().for_each(|(sent, given)| swaps.add(sent, given));
+            }
+            None if sigv4::is_signed(request) => {
+                let cause = "it signed a request in a way that the proxy cannot repeat";
+                self.note_obstacle(&target.host, cause, report);
+            }
+            _ => {}
         }
         self.keys.iter().for_each(|key| key.add_to(&mut swaps));
         Ok(Some(swaps))
@@ -146,7 +220,8 @@ impl Keys {
     pub fn watch(&self, body: impl Read, target: &Target, report: &Report) -> impl Read {
         let stand_ins = self.keys.iter().map(|key| key.given.as_bytes()).collect();
         Watched::new(body, stand_ins, |index| {
-            report.notice(stray(&self.keys[index], target, "a request's body"));
+            let (key, place) = (&self.keys[index], "a request's body");
+            report.notice(advice::stray(&report.server, key, &target.host, place, None));
         })
     }
 
@@ -205,12 +280,4 @@ fn positions_for(key: &Key, binding: &Binding) -> Vec<Position> {
         true => stand_in_positions(binding, &key.position),
         false => Vec::new(),
     }
-}
-
-fn stray(key: &Key, target: &Target, place: &str) -> String {
-    format!(
-        "it put the stand-in for `{}` in {place} to {}, where it is not swapped for the key; if \
-         the host needs it there, bind that header or query position, or write stand_in = false",
-        key.credential.name, target.host
-    )
 }

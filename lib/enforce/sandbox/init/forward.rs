@@ -10,6 +10,7 @@ use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::attempts;
 use super::listeners::{LOOKED_UP_LISTENERS, Listeners};
 use crate::base::input_limits::{KIB, PROXY_CONNECTIONS};
 use crate::enforce::sandbox::control::Forward;
@@ -25,9 +26,11 @@ enum Source {
     Link(usize),
     Listener(usize),
     NameServer,
+    Broker,
 }
 
-pub fn serve(mut listeners: Listeners) {
+pub fn serve(mut listeners: Listeners, broker: UnixStream) {
+    let mut broker = Some(broker);
     let _ = socket::allow_descriptors(
         listeners.all().count() + LOOKED_UP_LISTENERS + 4 * MOST_CONNECTIONS,
     );
@@ -35,7 +38,8 @@ pub fn serve(mut listeners: Listeners) {
     let mut buffer = vec![0; 128 * KIB];
     loop {
         let readable = |source, socket| (source, PollFd::new(socket, PollFlags::POLLIN));
-        let mut waits = Vec::new();
+        let mut waits =
+            Vec::from_iter(broker.iter().map(|it| readable(Source::Broker, it.as_fd())));
         waits.extend(
             listeners.name_server.iter().map(|it| readable(Source::NameServer, it.as_fd())),
         );
@@ -65,6 +69,10 @@ pub fn serve(mut listeners: Listeners) {
                     links.extend(listeners.all().nth(index).and_then(|(listener, forward)| {
                         Link::open(listener.accept().ok()?.0, forward, &listeners.proxy).ok()
                     }))
+                }
+                Source::Broker => {
+                    broker
+                        .take_if(|it| attempts::take(it, |to| listeners.prepare_for(to)).is_err());
                 }
                 Source::NameServer => _ = listeners.answer_query(),
             }

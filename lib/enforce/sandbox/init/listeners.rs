@@ -3,7 +3,7 @@
 //! Listed names have theirs from the start. Any other name gets them at its DNS query, if the proxy
 //! says that it may be tried. That grants nothing: the proxy still judges each connection.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
@@ -14,8 +14,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType};
 
+use super::attempts;
 use super::dns::Query;
-use crate::base::net::RANGE_PORTS;
+use crate::base::net::{Host, RANGE_PORTS};
 use crate::enforce::sandbox::control::{Dns, Forward};
 use crate::enforce::sandbox::low_ports;
 use crate::enforce::sandbox::network::NAME_SERVER;
@@ -24,6 +25,7 @@ use crate::enforce::sandbox::network::NAME_SERVER;
 const LOOKED_UP_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 78, 0, 0);
 /// Past this many listeners for names that were looked up, the oldest is closed.
 pub const LOOKED_UP_LISTENERS: usize = RANGE_PORTS + 256;
+const REMEMBERED_ATTEMPTS: usize = 1_000;
 const PROXY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Listeners {
@@ -35,6 +37,8 @@ pub struct Listeners {
     listed: Vec<(TcpListener, Forward)>,
     looked_up: VecDeque<(String, (TcpListener, Forward))>,
     last_address: Ipv4Addr,
+    /// Where the server has connected without a listener of ours. Each is reported once.
+    unrouted: HashSet<SocketAddr>,
 }
 
 impl Listeners {
@@ -68,7 +72,16 @@ impl Listeners {
         let name_server = (dns != Dns::Off).then(|| bind(&binder, SockType::Datagram, NAME_SERVER));
         let name_server = name_server.and_then(Result::ok).map(UdpSocket::from);
         let (looked_up, last_address) = (VecDeque::new(), LOOKED_UP_ADDRESSES);
-        Ok(Self { proxy, name_server, dns, binder, listed, looked_up, last_address })
+        Ok(Self {
+            proxy,
+            name_server,
+            dns,
+            binder,
+            listed,
+            looked_up,
+            last_address,
+            unrouted: HashSet::new(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -104,22 +117,54 @@ impl Listeners {
             }
         };
         for port in ports {
-            let at = SocketAddr::from((address, port));
-            if self.all().all(|(_, forward)| forward.listen != at) {
-                let forward = Forward { listen: at, tunnel: Some(format!("{name}:{port}")) };
-                self.looked_up.push_back((name.into(), (listen(&self.binder, at).ok()?, forward)));
-            }
+            self.listen_for(name, SocketAddr::from((address, port)))?;
         }
-        self.looked_up.drain(..self.looked_up.len().saturating_sub(LOOKED_UP_LISTENERS));
         Some(address)
     }
 
-    /// Asks the proxy, which answers at once and logs a refusal.
-    fn ports_for(&self, name: &str) -> Option<Vec<u16>> {
+    fn listen_for(&mut self, name: &str, at: SocketAddr) -> Option<()> {
+        if self.all().all(|(_, forward)| forward.listen != at) {
+            let forward = Forward { listen: at, tunnel: Some(format!("{name}:{}", at.port())) };
+            self.looked_up.push_back((name.into(), (listen(&self.binder, at).ok()?, forward)));
+            self.looked_up.drain(..self.looked_up.len().saturating_sub(LOOKED_UP_LISTENERS));
+        }
+        Some(())
+    }
+
+    /// Gets ready for a connection that the server is about to open. A name's address gets a
+    /// listener on that port, so that the proxy decides. Any other attempt is only reported.
+    pub fn prepare_for(&mut self, to: SocketAddr) {
+        if to.port() == 0 || self.all().any(|(_, forward)| forward.listen == to) {
+            return;
+        }
+        let is_local = to.ip().is_loopback() || to.ip().is_unspecified();
+        let mut at_address = self.all().filter(|(_, forward)| forward.listen.ip() == to.ip());
+        let name =
+            at_address.find_map(|(_, it)| Some(it.tunnel.as_ref()?.rsplit_once(':')?.0.to_owned()));
+        drop(at_address);
+        if let Some(name) =
+            name.filter(|name| name.parse().is_ok_and(|it: Host| !it.is_this_machine()))
+        {
+            self.listen_for(&name, to);
+        } else if self.unrouted.len() < REMEMBERED_ATTEMPTS
+            && self.unrouted.insert(to)
+            && !(is_local && attempts::is_served_inside(to.port()))
+        {
+            let target = if is_local { format!("localhost:{}", to.port()) } else { to.to_string() };
+            self.ask_proxy("UNROUTED", &target);
+        }
+    }
+
+    /// The proxy answers these at once, and logs a refusal.
+    fn ask_proxy(&self, method: &str, target: &str) -> Option<String> {
         let (mut proxy, mut answer) = (UnixStream::connect(&self.proxy).ok()?, String::new());
         proxy.set_read_timeout(Some(PROXY_TIMEOUT)).ok()?;
-        proxy.write_all(format!("LOOKUP {name} HTTP/1.1\r\n\r\n").as_bytes()).ok()?;
-        proxy.read_to_string(&mut answer).ok()?;
+        proxy.write_all(format!("{method} {target} HTTP/1.1\r\n\r\n").as_bytes()).ok()?;
+        proxy.read_to_string(&mut answer).ok().map(|_| answer)
+    }
+
+    fn ports_for(&self, name: &str) -> Option<Vec<u16>> {
+        let answer = self.ask_proxy("LOOKUP", name)?;
         let ports = answer.strip_prefix("HTTP/1.1 200 OK\r\n\r\n")?;
         ports.split(' ').map(|port| port.parse().ok()).collect()
     }

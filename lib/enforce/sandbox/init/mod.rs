@@ -3,6 +3,7 @@
 //! It is linked statically and runs in strangers' images, so nothing here may look up a user or a
 //! host by name: the C library would load the image's modules to do it.
 
+mod attempts;
 mod dns;
 mod forward;
 mod listeners;
@@ -135,8 +136,12 @@ impl Prepared {
                 }
             }
             restrictions.show_own_proc = !in_namespaces;
-            restrictions.filter =
-                Some(Filter::new(in_namespaces, setting.brokered, !reserved.is_empty())?);
+            restrictions.filter = Some(Filter::new(
+                in_namespaces,
+                setting.brokered,
+                !reserved.is_empty(),
+                setting.watches_connections,
+            )?);
             privileges::drop_all().context("cannot drop capabilities")?;
         }
         let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
@@ -168,12 +173,14 @@ impl Prepared {
         })?;
 
         // Threads come last: `spawn` needs to be alone.
+        let (to_listeners, from_broker) = UnixStream::pair()?;
         if let Some(questions) = server.questions {
+            let announce = move |address| drop(attempts::announce(&to_listeners, address));
             thread::Builder::new()
-                .spawn(move || broker::serve(&questions, &writable, &reserved))?;
+                .spawn(move || broker::serve(&questions, &writable, &reserved, announce))?;
         }
         if !listeners.is_empty() {
-            thread::Builder::new().spawn(move || forward::serve(listeners))?;
+            thread::Builder::new().spawn(move || forward::serve(listeners, from_broker))?;
         }
         Ok((server.pid, server.own_proc))
     }
