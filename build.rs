@@ -1,7 +1,4 @@
-//! Links `mcp-init` statically, so that it runs in any image.
-//!
-//! Cargo has no per-binary `crt-static`, and `cargo install --git` ignores `.cargo/config.toml`.
-//! So for that one binary, linker scripts stand in for the shared libraries that rustc names.
+//! Builds in the catalog, and links `mcp-init` statically.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +6,27 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
+    let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
+    list_profiles(&folder)?;
+    link_init_statically(&folder)
+}
+
+/// Writes an array with the text of each `catalog/*.toml`, for `lib/tools/catalog` to include.
+fn list_profiles(folder: &Path) -> io::Result<()> {
+    println!("cargo::rerun-if-changed=catalog");
+    let files = fs::read_dir("catalog")?.map(|file| Ok(file?.path()));
+    let mut files = files.collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|it| it == "toml"));
+    files.sort_by_key(|file| file.with_extension(""));
+    let texts = files.iter().map(fs::read_to_string).collect::<io::Result<Vec<_>>>()?;
+    fs::write(folder.join("profiles.rs"), format!("{texts:?}"))
+}
+
+/// Lets `mcp-init` run in any image.
+///
+/// Cargo has no per-binary `crt-static`, and `cargo install --git` ignores `.cargo/config.toml`.
+/// So for that one binary, linker scripts stand in for the shared libraries that rustc names.
+fn link_init_statically(folder: &Path) -> io::Result<()> {
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     if target("OS") != "linux" || target("ENV") != "gnu" || target("FEATURE").contains("crt-static")
     {
@@ -20,7 +38,6 @@ fn main() -> io::Result<()> {
         return Ok(());
     };
 
-    let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     let group = format!("GROUP({libc:?} {unwinder:?} {libgcc:?})\n");
     for name in ["c", "gcc_s", "util", "rt", "pthread", "dl"] {
         fs::write(folder.join(format!("lib{name}.so")), &group)?;

@@ -28,6 +28,13 @@ enum Command {
     /// Install, review and approve a new server, and print its entry for a client
     Add(Box<AddArgs>),
 
+    /// Search the built-in profiles of well-known servers, which `add NAME` uses
+    Catalog {
+        /// Words to find in a profile's name, description, package or hosts [default: list all]
+        #[arg(value_name = "WORD")]
+        words: Vec<String>,
+    },
+
     /// Copy the servers of a client's config into mcp.toml, and wrap those that are approved
     Import(ImportArgs),
 
@@ -158,6 +165,7 @@ fn main() -> ExitCode {
     let Cli { command, places, format } = Cli::parse();
     cli::finish(Trust::new(&places, &format).and_then(|trust| match command {
         Command::Add(args) => trust.add(&args),
+        Command::Catalog { words } => trust.search_catalog(&words),
         Command::Import(args) => trust.import(&args),
         Command::Unwrap(args) => trust.unwrap(&args),
         Command::Pull { names } => trust.pull(&names),

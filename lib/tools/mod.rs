@@ -1,6 +1,7 @@
 //! The commands, and what they compose from the layers below: the driver, reviews and reports.
 
 pub mod audit;
+pub mod catalog;
 pub mod ci;
 pub mod commands;
 pub mod diagnose;

@@ -25,6 +25,9 @@ _mcp__trust() {
             mcp__trust,approve)
                 cmd="mcp__trust__subcmd__approve"
                 ;;
+            mcp__trust,catalog)
+                cmd="mcp__trust__subcmd__catalog"
+                ;;
             mcp__trust,doctor)
                 cmd="mcp__trust__subcmd__doctor"
                 ;;
@@ -73,6 +76,9 @@ _mcp__trust() {
             mcp__trust__subcmd__help,approve)
                 cmd="mcp__trust__subcmd__help__subcmd__approve"
                 ;;
+            mcp__trust__subcmd__help,catalog)
+                cmd="mcp__trust__subcmd__help__subcmd__catalog"
+                ;;
             mcp__trust__subcmd__help,doctor)
                 cmd="mcp__trust__subcmd__help__subcmd__doctor"
                 ;;
@@ -119,7 +125,7 @@ _mcp__trust() {
 
     case "${cmd}" in
         mcp__trust)
-            opts="-h -V --config --workspace --format --help --version add import unwrap pull review approve update tool allow set list doctor names show remove help"
+            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve update tool allow set list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -145,12 +151,16 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --mount --host-mount --hide --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --mount --host-mount --hide --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --package)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -426,6 +436,32 @@ _mcp__trust() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        mcp__trust__subcmd__catalog)
+            opts="-h --config --workspace --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         mcp__trust__subcmd__doctor)
             opts="-h --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -453,7 +489,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help)
-            opts="add import unwrap pull review approve update tool allow set list doctor names show remove help"
+            opts="add catalog import unwrap pull review approve update tool allow set list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -495,6 +531,20 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help__subcmd__approve)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__help__subcmd__catalog)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

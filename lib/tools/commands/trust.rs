@@ -22,6 +22,7 @@ use crate::policy::flags::{FormatArgs, PlaceArgs};
 use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
 use crate::policy::workspaces;
+use crate::tools::catalog;
 use crate::tools::doctor::Findings;
 use crate::tools::trust::decision::Outcome;
 use crate::tools::trust::list::Listing;
@@ -47,6 +48,11 @@ impl Trust {
             &outcome,
             &format!("Its entry is written, and `mcp-trust approve {} --yes`", args.name()),
         )
+    }
+
+    pub fn search_catalog(&self, words: &[String]) -> Result<Exit> {
+        let found = catalog::Listing::search(catalog::all(), words)?;
+        output::report(self.format, &found).map(|()| Exit::yes_if(!found.is_empty()))
     }
 
     /// Pulls each server. One failure does not stop the others.

@@ -14,7 +14,7 @@ use crate::policy::config::{
 use crate::policy::spec::Catalog;
 use crate::tools::trust::record::EditLock;
 use crate::tools::trust::{hints, proposal, remove, repair};
-use crate::tools::{diagnose, images};
+use crate::tools::{catalog, diagnose, images};
 
 /// An entry that has passed every check, with what must be written beside it.
 pub struct Admission {
@@ -39,12 +39,15 @@ impl Admission {
         let engine = entry.engine.unwrap_or_default();
         entry.image = image.map(|image| images::pull_image(engine, &image)).transpose()?;
         remove::check_inherits_nothing(&catalog.places, entry)?;
-        let added = hints::complete(entry);
-        if !added.is_empty() {
-            admission.notes.extend(added);
+        keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
+        let added = hints::complete(&mut admission.entry);
+        let profile = catalog::recognise(&admission.entry.source().to_string());
+        let has_moved_data =
+            profile.is_some_and(|it| it.writes) && added.iter().any(|it| it.contains("${home}"));
+        admission.notes.extend(added);
+        if has_moved_data {
             admission.notes.push("what it has kept beside its old code is not copied".to_owned());
         }
-        keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
         let entry = &admission.entry;
         config::check_entry(entry, &admission.credentials)?;
         crate::policy::suffixes::check(&catalog.spec_of(entry.clone())?)?;
@@ -101,8 +104,13 @@ impl Admission {
             for credential in &self.credentials {
                 credentials::declare(document, credential)?;
             }
+            let profile = catalog::recognise(&entry.source().to_string());
             for used in &entry.credentials {
-                for binding in credentials::default_bindings(&used.name, used, &entry.hosts()) {
+                let mut bindings = credentials::default_bindings(&used.name, used, &entry.hosts());
+                if let Some(key) = profile.and_then(|it| it.key(&used.position)) {
+                    key.fit(&mut bindings);
+                }
+                for binding in bindings {
                     credentials::grant(document, &binding)?;
                 }
             }

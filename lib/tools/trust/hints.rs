@@ -6,31 +6,14 @@ use crate::enforce::code;
 use crate::policy::config::{Entry, Position};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
+use crate::tools::catalog;
 
-/// Variables for servers that write beside their own code by default. Confined, they start normally
-/// and fail at the first write.
-const NEEDED_VARIABLES: [(&str, &str, &str, &str); 2] = [
-    (
-        "@modelcontextprotocol/server-memory",
-        "MEMORY_FILE_PATH",
-        "${home}/memory.jsonl",
-        "keeps its data in its own home",
-    ),
-    ("mcp-server-fetch", "PATH", "${home}/bin", "finds no npm, and installs nothing as it runs"),
-];
 const MOST_VARIABLES: usize = 12;
 
 /// Adds to a new entry what it is known to need. Gives a line for each addition.
 pub fn complete(entry: &mut Entry) -> Vec<String> {
-    let mut added = Vec::new();
-    for (package, variable, value, effect) in NEEDED_VARIABLES {
-        if entry.package.as_ref().is_some_and(|it| it.name == package)
-            && !entry.env.contains_key(variable)
-        {
-            entry.env.insert(variable.to_owned(), value.to_owned());
-            added.push(format!("set {variable}={value}, so that it {effect}"));
-        }
-    }
+    let profile = entry.package.as_ref().and_then(|it| catalog::recognise(&it.to_string()));
+    let mut added = profile.map(|profile| profile.complete(entry)).unwrap_or_default();
     if entry.url.is_none()
         && !entry.env.contains_key("TZ")
         && let Some(zone) = time_zone()

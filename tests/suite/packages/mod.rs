@@ -3,7 +3,7 @@
 mod base_image;
 mod local;
 mod named_code;
-mod npm;
+pub mod npm;
 mod pypi;
 mod python_options;
 pub mod real;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::known::ServerHints;
 use super::{Draft, ImportedKey, Origin, Scope};
 use crate::base::secrets::{keys_in_url, looks_like_key, names_a_secret, with_option_names};
 use crate::policy::config::{CredentialSource, Position, references};
+use crate::tools::catalog::Profile;
 use crate::tools::import::placeholders::{self, Piece};
 
 /// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
@@ -45,12 +45,16 @@ impl Draft {
         &mut self,
         name: &str,
         text: &str,
-        known: ServerHints,
+        known: Option<&Profile>,
         scope: &Scope,
     ) -> Result<()> {
+        let known = known.and_then(|profile| profile.keys.get(name));
         if is_key(name, text, scope) {
             self.add_key(format!("env:{name}").parse()?, text, scope)?;
-            self.keys.last_mut().into_iter().for_each(|key| key.stand_in = known.stand_in == name);
+            self.keys
+                .last_mut()
+                .into_iter()
+                .for_each(|key| key.stand_in = known.is_some_and(|it| it.stand_in));
         } else if let [(Piece::Variable { name: unset, default: None }, _)] = scope.pieces(text)[..]
             && std::env::var_os(unset).is_none()
         {

@@ -4,7 +4,6 @@ mod container;
 mod draft;
 mod env_file;
 mod keys;
-mod known;
 mod launchers;
 mod local;
 mod reach;
@@ -20,8 +19,8 @@ pub use scope::Scope;
 
 use super::foreign::{Foreign, Variables};
 use crate::policy::config::{Entry, Name, Network};
+use crate::tools::catalog;
 use env_file::Reader;
-use known::ServerHints;
 use launchers::Launcher;
 
 /// The sandbox sets these itself, and the host's values would mean nothing inside.
@@ -77,8 +76,8 @@ impl Draft {
             Launcher::Local(program) => args = local::fill(self, &program, args, scope)?,
         }
 
-        let known = ServerHints::of(self.package.as_deref().or(self.image.as_deref()));
-        known.move_key_to_variable(&mut args, &mut env);
+        let known = self.package.as_deref().or(self.image.as_deref()).and_then(catalog::recognise);
+        known.inspect(|profile| profile.move_keys_to_variables(&mut args, &mut env));
         self.fill_args(&args, scope)?;
         for (name, value) in &env {
             if SET_BY_THE_SANDBOX.contains(&name.to_uppercase().as_str()) {

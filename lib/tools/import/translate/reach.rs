@@ -7,7 +7,6 @@ use anyhow::Result;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::known::ServerHints;
 use super::local::spell;
 use super::scope::WORKSPACE;
 use super::{Draft, Origin, Scope};
@@ -15,6 +14,7 @@ use crate::base::files;
 use crate::base::net::HostRule;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
+use crate::tools::catalog::Profile;
 
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
@@ -31,21 +31,22 @@ pub fn split_option(word: &str) -> (&str, &str) {
     word.split_at(equals.map_or(0, |at| at + 1))
 }
 
-pub fn propose_mounts(draft: &mut Draft, known: ServerHints, scope: &Scope) -> Result<()> {
+pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope) -> Result<()> {
+    let writes = known.is_some_and(|profile| profile.writes);
     let (mut args, mut env) = (mem::take(&mut draft.entry.args), mem::take(&mut draft.entry.env));
     for word in args.iter_mut().chain(env.values_mut()) {
         let (option, value) = split_option(word);
-        if let Some(path) = mount_for(draft, value, known, scope)? {
+        if let Some(path) = mount_for(draft, value, writes, scope)? {
             *word = format!("{option}{path}");
         }
     }
     let entry = &mut draft.entry;
     (entry.args, entry.env) = (args, env);
     match entry.mounts.len() + entry.host_mounts.len() {
-        0 if known.needs_a_path && entry.env.is_empty() => {
+        0 if known.is_some_and(|it| it.folders.is_some()) && entry.env.is_empty() => {
             draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
         }
-        1.. if !known.writes => {
+        1.. if !writes => {
             draft
                 .notes
                 .push("its folders are read-only; end one in `:write` if need be".to_owned());
@@ -57,24 +58,19 @@ pub fn propose_mounts(draft: &mut Draft, known: ServerHints, scope: &Scope) -> R
 
 /// Proposes a mount if a word names a folder. Returns the word rewritten for the sandbox, which has
 /// another current folder and home.
-fn mount_for(
-    draft: &mut Draft,
-    word: &str,
-    known: ServerHints,
-    scope: &Scope,
-) -> Result<Option<String>> {
+fn mount_for(draft: &mut Draft, word: &str, writes: bool, scope: &Scope) -> Result<Option<String>> {
     let is_absolute = word.starts_with(['/', '~']);
     let is_plainly_a_path = is_absolute
         || [".", ".."].contains(&word)
         || ["./", "../", WORKSPACE].iter().any(|start| word.starts_with(start));
     let path = scope.locate(word);
-    let may_be_a_path = !word.is_empty() && (known.writes || word.contains(['/', '.']));
+    let may_be_a_path = !word.is_empty() && (writes || word.contains(['/', '.']));
     if !(is_plainly_a_path || (may_be_a_path && path.exists()))
         || SYSTEM.iter().any(|system| path.starts_with(system))
     {
         return Ok(None);
     }
-    let is_new_file = known.writes && path.extension().is_some();
+    let is_new_file = writes && path.extension().is_some();
     let folder = match files::folder_of(&path) {
         _ if path.is_dir() => &path,
         holder if path.is_file() || (is_new_file && holder.is_dir()) => {
@@ -86,7 +82,7 @@ fn mount_for(
             return Ok(None);
         }
     };
-    let access = if known.writes { Access::Write } else { Access::Read };
+    let access = if writes { Access::Write } else { Access::Read };
     let is_relative = !is_absolute && folder.starts_with(&scope.workspace);
     add_mount(&mut draft.entry, folder, access, is_relative, scope)?;
     Ok(Some(match path.strip_prefix(&scope.workspace) {
@@ -116,10 +112,10 @@ pub fn add_mount(
     Ok(())
 }
 
-pub fn propose_hosts(draft: &mut Draft, known: ServerHints) -> Result<()> {
+pub fn propose_hosts(draft: &mut Draft, known: Option<&Profile>) -> Result<()> {
     let entry = &draft.entry;
-    let mut rules: Vec<HostRule> =
-        known.hosts.iter().map(|it| it.parse()).collect::<Result<_>>()?;
+    let needed = known.map(|profile| profile.network(&entry.env)).unwrap_or_default();
+    let mut rules = needed.listed().to_vec();
     let words = entry.args.iter().chain(entry.env.values());
     rules.extend(words.filter_map(|word| host_of_url(split_option(word).1)));
     rules.extend(draft.keys.iter().filter_map(|key| match &key.origin {
@@ -139,8 +135,7 @@ pub fn propose_hosts(draft: &mut Draft, known: ServerHints) -> Result<()> {
     }
     rules.sort();
     rules.dedup();
-    draft.entry.network =
-        if known.fetches { Network::Public(Vec::new()) } else { Network::Hosts(rules) };
+    draft.entry.network = if needed.is_public() { needed } else { Network::Hosts(rules) };
     Ok(())
 }
 

@@ -18,7 +18,7 @@ use crate::tools::trust::set::SetupArgs;
 
 #[derive(Args, Clone, Debug)]
 pub struct AddArgs {
-    /// What to call the server
+    /// What to call the server; with no source, also its name in the catalog
     name: String,
 
     /// The server's arguments, in which ${workspace}, ${home} and ${credential:NAME} expand; a key
@@ -33,7 +33,7 @@ pub struct AddArgs {
     setup: SetupArgs,
 
     #[command(flatten)]
-    grants: GrantArgs,
+    pub(super) grants: GrantArgs,
 
     #[command(flatten)]
     pub(super) keys: KeyArgs,
@@ -48,6 +48,10 @@ pub struct AddArgs {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Source")]
 pub(super) struct SourceArgs {
+    /// A profile of the catalog, by name or as a file; the other flags override it
+    #[arg(long, value_name = "NAME|FILE", conflicts_with_all = ["image", "path", "url"])]
+    pub profile: Option<String>,
+
     /// npm:NAME@VERSION or pypi:NAME==VERSION; without a version, today's newest is pinned
     #[arg(long, group = "source")]
     pub package: Option<String>,
@@ -83,14 +87,14 @@ pub(super) struct SourceArgs {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Grants")]
-struct GrantArgs {
+pub(super) struct GrantArgs {
     /// A folder of the workspace that the server may read; DIR:write lets it write too
     #[arg(long, value_name = "DIR")]
-    mount: Vec<String>,
+    pub mount: Vec<String>,
 
     /// A folder outside the workspace, likewise
     #[arg(long, value_name = "DIR")]
-    host_mount: Vec<String>,
+    pub host_mount: Vec<String>,
 
     /// Hide the files and folders that match, in the mounts and in --path
     #[arg(long, value_name = "GLOB")]
@@ -99,7 +103,7 @@ struct GrantArgs {
     /// A HOST, *.DOMAIN, HOST:PORT or HOST:FIRST-LAST that the server may reach, or `public` for any
     /// public host
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
-    network: Vec<String>,
+    pub network: Vec<String>,
 
     /// When it needs a host or a folder that is not listed: refuse, or ask
     #[arg(long, value_name = "WHAT")]
@@ -115,7 +119,7 @@ struct GrantArgs {
 
     /// A plain variable, never a key; ${workspace} and ${home} expand in the value
     #[arg(long, value_name = "NAME=VALUE")]
-    env: Vec<String>,
+    pub env: Vec<String>,
 
     /// A plain header for a remote server, never a key
     #[arg(long, value_name = "NAME:VALUE")]
@@ -141,6 +145,13 @@ struct GrantArgs {
 impl AddArgs {
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether a flag gives the source, or the words after `--` start with a program.
+    pub(super) fn names_a_source(&self) -> bool {
+        let SourceArgs { package, image, path, url, command, .. } = &self.source;
+        [package, image, path, url, command].iter().any(|flag| flag.is_some())
+            || self.args.first().is_some_and(|word| !word.starts_with('-') && !word.contains("${"))
     }
 
     /// The entry, less what must be fetched: a package's version and an image's digest.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use secrecy::{ExposeSecret, SecretString};
 
+use super::basis::{Basis, Extent};
 use super::inline;
 use crate::base::cli::output;
 use crate::base::net::Host;
@@ -18,6 +19,7 @@ use crate::policy::config::{
     self, Binding, Config, Credential, CredentialSource, CredentialUse, Entry, Name, Position,
 };
 use crate::policy::spec::Catalog;
+use crate::tools::catalog::Profile;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Credentials")]
@@ -68,8 +70,17 @@ pub(super) struct Keys {
 }
 
 impl KeyArgs {
+    pub fn names_a_key(&self) -> bool {
+        !self.credential.is_empty()
+    }
+
     /// Adds the credentials to the entry. Nothing is written yet.
-    pub fn plan(&self, entry: &mut Entry, catalog: &Catalog) -> Result<Keys> {
+    pub fn plan(
+        &self,
+        entry: &mut Entry,
+        catalog: &Catalog,
+        basis: Option<&Basis>,
+    ) -> Result<Keys> {
         let (config, hosts) = (&catalog.config, entry.hosts());
         let values = inline::take_keys(entry, config, &catalog.places)?;
         let may_hold = !self.stand_in && self.sent_as.is_empty();
@@ -91,6 +102,9 @@ impl KeyArgs {
                 wanted.push(name.to_owned());
             }
         }
+        if let Some(basis) = basis.filter(|it| it.extent == Extent::Whole) {
+            wanted.extend(self.still_required(&basis.profile, entry)?);
+        }
         ensure!(
             !wanted.is_empty() || (may_hold && chosen.is_empty() && !self.no_stand_in),
             "that flag is about a key, and there is none; give --credential NAME"
@@ -102,13 +116,20 @@ impl KeyArgs {
                  or give --on-unlisted ask"
             );
             let mut used = self.use_of(written, entry)?;
+            let known = basis.and_then(|it| it.profile.key(&used.position));
+            if may_hold && basis.is_some_and(|it| it.extent >= Extent::Hosts) {
+                used.stand_in &= known.is_none_or(|key| key.stand_in);
+            }
             if may_hold {
                 give_up_stand_in_if_needed(entry, &mut used, None);
             }
             let source = self.credential_source.as_deref().map(str::parse).transpose()?;
             let is_taken_out = keys.values.iter().any(|(name, _)| *name == used.name);
             let class = keys.declare(&used.name, source.filter(|_| !is_taken_out), config)?;
-            let named = hosts.iter().filter(|host| !host.is_wildcard()).cloned();
+            let known = known.filter(|_| used.stand_in);
+            let sent_as = known.filter(|_| sent_as.is_empty()).map_or(&sent_as, |key| &key.sent_as);
+            let is_needed = |host: &Host| known.is_none_or(|key| key.goes_to(host));
+            let named = hosts.iter().filter(|it| !it.is_wildcard() && is_needed(it)).cloned();
             let bound = if chosen.is_empty() { named.collect() } else { chosen.clone() };
             check_bound(entry, &used, &bound, config, &class)?;
             let auth = (used.stand_in && sent_as.is_empty()).then_some(Position::Auth);
@@ -117,7 +138,7 @@ impl KeyArgs {
                 let is_new =
                     !config.bindings.iter().any(|it| (&it.class, &it.host) == (&class, host));
                 let auth = auth.iter().filter(|_| is_new);
-                for position in [&used.position].into_iter().chain(&sent_as).chain(auth) {
+                for position in [&used.position].into_iter().chain(sent_as).chain(auth) {
                     keys.bind(&class, host, position, config);
                 }
             }
@@ -129,6 +150,21 @@ impl KeyArgs {
             entry.credentials.clear();
         }
         Ok(keys)
+    }
+
+    /// The keys that the profile requires and no flag gives, as `--credential` would name them.
+    fn still_required(&self, profile: &Profile, entry: &Entry) -> Result<Vec<String>> {
+        let given = self.credential.iter().map(|it| Ok(self.use_of(it, entry)?.position));
+        let given = given.collect::<Result<Vec<_>>>()?;
+        let mut required = Vec::new();
+        for (variable, key) in &profile.keys {
+            let position = Position::Env(variable.clone());
+            if !key.optional && !given.contains(&position) {
+                let name = Profile::credential_name(&entry.name, variable)?;
+                required.push(format!("{name}={position}"));
+            }
+        }
+        Ok(required)
     }
 
     fn use_of(&self, written: &str, entry: &Entry) -> Result<CredentialUse> {

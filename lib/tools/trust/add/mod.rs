@@ -1,8 +1,10 @@
 //! `mcp-trust add`: pull, review, approve. The entry is written last, whole or not at all.
 
 mod args;
+mod basis;
 mod inline;
 mod keys;
+mod lookup;
 
 use anyhow::{Context, Result, bail};
 
@@ -19,23 +21,26 @@ use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::consent::{self, Kind};
 use crate::enforce::remote;
-use crate::policy::config::{self, Entry};
+use crate::policy::config::{self, Entry, Name};
 use crate::policy::spec::Catalog;
 use crate::policy::suffixes;
 use crate::tools::{diagnose, images};
 
 pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     let catalog = Catalog::open(places.clone())?;
-    let mut entry = args.entry(places)?;
-    let name = entry.name.clone();
+    let name: Name = args.name().parse()?;
     if catalog.config.servers.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(args.name())) {
         bail!(
             "there is already a server named `{name}`; `mcp-trust update {name}` gets a newer \
              version, and `mcp-trust remove {name}` makes room"
         );
     }
+    let args = &mut args.clone();
+    let basis = lookup::find(args)?;
+    let mut entry = args.entry(places)?;
+    basis.iter().try_for_each(|basis| basis.apply(&mut entry, places))?;
     suffixes::check(&catalog.spec_of(entry.clone())?)?;
-    let mut keys = args.keys.plan(&mut entry, &catalog)?;
+    let mut keys = args.keys.plan(&mut entry, &catalog, basis.as_ref())?;
     pin_source(&mut entry, args, &catalog)?;
     remove::check_inherits_nothing(places, &entry)?;
     hints::complete(&mut entry).iter().for_each(output::say);
@@ -48,6 +53,9 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     } else if keys.credentials.is_empty() && remote::needs_login(&entry)? {
         output::say(format_args!("{name} asks for a login; for a key, give --credential NAME"));
         keys = Keys::plan_login(&mut entry, &catalog.config)?;
+    }
+    if basis.is_some_and(|it| it.is_from_file) && !args.approval.yes {
+        dialog::confirm_start(&catalog.spec_of(entry.clone())?, false)?;
     }
     confirm_key_sources(&entry, &catalog, args)?;
     keys.set_up(places, &mut entry, &args.login)?;
