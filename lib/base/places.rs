@@ -78,6 +78,11 @@ impl Places {
         self.data.join("homes").join(server).join(self.config_id())
     }
 
+    /// A link to the home of the server's latest start, by which people find what it has saved.
+    pub fn saved(&self, server: &str) -> PathBuf {
+        self.data.join("saved").join(server)
+    }
+
     /// The folder to which private homes are moved before they are deleted.
     pub fn discarded(&self) -> PathBuf {
         self.data.join("discarded")

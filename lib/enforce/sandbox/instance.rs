@@ -9,6 +9,7 @@ use std::io::{Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{chown, fchown};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -249,9 +250,25 @@ pub fn bare_command(argv: &[impl AsRef<OsStr>]) -> Command {
     command
 }
 
+fn link_to_home(plan: &Plan) -> Result<()> {
+    let (places, name) = (&plan.inputs.spec.places, plan.inputs.spec.name());
+    let link = places.saved(name.as_str());
+    let target = Path::new("..").join(plan.home_on_host.strip_prefix(&places.data)?);
+    if link.read_link().is_ok_and(|old| old == target) {
+        return Ok(());
+    }
+    files::private_folder(files::folder_of(&link))?;
+    let _ = std::fs::remove_file(&link);
+    Ok(std::os::unix::fs::symlink(target, link)?)
+}
+
 /// Makes the folders that the plan mounts, and lets the server's user have them and its streams.
 fn prepare_host(plan: &Plan, streams: [BorrowedFd; 3]) -> Result<()> {
     let home = files::private_folder(&plan.home_on_host)?;
+    if plan.inputs.keeps_home {
+        // The link is only a convenience, so a start goes on without it.
+        let _ = link_to_home(plan);
+    }
     if plan.account.is_nobody {
         chown(home, Some(NOBODY), Some(NOBODY))?;
         // Programs reopen `/dev/stderr`, and only a pipe's owner may do that.

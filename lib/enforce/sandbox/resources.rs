@@ -16,6 +16,8 @@ const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
 /// How much a watched process may reserve beyond its limit. `RLIMIT_DATA` counts untouched memory,
 /// of which a thread pool reserves tens of mebibytes for each processor.
 const RESERVABLE: Size = Size::mebibytes(16 * 1024);
+const DEFAULT_PIDS: u32 = 256;
+const DEFAULT_TMP: Size = Size::mebibytes(64);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -30,9 +32,9 @@ impl Limits {
     pub fn of(entry: &Entry) -> Self {
         Self {
             memory: entry.memory.unwrap_or(DEFAULT_MEMORY),
-            pids: entry.pids.map_or(256, u32::from),
+            pids: entry.pids.map_or(DEFAULT_PIDS, u32::from),
             cpus: Some(entry.cpus.unwrap_or(2.0)).filter(|cpus| *cpus < processes::processors()),
-            tmp: entry.tmp.unwrap_or(Size::mebibytes(64)),
+            tmp: entry.tmp.unwrap_or(DEFAULT_TMP),
         }
     }
 
@@ -158,9 +160,9 @@ impl ResourceMonitor {
             let is_demanded = match *name {
                 // A value above the default loosens the limit, so it must not fail a start.
                 "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
-                "pids" => entry.pids.is_some(),
+                "pids" => entry.pids.is_some_and(|pids| pids.get() <= DEFAULT_PIDS),
                 "cpus" => entry.cpus.is_some(),
-                _ => entry.tmp.is_some(),
+                _ => entry.tmp.is_some_and(|tmp| tmp <= DEFAULT_TMP),
             };
             if is_demanded {
                 let needs = match *name {

@@ -2,6 +2,7 @@
 
 mod listing;
 mod profile;
+mod program;
 
 use std::sync::LazyLock;
 

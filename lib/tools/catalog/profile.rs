@@ -7,8 +7,11 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::program::{Program, has_option};
 use crate::base::net::{Host, HostRule};
-use crate::policy::config::{Binding, Entry, Name, Network, Package, Position, Registry};
+use crate::policy::config::{
+    Binding, Entry, Name, Network, Package, Position, Registry, ToolPolicy,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +25,10 @@ pub struct Profile {
     /// Whether its job is to change the paths that it is given.
     #[serde(default)]
     pub writes: bool,
+    /// Options that it needs in a sandbox, whatever other arguments it has.
+    #[serde(default)]
+    options: Vec<String>,
+    program: Option<Program>,
     pub server: Entry,
     /// The variables that the user must set, each with an example.
     #[serde(default)]
@@ -153,6 +160,24 @@ impl Profile {
         rules.sort();
         rules.dedup();
         Network::Hosts(rules)
+    }
+
+    /// Gives an entry the profile's options and program, where it has none of its own. Returns a
+    /// line for each change. `may_mount` lets it propose a mount for the program.
+    pub fn equip(&self, entry: &mut Entry, may_mount: bool) -> Vec<String> {
+        let missing = self.options.iter().filter(|option| !has_option(&entry.args, option));
+        let missing: Vec<_> = missing.cloned().collect();
+        let added = format!("added {}, as the catalog's profile does", missing.join(" "));
+        let mut lines = Vec::from_iter((!missing.is_empty()).then_some(added));
+        entry.args.extend(missing);
+        lines.extend(self.program.as_ref().and_then(|it| it.complete(entry, may_mount)));
+        lines
+    }
+
+    /// The tools that `import` proposes. Driving a program takes many small steps, which are too
+    /// many to confirm one by one.
+    pub fn tools_for_import(&self) -> BTreeMap<String, ToolPolicy> {
+        if self.program.is_some() { self.server.tools.clone() } else { BTreeMap::new() }
     }
 
     /// Gives an entry the profile's variables and limits, where it has none of its own. Returns a

@@ -40,6 +40,10 @@ impl Admission {
         entry.image = image.map(|image| images::pull_image(engine, &image)).transpose()?;
         remove::check_inherits_nothing(&catalog.places, entry)?;
         keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
+        if let Some(profile) = catalog::recognise(&admission.entry.source().to_string()) {
+            admission.notes.extend(profile.equip(&mut admission.entry, true));
+            admission.entry.tools.extend(profile.tools_for_import());
+        }
         let added = hints::complete(&mut admission.entry);
         let profile = catalog::recognise(&admission.entry.source().to_string());
         let has_moved_data =

@@ -8,6 +8,8 @@ use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 use crate::tools::catalog;
 
+/// Packages by which servers start a browser.
+const BROWSER_DRIVERS: [&str; 3] = ["playwright-core", "playwright", "puppeteer-core"];
 const MOST_VARIABLES: usize = 12;
 
 /// Adds to a new entry what it is known to need. Gives a line for each addition.
@@ -50,6 +52,18 @@ pub fn on_code(spec: &Spec, code: &Code) -> Vec<String> {
             "the install scripts of {scripts} were not run; if the server needs them, \
              `--build` (build = true) runs them in a sandbox"
         ));
+    }
+
+    let mut words =
+        entry.args.iter().chain(entry.env.iter().flat_map(|(name, value)| [name, value]));
+    if BROWSER_DRIVERS.iter().any(|name| code.releases().contains_key(name))
+        && !words.any(|word| word.to_lowercase().contains("sandbox"))
+    {
+        lines.push(
+            "if it starts a browser, that must be headless, have `--no-sandbox`, and be in /usr or \
+             a mount; it may also need `pids = 2048` and `tmp = \"1GiB\"`"
+                .to_owned(),
+        );
     }
 
     let uses = entry.credential_uses();

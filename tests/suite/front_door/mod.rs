@@ -1,6 +1,7 @@
 //! `mcp-trust import` and `unwrap`.
 
 mod as_root;
+mod browsers;
 mod clients;
 mod dialects;
 mod files;

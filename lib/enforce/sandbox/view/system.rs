@@ -13,13 +13,14 @@ const COPY_BYTES: usize = 128 * KIB;
 const PROGRAMS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
 
-/// Public settings. Node gives up if it finds `openssl.cnf` and may not read it.
+/// Public settings. Node gives up if it finds `openssl.cnf` and may not read it, and Debian's
+/// Chromium does not start without `chromium.d`.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/cert.pem",
     "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
     "/etc/pki/ca-trust", "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/etc/fonts",
-    "/etc/os-release",
+    "/etc/os-release", "/etc/chromium.d",
 ];
 
 /// Harmless files that are readable without namespaces. A program can then see that they exist,

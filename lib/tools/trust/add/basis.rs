@@ -13,6 +13,8 @@ pub(super) struct Basis {
     pub extent: Extent,
     /// Whether it is from a file, which anyone may have written.
     pub is_from_file: bool,
+    /// Whether the user asked for the profile, or will see what it proposes.
+    pub is_wanted: bool,
 }
 
 /// How much of a profile is taken, in rising order.
@@ -58,6 +60,7 @@ impl Basis {
             *entry = serde_json::from_value(Value::Object(merged))?;
             profile.complete(entry);
         }
+        profile.equip(entry, self.is_wanted).iter().for_each(output::say);
         Ok(())
     }
 }

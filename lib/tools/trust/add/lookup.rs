@@ -32,7 +32,7 @@ pub(super) fn find(args: &mut AddArgs) -> Result<Option<Basis>> {
     };
     args.source.package.get_or_insert_with(|| profile.package());
     ask_for_the_rest(&profile, args)?;
-    Ok(Some(Basis { profile, extent: Extent::Whole, is_from_file }))
+    Ok(Some(Basis { profile, extent: Extent::Whole, is_from_file, is_wanted: true }))
 }
 
 fn recognise(args: &AddArgs) -> Option<Basis> {
@@ -46,7 +46,7 @@ fn recognise(args: &AddArgs) -> Option<Basis> {
         args.name(),
         profile.name()
     ));
-    Some(Basis { profile, extent, is_from_file: false })
+    Some(Basis { profile, extent, is_from_file: false, is_wanted: !args.approval.yes })
 }
 
 /// Asks for the folder and the settings that the profile needs and no flag gives.
