@@ -7,7 +7,7 @@ use std::fmt;
 use crate::base::net::HostRule;
 use crate::base::text::shell_line;
 use crate::enforce::code::BuildError;
-use crate::policy::config::{Entry, Name, Registry, Size, is_variable_name};
+use crate::policy::config::{Access, Entry, Name, Registry, Size, is_variable_name};
 
 /// An edit to an entry that may mend it.
 #[derive(Clone, Debug)]
@@ -177,6 +177,10 @@ const CAUSES: &[Cause] = &[
         signs: &["ImportError", "pydantic.errors", "unexpected keyword argument"],
         explain: needs_older_dependency,
     },
+    Cause {
+        signs: &["EROFS", "Read-only file system", "writable", "writeable", "write access"],
+        explain: needs_to_write,
+    },
     Cause { signs: &[], explain: needs_variable },
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
@@ -193,6 +197,22 @@ fn needs_host(rule: HostRule) -> Option<(String, Fix)> {
     let cause = format!("it needs {rule}, which it may not reach");
     // The server chose the name, and in a `network` this one would mean every host.
     (rule.to_string() != "public").then_some((cause, Fix::Change(Change::Host(rule))))
+}
+
+/// Looks for a read-only mount that the text names.
+fn needs_to_write(it: &Evidence) -> Option<(String, Fix)> {
+    let mut mounts = it.entry.mounts.iter().chain(&it.entry.host_mounts);
+    let mount = mounts.find(|mount| {
+        let end = mount.path.trim_start_matches('~').trim_start_matches("./").trim_matches('/');
+        let is_named = !["", "."].contains(&end) && it.text.contains(&format!("/{end}"));
+        mount.access == Access::Read && is_named
+    })?;
+    let advice = format!(
+        "`mcp-trust allow {} --mount {}`, or `:write` after that folder when adding it",
+        it.entry.name,
+        shell_line([format!("{}:write", mount.path)])
+    );
+    Some(("it needs to write in a folder that it may only read".into(), Fix::Advice(advice)))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {

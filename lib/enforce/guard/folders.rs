@@ -1,4 +1,4 @@
-//! Finding, in a call's arguments, folders of the workspace that the server is not granted.
+//! Finding the folders that a call needs and that the server is not granted.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -39,6 +39,19 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
         holders.max().is_none_or(|(_, granted)| *granted < access) && !is_hidden(folder)
     })?;
     Some((folder, access))
+}
+
+/// Whether a failed call seems to have tried to write in a read-only mount.
+///
+/// The system's error is not enough to go by, since Node's `mkdir` reports a missing file instead.
+pub fn met_read_only(spec: &Spec, effect: Effect, reply: &str) -> bool {
+    let says_so = ["EROFS", "Read-only file system", "readonly database"]
+        .iter()
+        .any(|sign| reply.contains(sign));
+    mounts::resolved(spec).iter().any(|(folder, access)| {
+        let is_named = || reply.contains(&format!("{}/", folder.display()));
+        *access == Access::Read && (says_so || (effect != Effect::Read && is_named()))
+    })
 }
 
 /// Adds each string that could be a path, and whether its argument's name says that it is one.

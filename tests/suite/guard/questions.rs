@@ -220,6 +220,30 @@ fn by_default_nothing_is_asked_and_a_failed_call_names_the_command_that_grants_t
 }
 
 #[test]
+fn a_failed_write_in_a_read_only_mount_names_the_command_though_the_call_names_no_folder() {
+    let (world, _mock) = world_with("");
+    let bank = world.write("bank/note", "").parent().unwrap().display().to_string();
+    let allow = |mount| world.run(&["mcp-trust", "allow", "s", "--yes", "--mount", mount]).ok();
+    let mut client = world.session(&["s"]);
+    let mut fail_with = |text: &str| {
+        let reply = json!({"content": [{"type": "text", "text": text}], "isError": true});
+        text_of(&client.call("do", steps(json!([{"reply": reply}]))))
+    };
+    let (advice, missing) = ("--mount FOLDER:write", format!("ENOENT: mkdir '{bank}/new'"));
+    assert_lacks(&fail_with("EROFS"), advice);
+
+    allow("bank");
+    assert_has(&fail_with("EROFS"), advice);
+    assert_lacks(&fail_with(&missing), advice);
+    world.run(&["mcp-trust", "tool", "s", "--yes", "--undeclared", "do"]).ok();
+    assert_has(&fail_with(&missing), advice);
+    assert_lacks(&fail_with("no such project"), advice);
+
+    allow("bank:write");
+    assert_lacks(&fail_with(&missing), advice);
+}
+
+#[test]
 fn a_yes_does_not_hold_for_a_destination_that_was_not_shown() {
     let (world, _mock) = world_with("");
     answer(&world, "until [ -e ~/go ]; do sleep 0.02; done");

@@ -37,6 +37,17 @@ fn a_failed_start_names_its_likely_cause_and_fix() {
 }
 
 #[test]
+fn a_server_that_must_write_in_its_read_only_folder_is_told_the_grant() {
+    for (mount, fix) in [("vault", "allow kiln --mount vault:write"), ("vault:write", "${home}")] {
+        let world = World::new();
+        let said = format!("EROFS: open '{}'", world.write("vault/note", "").display());
+        let mut words = add_script(&world, &format!("raise SystemExit({said:?})"));
+        words.insert(2, format!("--mount={mount}"));
+        run(&world, &words).exits(2).says(fix);
+    }
+}
+
+#[test]
 fn a_terminal_is_offered_the_fix_and_only_a_yes_grants_it() {
     for (answer, code) in [("n", 1), ("y", 0)] {
         let world = World::new();

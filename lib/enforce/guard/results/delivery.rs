@@ -17,7 +17,7 @@ use crate::enforce::guard::folders;
 use crate::enforce::guard::refusal::Check;
 use crate::enforce::guard::view::{Snapshot, View};
 use crate::mcp::protocol::{Failure, Reply, code, meta};
-use crate::policy::config::Transport;
+use crate::policy::config::{Access, Transport};
 
 pub const NOT_GIVEN: &str = "asked for something that a confined server is not given";
 const STATE_LOST: &str =
@@ -132,7 +132,8 @@ impl Sent {
             {
                 shape::keep_schema_valid(&mut answer, schema, &Object::parse(result)?, &fields);
             }
-            shape::finish_content(&mut answer, self.note(context, is_error).as_deref());
+            let note = self.note(context, is_error.then_some(result));
+            shape::finish_content(&mut answer, note.as_deref());
         }
         answer.meta.string(meta::ORIGIN, &context.origin());
         let outcome = if is_error { "tool-error" } else { "ok" };
@@ -144,7 +145,7 @@ impl Sent {
     fn deliver_error(&self, context: &Context, error: &str) -> Result<()> {
         let request = &self.call.request;
         let (cleaned, cleaner) = clean(context, &self.view.policy, error)?;
-        let note = self.note(context, true);
+        let note = self.note(context, Some(error));
         let shaped =
             shape::error(&Object::parse(&cleaned)?, request, &context.origin(), note.as_deref());
         self.log(context, "error", error.len(), &cleaner.redacted);
@@ -171,26 +172,30 @@ impl Sent {
         Ok(())
     }
 
-    /// What the model is told beside the server's reply, in our own fixed words.
-    fn note(&self, context: &Context, has_failed: bool) -> Option<String> {
+    /// What the model is told beside the server's reply, in our own fixed words. `failure` is the
+    /// reply, if the request failed.
+    fn note(&self, context: &Context, failure: Option<&str>) -> Option<String> {
         let is_first_since_restart = self.call.request.method == "tools/call"
             && context.has_lost_state.swap(false, Ordering::Relaxed);
         let notes = [
             is_first_since_restart.then(|| STATE_LOST.to_owned()),
-            has_failed.then(|| self.refused_connection(context)).flatten(),
-            has_failed.then(|| self.missing_folder()).flatten(),
+            failure.and_then(|_| self.refused_connection(context)),
+            failure.and_then(|reply| self.missing_folder(reply)),
         ];
         notes.into_iter().flatten().reduce(|all, next| all + " " + &next)
     }
 
-    /// A note on the folder that the call names and the sandbox withholds, if there is one.
-    fn missing_folder(&self) -> Option<String> {
+    /// A note on a folder that the call needs and the sandbox withholds, if there is one.
+    fn missing_folder(&self, reply: &str) -> Option<String> {
         let (spec, request) = (self.view.spec(), &self.call.request);
         let name = request.fields().string("name").filter(|_| request.method == "tools/call")?;
-        let (_, access) =
-            folders::first_missing(spec, request, self.view.served.tools.get(&*name)?.effect)?;
+        let effect = self.view.served.tools.get(&*name)?.effect;
+        let (need, access) = match folders::met_read_only(spec, effect, reply) {
+            true => ("may need", Access::Write),
+            false => ("names", folders::first_missing(spec, request, effect)?.1),
+        };
         Some(format!(
-            "This call names a folder that the user's policy does not let the server {access}. \
+            "This call {need} a folder that the user's policy does not let the server {access}. \
              The user can grant it with `mcp-trust allow {} --mount FOLDER:{access}`.",
             spec.name()
         ))
