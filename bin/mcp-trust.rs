@@ -64,9 +64,12 @@ enum Command {
     },
 
     /// Pin a server's code, grants and manifest as they are now, and turn tools on
+    ///
+    /// Several servers are shown in one table, with one decision for all that are routine.
     Approve {
-        /// A server of the config
-        name: String,
+        /// Servers of the config
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
         #[command(flatten)]
         approval: ApprovalArgs,
     },
@@ -170,7 +173,7 @@ fn main() -> ExitCode {
         Command::Unwrap(args) => trust.unwrap(&args),
         Command::Pull { names } => trust.pull(&names),
         Command::Review { name, tool, full, yes } => trust.review(&name, tool, full, yes),
-        Command::Approve { name, approval } => trust.approve(&name, &approval),
+        Command::Approve { names, approval } => trust.approve(&names, &approval),
         Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
         Command::Allow { name, real_key, yes, .. } if !real_key.is_empty() => {

@@ -1,9 +1,12 @@
 //! Plain-text layout for reports.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
+
+use crate::base::text::one_line;
 
 /// Reports are laid out for this many columns.
 pub const WIDTH: usize = 100;
@@ -39,6 +42,41 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
         let _ = writeln!(text, "{indent}{}", cells.join("  ").trim_end());
     }
     text
+}
+
+/// Gives each distinct text once, after the subjects that it is about: `a, b: text`.
+pub fn by_subject(lead: &str, texts: impl IntoIterator<Item = (String, String)>) -> String {
+    let groups = group(texts.into_iter().map(|(subject, text)| (text, subject)));
+    let line = |(text, subjects): (String, Vec<String>)| {
+        hanging(lead, &one_line(&format!("{}: {text}", subjects.join(", "))))
+    };
+    groups.into_iter().map(line).collect()
+}
+
+/// Makes one sentence of those that differ only in their first `quoted` part.
+pub fn merge_similar(sentences: &[String]) -> Vec<String> {
+    let parts = sentences.iter().map(|it| match it.splitn(3, '`').collect::<Vec<_>>()[..] {
+        [before, quoted, after] => ((before, after), format!("`{quoted}`")),
+        _ => ((it.as_str(), ""), String::new()),
+    });
+    let merge = |((before, after), mut quoted): ((&str, &str), Vec<String>)| {
+        quoted.dedup();
+        format!("{before}{}{after}", quoted.join(", "))
+    };
+    group(parts).into_iter().map(merge).collect()
+}
+
+/// Collects the values of each key, with keys in the order of their first appearance.
+pub fn group<K: Clone + Ord, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let (mut groups, mut places) = (Vec::new(), BTreeMap::new());
+    for (key, value) in pairs {
+        let place = *places.entry(key.clone()).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push((key, Vec::new()));
+        }
+        groups[place].1.push(value);
+    }
+    groups
 }
 
 #[cfg(test)]

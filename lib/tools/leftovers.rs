@@ -115,6 +115,10 @@ pub fn discard_homes(places: &Places, server: &Name) -> Result<Option<PathBuf>> 
     let name = format!("{server}-{}", digest::random_hex::<8>()?);
     let aside = files::private_folder(places.discarded())?.join(name);
     fs::rename(&homes, &aside).with_context(failure)?;
+    let link = places.saved(server.as_str());
+    if !link.exists() {
+        let _ = fs::remove_file(link);
+    }
     // This fails if another config has a server of the same name.
     let _ = fs::remove_dir(files::folder_of(&homes));
     Ok(Some(aside))

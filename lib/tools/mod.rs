@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod catalog;
 pub mod ci;
+pub mod colour;
 pub mod commands;
 pub mod diagnose;
 pub mod doctor;

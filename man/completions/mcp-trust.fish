@@ -187,7 +187,7 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l full -d 'Show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r

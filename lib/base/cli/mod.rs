@@ -1,11 +1,13 @@
 //! What all commands have in common: exit codes and output.
 
 pub(crate) mod output;
+pub(crate) mod progress;
 
 use std::fmt;
 use std::process::ExitCode;
 
 pub use output::Format;
+pub(crate) use progress::Progress;
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

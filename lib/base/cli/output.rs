@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::progress;
 use crate::base::{json, text};
 use crate::os;
 
@@ -29,6 +31,34 @@ impl Format {
     }
 }
 
+/// Adds colour to text that is already escaped, on the streams that are to have it.
+pub struct Painter {
+    pub paint: fn(&str) -> String,
+    pub stdout: bool,
+    pub stderr: bool,
+}
+
+static PAINTER: OnceLock<Painter> = OnceLock::new();
+
+pub fn paint_with(painter: Painter) {
+    let _ = PAINTER.set(painter);
+}
+
+fn escaped(text: &str, is_coloured: fn(&Painter) -> bool) -> String {
+    let text = text::printable(text);
+    match PAINTER.get().filter(|painter| is_coloured(painter)) {
+        Some(painter) => (painter.paint)(&text),
+        None => text,
+    }
+}
+
+/// Reports a routine step: in the status line if there is one, and else as `say` does.
+pub fn say_routine(message: impl Display) {
+    if !progress::show(&message.to_string()) {
+        say(message);
+    }
+}
+
 /// Prints a diagnostic on stderr, prefixed with the command's name.
 pub fn say(message: impl Display) {
     tell(signed(message));
@@ -39,6 +69,7 @@ pub fn say(message: impl Display) {
 pub fn say_or_drop(message: impl Display) {
     static STALLED: AtomicBool = AtomicBool::new(false);
     let line = signed(message) + "\n";
+    progress::erase();
     let mut stderr = io::stderr().lock();
     // A pipe that is ready takes this much without blocking.
     for piece in text::printable(&line).as_bytes().chunks(512) {
@@ -58,15 +89,16 @@ fn signed(message: impl Display) -> String {
 
 /// Prints text on stderr with no prefix.
 pub fn tell(message: impl Display) {
-    let line = format!("{message}\n");
+    let line = escaped(&format!("{message}\n"), |it| it.stderr);
+    progress::erase();
     // If stderr is closed, there is nowhere to report that.
-    let _ = io::stderr().write_all(text::printable(&line).as_bytes());
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// Prints text on stdout, ending with a line feed.
 pub fn print_text(report: impl Display) -> Result<()> {
     let report = report.to_string();
-    write_line(text::printable(report.trim_end_matches('\n')))
+    write_line(escaped(report.trim_end_matches('\n'), |it| it.stdout))
 }
 
 /// Prints one JSON line on stdout.
@@ -91,6 +123,7 @@ pub fn report(format: Format, report: &(impl Serialize + Display)) -> Result<()>
 
 fn write_line(mut line: String) -> Result<()> {
     line.push('\n');
+    progress::erase();
     match io::stdout().write_all(line.as_bytes()) {
         // A closed pipe must not change the exit status of a check.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::secret_index::SecretIndex;
-use crate::base::cli::output;
+use crate::base::cli::{output, progress};
 use crate::base::secrets::Scanner;
 use crate::enforce::egress::Seen;
 use crate::enforce::log::Log;
@@ -146,6 +146,8 @@ impl Reporter {
         match event {
             // It is told with the end of the server, which follows it.
             Event::Failed { .. } => {}
+            // The review that shows progress also shows the runtime, and what is not in force.
+            Event::RuntimeStarted { confined: true, .. } if progress::show(&line) => {}
             Event::Egress { .. } => _ = self.say_once(line, MESSAGES_OF_A_KIND),
             Event::Notice { text, .. } => {
                 if self.say_once(line, NOTICES) {

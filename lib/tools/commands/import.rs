@@ -1,12 +1,14 @@
 //! `mcp-trust import` and `mcp-trust unwrap`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
 
 pub use crate::tools::import::{FileArgs, ImportArgs};
 
 use super::trust::Trust;
-use crate::base::cli::{Exit, output};
-use crate::tools::import::{self, Progress, Row};
+use crate::base::cli::{Exit, Format, output};
+use crate::tools::import::{self, Brief, Progress, Row};
 
 impl Trust {
     /// Runs `import`. It exits with 1 if an enabled entry was not imported or wrapped as requested.
@@ -20,7 +22,11 @@ impl Trust {
         let mut is_whole = true;
         import::import(&self.places, args, |report| {
             is_whole &= !report.servers.iter().any(falls_short);
-            output::report(self.format, &report)
+            let is_for_a_person = self.format == Format::Text && io::stdout().is_terminal();
+            match Brief::of(&report, &self.places).filter(|_| is_for_a_person) {
+                Some(brief) => output::print_text(brief),
+                None => output::report(self.format, &report),
+            }
         })?;
         Ok(Exit::yes_if(is_whole))
     }

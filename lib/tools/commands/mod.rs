@@ -1,5 +1,6 @@
 //! One module per command: the calls that its file in `bin/` makes.
 
+mod approve;
 pub mod audit;
 pub mod bind;
 pub mod call;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 pub use crate::policy::config::Role;
@@ -11,7 +11,7 @@ pub use crate::tools::trust::decision::ApprovalArgs;
 pub use crate::tools::trust::set::SetupArgs;
 pub use crate::tools::trust::tools::ToolArgs;
 
-use crate::base::cli::{Exit, Format, Refusal, output};
+use crate::base::cli::{Exit, Format, output};
 use crate::base::places::Places;
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Depth, Integrity, Pull};
@@ -23,6 +23,7 @@ use crate::policy::lock::Approval;
 use crate::policy::spec::{Catalog, Spec};
 use crate::policy::workspaces;
 use crate::tools::catalog;
+use crate::tools::colour;
 use crate::tools::doctor::Findings;
 use crate::tools::trust::decision::Outcome;
 use crate::tools::trust::list::Listing;
@@ -39,6 +40,7 @@ pub struct Trust {
 
 impl Trust {
     pub fn new(places: &PlaceArgs, format: &FormatArgs) -> Result<Self> {
+        colour::enable();
         Ok(Self { places: places.find()?, format: format.choose() })
     }
 
@@ -104,18 +106,6 @@ impl Trust {
         let review = Review::of(&proposal, &detail)?;
         proposal.note_as_reviewed()?;
         output::report(self.format, &review).map(|()| Exit::Yes)
-    }
-
-    pub fn approve(&self, name: &str, args: &ApprovalArgs) -> Result<Exit> {
-        if !args.yes && !dialog::is_possible() {
-            self.catalog()?.spec(name)?;
-            bail!(Refusal(format!(
-                "{name} is not approved, since there is no terminal to ask; \
-                 read `mcp-trust review {name}`, then add --yes"
-            )));
-        }
-        let outcome = self.propose(name, args.yes)?.decide(args)?;
-        self.conclude(&outcome, "--yes")
     }
 
     pub fn update(&self, name: &str, version: Option<&str>, args: &ApprovalArgs) -> Result<Exit> {
@@ -259,22 +249,11 @@ impl Trust {
         Ok(Exit::Yes)
     }
 
-    fn catalog(&self) -> Result<Catalog> {
+    pub(super) fn catalog(&self) -> Result<Catalog> {
         Catalog::open(self.places.clone())
     }
 
-    fn propose(&self, name: &str, yes: bool) -> Result<Proposal> {
-        let spec = self.catalog()?.spec(name)?;
-        if yes {
-            Reviewed::of(&spec, None).check_grants()?;
-        } else {
-            dialog::confirm_start(&spec, false)?;
-        }
-        let written = Some(spec.entry.clone());
-        Proposal::read(spec, written, Pull::IfNeeded)
-    }
-
-    fn conclude(&self, outcome: &Outcome, way_on: &str) -> Result<Exit> {
+    pub(super) fn conclude(&self, outcome: &Outcome, way_on: &str) -> Result<Exit> {
         output::report(self.format, outcome)?;
         if outcome.approved {
             self.places.mark_changed()?;

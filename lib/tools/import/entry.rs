@@ -19,8 +19,7 @@ use crate::base::places::{self, Places, from_home};
 use crate::base::secrets::hide_shapes;
 use crate::base::text;
 use crate::policy::config::{Config, Name};
-use crate::policy::spec::Catalog;
-use crate::tools::trust::dialog;
+use crate::policy::spec::{Catalog, Spec};
 
 pub struct Move<'a> {
     pub places: &'a Places,
@@ -41,18 +40,22 @@ impl Move<'_> {
             server: None,
             reason: None,
             notes: Vec::new(),
+            spec: None,
+            needs_approval: false,
         };
         if listed.is_wrapped() {
             let reason = self.check_wrapped(&mut row.notes).err().map(|error| format!("{error:#}"));
             return (Row { state: Progress::Wrapped, reason, ..row }, None);
         }
-        let launch = self.advance(&mut row).unwrap_or_else(|error| {
-            let reason = hide_shapes(&format!("{error:#}")).into_owned();
-            let flag = format!("--network {}=", text::shell_line([listed.name()]));
-            row.reason = Some(reason.replace("--network NAME=", &flag));
-            None
-        });
+        let launch = self.advance(&mut row).unwrap_or_else(|error| fail(&mut row, &error));
         (row, launch)
+    }
+
+    /// Brings the row of an imported entry up to date, after its server was reviewed.
+    pub fn resume(&self, row: &mut Row, reviewed: &Spec) -> Option<Launch> {
+        (row.reason, row.needs_approval) = (None, false);
+        let places = reviewed.places.clone();
+        self.assess(places, reviewed.name(), row).unwrap_or_else(|error| fail(row, &error))
     }
 
     /// Checks that a wrapped entry still works, since its server may have been removed or the
@@ -87,22 +90,20 @@ impl Move<'_> {
         let Some(name) = self.find_or_import(&Catalog::open(places.clone())?, &scope, row)? else {
             return Ok(None);
         };
-        let load = || Catalog::open(places.clone())?.spec(name.as_str());
-        let (mut spec, client) = (load()?, self.file.location.client);
+        self.assess(places, &name, row)
+    }
+
+    /// Finds out whether the entry's server is ready, and gives the launch keys if so.
+    fn assess(&self, places: Places, name: &Name, row: &mut Row) -> Result<Option<Launch>> {
+        let spec = Catalog::open(places.clone())?.spec(name.as_str())?;
+        row.spec = Some(spec.clone());
         row.server = Some(Server::of(&spec.entry));
         if row.state == Progress::Off && spec.entry.disabled {
             return Ok(None);
         }
         row.state = if row.state == Progress::Off { Progress::Off } else { Progress::Imported };
 
-        let mut readiness = readiness::of(&spec, client)?;
-        if matches!(readiness, Readiness::NeedsApproval) && self.args.wrap && dialog::is_possible()
-        {
-            readiness::offer_review(&spec);
-            spec = load()?;
-            readiness = readiness::of(&spec, client)?;
-        }
-        match readiness {
+        match readiness::of(&spec, self.file.location.client)? {
             Readiness::Ready { notes } => {
                 row.notes.extend(notes);
                 if !spec.entry.mounts.is_empty() && self.follows_the_client() {
@@ -113,6 +114,7 @@ impl Move<'_> {
                 return wrap::launch_for(self.file, self.listed, &spec).map(Some);
             }
             Readiness::NeedsApproval => {
+                row.needs_approval = true;
                 let mut words = vec!["mcp-trust".to_owned(), "approve".into(), name.to_string()];
                 if places.workspace != self.places.workspace {
                     words.extend(["--workspace".into(), places.workspace.display().to_string()]);
@@ -185,7 +187,7 @@ impl Move<'_> {
             draft.entry.workspaces = Some(vec![from_home(&scope.workspace.to_string_lossy())?]);
         }
         if let Some(source) = draft.package.as_ref().or(draft.image.as_ref()) {
-            output::say(format_args!("pinning {}", text::excerpt(source)));
+            output::say_routine(format_args!("pinning {}", text::excerpt(source)));
         }
         Admission::of(draft, catalog)
     }
@@ -208,4 +210,10 @@ impl Move<'_> {
             folder.canonicalize().with_context(|| format!("its folder {}", folder.display()))?;
         Ok(scope)
     }
+}
+
+fn fail(row: &mut Row, error: &anyhow::Error) -> Option<Launch> {
+    let flag = format!("--network {}=", text::shell_line([&row.name]));
+    row.reason = Some(hide_shapes(&format!("{error:#}")).replace("--network NAME=", &flag));
+    None
 }

@@ -5,6 +5,7 @@
 
 mod admit;
 mod args;
+mod brief;
 pub(crate) mod clients;
 mod entry;
 pub(crate) mod file;
@@ -24,14 +25,18 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 pub use args::{FileArgs, ImportArgs};
+pub use brief::Brief;
 pub use report::{Importing, Progress, Row};
 pub use wrap::unwrap;
 
+use crate::base::cli;
 use crate::base::files::{self, Keeper};
 use crate::base::places::Places;
 use crate::base::sweep::Sweep;
 use crate::base::text;
 use crate::policy::spec::Catalog;
+use crate::tools::trust::decision::ApprovalArgs;
+use crate::tools::trust::{batch, dialog};
 use clients::{Client, Location};
 use entry::Move;
 use file::{ClientFile, Listed};
@@ -53,8 +58,26 @@ pub fn import(
 fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<Importing> {
     let (mut servers, mut ready) = (Vec::new(), Vec::new());
     let is_wanted = |it: &Listed| args.only.is_empty() || args.only.iter().any(|n| n == it.name());
-    for listed in file.servers().into_iter().filter(is_wanted) {
-        let (mut row, launch) = Move { places, args, file, listed: &listed }.make();
+    let entries: Vec<_> = file.servers().into_iter().filter(is_wanted).collect();
+    let mut made = Vec::new();
+    for (index, listed) in entries.iter().enumerate() {
+        let _progress = cli::Progress::of(index, entries.len(), listed.name());
+        made.push(Move { places, args, file, listed }.make());
+    }
+    let offers_review = args.wrap && dialog::is_possible();
+    let to_review = |row: &Row| row.spec.clone().filter(|_| offers_review && row.needs_approval);
+    let mut specs: Vec<_> = made.iter().filter_map(|(row, _)| to_review(row)).collect();
+    // Two entries can share a server.
+    let mut seen = BTreeSet::new();
+    specs.retain(|spec| seen.insert(spec.name().to_string()));
+    let was_reviewed = !specs.is_empty();
+    if was_reviewed {
+        batch::review(specs, &ApprovalArgs::default());
+    }
+    for (listed, (mut row, mut launch)) in entries.into_iter().zip(made) {
+        if let Some(spec) = to_review(&row) {
+            launch = Move { places, args, file, listed: &listed }.resume(&mut row, &spec);
+        }
         if let Some(launch) = launch.filter(|_| args.wrap) {
             row.state = Progress::Wrapped;
             ready.push((listed, launch));
@@ -69,6 +92,7 @@ fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<
         dry_run: args.dry_run,
         servers,
         to_wrap: command_to_wrap(location),
+        was_reviewed,
     })
 }
 

@@ -5,16 +5,11 @@
 use anyhow::Result;
 
 use super::clients::Client;
-use crate::base::cli::output;
 use crate::base::text;
-use crate::enforce::code::Pull;
 use crate::policy::config::{Effect, Transport};
 use crate::policy::spec::Spec;
 use crate::tools::audit;
-use crate::tools::trust::decision::ApprovalArgs;
-use crate::tools::trust::dialog;
 use crate::tools::trust::list::{Row, State};
-use crate::tools::trust::proposal::Proposal;
 
 pub enum Readiness {
     Ready {
@@ -60,18 +55,4 @@ fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
         );
     }
     notes
-}
-
-/// Offers the same review as `mcp-trust approve`. Declining only leaves the server unapproved.
-pub fn offer_review(spec: &Spec) {
-    let review = || {
-        dialog::confirm(&format!("\nReview {} now?", spec.name()), false)?;
-        dialog::confirm_start(spec, false)?;
-        let asking = ApprovalArgs::default();
-        Proposal::read(spec.clone(), Some(spec.entry.clone()), Pull::IfNeeded)?.decide(&asking)
-    };
-    match review() {
-        Ok(outcome) => output::tell(outcome),
-        Err(error) => output::say(format_args!("{}: {error:#}", spec.name())),
-    }
 }

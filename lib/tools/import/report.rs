@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::base::layout;
 use crate::base::text::{count, one_line};
 use crate::policy::config::{Entry, Mount, Name, Network};
+use crate::policy::spec::Spec;
 
 #[derive(Serialize)]
 pub struct Importing {
@@ -18,6 +19,9 @@ pub struct Importing {
     /// The command that wraps what has been approved.
     #[serde(skip)]
     pub to_wrap: String,
+    /// Whether the user has just seen the servers' grants.
+    #[serde(skip)]
+    pub was_reviewed: bool,
 }
 
 #[derive(Serialize)]
@@ -31,6 +35,11 @@ pub struct Row {
     /// Why it is not wrapped, with the fix.
     pub reason: Option<String>,
     pub notes: Vec<String>,
+    /// Its server, if that is in the config.
+    #[serde(skip)]
+    pub spec: Option<Spec>,
+    #[serde(skip)]
+    pub needs_approval: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -72,10 +81,17 @@ impl fmt::Display for Importing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{}: {}", self.file.display(), count(self.servers.len(), "server"))?;
         self.servers.iter().try_for_each(|row| write!(f, "\n{row}"))?;
-        let named = |states: &[Progress]| {
-            let rows = self.servers.iter().filter(|row| states.contains(&row.state));
-            rows.map(|row| one_line(&row.name)).collect::<Vec<_>>().join(", ")
-        };
+        self.write_ending(f)
+    }
+}
+
+impl Importing {
+    pub(super) fn named(&self, states: &[Progress]) -> String {
+        let rows = self.servers.iter().filter(|row| states.contains(&row.state));
+        rows.map(|row| one_line(&row.name)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn write_ending(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f)?;
         if let Some(backup) = &self.backup {
             writeln!(
@@ -84,13 +100,13 @@ impl fmt::Display for Importing {
             )?;
             writeln!(f, "The old file, with any keys in it, is {}", backup.display())?;
         }
-        let bare = named(&[Progress::Ready, Progress::Imported, Progress::Unconfined]);
+        let bare = self.named(&[Progress::Ready, Progress::Imported, Progress::Unconfined]);
         if !bare.is_empty() {
             write!(f, "{}", layout::hanging("Left as they were, and UNCONFINED: ", &bare))?;
         }
         if self.dry_run {
             writeln!(f, "This was a dry run: the config and the client's file are unchanged.")?;
-        } else if !named(&[Progress::Ready, Progress::Imported]).is_empty() {
+        } else if !self.named(&[Progress::Ready, Progress::Imported]).is_empty() {
             writeln!(f, "To wrap those that are approved: {}", self.to_wrap)?;
         }
         Ok(())

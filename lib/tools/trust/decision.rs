@@ -1,5 +1,6 @@
 //! Deciding on a proposal: showing the review, asking, and reporting the outcome.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Result, bail};
@@ -7,15 +8,16 @@ use clap::Args;
 use serde::Serialize;
 
 use super::client::ClientEntry;
+use super::dialog::Manner;
 use super::proposal::Proposal;
 use super::review::{Detail, Review};
 use super::reviewed;
 use super::tools::ToolArgs;
 use super::{dialog, tools};
-use crate::base::cli::{Refusal, output};
+use crate::base::cli::{Progress, Refusal, output};
 use crate::base::text;
 use crate::enforce::code::Pull;
-use crate::enforce::consent;
+use crate::enforce::consent::{self, Ask};
 use crate::policy::config::Effect;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -54,20 +56,38 @@ impl Proposal {
     /// Shows the review and asks, unless `--yes` has answered. Without a terminal and without
     /// `--yes` the outcome is the review alone.
     pub fn decide(&mut self, args: &ApprovalArgs) -> Result<Outcome> {
+        self.decide_in(&Manner::default(), args)
+    }
+
+    pub(super) fn decide_in(&mut self, manner: &Manner, args: &ApprovalArgs) -> Result<Outcome> {
         self.check_expected(args)?;
         args.tools.apply(&mut self.spec.entry.tools, &self.live.manifest)?;
         let detail = if args.full { Detail::Full } else { Detail::Summary };
-        let asks = !args.yes && dialog::is_possible();
-        if asks {
-            let shown = consent::asked(&self.spec)?;
-            dialog::review(self, &detail, args.tools.is_empty())?;
-            if consent::asked(&self.spec)? != shown {
-                bail!(reviewed::not_as_reviewed(self.spec.name(), "script or folder"));
-            }
-            self.check_still_the_same()?;
+        if args.yes || !dialog::is_possible() {
+            return self.conclude(args.yes, &detail);
         }
-        let review = Review::of(self, &detail)?;
-        let approved = args.yes || asks;
+        let asked = consent::asked(&self.spec)?;
+        dialog::review(self, &detail, manner, args.tools.is_empty())?;
+        let _progress = manner.shown.as_ref().map(|_| Progress::of(0, 1, "checking it again"));
+        self.approve_as_shown(&asked, &detail)
+    }
+
+    /// Records the user's yes, unless the server, or what it `asked` consent for, has changed since
+    /// they were shown it.
+    pub(super) fn approve_as_shown(
+        &self,
+        asked: &BTreeSet<Ask>,
+        detail: &Detail,
+    ) -> Result<Outcome> {
+        if consent::asked(&self.spec)? != *asked {
+            bail!(reviewed::not_as_reviewed(self.spec.name(), "script or folder"));
+        }
+        self.check_still_the_same()?;
+        Ok(Outcome { review_was_shown: true, ..self.conclude(true, detail)? })
+    }
+
+    fn conclude(&self, approved: bool, detail: &Detail) -> Result<Outcome> {
+        let review = Review::of(self, detail)?;
         if approved {
             self.record()?;
             if let Err(error) = self.asker.save(&self.spec) {
@@ -77,7 +97,7 @@ impl Proposal {
             self.note_as_reviewed()?;
         }
         let summary = if approved { self.summary() } else { String::new() };
-        Ok(Outcome { approved, review, client: None, review_was_shown: asks, summary })
+        Ok(Outcome { approved, review, client: None, review_was_shown: false, summary })
     }
 
     fn check_expected(&self, args: &ApprovalArgs) -> Result<()> {

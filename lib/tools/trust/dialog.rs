@@ -6,7 +6,7 @@ use super::env_files::EnvFiles;
 use super::prompt::{ask, declined, is_yes};
 pub use super::prompt::{confirm, is_possible};
 use super::proposal::Proposal;
-use super::review::{self, Detail, Review};
+use super::review::{self, Detail, Granted, Review};
 use super::tools::{self, ToolArgs};
 use crate::base::cli::output;
 use crate::enforce::approval::{self, Standing};
@@ -25,18 +25,27 @@ const TOOL_MENU: &str = "Which tools should be on?
   d GLOB  show matching tools in full first
   q  approve nothing";
 
+/// How a review differs when it is one of several.
+#[derive(Default)]
+pub struct Manner {
+    /// The grants that the user has just read, and need not read again.
+    pub shown: Option<Granted>,
+    /// Tools are on as they claim, and the menu opens only on request.
+    pub proposes_hints: bool,
+}
+
 /// Asks before starting a server to read its manifest, since its entry or code may be from anyone.
 ///
 /// With no terminal, it is started only with grants that already have consent on this machine.
-/// `is_update` says that its code will be newer than the spec's.
-pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
+/// `is_update` says that its code will be newer than the spec's. Returns the grants, if it showed them.
+pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<Option<Granted>> {
     let entry = &spec.entry;
     let grants_nothing = matches!(entry.transport(), Transport::Sandbox | Transport::Container)
         && entry.network.is_none()
         && entry.mounts.is_empty()
         && consent::asked(spec)?.iter().all(|ask| ask.kind == consent::Kind::Confirm);
     if grants_nothing {
-        return Ok(());
+        return Ok(None);
     }
     // Treat a damaged record as no consent, so that approving can repair it.
     let is_agreed_here = consent::missing(spec)
@@ -56,16 +65,21 @@ pub fn confirm_start(spec: &Spec, is_update: bool) -> Result<()> {
             ),
         };
     if are_grants_agreed && (is_same_code || is_confined && !is_possible()) {
-        return Ok(());
+        return Ok(None);
     }
-    let granted = review::Granted::of(spec);
+    let granted = Granted::of(spec);
     output::tell(format_args!("{} asks for:\n{granted}{changes}", entry.name));
-    confirm("Start it with these grants, to read its tools?", false)
+    confirm("Start it with these grants, to read its tools?", false).map(|()| Some(granted))
 }
 
 /// Shows the review and lets the user choose tools in `proposal`. It fails unless they approve.
-pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> Result<()> {
-    output::tell(Review::of(proposal, detail)?);
+pub fn review(
+    proposal: &mut Proposal,
+    detail: &Detail,
+    manner: &Manner,
+    offers_tools: bool,
+) -> Result<()> {
+    output::tell(Review::of(proposal, detail)?.without(manner.shown.as_ref()));
     if let Some(seen) = EnvFiles::seen_by(&proposal.spec)
         && is_yes(&ask(&format!("{} [y/N]", crate::base::text::one_line(&seen.question())))?)
     {
@@ -74,10 +88,16 @@ pub fn review(proposal: &mut Proposal, detail: &Detail, offers_tools: bool) -> R
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
         choose_tools(proposal)?;
     }
+    let menu = if manner.proposes_hints { "t to choose tools, " } else { "" };
     loop {
-        let answer =
-            ask(&format!("Approve {}? [y/N, or d GLOB for detail]", proposal.spec.name()))?;
-        if !show_detail(proposal, &answer) {
+        let name = proposal.spec.name();
+        let answer = ask(&format!("Approve {name}? [y/N, {menu}or d GLOB for detail]"))?;
+        if manner.proposes_hints && answer.eq_ignore_ascii_case("t") {
+            let written = proposal.written.as_ref().map(|entry| entry.tools.clone());
+            proposal.spec.entry.tools = written.unwrap_or_default();
+            output::tell(review::tool_table(&proposal.live.manifest, &proposal.spec.entry.tools));
+            choose_tools(proposal)?;
+        } else if !show_detail(proposal, &answer) {
             return if is_yes(&answer) { Ok(()) } else { Err(declined()) };
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod add;
 pub mod amend;
+pub mod batch;
 pub mod client;
 pub mod decision;
 pub mod dialog;

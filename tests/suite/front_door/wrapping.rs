@@ -47,10 +47,10 @@ fn on_a_terminal_one_command_reviews_and_wraps() {
     let world = World::new();
     let file = file_with(&world, json!({"a": example(&[]), "b": example(&["-b"])}));
     let mut terminal = Terminal::run(&world, &["mcp-trust", "import", "client.json", "--wrap"]);
-    terminal.answer("Review a now?", "y");
-    terminal.answer("Which tools should be on?", "h");
+    assert_has(&terminal.answer("Start the routine ones", "y"), "2 servers to review");
+    terminal.answer("Approve 2 servers?", "e");
     terminal.answer("Approve a?", "y");
-    terminal.answer("Review b now?", "n");
+    terminal.answer("Approve b?", "n");
     terminal.wait_for("UNCONFINED: b");
     assert_eq!(terminal.exit_code(), Some(1));
     let servers = parsed(&world, &file)["mcpServers"].take();

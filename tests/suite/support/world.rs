@@ -85,7 +85,7 @@ impl World {
         let path = format!("{}:{}:{inherited}", command_path("").display(), rig("bin").display());
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).env("HOME", &self.home).env("PATH", path);
-        command.env("MCP_CONFINE_RUN", &self.run_folder).env("TZ", "UTC");
+        command.env("MCP_CONFINE_RUN", &self.run_folder).env("TZ", "UTC").env("NO_COLOR", "1");
         for name in ["MCP_CONFINE_CONFIG", "MCP_CONFINE_DATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
             command.env_remove(name);
         }

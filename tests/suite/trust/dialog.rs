@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use super::{add_words, files_of, offered, three_tools};
@@ -16,9 +16,12 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn run(world: &World, words: &[impl AsRef<str>]) -> Self {
+        Self::start(world.command(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>()))
+    }
+
+    pub fn start(mut command: Command) -> Self {
         let pty = nix::pty::openpty(None, None).unwrap();
         let end = || Stdio::from(pty.slave.try_clone().unwrap());
-        let mut command = world.command(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
         let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let (keys, screen) = (File::from(pty.master), Arc::new(Mutex::new(Vec::new())));
         let (mut reader, shown) = (keys.try_clone().unwrap(), Arc::clone(&screen));

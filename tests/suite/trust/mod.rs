@@ -3,6 +3,7 @@
 mod add;
 mod amend;
 mod approve;
+mod batch;
 mod catalog;
 mod consent;
 pub mod dialog;

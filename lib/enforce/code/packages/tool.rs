@@ -45,13 +45,16 @@ impl fmt::Display for BuildError {
 
 /// Runs `work`, printing `doing` at the start and again at intervals.
 pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    output::say(format_args!("{doing}…"));
+    output::say_routine(format_args!("{doing}…"));
     let (done, waiting) = channel::<()>();
     let started = Instant::now();
     thread::scope(|scope| {
         scope.spawn(move || {
             while waiting.recv_timeout(REMIND_EVERY) == Err(RecvTimeoutError::Timeout) {
-                output::say(format_args!("still {doing} ({} s)", started.elapsed().as_secs()));
+                output::say_routine(format_args!(
+                    "still {doing} ({} s)",
+                    started.elapsed().as_secs()
+                ));
             }
         });
         let _done = done;

@@ -1,11 +1,12 @@
 //! What an entry grants, in plain words.
 
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, iter};
 
 use serde::Serialize;
 
 use crate::base::json::Json;
+use crate::base::places::from_home;
 use crate::base::{layout, text};
 use crate::enforce::credentials::login::Account;
 use crate::enforce::sandbox::arguments;
@@ -37,13 +38,19 @@ const WORDED: [&str; 16] = [
     "tools",
 ];
 
+/// Labels whose lines are short, and are shown as one.
+const JOINED: [&str; 4] = ["Also", "Settings", "Consent", "Pinned"];
+
 #[derive(Serialize)]
 pub struct Granted {
     grants: Vec<GrantLine>,
     pub warnings: Vec<String>,
+    /// Where the user finds the server's private home.
+    #[serde(skip)]
+    saved: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 struct GrantLine {
     about: &'static str,
     text: String,
@@ -52,7 +59,7 @@ struct GrantLine {
 impl Granted {
     pub fn of(spec: &Spec) -> Self {
         let entry = &spec.entry;
-        let mut granted = Self { grants: Vec::new(), warnings: Vec::new() };
+        let mut granted = Self { grants: Vec::new(), warnings: Vec::new(), saved: None };
         granted.add("Source", entry.source().to_string());
         if !entry.command.is_empty() {
             granted.add("Command", text::shell_line(&entry.command));
@@ -82,8 +89,15 @@ impl Granted {
         self.grants.push(GrantLine { about, text: text::one_line(text.as_ref()).into_owned() });
     }
 
+    pub(super) fn remove(&mut self, shown: &Self) {
+        self.grants.retain(|line| !shown.grants.contains(line));
+        self.warnings.retain(|line| !shown.warnings.contains(line));
+        self.saved = None;
+    }
+
     fn add_local(&mut self, spec: &Spec) {
         let entry = &spec.entry;
+        self.saved = from_home(&spec.places.saved(entry.name.as_str()).to_string_lossy()).ok();
         let assessment = diagnose::assess(spec);
         self.warnings = assessment.warnings;
         self.warn_of_arguments(spec);
@@ -214,13 +228,19 @@ fn describe_key(spec: &Spec, used: &CredentialUse) -> String {
 
 impl fmt::Display for Granted {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut last = "";
-        for GrantLine { about, text } in &self.grants {
-            let label = if *about == last { "" } else { about };
-            f.write_str(&layout::hanging(&format!("  {label:9}"), text))?;
-            last = about;
+        for run in self.grants.chunk_by(|a, b| a.about == b.about) {
+            let mut texts: Vec<_> = run.iter().map(|line| line.text.clone()).collect();
+            if JOINED.contains(&run[0].about) {
+                texts = vec![texts.join("; ")];
+            }
+            for (label, text) in [run[0].about].into_iter().chain(iter::repeat("")).zip(texts) {
+                f.write_str(&layout::hanging(&format!("  {label:9}"), &text))?;
+            }
+        }
+        if let Some(saved) = &self.saved {
+            writeln!(f, "  Home     {}", text::one_line(saved))?;
         }
         let warn = |warning: &String| layout::hanging("  ! ", &text::one_line(warning));
-        self.warnings.iter().try_for_each(|warning| f.write_str(&warn(warning)))
+        layout::merge_similar(&self.warnings).iter().try_for_each(|it| f.write_str(&warn(it)))
     }
 }

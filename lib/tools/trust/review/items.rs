@@ -1,5 +1,6 @@
 //! A manifest for a person: a line per item, and any item in full.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use anyhow::{Result, bail};
@@ -13,6 +14,8 @@ use crate::mcp::manifest::{self, Kind, Manifest};
 use crate::policy::config::Effect;
 use crate::tools::trust::tools::{self, Tools};
 
+/// A note on this many items is given once, below the table.
+const COMMON_NOTE: usize = 3;
 const NAME_WIDTH: usize = 48;
 /// A text that is longer than this is pointed out, since a line shows so little of it.
 const LONG_TEXT: usize = 1_000;
@@ -121,9 +124,17 @@ pub fn table(lines: &[&ItemLine]) -> String {
     if of_tools {
         let _ = writeln!(text, "{:used$}  DESCRIPTION", rows.next().unwrap_or_default());
     }
+    let noted = lines.iter().flat_map(|it| it.notes.iter().map(|note| (note, one_line(&it.name))));
+    let mut common = layout::group(noted);
+    common.retain(|(_, names)| names.len() >= COMMON_NOTE);
+    let is_common: BTreeSet<_> = common.iter().map(|(note, _)| *note).collect();
     for (row, line) in rows.zip(lines) {
         let _ = writeln!(text, "{}", format!("{row:used$}  {}", line.gist(width)).trim_end());
-        line.notes.iter().for_each(|note| text += &layout::hanging("    ! ", note));
+        let notes = line.notes.iter().filter(|note| !is_common.contains(note));
+        notes.for_each(|note| text += &layout::hanging("    ! ", note));
+    }
+    for (note, names) in common {
+        text += &layout::hanging("  ! ", &format!("each of these {note}: {}", names.join(", ")));
     }
     text
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use dependencies::Dependencies;
 pub use grants::Granted;
-pub use items::{ItemLine, details, lines_of, outline, table, tool_table};
+pub use items::{ItemLine, details, lines_of, notes_on, outline, table, tool_table};
 
 use super::hints;
 use super::proposal::Proposal;
@@ -107,6 +107,12 @@ impl Review {
             details: details(manifest, patterns)?.into_iter().collect(),
             only_details: matches!(detail, Detail::Of(_)),
         })
+    }
+
+    /// Leaves out the grants and warnings that the user has just read.
+    pub fn without(mut self, shown: Option<&Granted>) -> Self {
+        shown.inspect(|shown| self.granted.remove(shown));
+        self
     }
 
     fn write_summary(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,0 +1,240 @@
+//! Reviewing several servers on a terminal: one decision for all that are routine, and then a review
+//! of each other one.
+
+pub mod overview;
+mod screening;
+
+use anyhow::{Result, anyhow};
+
+use super::decision::{ApprovalArgs, Outcome};
+use super::dialog::{self, Manner};
+use super::prompt::{ask, is_yes};
+use super::proposal::Proposal;
+use super::review::{Detail, Granted, Review};
+use crate::base::cli::{Progress, Refusal, output};
+use crate::base::layout;
+use crate::base::text::{self, count};
+use crate::enforce::code::Pull;
+use crate::enforce::consent;
+use crate::policy::config::Name;
+use crate::policy::spec::Spec;
+
+/// How a batch ended. A server that was declined is in neither field.
+#[derive(Default)]
+pub struct Decided {
+    pub approved: Vec<Outcome>,
+    pub has_failure: bool,
+}
+
+struct Batch {
+    args: ApprovalArgs,
+    /// No flag chooses tools, so each is proposed with the effect that it claims.
+    proposes_hints: bool,
+    decided: Decided,
+}
+
+/// Asks about each server. One that fails or is declined does not stop the others.
+pub fn review(specs: Vec<Spec>, args: &ApprovalArgs) -> Decided {
+    let places = specs.first().map(|spec| spec.places.clone());
+    let proposes_hints = args.tools.is_empty();
+    let mut batch = Batch { args: args.clone(), proposes_hints, decided: Decided::default() };
+    batch.args.tools.accept_hints |= proposes_hints;
+
+    let (mut routine, mut apart, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
+    output::tell(format_args!("\n{} to review", count(specs.len(), "server")));
+    output::tell(overview::of_grants(&specs).trim_end());
+    for spec in specs {
+        match batch.attempt(spec.name(), screening::of_entry(&spec)) {
+            Some(None) => routine.push(spec),
+            Some(Some(reason)) => {
+                reasons.push((spec.name().to_string(), reason));
+                apart.push(spec);
+            }
+            None => {}
+        }
+    }
+    tell_set_apart(reasons);
+
+    let read = batch.read_together(routine);
+    for proposal in batch.decide_together(read) {
+        let name = proposal.spec.name().clone();
+        output::tell("");
+        let decided = batch.decide_alone(proposal, None);
+        batch.attempt(&name, decided);
+    }
+    for spec in apart {
+        let name = spec.name().clone();
+        output::tell("");
+        let decided = start_alone(spec).and_then(|(it, shown)| batch.decide_alone(it, shown));
+        batch.attempt(&name, decided);
+    }
+    let changed = places.filter(|_| !batch.decided.approved.is_empty());
+    if let Some(Err(error)) = changed.map(|places| places.mark_changed()) {
+        output::say(format_args!("running sessions were not told: {error:#}"));
+    }
+    batch.decided
+}
+
+impl Batch {
+    /// Reports a server's failure or refusal, and gives its value otherwise.
+    fn attempt<T>(&mut self, name: &Name, result: Result<T>) -> Option<T> {
+        let error = match result {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        self.decided.has_failure |= !error.is::<Refusal>();
+        output::say(format_args!("{name}: {error:#}"));
+        None
+    }
+
+    /// Asks once whether to start these servers, and reads each.
+    fn read_together(&mut self, specs: Vec<Spec>) -> Vec<Proposal> {
+        if specs.is_empty() {
+            return Vec::new();
+        }
+        let grants: Vec<_> = specs.iter().map(|it| (it.name(), Granted::of(it))).collect();
+        let mut warnings = Vec::new();
+        for (spec, (name, granted)) in specs.iter().zip(&grants) {
+            let asks = consent::missing(spec).unwrap_or_default();
+            let confirms = asks.iter().filter(|it| it.kind == consent::Kind::Confirm);
+            let lines = confirms.map(|it| format!("approving is your consent to {it}"));
+            let lines = layout::merge_similar(&granted.warnings).into_iter().chain(lines);
+            warnings.extend(lines.map(|line| (name.to_string(), line)));
+        }
+        let names: Vec<_> = specs.iter().map(|it| it.name().as_str()).collect();
+        let routine = layout::hanging("Routine: ", &names.join(", "));
+        output::tell(format_args!("\n{routine}{}", layout::by_subject("  ! ", warnings)));
+        let question =
+            "Start the routine ones, confined, to read their tools? [y/N, or d NAME for detail]";
+        let detail = |index: usize, _: &str| Ok(grants[index].1.to_string());
+        if !is_yes(&ask_with_detail(question, &names, detail)) {
+            return Vec::new();
+        }
+
+        let (total, mut proposals) = (specs.len(), Vec::new());
+        for (index, spec) in specs.into_iter().enumerate() {
+            let name = spec.name().clone();
+            let _progress = Progress::of(index, total, name.as_str());
+            let read = read(spec).and_then(|mut it| {
+                self.args.tools.apply(&mut it.spec.entry.tools, &it.live.manifest)?;
+                Ok(it)
+            });
+            proposals.extend(self.attempt(&name, read));
+        }
+        proposals
+    }
+
+    /// Asks once whether to approve those that are still routine. Returns the ones that are left
+    /// for a review of their own.
+    fn decide_together(&mut self, read: Vec<Proposal>) -> Vec<Proposal> {
+        let (mut routine, mut apart, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
+        for proposal in read {
+            let name = proposal.spec.name().clone();
+            match self.attempt(&name, screening::of_server(&proposal)) {
+                Some(None) => routine.push(proposal),
+                Some(Some(reason)) => {
+                    reasons.push((name.to_string(), reason));
+                    apart.push(proposal);
+                }
+                None => {}
+            }
+        }
+        tell_set_apart(reasons);
+        if routine.is_empty() {
+            return apart;
+        }
+        let asked: Vec<_> = routine.iter().map(|it| consent::asked(&it.spec)).collect();
+        output::tell(format_args!("\n{}", overview::of_tools(&routine).trim_end()));
+        if self.proposes_hints {
+            output::tell(
+                "  ! a tool is READ, and never confirmed, on its server's word that it only reads",
+            );
+        }
+        let names: Vec<_> = routine.iter().map(|it| it.spec.name().as_str()).collect();
+        let question = format!(
+            "Approve {}? [y/N, e to review each, or d NAME [GLOB] for detail]",
+            count(names.len(), "server")
+        );
+        let answer = ask_with_detail(&question, &names, |index, glob| {
+            let detail = match glob {
+                "" if self.args.full => Detail::Full,
+                "" => Detail::Summary,
+                glob => Detail::Of(vec![glob.to_owned()]),
+            };
+            Ok(Review::of(&routine[index], &detail)?.to_string())
+        });
+        if answer.eq_ignore_ascii_case("e") {
+            apart.extend(routine);
+        } else if is_yes(&answer) {
+            let (total, mut approved) = (routine.len(), Vec::new());
+            for (index, (proposal, asked)) in routine.iter().zip(asked).enumerate() {
+                let name = proposal.spec.name();
+                let _progress = Progress::of(index, total, name.as_str());
+                let outcome = asked.and_then(|it| proposal.approve_as_shown(&it, &Detail::Summary));
+                if let Some(outcome) = self.attempt(name, outcome) {
+                    approved.push(name.as_str());
+                    self.decided.approved.push(outcome);
+                }
+            }
+            if !approved.is_empty() {
+                output::tell(format_args!("Approved {}.", approved.join(", ")));
+            }
+        }
+        apart
+    }
+
+    fn decide_alone(&mut self, mut proposal: Proposal, shown: Option<Granted>) -> Result<()> {
+        let manner = Manner { shown, proposes_hints: self.proposes_hints };
+        let outcome = proposal.decide_in(&manner, &self.args)?;
+        output::tell(outcome.to_string().trim_end());
+        self.decided.approved.push(outcome);
+        Ok(())
+    }
+}
+
+/// Shows a server's grants, asks whether to start it, and reads it.
+fn start_alone(spec: Spec) -> Result<(Proposal, Option<Granted>)> {
+    let shown = dialog::confirm_start(&spec, false)?;
+    if shown.is_none() {
+        dialog::confirm(&format!("Start {} to review it?", spec.name()), false)?;
+    }
+    let _progress = Progress::of(0, 1, spec.name().as_str());
+    Ok((read(spec)?, shown))
+}
+
+fn read(spec: Spec) -> Result<Proposal> {
+    let written = Some(spec.entry.clone());
+    Proposal::read(spec, written, Pull::IfNeeded)
+}
+
+fn tell_set_apart(reasons: Vec<(String, String)>) {
+    if !reasons.is_empty() {
+        let lines = layout::by_subject("  ! ", reasons);
+        output::tell(format_args!("\nAsked about one by one, afterwards:\n{}", lines.trim_end()));
+    }
+}
+
+/// Asks until the answer is not `d NAME`. `detail` gets that name's index and the rest of the line.
+fn ask_with_detail(
+    question: &str,
+    names: &[&str],
+    detail: impl Fn(usize, &str) -> Result<String>,
+) -> String {
+    loop {
+        // The end of input is a no.
+        let answer = ask(question).unwrap_or_default();
+        let mut words = answer.split_whitespace();
+        if words.next() != Some("d") {
+            return answer;
+        }
+        let name = words.next().unwrap_or_default();
+        let index = names
+            .iter()
+            .position(|it| *it == name)
+            .ok_or_else(|| anyhow!("`{}` is not one of {}", text::excerpt(name), names.join(", ")));
+        match index.and_then(|index| detail(index, words.next().unwrap_or_default())) {
+            Ok(text) => output::tell(text),
+            Err(error) => output::say(format_args!("{error:#}")),
+        }
+    }
+}
