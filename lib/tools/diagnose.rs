@@ -53,7 +53,11 @@ pub fn describe(job: &Job) -> Result<Description> {
         }
         let plan = Job::with_ca_bundle(plan, ca_bundle);
         let command = job.command(&plan, &ImageConfig::default());
-        Ok(Description { runtime: name, argv: runtime.argv(&plan)?.shown(), command })
+        // Each run has another id, which would make two descriptions of one entry differ.
+        let id = format!("{}.{}", job.run.owner, job.run.session);
+        let argv =
+            runtime.argv(&plan)?.shown().iter().map(|word| word.replace(&id, "ID")).collect();
+        Ok(Description { runtime: name, argv, command })
     })?;
     Ok(description)
 }
