@@ -14,8 +14,8 @@ use crate::enforce::egress::http::{Body, Destination, Framing, Request, Target};
 use crate::enforce::remote::sse::{EventReader, ResumePoint};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::mcp::protocol::{Frame, FrameReader, Message};
-use crate::tools::import::clients::Location;
 use crate::tools::import::file::ClientFile;
+use crate::tools::import::locations::Location;
 
 /// Small, so that short inputs reach it.
 const LIMIT: usize = 512;

@@ -151,7 +151,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --mount --host-mount --hide --network --on-unlisted --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --from --via --input --mount --host-mount --hide --network --on-unlisted --roots --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -207,6 +207,18 @@ _mcp__trust() {
                     ;;
                 --on-drift)
                     COMPREPLY=($(compgen -W "withhold-server withhold-changed stop" -- "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "npm pypi oci remote" -- "${cur}"))
+                    return 0
+                    ;;
+                --input)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --mount)
@@ -748,7 +760,7 @@ _mcp__trust() {
             fi
             case "${prev}" in
                 --client)
-                    COMPREPLY=($(compgen -W "claude-code claude-desktop cursor vscode codex gemini windsurf zed" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "claude-code claude-desktop cursor vscode codex gemini windsurf zed opencode copilot" -- "${cur}"))
                     return 0
                     ;;
                 --only)
@@ -1050,7 +1062,7 @@ _mcp__trust() {
             fi
             case "${prev}" in
                 --client)
-                    COMPREPLY=($(compgen -W "claude-code claude-desktop cursor vscode codex gemini windsurf zed" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "claude-code claude-desktop cursor vscode codex gemini windsurf zed opencode copilot" -- "${cur}"))
                     return 0
                     ;;
                 --config)

@@ -62,11 +62,17 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l memory -d 'T
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-drift -d 'What a session does when the manifest is not the approved one [default: the config\'s]' -r -f -a "withhold-server\t''
 withhold-changed\t''
 stop\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l from -d 'A server.json, which gives the source, arguments, variables and keys; - is standard input' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l via -d 'Which of its sources to use [default: its first usable package, else its first remote]' -r -f -a "npm\t''
+pypi\t''
+oci\t''
+remote\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l input -d 'A value that the file asks for, never a key' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l mount -d 'A folder of the workspace that the server may read; DIR:write lets it write too' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l host-mount -d 'A folder outside the workspace, likewise' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l hide -d 'Hide the files and folders that match, in the mounts and in --path' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l network -d 'A HOST, *.DOMAIN, HOST:PORT or HOST:FIRST-LAST that the server may reach, or `public` for any public host' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-unlisted -d 'When it needs a host or a folder that is not listed: refuse, or ask' -r -f -a "ask\t''
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-unlisted -d 'When it needs a host or a folder that is not listed: refuse, or ask [default: ask if no host or folder is given]' -r -f -a "ask\t''
 refuse\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l header -d 'A plain header for a remote server, never a key' -r
@@ -112,6 +118,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l format -d 'H
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l dev -d 'You write the code in --path: restart when it changes, and let new code and tools pass'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l roots -d 'Tell the server its mounts when it asks for its roots'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-network -d 'Let the listed hosts, or the URL\'s, be on a private network'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
@@ -128,14 +135,16 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l workspac
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -s h -l help -d 'Print help'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l client -d 'This client\'s own config, and its config in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l client -d 'This client\'s own configs, and its configs in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
 claude-desktop\t''
 cursor\t''
 vscode\t''
 codex\t''
 gemini\t''
 windsurf\t''
-zed\t''"
+zed\t''
+opencode\t''
+copilot\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l only -d 'Take only this entry of the client\'s file' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l network -d 'The hosts that a new entry may reach, or `public`, in place of those proposed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l as -d 'Import an entry under another name, or use a server of the config for it' -r
@@ -146,14 +155,16 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l wrap -d 'Point the client at mcp-session for each server that is approved, keeping a backup; on a terminal, offer to review the others first'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l dry-run -d 'Report what would be imported, and write neither the config nor the client\'s file'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -s h -l help -d 'Print help'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l client -d 'This client\'s own config, and its config in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l client -d 'This client\'s own configs, and its configs in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
 claude-desktop\t''
 cursor\t''
 vscode\t''
 codex\t''
 gemini\t''
 windsurf\t''
-zed\t''"
+zed\t''
+opencode\t''
+copilot\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''

@@ -11,4 +11,7 @@ pub mod shapes;
 
 pub use embedded::keys_in_url;
 pub use scanner::{MARKER_START, SHORTEST_VALUE, Scanner, hide_shapes, marker};
-pub use settings::{looks_like_key, names_a_secret, with_option_names};
+pub use settings::{
+    ends_as_a_secret, is_plain_setting, looks_like_key, looks_random, names_a_secret,
+    with_option_names,
+};

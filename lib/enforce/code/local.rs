@@ -13,11 +13,14 @@ use super::{Depth, Integrity, Launch, records};
 use crate::base::places::{self, Places};
 use crate::base::{digest, files, text};
 use crate::policy::config::Glob;
-use crate::policy::lock::Code;
+use crate::policy::lock::{Code, Parts};
 use crate::policy::spec::Spec;
 
 /// The placeholder hash of a code file that does not exist, so that creating it counts as a change.
 const MISSING: &str = "missing";
+
+/// With more names than this at the top of a folder, the lock lists none of them.
+const MOST_PARTS: usize = 200;
 
 /// A local server: how it starts, and the folder or file that is pinned.
 pub struct Local {
@@ -172,15 +175,19 @@ impl Local {
         if !self.is_folder {
             return Ok(Code::Program { hash, loads });
         }
+        let mut parts = Listing::new();
         if let Some(listing) = self.tree(places).last_listing() {
             records::save(&listing_file(places, &hash), &listing)?;
+            parts = Some(tree::top_level(&listing))
+                .filter(|it| it.len() <= MOST_PARTS)
+                .unwrap_or(parts);
         }
-        Ok(Code::Folder { hash, loads })
+        Ok(Code::Folder { hash, loads, parts: Parts(parts) })
     }
 
     pub fn check(&self, places: &Places, approved: &Code, depth: Depth) -> Result<Integrity> {
         let now = self.tree(places).hash(depth)?;
-        if let (Code::Folder { hash, loads }, true) | (Code::Program { hash, loads }, false) =
+        if let (Code::Folder { hash, loads, .. }, true) | (Code::Program { hash, loads }, false) =
             (approved, self.is_folder)
             && *hash == now
         {
@@ -189,12 +196,17 @@ impl Local {
         let kind = if self.is_folder { "folder" } else { "program" };
         let mut lines =
             vec![format!("the {kind} {} is not the approved one", self.pinned.display())];
-        if let Code::Folder { hash, .. } = approved
+        if let Code::Folder { hash, parts, .. } = approved
             && self.is_folder
-            && let Some(old) = records::load::<Listing>(&listing_file(places, hash))?
             && let Some(new) = self.tree(places).last_listing()
         {
-            lines.extend(tree::differences(&old, &new, MOST_LINES));
+            match records::load::<Listing>(&listing_file(places, hash))? {
+                Some(old) => lines.extend(tree::differences(&old, &new, MOST_LINES)),
+                None if parts.is_empty() => {}
+                None => {
+                    lines.extend(tree::differences(&parts.0, &tree::top_level(&new), MOST_LINES))
+                }
+            }
         }
         Ok(Integrity::Differs(lines))
     }

@@ -169,6 +169,19 @@ impl Tree {
     }
 }
 
+/// A short hash of each name at the top of a listing. A folder's name ends in `/`.
+pub fn top_level(listing: &Listing) -> Listing {
+    let mut hashers = BTreeMap::<&str, Sha256>::new();
+    for (name, what) in listing {
+        let top = name.split_inclusive('/').next().unwrap_or_default();
+        hashers.entry(top).or_default().update(format!("{name}\t{what}\n"));
+    }
+    hashers
+        .into_iter()
+        .map(|(top, it)| (top.to_owned(), digest::hex(&it.finalize()[..6])))
+        .collect()
+}
+
 /// One line per file that differs, at most `most` and then a count.
 pub fn differences(old: &Listing, new: &Listing, most: usize) -> Vec<String> {
     let changed = new.iter().filter_map(|(name, what)| match old.get(name) {

@@ -17,6 +17,7 @@ use super::view::{Bind, Exposure, Git, View};
 use crate::base::digest;
 use crate::enforce::code::Launch;
 use crate::os::rights::Right;
+use crate::policy::config::is_env_name;
 use crate::policy::spec::Spec;
 
 /// Where a server in namespaces sees the sandbox's own files.
@@ -77,7 +78,10 @@ impl<'a> Plan<'a> {
             true => System::survey(abilities.has_namespaces() && !view.hides_a_system_file()),
             false => System::default(),
         };
-        let mut name = digest::file_name_for(spec.places.workspace.as_os_str().as_encoded_bytes());
+        let mut name = match spec.entry.shared_home {
+            true => "shared".to_owned(),
+            false => digest::file_name_for(spec.places.workspace.as_os_str().as_encoded_bytes()),
+        };
         if account.is_nobody {
             name += "-nobody";
         }
@@ -255,9 +259,13 @@ impl<'a> Plan<'a> {
     fn add_settings(&mut self) {
         let ((user, group), home) = (self.account.ids, self.home.display());
         let hosts = &self.routes.hosts;
+        // Some programs read the user's name from the variables, and others from this file.
+        let env = &self.inputs.spec.entry.env;
+        let name = env.get("USER").filter(|it| env.get("LOGNAME") == Some(it) && is_env_name(it));
+        let name = name.map_or("mcp", String::as_str);
         let sources = if self.routes.dns == Dns::Off { "files" } else { "files dns" };
         let settings = [
-            ("/etc/passwd", format!("mcp:x:{user}:{group}::{home}:/bin/sh\n")),
+            ("/etc/passwd", format!("{name}:x:{user}:{group}::{home}:/bin/sh\n")),
             ("/etc/group", format!("mcp:x:{group}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n{hosts}")),
             ("/etc/nsswitch.conf", format!("passwd: files\ngroup: files\nhosts: {sources}\n")),

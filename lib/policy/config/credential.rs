@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Name;
 use super::loose::is_default;
-use super::names::{is_http_token, is_variable_name};
+use super::names::{is_env_name, is_http_token, is_variable_name};
 use crate::base::net::Host;
 use crate::base::text::serde_as_text;
 
@@ -109,7 +109,7 @@ impl FromStr for Position {
             None if written == "argument" => Self::Argument,
             None if written == "inline" => Self::Inline,
             None if written == "auth" => Self::Auth,
-            Some(("env", name)) if is_variable_name(name) => Self::Env(name.to_owned()),
+            Some(("env", name)) if is_env_name(name) => Self::Env(name.to_owned()),
             Some(("header", name)) if is_http_token(name) => Self::Header(name.to_lowercase()),
             Some(("query", name)) if is_http_token(name) => Self::Query(name.to_owned()),
             _ => bail!(

@@ -66,6 +66,8 @@ entry! {
     constraints: Vec<String>,
     /// The Python version, or range of versions, for a PyPI package.
     python: Option<String>,
+    /// Gives it one home for all workspaces.
+    shared_home: bool,
 
     mounts: Vec<Mount>,
     host_mounts: Vec<Mount>,

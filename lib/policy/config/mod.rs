@@ -37,7 +37,7 @@ pub use edit::edit;
 pub use entries::server_table;
 pub use entry::{Entry, ToolPolicy};
 pub use mount::Mount;
-pub use names::{Name, is_variable_name};
+pub use names::{Name, is_env_name, is_variable_name};
 pub use network::{Network, PrivateNetwork};
 pub use quantities::{Seconds, Size};
 pub use requirements::{check_python, check_requirement, requirements_in};

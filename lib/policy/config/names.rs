@@ -48,6 +48,11 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// Whether a server can be given a variable of this name. Unlike a shell's, it may be `app.mode`.
+pub fn is_env_name(name: &str) -> bool {
+    is_variable_name(&name.replace(['.', '-'], "_")) && !name.starts_with(['.', '-'])
+}
+
 pub fn is_http_token(name: &str) -> bool {
     !name.is_empty()
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use url::Url;
 
 use super::credential::{Credential, Position};
-use super::names::{is_http_token, is_variable_name};
+use super::names::{is_env_name, is_http_token};
 use super::requirements::{check_python, check_requirement};
 use super::source::Registry;
 use super::{Entry, OnUnlisted, PrivateNetwork, Runtime, Source, Transport, references};
@@ -118,6 +118,7 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         ("command", !entry.command.is_empty()),
         ("args", !entry.args.is_empty()),
         ("env", !entry.env.is_empty()),
+        ("shared_home", entry.shared_home),
     ];
     let of_an_image =
         [("runtime", entry.runtime.is_some()), ("base_image", entry.base_image.is_some())];
@@ -213,7 +214,7 @@ fn check_network(entry: &Entry) -> Result<()> {
 
 fn check_plain_values(entry: &Entry) -> Result<()> {
     for name in entry.env.keys() {
-        ensure!(is_variable_name(name), "`{}` in `env` is not a variable's name", excerpt(name));
+        ensure!(is_env_name(name), "`{}` in `env` is not a variable's name", excerpt(name));
     }
     for (name, value) in &entry.headers {
         ensure!(

@@ -30,6 +30,8 @@ pub enum Code {
         /// The hashes of the other code files that the entry names. Release 0.1.0 wrote none.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         loads: Vec<String>,
+        #[serde(default, skip_serializing_if = "Parts::is_empty")]
+        parts: Parts,
     },
     Program {
         hash: String,
@@ -39,6 +41,23 @@ pub enum Code {
     },
     /// Someone else runs the code, so there is none to pin.
     Remote,
+}
+
+/// A short hash of each file and folder at the top of a pinned folder. With them, a machine that
+/// never saw the approved code can name what differs. They decide nothing, so all are equal.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Parts(pub BTreeMap<String, String>);
+
+impl Parts {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl PartialEq for Parts {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use code::{Code, NpmPackage, PypiOptions, PypiPackage};
+pub use code::{Code, NpmPackage, Parts, PypiOptions, PypiPackage};
 pub use grants::Grants;
 
 use crate::base::json::{self, Json, Object};

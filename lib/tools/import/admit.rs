@@ -13,7 +13,7 @@ use crate::policy::config::{
 };
 use crate::policy::spec::Catalog;
 use crate::tools::trust::record::EditLock;
-use crate::tools::trust::{hints, proposal, remove, repair};
+use crate::tools::trust::{defaults, hints, proposal, remove, repair};
 use crate::tools::{catalog, diagnose, images};
 
 /// An entry that has passed every check, with what must be written beside it.
@@ -52,6 +52,7 @@ impl Admission {
         if has_moved_data {
             admission.notes.push("what it has kept beside its old code is not copied".to_owned());
         }
+        defaults::fit_to_user(&mut admission.entry, &catalog.places);
         let entry = &admission.entry;
         config::check_entry(entry, &admission.credentials)?;
         crate::policy::suffixes::check(&catalog.spec_of(entry.clone())?)?;
@@ -73,7 +74,7 @@ impl Admission {
             Position::Inline => "key",
             _ => "token",
         };
-        let stem = format!("{}-{}", self.entry.name, place.to_lowercase().replace('_', "-"));
+        let stem = format!("{}-{}", self.entry.name, place.to_lowercase().replace(['_', '.'], "-"));
         let named =
             |name| Credential { name, class: None, source: source.clone(), command: vec![] };
         let name = free_name(&stem, |name| {

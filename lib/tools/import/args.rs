@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use super::clients::{Client, Location};
+use super::clients::Client;
+use super::locations::Location;
 use crate::base::places::Places;
 use crate::base::text;
 
@@ -15,7 +16,7 @@ pub struct FileArgs {
     #[arg(required_unless_present = "client")]
     file: Option<PathBuf>,
 
-    /// This client's own config, and its config in the workspace; with FILE, whose file that is
+    /// This client's own configs, and its configs in the workspace; with FILE, whose file that is
     #[arg(long, ignore_case = true)]
     client: Option<Client>,
 }
@@ -59,8 +60,9 @@ impl FileArgs {
             return Ok(vec![Location::of(file, self.client)?]);
         }
         let client = self.client.context("name a file, or give --client")?;
-        let (present, absent): (Vec<_>, Vec<_>) =
-            client.locations(&places.workspace)?.into_iter().partition(|it| it.path.exists());
+        let (present, absent): (Vec<_>, Vec<_>) = Location::all(&[client], &places.workspace)?
+            .into_iter()
+            .partition(|it| it.path.exists());
         if present.is_empty() {
             let paths: Vec<_> = absent.iter().map(|it| it.path.display().to_string()).collect();
             bail!("{client} has no config at {}; name its file", paths.join(" or "));

@@ -6,18 +6,17 @@ use anyhow::{Context, Result, ensure};
 
 use super::admit::{Admission, free_name};
 use super::args::ImportArgs;
-use super::clients::Client;
 use super::file::{ClientFile, Launch, Listed};
 use super::foreign::Foreign;
 use super::readiness::{self, Readiness};
 use super::records::Origins;
 use super::report::{Progress, Row, Server};
 use super::translate::{Scope, translate};
-use super::wrap;
+use super::{own_pin, timeouts, wrap};
 use crate::base::cli::output;
 use crate::base::places::{self, Places, from_home};
 use crate::base::secrets::hide_shapes;
-use crate::base::text;
+use crate::base::{files, text};
 use crate::policy::config::{Config, Name};
 use crate::policy::spec::{Catalog, Spec};
 
@@ -69,6 +68,10 @@ impl Move<'_> {
             "it cannot start, since {} is gone; {undo}",
             text::excerpt(program)
         );
+        ensure!(
+            self.listed.value["oauth_resource"].is_null(),
+            "Codex refuses its whole config while `oauth_resource` is in this entry; take it out"
+        );
         let config = args.iter().skip_while(|word| *word != "--config").nth(1);
         let config = config.map_or(self.places.config.clone(), PathBuf::from);
         if config != self.places.config {
@@ -109,6 +112,12 @@ impl Move<'_> {
                 if !spec.entry.mounts.is_empty() && self.follows_the_client() {
                     row.notes
                         .push(format!("in each other project, run `mcp-trust approve {name}`"));
+                }
+                let location = &self.file.location;
+                own_pin::check_is_unpinned(&Catalog::open(places)?, &location.path)?;
+                if location.is_of_a_plugin() {
+                    let note = "an update of its plugin unwraps it; `mcp-trust doctor` tells you";
+                    row.notes.push(note.to_owned());
                 }
                 row.state = Progress::Ready;
                 return wrap::launch_for(self.file, self.listed, &spec).map(Some);
@@ -186,6 +195,14 @@ impl Move<'_> {
         if listed.project.is_some() {
             draft.entry.workspaces = Some(vec![from_home(&scope.workspace.to_string_lossy())?]);
         }
+        let (entry, location) = (&mut draft.entry, &self.file.location);
+        draft.notes.extend(timeouts::carry_over(&listed.value, location.client, entry));
+        draft.notes.extend(own_pin::ignore_configs(entry, &catalog.places, &location.path));
+        own_pin::make_portable(entry, &catalog.places);
+        if entry.url.is_none() && entry.mounts.is_empty() && !listed.value["cwd"].is_null() {
+            let note = "it starts in its private home, since nothing of its `cwd` is mounted";
+            draft.notes.push(note.to_owned());
+        }
         if let Some(source) = draft.package.as_ref().or(draft.image.as_ref()) {
             output::say_routine(format_args!("pinning {}", text::excerpt(source)));
         }
@@ -199,10 +216,14 @@ impl Move<'_> {
     /// The scope for the entry's placeholders. Its workspace is the folder in which the client
     /// starts the server.
     fn scope(&self) -> Result<Scope> {
+        let location = &self.file.location;
         let mut scope = Scope {
             workspace: self.listed.project.as_ref().unwrap_or(&self.places.workspace).clone(),
             home: places::home()?,
-            has_bare_variables: self.file.location.client == Some(Client::Gemini),
+            is_fixed: !self.follows_the_client(),
+            plugin: location.plugin_folder().to_owned(),
+            config_folder: files::folder_of(&location.path).to_owned(),
+            has_bare_variables: location.client.is_some_and(|it| it.facts().has_bare_variables),
         };
         let cwd = self.listed.value["cwd"].as_str().unwrap_or(".");
         let folder = scope.path(cwd, &mut Vec::new())?;

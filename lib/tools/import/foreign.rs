@@ -6,9 +6,19 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::file::launch_of;
 use crate::base::text::excerpt;
 
 pub type Variables = BTreeMap<String, String>;
+
+/// The launch keys that are read from an entry of each kind. Any other is reported as left out.
+const OF_BOTH: [&str; 3] = ["type", "transport", "transportType"];
+const OF_LOCAL: [&str; 7] = ["command", "args", "env", "environment", "env_vars", "envFile", "cwd"];
+#[rustfmt::skip]
+const OF_REMOTE: [&str; 13] = [
+    "url", "httpUrl", "serverUrl", "headers", "http_headers", "env_http_headers", "bearer_token",
+    "bearer_token_env_var", "env", "oauth", "auth", "oauth_resource", "scopes",
+];
 
 /// A client's entry, with placeholders such as `${env:V}` not yet expanded.
 #[derive(Default)]
@@ -18,6 +28,10 @@ pub struct Foreign {
     pub words: Vec<String>,
     pub env: Variables,
     pub env_file: Option<String>,
+    /// The flags of `mcp-bind login` that its OAuth settings stand for.
+    pub login_flags: Vec<String>,
+    /// The launch keys that have no counterpart, and go when it is wrapped.
+    pub left_out: Vec<String>,
 }
 
 impl Foreign {
@@ -48,7 +62,8 @@ impl Foreign {
             first(entry, &["headersHelper", "http_headers_helper"]).is_none(),
             "a program makes its headers; write a [[credential]] with a `command` for it"
         );
-        let mut headers = map_at(entry, &["headers", "http_headers"])?;
+        let mut headers = map_at(entry, &["http_headers"])?;
+        headers.extend(map_at(entry, &["headers"])?);
         for (header, variable) in map_at(entry, &["env_http_headers"])? {
             headers.insert(header, reference(&variable));
         }
@@ -57,7 +72,39 @@ impl Foreign {
         if let Some(token) = variable.as_deref().map(reference).or(literal) {
             headers.insert("Authorization".to_owned(), format!("Bearer {token}"));
         }
-        Ok(Self { url: Some(url), headers, ..Self::default() })
+        let (env, left_out) = (map_at(entry, &["env"])?, keys_beyond(entry, &OF_REMOTE));
+        let mut remote = Self { url: Some(url), headers, env, left_out, ..Self::default() };
+        remote.read_login(entry);
+        Ok(remote)
+    }
+
+    /// Each client has its own names for the settings of a login.
+    fn read_login(&mut self, entry: &Value) {
+        let top = ["scopes", "oauth_resource"].map(|key| (key.to_owned(), key, &entry[key]));
+        let nested = ["oauth", "auth"].into_iter().flat_map(|holder| {
+            let fields = entry[holder].as_object().into_iter().flatten();
+            fields.map(move |(key, value)| (format!("{holder}.{key}"), key.as_str(), value))
+        });
+        for (shown, key, value) in nested.chain(top).filter(|(.., value)| !value.is_null()) {
+            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let text = values.iter().filter_map(plain).collect::<Vec<_>>().join(" ");
+            let mut add = |flag: &str, value: &str| {
+                self.login_flags.extend([flag.to_owned(), value.to_owned()]);
+            };
+            match key.to_lowercase().replace('_', "").as_str() {
+                "enabled" => {}
+                "clientid" => add("--client-id", &text),
+                "clientsecret" => add("--client-secret-file", "FILE"),
+                "scope" | "scopes" => text.split_whitespace().for_each(|it| add("--scope", it)),
+                "redirecturi" => add("--redirect-uri", &text),
+                "callbackport" => {
+                    add("--redirect-uri", &format!("http://localhost:{text}/callback"))
+                }
+                "resource" | "oauthresource" => add("--login-param", &format!("resource={text}")),
+                _ => self.left_out.push(shown),
+            }
+        }
+        self.left_out.extend(entry["auth"].is_string().then(|| "auth".to_owned()));
     }
 
     fn local(entry: &Value) -> Result<Self> {
@@ -71,14 +118,27 @@ impl Foreign {
         };
         ensure!(words.first().is_some_and(|word| !word.is_empty()), "its `command` is empty");
         words.extend(list_at(holder, "args")?);
-        let mut env = map_at(holder, &["env", "environment"])?;
-        for variable in list_at(entry, "env_vars")? {
-            env.entry(variable.clone()).or_insert(reference(&variable));
+        let mut env = map_at(holder, &["env"])?;
+        env.extend(map_at(holder, &["environment"])?);
+        for item in entry["env_vars"].as_array().into_iter().flatten() {
+            let variable = item.as_str().or(item["name"].as_str());
+            let variable = variable.context("its `env_vars` is not a list of names")?;
+            env.entry(variable.to_owned()).or_insert(reference(variable));
         }
         let env_file = text_at(entry, &["envFile"])?;
         text_at(entry, &["cwd"])?;
-        Ok(Self { words, env, env_file, ..Self::default() })
+        let left_out = keys_beyond(entry, &OF_LOCAL);
+        Ok(Self { words, env, env_file, left_out, ..Self::default() })
     }
+}
+
+/// The entry's launch keys that say something, and are not among those that are `read`.
+fn keys_beyond(entry: &Value, read: &[&str]) -> Vec<String> {
+    let is_empty =
+        |value: &Value| ["null", "false", "\"\"", "[]", "{}"].contains(&&*value.to_string());
+    let set = launch_of(entry).into_iter().filter(|(_, value)| !is_empty(value));
+    let keys = set.map(|(key, _)| key);
+    keys.filter(|key| !read.iter().chain(&OF_BOTH).any(|known| known == key)).collect()
 }
 
 /// The placeholder for a variable, in the one syntax to which every dialect is converted.

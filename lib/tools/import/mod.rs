@@ -6,19 +6,21 @@
 mod admit;
 mod args;
 mod brief;
-pub(crate) mod clients;
+mod clients;
 mod entry;
 pub(crate) mod file;
 mod foreign;
+pub(crate) mod locations;
+mod own_pin;
 mod placeholders;
 mod readiness;
 mod records;
 mod report;
+mod timeouts;
 mod translate;
 mod wrap;
 
 use std::collections::BTreeSet;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -37,9 +39,10 @@ use crate::base::text;
 use crate::policy::spec::Catalog;
 use crate::tools::trust::decision::ApprovalArgs;
 use crate::tools::trust::{batch, dialog};
-use clients::{Client, Location};
+use clients::Client;
 use entry::Move;
 use file::{ClientFile, Listed};
+use locations::Location;
 
 /// Imports from each file. All are read first, so that a parse error changes nothing.
 pub fn import(
@@ -49,7 +52,10 @@ pub fn import(
 ) -> Result<()> {
     Catalog::open(places.clone())?;
     let locations = args.files.locations(places)?;
-    let files: Vec<_> = locations.iter().map(ClientFile::read).collect::<Result<_>>()?;
+    let mut files: Vec<_> = locations.iter().map(ClientFile::read).collect::<Result<_>>()?;
+    if files.iter().any(|file| !file.servers().is_empty()) {
+        files.retain(|file| !file.servers().is_empty());
+    }
     let entries = files.iter().flat_map(ClientFile::servers);
     args.check_names(&entries.map(|listed| listed.name().to_owned()).collect::<Vec<_>>())?;
     files.iter().try_for_each(|file| report(import_file(places, args, file)?))
@@ -118,18 +124,20 @@ pub fn unwrapped_servers(places: &Places) -> Vec<Unwrapped> {
         fix: command_to_wrap(&location),
         file: location.path,
     };
-    let clients = Client::value_variants().iter();
-    let locations = clients.flat_map(|it| it.locations(&places.workspace).unwrap_or_default());
+    let locations = known_files(places);
     let found = locations.filter(|location| location.path.is_file()).map(survey);
     found.filter(|found| !found.servers.as_ref().is_ok_and(Vec::is_empty)).collect()
+}
+
+fn known_files(places: &Places) -> impl Iterator<Item = Location> {
+    Location::all(Client::value_variants(), &places.workspace).unwrap_or_default().into_iter()
 }
 
 /// Removes the drafts that a killed import left among the backups or beside a client's file.
 pub fn remove_drafts(sweep: &mut Sweep, places: &Places) {
     let own = places.data.join("import");
     sweep.drafts(&own, Keeper::Toolkit);
-    let clients = clients::Client::value_variants().iter();
-    let locations = clients.flat_map(|it| it.locations(&places.workspace).unwrap_or_default());
+    let locations = known_files(places);
     let mut folders: BTreeSet<_> =
         locations.map(|it| files::folder_of(&files::resolved(&it.path)).to_owned()).collect();
     for history in std::fs::read_dir(own).into_iter().flatten().flatten() {

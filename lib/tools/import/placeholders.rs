@@ -1,5 +1,5 @@
-//! Parsing the placeholders that clients use, such as `${V}`, `${V:-x}`, `${env:V}` and
-//! `${input:id}`.
+//! Parsing the placeholders that clients use, such as `${V}`, `${V:-x}`, `${env:V}`,
+//! `${input:id}` and OpenCode's `{env:V}`.
 
 use crate::policy::config::is_variable_name;
 
@@ -8,6 +8,8 @@ pub enum Piece<'a> {
     Text(&'a str),
     Workspace,
     Home,
+    /// The folder of the plugin or extension that the entry came with.
+    Plugin,
     Variable {
         name: &'a str,
         default: Option<&'a str>,
@@ -23,9 +25,12 @@ pub enum Piece<'a> {
 pub fn pieces(text: &str, bare: bool) -> Vec<(Piece<'_>, &str)> {
     let mut pieces = Vec::new();
     let (mut done, mut from) = (0, 0);
-    while let Some(start) = text[from..].find('$').map(|at| from + at) {
+    while let Some(start) = text[from..].find(['$', '{']).map(|at| from + at) {
         from = start + 1;
-        let Some((piece, length)) = placeholder(&text[from..], bare) else { continue };
+        let rest = &text[from..];
+        let found =
+            if text[start..].starts_with('$') { placeholder(rest, bare) } else { unmarked(rest) };
+        let Some((piece, length)) = found else { continue };
         from += length;
         pieces.push((Piece::Text(&text[done..start]), &text[done..start]));
         pieces.push((piece, &text[start..from]));
@@ -36,6 +41,14 @@ pub fn pieces(text: &str, bare: bool) -> Vec<(Piece<'_>, &str)> {
     pieces
 }
 
+/// What follows a `{` that has no `$` before it, and how long it is.
+fn unmarked(rest: &str) -> Option<(Piece<'_>, usize)> {
+    let kind = ["env:", "file:"].into_iter().find(|kind| rest.starts_with(kind))?;
+    let (name, _) = rest[kind.len()..].split_once('}')?;
+    let piece = if kind == "env:" { variable(name, None) } else { Piece::File(name) };
+    Some((piece, kind.len() + name.len() + 1))
+}
+
 /// What follows a `$`, and how long it is.
 fn placeholder(rest: &str, bare: bool) -> Option<(Piece<'_>, usize)> {
     let Some(braced) = rest.strip_prefix('{') else {
@@ -44,7 +57,9 @@ fn placeholder(rest: &str, bare: bool) -> Option<(Piece<'_>, usize)> {
     };
     let (inside, _) = braced.split_once('}')?;
     let piece = match (inside, inside.split_once(':')) {
-        ("workspaceFolder" | "workspaceRoot", _) => Piece::Workspace,
+        ("workspaceFolder" | "workspaceRoot" | "workspacePath" | "cwd", _) => Piece::Workspace,
+        ("CLAUDE_PLUGIN_ROOT" | "extensionPath", _) => Piece::Plugin,
+        ("workspaceFolderBasename" | "file" | "execPath", _) => Piece::Unknown,
         ("userHome", _) => Piece::Home,
         ("pathSeparator" | "/", _) => Piece::Text("/"),
         (_, Some(("env", name))) => variable(name, None),

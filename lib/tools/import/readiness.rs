@@ -46,7 +46,7 @@ fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
     }
     if entry.tools.values().any(|tool| tool.on && tool.effect != Effect::Read)
         && spec.settings.confirm.is_empty()
-        && !client.is_some_and(Client::has_elicitation)
+        && !client.is_some_and(|client| client.facts().has_elicitation)
     {
         notes.push(
             "its writes need a confirm, which this client may not ask for; keep `mcp-confirm` \

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::file::{Listed, launch_of};
+use super::file::{LOGIN_KEYS, Listed, launch_of};
 use crate::base::places::Places;
 use crate::base::{digest, files};
 use crate::enforce::code::records::{load_or_refuse, save};
@@ -46,6 +46,8 @@ fn fingerprint(listed: &Listed) -> String {
     let mut launch = launch_of(&listed.value);
     // Clients differ in whether they write these.
     launch.retain(|(key, value)| key != "type" && !["{}", "[]"].contains(&&*value.to_string()));
+    // These do not change what is started.
+    launch.retain(|(key, _)| !LOGIN_KEYS.contains(&key.as_str()));
     let project = listed.project.as_deref().map(Path::to_string_lossy);
     digest::sha256(serde_json::json!([listed.name(), project, launch]).to_string())
 }

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::clients::{Client, Location};
+use super::clients::Client;
 use super::file::{ClientFile, Launch, Listed, launch_of, starts_a_session};
-use super::foreign::Variables;
+use super::foreign::{self, Foreign, Variables};
+use super::locations::Location;
 use super::placeholders::{self, Piece};
 use super::records::History;
 use super::report::{Restored, Unwrapping};
+use super::translate::is_for_the_proxy;
 use crate::base::places::Places;
 use crate::base::{digest, files};
 use crate::policy::config::CredentialSource;
@@ -24,7 +26,8 @@ pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Lau
         ClientEntry::of(&spec.places, &spec.entry)?;
     let (old, client) = (&listed.value, file.location.client);
     let text = old.to_string();
-    let pieces = placeholders::pieces(&text, client == Some(Client::Gemini));
+    let pieces =
+        placeholders::pieces(&text, client.is_some_and(|it| it.facts().has_bare_variables));
 
     let flag = args.iter().position(|word| word == "--workspace");
     let workspace = spec.places.workspace.display().to_string();
@@ -37,9 +40,21 @@ pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Lau
         _ => {}
     }
 
-    let variables = variables_of(spec)?;
+    let mut variables = variables_of(spec)?;
     if !file.is_toml() {
         env.extend(variables.iter().filter_map(|name| hand_on(name, client, &pieces)));
+    }
+    // An entry that could not be read may still be wrapped, with `--as`.
+    let written = Foreign::read(old).map(|foreign| foreign.env).unwrap_or_default();
+    for (name, value) in written.into_iter().filter(|(name, _)| is_for_the_proxy(name)) {
+        let file_in_cwd = spec.places.workspace.join(&value);
+        if file.is_toml() && value == foreign::reference(&name) {
+            variables.push(name);
+        } else if !old["cwd"].is_null() && file_in_cwd.is_file() {
+            env.insert(name, file_in_cwd.display().to_string());
+        } else {
+            env.insert(name, value);
+        }
     }
     let mut launch = in_dialect_of(listed, command, args, env);
     if file.is_toml() && !variables.is_empty() {
@@ -72,7 +87,7 @@ fn hand_on(name: &str, client: Option<Client>, old: &[(Piece, &str)]) -> Option<
             written.to_string()
         }
         (_, Some(client)) => client.reference_to(name)?,
-        (Some((_, written)), None) if written.starts_with("${env:") => written.to_string(),
+        (Some((_, written)), None) if written.contains("{env:") => written.to_string(),
         (_, None) => return None,
     };
     Some((name.to_owned(), reference))
@@ -80,7 +95,9 @@ fn hand_on(name: &str, client: Option<Client>, old: &[(Piece, &str)]) -> Option<
 
 fn in_dialect_of(listed: &Listed, command: String, args: Vec<String>, env: Variables) -> Launch {
     let (old, env) = (&listed.value, if env.is_empty() { Value::Null } else { json!(env) });
-    let fields = if listed.keys.len() == 2 && listed.keys[0] == "mcp" {
+    let is_opencode = listed.keys[0] == "mcp"
+        && (listed.keys.len() == 2 || old["type"] == "local" || old["type"] == "remote");
+    let fields = if is_opencode {
         let words = [vec![command], args].concat();
         vec![("type", json!("local")), ("command", json!(words)), ("environment", env)]
     } else if old["command"].is_object() {

@@ -1,9 +1,7 @@
 //! Hints about what a server needs, which a user would otherwise learn only when it fails.
 
-use std::{env, fs};
-
 use crate::enforce::code;
-use crate::policy::config::{Entry, Position};
+use crate::policy::config::{Entry, Package, Position};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 use crate::tools::catalog;
@@ -12,30 +10,14 @@ use crate::tools::catalog;
 const BROWSER_DRIVERS: [&str; 3] = ["playwright-core", "playwright", "puppeteer-core"];
 const MOST_VARIABLES: usize = 12;
 
-/// Adds to a new entry what it is known to need. Gives a line for each addition.
+/// Adds to a new entry what its package is known to need. Gives a line for each addition.
 pub fn complete(entry: &mut Entry) -> Vec<String> {
     let profile = entry.package.as_ref().and_then(|it| catalog::recognise(&it.to_string()));
-    let mut added = profile.map(|profile| profile.complete(entry)).unwrap_or_default();
-    if entry.url.is_none()
-        && !entry.env.contains_key("TZ")
-        && let Some(zone) = time_zone()
-    {
-        added.push(format!("set TZ={zone}, so that it has your time zone"));
-        entry.env.insert("TZ".to_owned(), zone);
-    }
+    let added = profile.map(|profile| profile.complete(entry)).unwrap_or_default();
+    // With no argument, this server takes its folders from its roots alone.
+    let is_filesystem = |it: &Package| it.name == "@modelcontextprotocol/server-filesystem";
+    entry.roots |= entry.package.as_ref().is_some_and(is_filesystem) && entry.args.is_empty();
     added
-}
-
-/// The user's time zone, unless it is UTC, which a server has by default. It goes into the entry
-/// because some servers put it in their manifest, which must not vary with the machine.
-fn time_zone() -> Option<String> {
-    let setting = env::var("TZ").unwrap_or_else(|_| "/etc/localtime".to_owned());
-    let mut zone = setting.trim_start_matches(':').to_owned();
-    if zone.starts_with('/') {
-        let file = fs::read_link(&zone).unwrap_or_else(|_| zone.into());
-        zone = file.to_str()?.rsplit_once("zoneinfo/")?.1.to_owned();
-    }
-    (!matches!(&*zone, "" | "UTC" | "UTC0" | "Etc/UTC")).then_some(zone)
 }
 
 /// Hints about the server's code, as lines for the review.

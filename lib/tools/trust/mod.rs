@@ -5,6 +5,7 @@ pub mod amend;
 pub mod batch;
 pub mod client;
 pub mod decision;
+pub mod defaults;
 pub mod dialog;
 mod env_files;
 pub mod hints;

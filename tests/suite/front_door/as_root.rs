@@ -11,6 +11,7 @@ use crate::support::{Run, assert_has, is_error, need_program, need_rig, rig, tex
 const SERVERS: [&str; 5] = ["files", "git", "memory", "time", "tides"];
 const CLAUDE: &str = "client-apps/node_modules/@anthropic-ai/claude-code-linux-x64/claude";
 const GEMINI: &str = "client-apps/node_modules/.bin/gemini";
+const CODEX: &str = "codex/node_modules/.bin/codex";
 
 #[test]
 #[ignore = "needs scripts/test"]
@@ -59,6 +60,28 @@ fn real_servers_are_moved_and_work_in_real_clients_and_are_moved_back() {
         unshare(CloneFlags::CLONE_NEWNET).unwrap();
         world.program("ip").args(["link", "set", "lo", "up"]).run().ok();
         real_clients_connect(&world, servers);
+    };
+    std::thread::scope(|scope| scope.spawn(offline).join().unwrap());
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_real_codex_loads_a_wrapped_entry_that_had_a_login() {
+    if !need_rig(CODEX) {
+        return;
+    }
+    let offline = || {
+        unshare(CloneFlags::CLONE_NEWNET).unwrap();
+        let world = World::new();
+        world.program("ip").args(["link", "set", "lo", "up"]).run().ok();
+        let site = Site::start(server::stateless);
+        let text = format!(
+            "[mcp_servers.tides]\nurl = '{}'\noauth_resource = 'urn:tides'\nscopes = ['read']\n\
+             http_headers = {{ X-Region = 'north' }}\nstartup_timeout_sec = 90\n",
+            site.mcp()
+        );
+        wrap(&world, &world.write(world.home.join(".codex/config.toml"), text), &["tides"]).ok();
+        assert_has(&list_servers(&world, &rig(CODEX)), "mcp-session");
     };
     std::thread::scope(|scope| scope.spawn(offline).join().unwrap());
 }

@@ -9,7 +9,8 @@ use super::{entry, file_with};
 use crate::egress::site::Site;
 use crate::packages::real::trust;
 use crate::support::{
-    Client, Run, World, assert_has, assert_lacks, is_error, need, need_program, text_of,
+    CONFIRM_CALLS_ONLY, Client, Run, World, assert_has, assert_lacks, is_error, need, need_program,
+    text_of,
 };
 
 const CHROMIUM: &str = "/usr/lib/chromium";
@@ -28,7 +29,7 @@ fn page() -> (Site, String) {
 
 /// Imports and approves the package as `web`, with only `site` listed, and opens a session.
 fn browser(world: &World, package: &str, site: &Site) -> Client {
-    world.set_config("[mcp]\nconfirm = [\"true\"]\n");
+    world.set_config(CONFIRM_CALLS_ONLY);
     file_with(world, json!({"web": {"command": "npx", "args": [package]}}));
     let network = format!("web=localhost:{}", site.port);
     trust(world, &["import", "client.json", "--network", &network]).ok();

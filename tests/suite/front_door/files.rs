@@ -121,3 +121,34 @@ fn the_first_import_is_remembered_when_the_home_is_behind_a_link() {
         assert_eq!(row(&import.env("HOME", &link).run().ok(), "a")["server"], "a");
     }
 }
+
+#[test]
+fn half_an_emoji_elsewhere_in_the_file_is_read_and_kept() {
+    let world = World::new();
+    let history = r#""history": ["cut \ud83d", "\udE00 \ud83d\ud83d\ude00", "\\ud83d"]"#;
+    let text = format!("{{{history}, \"mcpServers\": {}}}", json!({"a": example(&[])}));
+    let file = world.write("client.json", text);
+    wrap(&world, &file, &["a"]).ok();
+    assert_has(&world.read(&file), history);
+}
+
+#[test]
+fn an_ordinary_env_file_gives_its_values() {
+    let (world, mut local) = (World::new(), example(&[]));
+    local["envFile"] = json!(".env");
+    let file = file_with(&world, json!({"a": local}));
+    world.write(".env", "A=1\nB=\"open\n");
+    assert_refused(&import(&world, &file, &[]).exits(1), "a", ".env: line 2 is not NAME=VALUE");
+
+    let text = "# OLD=\"cut\nBASE=boats\nNAME=${BASE}-dev\nexport TITLE = High tide # c\n\
+        app.log-level=calm\nLINES=\"a\nb\"\nPRICE='$5 # each'\nPATTERN=\\d+\nEMPTY=\n";
+    world.write(".env", text);
+    import(&world, &file, &[]).ok().prints("BASE was filled into NAME");
+    let values = json!({
+        "BASE": "boats", "NAME": "boats-dev", "TITLE": "High tide", "app.log-level": "calm",
+        "LINES": "a\nb", "PRICE": "$5 # each", "PATTERN": "\\d+", "EMPTY": "",
+    });
+    assert_eq!(entry(&world, "a")["env"], values);
+    world.approve("a");
+    world.run(&["mcp-run", "a", "--exec", "env"]).ok().prints("app.log-level=calm");
+}

@@ -7,6 +7,7 @@ use crate::remote::{server, site::Site};
 use crate::support::{Run, assert_has, assert_lacks, text_of};
 
 const KEY: &str = "tide-demo-7Qx2Lm9v";
+const RANDOM: &str = "demo_k3x9q7w2z5r8t4y6u1p0a3s5d7f9";
 
 #[test]
 fn literal_keys_move_to_the_store_and_still_reach_their_host() {
@@ -39,6 +40,9 @@ fn placeholders_stay_references_and_an_unset_one_sends_nothing() {
         (".cursor/mcp.json", "${env:TIDE_KEY}", "TIDE_KEY", "${env:TIDE_KEY}"),
         (".mcp.json", "${TIDE_KEY}", "TIDE_KEY", "${TIDE_KEY:-}"),
         (".mcp.json", "${TIDE_KEY:-none}", "TIDE_KEY", "${TIDE_KEY:-none}"),
+        ("opencode.json", "{env:TIDE_KEY}", "TIDE_KEY", "{env:TIDE_KEY}"),
+        (".github/mcp.json", "$TIDE_KEY", "TIDE_KEY", "${TIDE_KEY}"),
+        (".cursor/mcp.json", "%TIDE_KEY%", "TIDE_KEY", "${env:TIDE_KEY}"),
         (".gemini/settings.json", "$TIDE_KEY", "TIDE_KEY", "${TIDE_KEY:-}"),
         (".vscode/mcp.json", "${input:tide-key}", "MCP_INPUT_TIDE_KEY", "${input:tide-key}"),
     ] {
@@ -75,7 +79,7 @@ fn codex_is_told_which_variables_to_pass_on() {
 }
 
 #[test]
-fn a_local_servers_key_waits_until_its_host_is_named() {
+fn a_local_servers_key_is_stored_and_bound_to_no_host_until_one_is_known() {
     let world = World::new();
     world.write(
         "tide.env",
@@ -84,9 +88,9 @@ fn a_local_servers_key_waits_until_its_host_is_named() {
     let mut local = example(&[]);
     local["envFile"] = json!("${workspaceFolder}/tide.env");
     let file = file_with(&world, json!({"a": local}));
-    assert_refused(&import(&world, &file, &[]).exits(1), "a", "--network a=HOST");
-
-    import(&world, &file, &["--network", "a=api.tides.test"]).ok();
+    import(&world, &file, &[]).ok();
+    assert_eq!(entry(&world, "a")["on_unlisted"], "ask");
+    assert_lacks(&world.read(&world.config), "[[binding]]");
     assert_eq!(entry(&world, "a")["env"], json!({"MODE": "calm"}));
     wrap(&world, &file, &["a"]).ok();
     assert_has(&world.read(world.data.join("secrets/a-tide-key.json")), &format!("\"{KEY}\""));
@@ -103,6 +107,9 @@ fn a_key_in_an_argument_or_a_url_is_neither_copied_nor_printed() {
         "query": example(&[&format!("https://notes.test/?api_key={KEY}")]),
         "object": example(&["--settings", &json!({"apiKey": KEY}).to_string()]),
         "header": example(&["-H", &format!("Authorization: Bearer {KEY}")]),
+        "bare": example(&["start", RANDOM]),
+        "segment": {"url": format!("https://notes.test/s/{RANDOM}/mcp")},
+        "inner": example(&[&format!("--url=https://notes.test/{RANDOM}")]),
         "variable": example(&["--with", "${TIDE_KEY}"]),
         "path": {"url": "https://notes.test/${TIDE_KEY}/mcp"},
         "user": {"url": format!("https://demo:{KEY}@notes.test/mcp")},
@@ -112,6 +119,8 @@ fn a_key_in_an_argument_or_a_url_is_neither_copied_nor_printed() {
     let ran = trust_command(&world, &["import", "client.json"]).env("TIDE_KEY", KEY).run().exits(1);
     let config = world.read(&world.config);
     assert_lacks(&format!("{ran:?}{config}"), KEY);
+    assert_lacks(&format!("{ran:?}{config}"), RANDOM);
+    assert_has(&config, "https://notes.test/s/${credential:segment-key}/mcp");
     assert!(config.contains("postgres://demo:${credential:database-key}@db.test/boats"));
     assert!(config.contains("https://notes.test/${credential:path-key}/mcp"), "{config}");
 }
@@ -130,14 +139,22 @@ fn a_stored_key_of_the_same_name_is_not_overwritten() {
 #[test]
 fn keys_are_told_from_settings_by_name_and_by_content() {
     let (world, mut local) = (World::new(), example(&[]));
-    let plain = json!({"AUTH_MODE": "oauth", "MAX_TOKENS": "100", "TOKEN_URL": "https://a.test/t"});
+    let plain = json!({
+        "AUTH_MODE": "oauth", "MAX_TOKENS": "100", "TOKEN_URL": "https://a.test/t",
+        "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential", "AUTH": "oauth2", "USE_AUTH": "yes",
+        "JIRA_PROJECT_KEY": "TIDE", "SORT_KEY": "name", "SHEET_ID": RANDOM,
+        "ENGINE": "tide-3-5-harbour-20241022-q4",
+    });
     local["env"] = plain.clone();
     for name in ["MYSQL_PWD", "SSH_PASSPHRASE", "API_KEY_PROD", "openaiApiKey"] {
         local["env"][name] = json!(KEY);
     }
+    local["env"]["LICENCE"] = json!(RANDOM);
+    local["env"]["DB_PASSWORD"] = json!("HighTideAtNoon");
+    local["env"]["CHAT_WEBHOOK_URL"] = json!("https://chat.test/rest/1/k3x9q7w2/");
     local["env"]["CONNECTION"] = json!(format!("Server=db;User Id=a;Password={KEY}"));
     local["env"]["HEADERS"] = json!(json!({"Authorization": format!("Bearer {KEY}")}).to_string());
     import(&world, &file_with(&world, json!({"a": local})), &[]).ok();
     assert_eq!(entry(&world, "a")["env"], plain);
-    assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 6);
+    assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 9);
 }

@@ -2,11 +2,15 @@
 
 mod as_root;
 mod browsers;
+mod carried;
 mod clients;
 mod dialects;
 mod files;
 mod keys;
+mod new_entries;
+mod own_project;
 mod proposals;
+mod server_json;
 mod wrapping;
 
 use std::path::{Path, PathBuf};
@@ -29,11 +33,8 @@ fn file_with(world: &World, servers: Value) -> PathBuf {
     world.write("client.json", format!("{:#}\n", json!({"mcpServers": servers})))
 }
 
-/// No variable of whoever runs the tests may lead to their own client's config.
 fn trust_command(world: &World, words: &[&str]) -> Command {
-    let mut command = world.command(&[&["mcp-trust"], words].concat());
-    command.env_remove("CLAUDE_CONFIG_DIR").env_remove("CODEX_HOME");
-    command
+    world.command(&[&["mcp-trust"], words].concat())
 }
 
 fn import(world: &World, file: &Path, flags: &[&str]) -> Ran {
@@ -63,9 +64,24 @@ fn assert_refused(ran: &Ran, name: &str, cause: &str) {
     crate::support::assert_has(row(ran, name)["reason"].as_str().unwrap(), cause);
 }
 
-/// A server's entry in `mcp.toml`.
+#[track_caller]
+fn assert_noted(ran: &Ran, name: &str, part: &str) {
+    crate::support::assert_has(&row(ran, name)["notes"].to_string(), part);
+}
+
+/// A server's entry in `mcp.toml`, less the variables that describe whoever runs the tests.
 #[track_caller]
 fn entry(world: &World, name: &str) -> Value {
+    let mut entry = whole_entry(world, name);
+    if let Some(env) = entry.get_mut("env").and_then(Value::as_object_mut) {
+        env.retain(|name, _| !["TZ", "USER", "LOGNAME"].contains(&name.as_str()));
+    }
+    entry.as_object_mut().unwrap().retain(|_, value| *value != json!({}));
+    entry
+}
+
+#[track_caller]
+fn whole_entry(world: &World, name: &str) -> Value {
     world.run(&["mcp-trust", "show", name]).ok().json()["entry"].take()
 }
 

@@ -14,7 +14,8 @@ use crate::support::{
 };
 
 pub fn add_with_path(world: &World, folder: &Path, words: &[&str]) -> Ran {
-    let words = [&["mcp-trust", "add", "tide", "--yes", "--read", "*"], words].concat();
+    let add = ["mcp-trust", "add", "tide", "--yes", "--read", "*", "--on-unlisted", "refuse"];
+    let words = [&add, words].concat();
     world.command(&words).env("PATH", format!("{}:/usr/bin:/bin", folder.display())).run()
 }
 

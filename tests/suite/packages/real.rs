@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::colleague_of;
 use crate::support::{
-    Ran, Run, World, assert_has, eventually, is_error, is_running, need_program, need_rig, rig,
-    text_of,
+    CONFIRM_CALLS_ONLY, Ran, Run, World, assert_has, eventually, is_error, is_running,
+    need_program, need_rig, rig, text_of,
 };
 
 /// With the registry settings and download caches of whoever runs the tests.
@@ -37,7 +37,7 @@ fn with_registries(mut command: Command) -> Command {
 fn world_with(name: &str, package: &str, more: &[&str]) -> Option<World> {
     need_program(if package.starts_with("npm") { "npm" } else { "uv" }).then(|| {
         let world = World::new();
-        world.set_config("[mcp]\nconfirm = [\"true\"]\n");
+        world.set_config(CONFIRM_CALLS_ONLY);
         world.write("docs/a.md", "high tide at noon");
         trust(&world, &[&["add", name, "--package", package, "--yes"], more].concat()).ok();
         world

@@ -19,6 +19,9 @@ pub use world::World;
 /// How long a test waits for something that should happen. Only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A config whose confirm program allows every call, and never a host: a real server stays offline.
+pub const CONFIRM_CALLS_ONLY: &str = "[mcp]\nconfirm = ['grep', '-q', '^{\"kind\":\"call\"']\n";
+
 /// One of the product's commands. It is found from the test's own path, so that a copy of the
 /// build folder works for another user.
 pub fn command_path(name: &str) -> PathBuf {

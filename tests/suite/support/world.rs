@@ -86,6 +86,15 @@ impl World {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).env("HOME", &self.home).env("PATH", path);
         command.env("MCP_CONFINE_RUN", &self.run_folder).env("TZ", "UTC").env("NO_COLOR", "1");
+        for name in [
+            "CLAUDE_CONFIG_DIR",
+            "CODEX_HOME",
+            "COPILOT_HOME",
+            "GEMINI_CLI_HOME",
+            "OPENCODE_CONFIG",
+        ] {
+            command.env_remove(name);
+        }
         for name in ["MCP_CONFINE_CONFIG", "MCP_CONFINE_DATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
             command.env_remove(name);
         }

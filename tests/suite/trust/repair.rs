@@ -8,8 +8,8 @@ use crate::support::{World, assert_has, assert_lacks};
 /// The words that add a Python script as `kiln`.
 fn add_script(world: &World, code: &str) -> Vec<String> {
     let script = world.write("kiln.py", code);
-    let words = ["add", "kiln", "--yes", "--read", "*", "--", "/usr/bin/python3"];
-    words.into_iter().chain(script.to_str()).map(String::from).collect()
+    let words = "add kiln --yes --read * --on-unlisted refuse -- /usr/bin/python3";
+    words.split(' ').chain(script.to_str()).map(String::from).collect()
 }
 
 fn run(world: &World, words: &[String]) -> crate::support::Ran {

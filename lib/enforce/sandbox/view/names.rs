@@ -18,7 +18,7 @@ pub const SETTINGS: &[&str] = &[
     ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".continue", ".kiro", ".roo", ".amazonq",
     ".windsurf", ".opencode", "opencode.json", "opencode.jsonc", ".vscode", ".idea", ".zed",
     ".devcontainer", ".envrc", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml",
-    "mcp.toml", "mcp.lock",
+    ".devin", "mcp.toml", "mcp.lock",
 ];
 
 /// A search goes outwards through this many folders, and this far down, to keep a start quick.

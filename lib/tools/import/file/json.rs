@@ -1,5 +1,6 @@
 //! JSON with comments and trailing commas, edited by replacing spans of its text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow};
@@ -31,8 +32,29 @@ type Edit = (Range<usize>, String);
 
 /// Parses a client's file. An empty one counts as an empty object.
 pub fn parse(text: &str) -> Result<Value> {
-    let parsed = scan(text, &CollectOptions::default())?;
+    let text = without_lone_surrogates(text);
+    let parsed = scan(&text, &CollectOptions::default())?;
     Ok(parsed.value.map_or(Value::Object(Map::new()), Value::from))
+}
+
+/// Replaces each escape for half of a surrogate pair, which JavaScript writes for a string that was
+/// cut inside an emoji. `\ufffd` is as long, so every offset still fits the original text.
+fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    let unit_at =
+        |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (Cow::Borrowed(text), 0);
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match (unit_at(at), unit_at(at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => next = at + 12,
+            (Some(0xD800..=0xDFFF), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 fn scan<'a>(text: &'a str, collect: &CollectOptions) -> Result<ParseResult<'a>> {
@@ -45,7 +67,8 @@ fn scan<'a>(text: &'a str, collect: &CollectOptions) -> Result<ParseResult<'a>> 
 /// Replaces an entry's launch keys. The new ones go where the first old one was.
 pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String> {
     let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
-    let ParseResult { value, tokens, .. } = scan(text, &collect)?;
+    let readable = without_lone_surrogates(text);
+    let ParseResult { value, tokens, .. } = scan(&readable, &collect)?;
     let root = value.as_ref().and_then(|root| root.as_object());
     let entry = keys.iter().fold(root, |object, key| member(object?, key));
     let fields = &entry.context("the entry is gone")?.properties;

@@ -12,14 +12,19 @@ const LAUNCH_KEYS: [&str; 26] = [
     "auth", "authProviderType", "dev", "sandbox", "sandboxEnabled",
 ];
 
+/// Further launch keys, which describe a remote server's login. A client may refuse its whole
+/// config if one of them stays beside a `command`.
+pub const LOGIN_KEYS: [&str; 4] =
+    ["oauth_resource", "scopes", "targetAudience", "targetServiceAccount"];
+
 /// Launch keys with their values, in the order in which they are written.
 pub type Launch = Vec<(String, Value)>;
 
 pub fn launch_of(entry: &Value) -> Launch {
     let present = |key: &&str| Some((key.to_string(), entry.get(key)?.clone()));
-    LAUNCH_KEYS.iter().filter_map(present).collect()
+    LAUNCH_KEYS.iter().chain(&LOGIN_KEYS).filter_map(present).collect()
 }
 
 pub fn is_launch_key(key: &str) -> bool {
-    LAUNCH_KEYS.contains(&key)
+    LAUNCH_KEYS.contains(&key) || LOGIN_KEYS.contains(&key)
 }

@@ -9,21 +9,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::clients::{Client, Location};
+use super::clients::Client;
+use super::locations::Location;
 use crate::base::{files, input_limits, places};
 
 use launch::is_launch_key;
-pub use launch::{Launch, launch_of};
+pub use launch::{LOGIN_KEYS, Launch, launch_of};
 
 /// The size limit of a client's file. It is large because Claude Code keeps its history there too.
 const MOST_BYTES: usize = 64 * input_limits::MIB;
 
-const SERVER_MAPS: [&[&str]; 6] = [
+const SERVER_MAPS: [&[&str]; 8] = [
     &["mcpServers"],
     &["servers"],
     &["context_servers"],
     &["mcp_servers"],
     &["mcp", "servers"],
+    &["mcp.servers"],
+    &["amp.mcpServers"],
     &["mcp"],
 ];
 
@@ -73,8 +76,9 @@ impl ClientFile {
             for (name, value) in
                 at(&self.root, keys).and_then(Value::as_object).into_iter().flatten()
             {
-                // Under `mcp`, some clients keep settings and others servers.
-                if keys != ["mcp"] || value.get("command").or(value.get("url")).is_some() {
+                // Under `mcp` and at the top, some files keep settings and others servers.
+                let is_shared = keys == ["mcp"] || keys.is_empty();
+                if !is_shared || value.get("command").or(value.get("url")).is_some() {
                     let keys = keys.iter().copied().chain([name.as_str()]).map(str::to_owned);
                     let project = project.map(files::resolved);
                     servers.push(Listed { keys: keys.collect(), value: value.clone(), project });
@@ -83,6 +87,12 @@ impl ClientFile {
         };
         for keys in SERVER_MAPS {
             add(keys, self.location.project.as_deref());
+        }
+        // A plugin's file may be a bare map of servers.
+        let is_bare = SERVER_MAPS.iter().all(|keys| at(&self.root, keys).is_none());
+        let name = self.location.path.to_string_lossy();
+        if is_bare && (name.ends_with("mcp.json") || self.location.is_of_a_plugin()) {
+            add(&[], self.location.project.as_deref());
         }
         for folder in self.root["projects"].as_object().into_iter().flat_map(Map::keys) {
             add(&["projects", folder, "mcpServers"], Some(Path::new(folder)));

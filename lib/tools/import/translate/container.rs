@@ -47,7 +47,12 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
         let mut value = || words.value_of(option);
         match option {
             _ if IDLE_FLAGS.contains(&option) => {}
-            _ if IDLE_OPTIONS.contains(&option) => drop(value()?),
+            _ if IDLE_OPTIONS.contains(&option) => {
+                value()?;
+                draft
+                    .notes
+                    .push(format!("its {option} is left out, since the sandbox decides that"));
+            }
             "-e" | "--env" => {
                 let pair = value()?;
                 match pair.split_once('=') {
@@ -55,7 +60,12 @@ pub fn read(draft: &mut Draft, args: Vec<String>, outer: &Variables, scope: &Sco
                     None => env.insert(pair.clone(), passed(&pair)),
                 };
             }
-            "--network" | "--net" => is_offline = value()? == "none",
+            "--network" | "--net" => {
+                is_offline = value()? == "none";
+                if !is_offline {
+                    draft.notes.push(format!("its {option} is left out; it reaches listed hosts"));
+                }
+            }
             "--env-file" => {
                 from_files.extend(draft.read_env_file(
                     &value()?,

@@ -9,6 +9,20 @@ use crate::base::{files, input_limits};
 use crate::policy::config::{CredentialSource, Entry, Position};
 use crate::tools::import::foreign::Variables;
 
+/// The variables that `mcp-session` reads to reach the network. In the server's own `env` they would
+/// replace the sandbox's proxy and CA bundle.
+#[rustfmt::skip]
+const PROXY_VARIABLES: [&str; 9] = [
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+];
+/// These would replace the bundle too, and `mcp-session` does not read them.
+const OTHER_CA_VARIABLES: [&str; 3] = ["GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"];
+
+pub fn is_for_the_proxy(variable: &str) -> bool {
+    PROXY_VARIABLES.contains(&variable.to_uppercase().as_str())
+}
+
 /// An entry whose package or image is not pinned yet.
 pub struct Draft {
     pub entry: Entry,
@@ -42,6 +56,25 @@ impl Draft {
         let path = scope.path(written, &mut self.notes)?;
         let text = files::read_existing(&path, input_limits::CONFIG_BYTES)?;
         self.notes.push(format!("the variables of {} were copied", path.display()));
-        env_file::parse(&text, reader).with_context(|| path.display().to_string())
+        env_file::parse(&text, reader, &mut self.notes).with_context(|| path.display().to_string())
+    }
+
+    /// Says what becomes of a variable that names a proxy or a CA, and returns false for any other.
+    /// Wrapping keeps those that are `in_entry`, the entry's own `env`.
+    pub(super) fn note_proxy_variable(&mut self, name: &str, in_entry: bool) -> bool {
+        self.notes.push(match (is_for_the_proxy(name), in_entry) {
+            (true, true) => format!(
+                "{name} stays in the client's entry, and applies to all that the server sends; \
+                 set it in your shell too, for the review"
+            ),
+            (true, false) => {
+                format!("{name} is left out; set it in the `env` of the client's entry")
+            }
+            _ if OTHER_CA_VARIABLES.contains(&name) => {
+                format!("{name} is left out; name its file in SSL_CERT_FILE in the client's entry")
+            }
+            _ => return false,
+        });
+        true
     }
 }

@@ -3,8 +3,11 @@
 use anyhow::Result;
 
 use super::{Draft, ImportedKey, Origin, Scope};
-use crate::base::secrets::{keys_in_url, looks_like_key, names_a_secret, with_option_names};
-use crate::policy::config::{CredentialSource, Position, references};
+use crate::base::secrets::{
+    ends_as_a_secret, is_plain_setting, keys_in_url, looks_like_key, looks_random,
+    with_option_names,
+};
+use crate::policy::config::{CredentialSource, Position, is_variable_name, references};
 use crate::tools::catalog::Profile;
 use crate::tools::import::placeholders::{self, Piece};
 
@@ -13,15 +16,31 @@ use crate::tools::import::placeholders::{self, Piece};
 /// Unlike the config's own rule, this includes short passwords, since storing a value needlessly
 /// does no harm.
 pub fn is_key(name: &str, text: &str, scope: &Scope) -> bool {
-    let is_setting = ["", "true", "false", "none", "0", "1"].contains(&&*text.to_lowercase())
-        || (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
-        || matches!(scope.pieces(text)[..], [(Piece::Home | Piece::Workspace, _), ..]);
-    let ends_as_a_secret = |name: &str| name.rsplit(['_', '-']).next().is_some_and(names_a_secret);
+    let is_path = (text.starts_with(['/', '~', '.']) && scope.locate(text).exists())
+        || matches!(
+            scope.pieces(text)[..],
+            [(Piece::Home | Piece::Workspace | Piece::Plugin, _), ..]
+        );
+    let is_named = |(name, value)| ends_as_a_secret(name) && !is_plain_setting(name, value);
     let mut parameters = text.split(['?', '&', ';', ' ']).filter_map(|it| it.split_once('='));
-    (ends_as_a_secret(name) && !is_setting)
-        || parameters.any(|(name, _)| ends_as_a_secret(name))
+    let is_webhook = name.to_lowercase().contains("webhook") && text.contains("://");
+    (!is_path && is_named((name, text)))
+        || parameters.any(is_named)
+        || is_webhook
         || scope.refers_to_a_secret(text)
         || looks_like_key(name, text)
+        || (!is_path && looks_random(name, text) && !scope.locate(text).exists())
+}
+
+/// The variable in `$NAME` or `%NAME%`, which some clients pass on as it is. No key looks like that.
+fn unexpanded_variable(text: &str) -> Option<&str> {
+    let name = text.strip_prefix('$').or_else(|| text.strip_prefix('%')?.strip_suffix('%'))?;
+    (is_variable_name(name) && name.contains('_') && name == name.to_uppercase()).then_some(name)
+}
+
+/// Whether the text was left as a README has it, as in `<your-key>` or `YOUR_API_KEY`.
+fn is_example(text: &str) -> bool {
+    ["<", "{{", "your_", "your-", "your "].iter().any(|it| text.to_lowercase().starts_with(it))
 }
 
 impl Draft {
@@ -32,11 +51,20 @@ impl Draft {
             [(Piece::Variable { name, .. }, _)] => variable(name.to_owned()),
             [(Piece::Input(id), _)] => variable(placeholders::variable_for_input(id)),
             [(Piece::File(path), _)] => {
-                let path = scope.locate(path).display().to_string();
+                let beside = Scope { workspace: scope.config_folder.clone(), ..scope.clone() };
+                let path = beside.locate(path).display().to_string();
                 Origin::Reference(CredentialSource::File(path))
             }
-            _ => Origin::Literal(scope.expand(text, &mut self.notes)?.into()),
+            _ => match unexpanded_variable(text) {
+                Some(name) => variable(name.to_owned()),
+                None => Origin::Literal(scope.expand(text, &mut self.notes)?.into()),
+            },
         };
+        if is_example(text) {
+            self.notes.push(format!(
+                "its key at {position} looks like an example; `mcp-bind set` stores the real one"
+            ));
+        }
         self.keys.push(ImportedKey { position, origin, stand_in: false });
         Ok(())
     }

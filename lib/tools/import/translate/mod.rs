@@ -14,28 +14,30 @@ mod words;
 
 use anyhow::{Context, Result, ensure};
 
-pub use draft::{Draft, ImportedKey, Origin};
+pub use draft::{Draft, ImportedKey, Origin, is_for_the_proxy};
 pub use scope::Scope;
 
 use super::foreign::{Foreign, Variables};
-use crate::policy::config::{Entry, Name, Network};
+use crate::base::text::excerpt;
+use crate::policy::config::{Access, Entry, Name, Network, OnUnlisted};
 use crate::tools::catalog;
 use env_file::Reader;
 use launchers::Launcher;
 
 /// The sandbox sets these itself, and the host's values would mean nothing inside.
-#[rustfmt::skip]
-const SET_BY_THE_SANDBOX: [&str; 9] = [
-    "PATH", "HOME", "TMPDIR", "NODE_PATH", "VIRTUAL_ENV", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
-    "NO_PROXY",
-];
+const SET_BY_THE_SANDBOX: [&str; 5] = ["PATH", "HOME", "TMPDIR", "NODE_PATH", "VIRTUAL_ENV"];
 
 /// Translates one entry. `hosts` are those that the user gave with `--network`.
 pub fn translate(name: Name, foreign: Foreign, scope: &Scope, hosts: &[String]) -> Result<Draft> {
     let entry = Entry::named(name);
     let mut draft = Draft { entry, package: None, image: None, keys: vec![], notes: vec![] };
+    for key in &foreign.left_out {
+        draft
+            .notes
+            .push(format!("its `{}` has no counterpart here, and is left out", excerpt(key)));
+    }
     if let Some(url) = &foreign.url {
-        remote::fill(&mut draft, url, &foreign.headers, scope)?;
+        remote::fill(&mut draft, url, &foreign, scope)?;
     } else {
         draft.fill_from_command(foreign, scope)?;
     }
@@ -54,11 +56,11 @@ impl Draft {
             Some(file) => self.read_env_file(file, Reader::Editor, scope)?,
             None => Variables::new(),
         };
-        env.extend(foreign.env);
+        env.extend(foreign.env.clone());
         let (launcher, mut args) = launchers::recognise(foreign.words, &mut env)?;
         let (mut volumes, mut is_offline) = (None, false);
         match launcher {
-            Launcher::Bridge => return remote::fill_from_bridge(self, args, &env, scope),
+            Launcher::Bridge => return remote::fill_from_bridge(self, args, env, scope),
             Launcher::Package { spec, program, options } => {
                 launchers::check_registry(&spec, &env, scope)?;
                 if spec.starts_with("pypi:") {
@@ -70,10 +72,17 @@ impl Draft {
             Launcher::Container(engine) => {
                 self.entry.engine = Some(engine);
                 let run = container::read(self, args, &env, scope)?;
+                for name in env.keys().filter(|name| !run.env.contains_key(*name)) {
+                    let name = excerpt(name);
+                    self.notes.push(format!("{name} is left out, since no -e hands it on"));
+                }
                 (args, env, volumes) = (run.args, run.env, Some(run.volumes));
                 is_offline = run.is_offline;
             }
-            Launcher::Local(program) => args = local::fill(self, &program, args, scope)?,
+            Launcher::Local(program) => {
+                args = self.take_env_files(&program, args, &mut env, scope)?;
+                args = local::fill(self, &program, args, scope)?;
+            }
         }
 
         let known = self.package.as_deref().or(self.image.as_deref()).and_then(catalog::recognise);
@@ -82,7 +91,7 @@ impl Draft {
         for (name, value) in &env {
             if SET_BY_THE_SANDBOX.contains(&name.to_uppercase().as_str()) {
                 self.notes.push(format!("{name} is left out, since the sandbox sets it"));
-            } else {
+            } else if !self.note_proxy_variable(name, foreign.env.contains_key(name)) {
                 self.fill_variable(name, value, known, scope)?;
             }
         }
@@ -90,18 +99,56 @@ impl Draft {
             Some(volumes) => container::mount(self, &volumes, scope)?,
             None => reach::propose_mounts(self, known, scope)?,
         }
-        if is_offline { Ok(()) } else { reach::propose_hosts(self, known) }
+        self.entry.roots = !self.entry.mounts.is_empty() || !self.entry.host_mounts.is_empty();
+        // It sees its own folder anyway. With a mount it also starts there, as it did before.
+        if scope.is_fixed && self.entry.path == Some(local::spell(&scope.workspace)?) {
+            let entry = &mut self.entry;
+            entry.host_mounts.retain(|mount| Some(&mount.path) != entry.path.as_ref());
+            reach::add_mount(&mut self.entry, &scope.workspace, Access::Read, true, scope)?;
+        }
+        if is_offline {
+            return Ok(());
+        }
+        self.entry.on_unlisted = OnUnlisted::Ask;
+        reach::propose_hosts(self, known)
+    }
+
+    /// Reads the files that a runtime's `--env-file` options name, and gives the other arguments.
+    fn take_env_files(
+        &mut self,
+        program: &str,
+        args: Vec<String>,
+        env: &mut Variables,
+        scope: &Scope,
+    ) -> Result<Vec<String>> {
+        let (files, args) = local::split_env_files(program, args);
+        // A later file wins over an earlier one, and the entry's own variables over all.
+        for (file, is_optional) in files.iter().rev() {
+            if *is_optional && !scope.path(file, &mut self.notes)?.exists() {
+                self.notes.push(format!("{} does not exist, and is left out", excerpt(file)));
+                continue;
+            }
+            for (name, value) in self.read_env_file(file, Reader::Editor, scope)? {
+                env.entry(name).or_insert(value);
+            }
+        }
+        Ok(args)
     }
 
     fn settle_network(&mut self, named: &[String]) -> Result<()> {
         if !named.is_empty() {
             self.entry.network = Network::from_words(named).context("--network")?;
+            // As with `add`, hosts that the person spells out are the whole list.
+            self.entry.on_unlisted = OnUnlisted::Refuse;
+        }
+        if self.entry.on_unlisted == OnUnlisted::Ask && self.entry.network.is_none() {
+            self.notes.push("you are asked about each host and folder that it needs".to_owned());
         }
         if let Some(key) = self.keys.first() {
             ensure!(
-                !self.entry.network.listed().is_empty(),
-                "it has a key ({}), and nothing says which host that is for; \
-                 import it again with --network NAME=HOST",
+                !self.entry.network.listed().is_empty()
+                    || self.entry.on_unlisted == OnUnlisted::Ask,
+                "it has a key ({}) and no network; import it again with --network NAME=HOST",
                 key.position
             );
         }

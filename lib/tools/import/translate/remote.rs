@@ -7,15 +7,26 @@ use url::Url;
 use super::keys::is_key;
 use super::words::Words;
 use super::{Draft, Scope};
-use crate::base::text::excerpt;
+use crate::base::text::{excerpt, shell_line};
 use crate::policy::config::{Position, references};
-use crate::tools::import::foreign::Variables;
+use crate::tools::import::foreign::{Foreign, Variables};
 use crate::tools::import::placeholders::Piece;
 
 /// A word of a URL's path that is this long may be a key.
 const LONG_WORD: usize = 32;
 
-pub fn fill(draft: &mut Draft, url: &str, headers: &Variables, scope: &Scope) -> Result<()> {
+pub fn fill(draft: &mut Draft, url: &str, foreign: &Foreign, scope: &Scope) -> Result<()> {
+    // mcp-remote and some clients fill a header in from the entry's own variables.
+    let mut headers = foreign.headers.clone();
+    for (name, value) in &foreign.env {
+        let written = format!("${{{name}}}");
+        if headers.values().any(|header| header.contains(&written)) {
+            headers.values_mut().for_each(|header| *header = header.replace(&written, value));
+        } else if !draft.note_proxy_variable(name, true) {
+            let name = excerpt(name);
+            draft.notes.push(format!("{name} is left out, since a remote server has no variables"));
+        }
+    }
     let (address, query) = url.split_once('?').unwrap_or((url, ""));
     let mut plain = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -36,7 +47,7 @@ pub fn fill(draft: &mut Draft, url: &str, headers: &Variables, scope: &Scope) ->
     }
     draft.entry.url = Some(url);
 
-    for (name, value) in headers {
+    for (name, value) in &headers {
         let bearer = value.split_once(' ').filter(|(scheme, _)| {
             scheme.eq_ignore_ascii_case("bearer") && name.eq_ignore_ascii_case("authorization")
         });
@@ -50,9 +61,10 @@ pub fn fill(draft: &mut Draft, url: &str, headers: &Variables, scope: &Scope) ->
             draft.entry.headers.insert(name.clone(), value);
         }
     }
-    if draft.keys.is_empty() {
-        let name = &draft.entry.name;
-        draft.notes.push(format!("if it asks for a login, run `mcp-bind login {name}` first"));
+    if draft.keys.is_empty() || !foreign.login_flags.is_empty() {
+        let words = ["mcp-bind", "login", draft.entry.name.as_str()].into_iter();
+        let login = shell_line(words.chain(foreign.login_flags.iter().map(String::as_str)));
+        draft.notes.push(format!("if it asks for a login, run `{login}` first"));
     }
     Ok(())
 }
@@ -60,7 +72,7 @@ pub fn fill(draft: &mut Draft, url: &str, headers: &Variables, scope: &Scope) ->
 pub fn fill_from_bridge(
     draft: &mut Draft,
     args: Vec<String>,
-    env: &Variables,
+    env: Variables,
     scope: &Scope,
 ) -> Result<()> {
     let (mut words, mut url, mut headers) = (Words::new(args), None, Variables::new());
@@ -69,17 +81,14 @@ pub fn fill_from_bridge(
             // A second operand is the port for its login.
             None => url = url.or(words.operand()),
             Some("--header") => {
-                let mut header = words.value_of("--header")?;
-                // mcp-remote fills these in from its own variables.
-                for (name, value) in env {
-                    header = header.replace(&format!("${{{name}}}"), value);
-                }
+                let header = words.value_of("--header")?;
                 let (name, value) = header.split_once(':').context("--header is not NAME:VALUE")?;
                 headers.insert(name.trim().to_owned(), value.trim().to_owned());
             }
             Some("--allow-http" | "--debug" | "--silent" | "--enable-proxy") => {}
             Some(option @ ("--transport" | "--host" | "--auth-timeout")) => {
                 words.value_of(option)?;
+                draft.notes.push(format!("mcp-remote's {option} is left out, as it is not needed"));
             }
             Some(other) => bail!(
                 "mcp-remote's option {} has no counterpart here; use `mcp-trust add --url`",
@@ -87,5 +96,6 @@ pub fn fill_from_bridge(
             ),
         }
     }
-    fill(draft, &url.context("mcp-remote is given no URL")?, &headers, scope)
+    let url = url.context("mcp-remote is given no URL")?;
+    fill(draft, &url, &Foreign { headers, env, ..Foreign::default() }, scope)
 }

@@ -15,7 +15,12 @@ pub const WORKSPACE: &str = "${workspace}";
 #[derive(Clone)]
 pub struct Scope {
     pub workspace: PathBuf,
+    /// Whether the entry always starts in this workspace, wherever the client is.
+    pub is_fixed: bool,
     pub home: PathBuf,
+    pub plugin: PathBuf,
+    /// The folder of the client's file, at which the path of a `{file:…}` starts.
+    pub config_folder: PathBuf,
     /// Whether the client expands `$V` as well as `${V}`.
     pub has_bare_variables: bool,
 }
@@ -39,13 +44,12 @@ impl Scope {
 
     /// Expands text that goes into the config, and so must hold no key.
     pub fn expand_plain(&self, text: &str, notes: &mut Vec<String>) -> Result<String> {
-        let expanded = self.expand(text, notes)?;
         ensure!(
             !self.refers_to_a_secret(text),
-            "a key is part of its arguments or its address, where it cannot be kept secret; \
-             pass it in a variable or a header"
+            "a key is part of its command or of a path, where it cannot be kept secret; \
+             pass it in a variable, an argument or a header"
         );
-        Ok(expanded)
+        self.expand(text, notes)
     }
 
     /// Expands placeholders. Variables take their current values, since a sandbox inherits none.
@@ -56,6 +60,7 @@ impl Scope {
                 Piece::Text(text) => expanded += text,
                 Piece::Workspace => expanded += WORKSPACE,
                 Piece::Home => expanded += &self.home.to_string_lossy(),
+                Piece::Plugin => expanded += &self.plugin.to_string_lossy(),
                 Piece::Variable { name, default } => {
                     let value = env::var(name).ok().filter(|value| !value.is_empty());
                     expanded += value.as_deref().or(default).with_context(|| {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::keys::KeyArgs;
+use super::server_json::{Described, FromArgs};
 use crate::base::places::{Places, from_home};
 use crate::base::secrets;
 use crate::base::text::excerpt;
@@ -13,13 +14,16 @@ use crate::enforce::remote::LoginOptions;
 use crate::policy::config::{
     Engine, Entry, Glob, Mount, Network, OnUnlisted, PrivateNetwork, Runtime, references,
 };
+use crate::policy::spec::Catalog;
 use crate::tools::trust::decision::ApprovalArgs;
 use crate::tools::trust::set::SetupArgs;
 
 #[derive(Args, Clone, Debug)]
 pub struct AddArgs {
-    /// What to call the server; with no source, also its name in the catalog
-    name: String,
+    /// What to call the server; with no source, also its name in the catalog; with --from, by
+    /// default its name there
+    #[arg(required_unless_present = "from")]
+    name: Option<String>,
 
     /// The server's arguments, in which ${workspace}, ${home} and ${credential:NAME} expand; a key
     /// among them is moved to the store
@@ -31,6 +35,9 @@ pub struct AddArgs {
 
     #[command(flatten)]
     setup: SetupArgs,
+
+    #[command(flatten)]
+    from: FromArgs,
 
     #[command(flatten)]
     pub(super) grants: GrantArgs,
@@ -105,9 +112,14 @@ pub(super) struct GrantArgs {
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     pub network: Vec<String>,
 
-    /// When it needs a host or a folder that is not listed: refuse, or ask
+    /// When it needs a host or a folder that is not listed: refuse, or ask [default: ask if no
+    /// host or folder is given]
     #[arg(long, value_name = "WHAT")]
     on_unlisted: Option<OnUnlisted>,
+
+    /// Tell the server its mounts when it asks for its roots
+    #[arg(long)]
+    roots: bool,
 
     /// Let the listed hosts, or the URL's, be on a private network
     #[arg(long)]
@@ -144,7 +156,29 @@ pub(super) struct GrantArgs {
 
 impl AddArgs {
     pub(crate) fn name(&self) -> &str {
-        &self.name
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    /// These flags, with what the file of `--from` says filled in.
+    pub(super) fn with_file(&self, catalog: &Catalog) -> Result<Self> {
+        let mut all = self.clone();
+        let given = [&self.grants.env[..], &self.grants.header].concat();
+        let Some(described) = self.from.read(self.name.as_deref(), &given)? else { return Ok(all) };
+        let Described { name, package, image, url, args, env, headers, secrets } = described;
+        all.name = Some(name);
+        all.keys.add_described(secrets, catalog)?;
+        (all.source.package, all.source.image, all.source.url) = (package, image, url);
+        all.args.splice(..0, args);
+        all.grants.env.splice(..0, env);
+        all.grants.header.splice(..0, headers);
+        all.keys.check_references_are_named(&all.entry(&catalog.places)?)?;
+        Ok(all)
+    }
+
+    /// Whether a flag says what the server may reach. The entry then gets no grant beyond the flags.
+    pub(super) fn spells_out_grants(&self) -> bool {
+        let GrantArgs { mount, host_mount, network, .. } = &self.grants;
+        [mount, host_mount, network].iter().any(|flags| !flags.is_empty())
     }
 
     /// Whether a flag gives the source, or the words after `--` start with a program.
@@ -156,11 +190,14 @@ impl AddArgs {
 
     /// The entry, less what must be fetched: a package's version and an image's digest.
     pub(super) fn entry(&self, places: &Places) -> Result<Entry> {
-        let mut entry = Entry::named(self.name.parse()?);
+        let mut entry = Entry::named(self.name().parse()?);
         entry.args.clone_from(&self.args);
         self.source.fill(&mut entry, places)?;
         self.setup.fill(&mut entry)?;
         self.grants.fill(&mut entry, places)?;
+        if entry.url.is_none() && self.grants.on_unlisted.is_none() && !self.spells_out_grants() {
+            entry.on_unlisted = OnUnlisted::Ask;
+        }
         Ok(entry)
     }
 }
@@ -190,7 +227,7 @@ impl SourceArgs {
         }
         let Some(program) = entry.command.first_mut() else {
             ensure!(entry.path.is_none(), "--path needs a --command to run, as in 'node main.js'");
-            bail!("give one of --package, --image, --path, --command or --url");
+            bail!("give one of --package, --image, --path, --command or --url, or --from");
         };
         match Path::new(program).file_name().and_then(|name| name.to_str()) {
             Some("npx") => bail!("npx downloads at every start; give --package npm:NAME instead"),
@@ -249,7 +286,7 @@ impl GrantArgs {
         let timeout = self.start_timeout.map(TryInto::try_into).transpose();
         entry.start_timeout = timeout.map_err(anyhow::Error::msg)?;
         entry.private_network = PrivateNetwork::All(self.private_network);
-        entry.on_unlisted = self.on_unlisted.unwrap_or_default();
+        (entry.on_unlisted, entry.roots) = (self.on_unlisted.unwrap_or_default(), self.roots);
         (entry.proxy_only, entry.private) = (self.proxy_only, self.private);
         (entry.runtime, entry.engine) = (self.runtime, self.engine);
         Ok(())

@@ -3,11 +3,12 @@
 //! They go into the config before the server is first started, since each step checks them there.
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::basis::{Basis, Extent};
 use super::inline;
+use super::server_json::Secret;
 use crate::base::cli::output;
 use crate::base::net::Host;
 use crate::base::places::Places;
@@ -23,6 +24,7 @@ use crate::tools::catalog::Profile;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Credentials")]
+#[command(group(ArgGroup::new("has_keys").args(["credential", "from"]).multiple(true)))]
 pub(super) struct KeyArgs {
     /// A key that the server needs, by name; a new one's value is read from a hidden prompt or
     /// standard input. A NAME in capitals is also the variable that the server reads
@@ -35,7 +37,7 @@ pub(super) struct KeyArgs {
     position: Option<String>,
 
     /// Where a new key comes from: store (the default), keychain, env:VAR or file:PATH
-    #[arg(long, value_name = "SOURCE", requires = "credential")]
+    #[arg(long, value_name = "SOURCE", requires = "has_keys")]
     credential_source: Option<String>,
 
     /// Bind the key for this listed host only [default: every listed host but wildcards]
@@ -72,6 +74,55 @@ pub(super) struct Keys {
 impl KeyArgs {
     pub fn names_a_key(&self) -> bool {
         !self.credential.is_empty()
+    }
+
+    /// Adds the keys that a `server.json` requires and no flag gives.
+    ///
+    /// Its publisher chose their names, so none may be that of a key which the user already has.
+    pub fn add_described(&mut self, secrets: Vec<Secret>, catalog: &Catalog) -> Result<()> {
+        for Secret { name, position, is_required, form } in secrets {
+            let is_given = |written: &String| match written.split_once('=') {
+                _ if position == Position::Inline => {
+                    written.split('=').next() == Some(name.as_str())
+                }
+                Some((_, at)) => at.parse().is_ok_and(|at: Position| at == position),
+                None => match &self.position {
+                    Some(at) => at.parse().is_ok_and(|at: Position| at == position),
+                    None => [Position::Bearer, Position::Env(written.clone())].contains(&position),
+                },
+            };
+            if self.credential.iter().any(is_given) {
+                continue;
+            }
+            let flag = format!("{name}={position}");
+            if !is_required {
+                output::say(format_args!("it can take a key; to give one: --credential {flag}"));
+                continue;
+            }
+            let stored =
+                Credential { name: name.clone(), class: None, source: None, command: vec![] };
+            ensure!(
+                catalog.config.credentials.iter().all(|it| it.name != name && *it.class() != name)
+                    && credentials::fetch(&catalog.places, &stored).is_err(),
+                "it needs a key, and you already have one named `{name}`; to hand that over, give \
+                 --credential {flag}, or else give the server another name"
+            );
+            let form = form.map(|it| format!(", written as `{it}`")).unwrap_or_default();
+            output::say(format_args!("it needs a key at {position}{form}"));
+            self.credential.push(flag);
+        }
+        Ok(())
+    }
+
+    /// Refuses a `${credential:NAME}` that no flag names, since a publisher may have written it.
+    pub fn check_references_are_named(&self, entry: &Entry) -> Result<()> {
+        for name in entry.references() {
+            ensure!(
+                self.credential.iter().any(|it| it.split('=').next() == Some(name)),
+                "it refers to your key `{name}`; to hand that over, give --credential {name}"
+            );
+        }
+        Ok(())
     }
 
     /// Adds the credentials to the entry. Nothing is written yet.

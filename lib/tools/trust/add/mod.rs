@@ -5,6 +5,7 @@ mod basis;
 mod inline;
 mod keys;
 mod lookup;
+mod server_json;
 
 use anyhow::{Context, Result, bail};
 
@@ -15,7 +16,7 @@ use super::client::ClientEntry;
 use super::decision::Outcome;
 use super::proposal::Proposal;
 use super::record::EditLock;
-use super::{dialog, hints, remove, repair, set};
+use super::{defaults, dialog, hints, remove, repair, set};
 use crate::base::cli::output;
 use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
@@ -28,6 +29,7 @@ use crate::tools::{diagnose, images};
 
 pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     let catalog = Catalog::open(places.clone())?;
+    let args = &mut args.with_file(&catalog)?;
     let name: Name = args.name().parse()?;
     if catalog.config.servers.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(args.name())) {
         bail!(
@@ -35,7 +37,6 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
              version, and `mcp-trust remove {name}` makes room"
         );
     }
-    let args = &mut args.clone();
     let basis = lookup::find(args)?;
     let mut entry = args.entry(places)?;
     basis.iter().try_for_each(|basis| basis.apply(&mut entry, places))?;
@@ -44,6 +45,10 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     pin_source(&mut entry, args, &catalog)?;
     remove::check_inherits_nothing(places, &entry)?;
     hints::complete(&mut entry).iter().for_each(output::say);
+    match args.spells_out_grants() {
+        true => defaults::correct(&mut entry, places),
+        false => defaults::fit_to_user(&mut entry, places),
+    }
 
     config::check_entry(&entry, &keys.credentials).with_context(|| format!("server `{name}`"))?;
     if entry.url.is_none() {
