@@ -13,6 +13,7 @@ pub fn what_the_host_executes_stays_read_only_and_keys_are_hidden(stage: &Stage)
     let world = &stage.world;
     #[rustfmt::skip]
     let protected = [
+        ".github/mcp.json",
         ".git/config", ".git/hooks/pre-commit", ".git/modules/lib/one/config", ".mcp.json",
         ".vscode/tasks.json", "apps/web/.git/config", "tools/server/main.js", "bin/ask",
         "mcp.toml", "mcp.lock",

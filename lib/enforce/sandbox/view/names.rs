@@ -145,6 +145,10 @@ impl Names {
                     && !(is_bare && is_among(entry, &["objects", "refs"]))
                     && (!is_among(entry, NEVER_PROJECTS) || entry.path().join(".git").exists())
                 {
+                    // The rest of `.github` is ordinary source, which a server may have to change.
+                    let copilots =
+                        (entry.file_name() == ".github").then(|| entry.path().join("mcp.json"));
+                    self.protected.extend(copilots.filter(|file| file.symlink_metadata().is_ok()));
                     inside.push(entry.path());
                 }
             }
