@@ -14,7 +14,7 @@ if first == "-m":
     runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
 elif first == "-c":
     sys.argv = [first, *rest[1:]]
-    exec(rest[0], {"__name__": "__main__"})
+    exec(rest[0], {"__name__": "__main__"})  # noqa: S102 - this is what `python -c` does
 else:
     sys.argv = [first, *rest]
     runpy.run_path(first, run_name="__main__")

@@ -224,7 +224,7 @@ fn a_refused_subdomain_is_named_and_then_allowed_without_a_restart() {
 #[test]
 #[ignore = "needs scripts/test"]
 fn a_server_with_no_network_gets_its_first_host_without_a_restart() {
-    let Some(world) = node_world("exit 0", &[]) else { return };
+    let Some(world) = node_world("exit 0", &["--on-unlisted=refuse"]) else { return };
     let (_site, mut session) = (Site::mirror((TIDES, 8080)), world.command(&["mcp-session", "s"]));
     session.env_remove("SSL_CERT_FILE");
     let (mut client, url) = (Client::spawn(session), json!({"url": "http://api.tides.test:8080/"}));
