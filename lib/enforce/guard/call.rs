@@ -20,7 +20,7 @@ pub enum Route {
 pub struct Call {
     pub request: Request,
     pub route: Route,
-    /// The folders that the person has granted for this request.
+    /// The folders that this request need not be asked about again.
     pub granted: Vec<Subject>,
     /// The circumstances in which the person confirmed it. The yes holds only while they do.
     pub confirmed: Option<String>,

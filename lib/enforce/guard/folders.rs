@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
+use crate::base::files;
 use crate::base::json::Json;
 use crate::mcp::protocol::Request;
 use crate::policy::config::{Access, Effect, Transport};
@@ -28,7 +29,10 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
     collect_paths(&arguments, false, &mut paths);
     let mut folders =
         paths.into_iter().filter_map(|(path, is_named)| folder_of(spec, path, is_named));
-    let granted = mounts::resolved(spec);
+    let mut granted = mounts::resolved(spec);
+    // The server sees its own code already, and no answer could make that writable.
+    let own_code = spec.entry.path.iter().flat_map(|path| spec.places.configured_path(path));
+    granted.extend(own_code.map(|folder| (files::resolved(&folder), Access::Write)));
     let is_hidden = |folder: &Path| {
         let inside = folder.strip_prefix(&spec.places.workspace).unwrap_or(folder);
         inside.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))

@@ -73,6 +73,11 @@ impl SessionGrants {
         may_ask
     }
 
+    /// Takes back the last count, for a question that reached nobody.
+    pub fn uncount_question(&self) {
+        self.0.locked().asked_at.pop_back();
+    }
+
     /// The approved spec with this session's grants added; `None` if there are none to add.
     pub fn extend(&self, approved: &Spec) -> Option<Spec> {
         let allowed = self.0.locked().allowed.clone();

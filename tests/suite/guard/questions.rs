@@ -285,3 +285,14 @@ fn a_yes_for_the_session_is_kept_under_the_tools_whole_name() {
     assert!([0, 1].iter().all(|_| !is_error(&client.call(&name, json!({})))));
     assert_eq!(asked(&world, "kind").len(), 1);
 }
+
+#[test]
+fn with_nobody_to_ask_a_call_goes_without_the_folder() {
+    let world = World::new();
+    add_server(&world, "on_unlisted = 'ask'");
+    let read = steps(json!([{"read": world.write("docs/note", "High tide")}]));
+    let mut client = world.session(&["s"]);
+    for _ in 0..12 {
+        assert_has(&text_of(&client.call("do", read.clone())), "No such file");
+    }
+}

@@ -97,6 +97,7 @@ fn the_time_server_converts_and_its_lock_passes_the_gate_in_another_home() {
     let other = colleague_of(&world);
     trust(&other, &["pull"]).ok();
     other.command(&["mcp-hash", "check"]).env("TZ", "Asia/Tokyo").run().ok();
+    trust(&other, &["approve", "time", "--yes"]).ok();
     let noon = json!({"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"});
     assert_has(&call(&other, "time", "convert_time", noon), "T21:00:00+09:00");
 }

@@ -5,5 +5,5 @@ mod outcome;
 mod review;
 
 pub use channels::elicit;
-pub use outcome::Asker;
+pub use outcome::{Asker, NOBODY_TO_ASK};
 pub use review::ReviewAsker;

@@ -18,6 +18,8 @@ use crate::policy::spec::Spec;
 
 const NO_CHANNEL: &str = "there is a question for you, and no way to ask it; run `mcp-confirm` in a \
     terminal, or set confirm = [\"mcp-confirm\", \"--dialog\"] under [mcp]";
+pub const NOBODY_TO_ASK: &str =
+    "there is no way to ask the user. They can run `mcp-confirm` in a terminal";
 const NOT_ALLOWED: &str = "the user did not allow it";
 
 /// Why the answer was no, in words for the model.
@@ -76,6 +78,7 @@ impl Asker {
             Err(NOT_ALLOWED) if ticket.is_none_or(|it| self.context.client.is_open(it)) => {
                 grants.decline(subject)
             }
+            Err(NOBODY_TO_ASK) if ticket.is_some() => grants.uncount_question(),
             Err(_) => {}
         }
         answer.map(drop)
@@ -113,7 +116,7 @@ impl Asker {
             Answer::Failed => Err("asking the user failed"),
             Answer::NobodyToAsk => {
                 reporter.warn(NO_CHANNEL);
-                Err("there is no way to ask the user. They can run `mcp-confirm` in a terminal")
+                Err(NOBODY_TO_ASK)
             }
         }
     }

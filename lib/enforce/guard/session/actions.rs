@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::base::cli::Exit;
 use crate::enforce::confirm::{Question, Subject};
-use crate::enforce::guard::asking::Asker;
+use crate::enforce::guard::asking::{Asker, NOBODY_TO_ASK};
 use crate::enforce::guard::call::{Call, Route};
 use crate::enforce::guard::checks::{self, Checked, Findings, Verdict};
 use crate::enforce::guard::context::Context;
@@ -160,6 +160,11 @@ impl Session {
     fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
         let answer = self.asker.ask(view, Some(call.request.ticket), &question);
         let is_call = matches!(question.subject, Subject::Call { .. });
+        if answer == Err(NOBODY_TO_ASK) && !is_call {
+            // It goes without the folder, as it would if the entry did not ask.
+            call.granted.push(question.subject);
+            return self.handle(Event::Request(call));
+        }
         if let Err(why) = answer {
             let (check, what) = match is_call {
                 true => (Check::Confirm, "needs a confirm"),
