@@ -168,13 +168,13 @@ impl<'a> Run<'a> {
             watch.check_new_names()?;
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.report_met_limits(&mut told, None);
-                self.ready.monitor.end_overgrown(|| self.report_met_limits(&mut told, None));
                 return Ok(ExitStatus::from_raw(Signal::SIGKILL as i32));
             }
             let mut has_no_reader = false;
             if next_check <= Instant::now() {
                 next_check = Instant::now() + TICK;
                 self.report_met_limits(&mut told, None);
+                self.ready.monitor.end_overgrown(|| self.report_met_limits(&mut told, None));
                 watch.new_notices().into_iter().for_each(|text| self.notice(text));
                 // This also catches a parent that died before it could be watched.
                 has_no_reader =
