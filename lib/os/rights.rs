@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Linux 6.7, from which TCP is covered. The Landlock runtime needs it.
+pub const TCP: u32 = 4;
 /// Linux 6.12, from which signals and abstract sockets stay inside.
 pub const SCOPES: u32 = 6;
 /// Linux 7.1, from which sockets in the file system are covered.

@@ -40,6 +40,11 @@ pub fn allow_descriptors(wanted: usize) -> io::Result<()> {
     Ok(setrlimit(Resource::RLIMIT_NOFILE, soft.max(wanted as _).min(hard), hard)?)
 }
 
+/// How many descriptors this process may have open.
+pub fn descriptor_limit() -> usize {
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(usize::MAX, |(soft, _)| soft as usize)
+}
+
 /// Connects to a Unix socket, whose path may be of any length.
 pub fn connect_unix(socket: &Path) -> io::Result<UnixStream> {
     by_short_path(socket, |short| UnixStream::connect(short))

@@ -62,15 +62,18 @@ pub fn describe(job: &Job) -> Result<Description> {
     Ok(description)
 }
 
-/// Starts an empty sandbox with the limits of `entry`, and gives what would not be in force.
+/// Starts an empty sandbox with the limits and network of `entry`, and gives what would not be in force.
 fn trial_start(spec: &Spec, runtime: &dyn Runtime, entry: &Entry) -> Result<Vec<String>> {
-    let Entry { memory, pids, cpus, tmp, .. } = *entry;
+    let Entry { memory, pids, cpus, tmp, on_unlisted, proxy_only, .. } = *entry;
     let mut spec = spec.clone();
     spec.entry = Entry {
         memory,
         pids,
         cpus,
         tmp,
+        network: entry.network.clone(),
+        on_unlisted,
+        proxy_only,
         runtime: Some(Choice::Auto),
         ..Entry::named(entry.name.clone())
     };
@@ -81,7 +84,8 @@ fn trial_start(spec: &Spec, runtime: &dyn Runtime, entry: &Entry) -> Result<Vec<
     let ready = job.open_with(runtime, &plan, &folder, [null.as_fd(); 3], [None; 2])?;
     let sockets =
         ready.socket_gap().filter(|_| !entry.mounts.is_empty() || !entry.host_mounts.is_empty());
-    Ok(ready.unenforced.iter().cloned().chain(sockets).collect())
+    let broker = ready.sandbox.broker_gap.iter().map(|loss| format!("the broker ({loss})"));
+    Ok(ready.unenforced.iter().cloned().chain(sockets).chain(broker).collect())
 }
 
 /// Checks an entry's mounts against every rule. Its code need not be installed.

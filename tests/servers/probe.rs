@@ -9,15 +9,19 @@ use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::os::unix::process::parent_id;
 use std::process::Command;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::socket::{UnixAddr, connect};
 use nix::unistd::{ForkResult, fork, geteuid, setsid};
 use serde_json::json;
 
@@ -50,7 +54,7 @@ fn done<T>(outcome: io::Result<T>) -> Outcome {
 }
 
 fn number(word: &str) -> usize {
-    word.parse().unwrap()
+    word.parse::<isize>().unwrap() as usize
 }
 
 fn octal(word: &str) -> u32 {
@@ -143,15 +147,93 @@ fn sockets(words: &[&str]) -> Option<Outcome> {
         ["datagram-pair", path] => {
             done(UnixDatagram::pair().and_then(|(one, _)| one.send_to(b"x", path)))
         }
-        ["socket", family, kind] => call(libc::SYS_socket, [number(family), number(kind), 0, 0, 0]),
+        // Gives the family that the socket really has.
+        ["socket", family, kind] => new_socket(number(family), number(kind)).and_then(|socket| {
+            let (mut family, mut length) = (0, 4);
+            let (level, name) = (libc::SOL_SOCKET as usize, libc::SO_DOMAIN as usize);
+            let [value, length] =
+                [&raw mut family, &raw mut length].map(|it: *mut i32| it as usize);
+            call(libc::SYS_getsockopt, [socket.as_raw_fd() as usize, level, name, value, length])?;
+            Ok(family.to_string())
+        }),
+        ["abstract", with, name] => match with {
+            "unix" => new_socket(libc::AF_UNIX as usize, 1),
+            "tcp" => new_socket(libc::AF_INET as usize, 1),
+            _ => UnixStream::pair().map(|(one, _)| one.into()),
+        }
+        .and_then(|it| {
+            done(Ok(connect(it.as_raw_fd(), &UnixAddr::new_abstract(name.as_bytes())?)?))
+        }),
+        ["connect-to-either", first, second] => connect_to_either([first, second].map(number)),
         _ => return None,
     })
+}
+
+fn new_socket(family: usize, kind: usize) -> io::Result<OwnedFd> {
+    // SAFETY: the call takes plain numbers, and gives a descriptor that nothing else owns.
+    unsafe { Ok(OwnedFd::from_raw_fd(Errno::result(libc::socket(family as i32, kind as i32, 0))?)) }
+}
+
+/// Connects to loopback until that has worked 50 times, while a thread keeps changing the port.
+fn connect_to_either(ports: [usize; 2]) -> Outcome {
+    let ports = ports.map(|port| (port as u16).to_be());
+    let [a, b] = [[127, 0], [0, 1]].map(u16::from_ne_bytes);
+    let address = [libc::AF_INET as u16, ports[0], a, b, 0, 0, 0, 0].map(AtomicU16::new);
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let turns = ports.iter().cycle().take_while(|_| !is_over.load(Relaxed));
+            turns.for_each(|port| address[1].store(*port, Relaxed));
+        });
+        let attempt = |_: &u32| {
+            let socket = new_socket(libc::AF_INET as usize, 1).unwrap();
+            let arguments = [socket.as_raw_fd() as usize, address.as_ptr() as usize, 16, 0, 0];
+            call(libc::SYS_connect, arguments).is_ok()
+        };
+        let connected = (0..1_000_000).filter(attempt).take(50).count();
+        is_over.store(true, Relaxed);
+        if connected == 50 { Ok(String::new()) } else { Err(Errno::ECONNREFUSED.into()) }
+    })
+}
+
+/// Sends signal 0 in one of the less usual ways, or has the kernel send the signals of a pipe.
+fn signal_by(how: &str, pid: usize) -> Outcome {
+    match how {
+        "tkill" => call(libc::SYS_tkill, [pid, 0, 0, 0, 0]),
+        "tgkill" => call(libc::SYS_tgkill, [pid, pid, 0, 0, 0]),
+        "sigqueue" => {
+            let mut details = [0; 32];
+            details[2] = libc::SI_QUEUE;
+            call(libc::SYS_rt_sigqueueinfo, [pid, 0, details.as_ptr() as usize, 0, 0])
+        }
+        "pidfd" => {
+            // SAFETY: the call takes plain numbers.
+            let process = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
+            call(libc::SYS_pidfd_send_signal, [process as usize, 0, 0, 0, 0])
+        }
+        _ => {
+            let (pipe, _) = io::pipe()?;
+            call(libc::SYS_fcntl, [pipe.as_raw_fd() as usize, libc::F_SETOWN as usize, pid, 0, 0])
+        }
+    }
+}
+
+/// Runs a program under a filter that allows everything and has a listener, and exits as it does.
+fn intercept(program: &str, arguments: &[&str]) -> Outcome {
+    let code = (libc::BPF_RET | libc::BPF_K) as u16;
+    let mut allow = libc::sock_filter { code, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW };
+    let filter = libc::sock_fprog { len: 1, filter: &raw mut allow };
+    nix::sys::prctl::set_no_new_privs()?;
+    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    call(libc::SYS_seccomp, [mode as usize, flags as usize, &raw const filter as usize, 0, 0])?;
+    std::process::exit(Command::new(program).args(arguments).status()?.code().unwrap_or(1))
 }
 
 fn others(words: &[&str]) -> Outcome {
     match *words {
         ["env", name] => env::var(name).map_err(|_| Errno::ENOENT.into()),
         ["uid"] => Ok(geteuid().to_string()),
+        ["pid"] => Ok(std::process::id().to_string()),
         ["parent"] => Ok(parent_id().to_string()),
         // Its own environment, and that of every process that it may look into.
         ["environments"] => {
@@ -175,6 +257,8 @@ fn others(words: &[&str]) -> Outcome {
             })
         }
         ["signal", pid, signal] => call(libc::SYS_kill, [number(pid), number(signal), 0, 0, 0]),
+        ["signal-by", how, pid] => signal_by(how, number(pid)),
+        ["intercept", program, ref arguments @ ..] => intercept(program, arguments),
         ["trace", pid] => {
             call(libc::SYS_ptrace, [libc::PTRACE_SEIZE as usize, number(pid), 0, 0, 0])
         }

@@ -21,6 +21,9 @@ use crate::os::rights::Right;
 
 const MESSAGE_BYTES: usize = 16 * MIB;
 
+/// In the failure of an `mcp-init` that is not allowed to mount its overlays.
+pub const CANNOT_MOUNT: &str = "mcp-init cannot mount";
+
 /// What `mcp-run` sends, after the three standard streams.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -102,7 +105,7 @@ impl From<AnyPath> for String {
     }
 }
 
-/// A listener inside, whose connections go to the proxy.
+/// An address inside, whose connections go to the proxy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Forward {
@@ -128,6 +131,8 @@ pub struct Program {
 pub enum InitReply {
     Ready {
         landlock_level: u32,
+        /// What is lost because the broker cannot do all of its work here, and why.
+        broker_gap: Option<String>,
     },
     Failed(String),
     /// The server has exited. Its other processes live until the connection ends, to be measured.

@@ -66,6 +66,8 @@ pub struct Instance {
     /// `mcp-init`'s pid, as this process sees it.
     pub init: Option<u32>,
     pub landlock_level: u32,
+    /// What is lost because the broker cannot do all of its work here, and why.
+    pub broker_gap: Option<String>,
     pub image: ImageConfig,
 }
 
@@ -132,6 +134,7 @@ impl Instance {
             status: None,
             init: None,
             landlock_level: 0,
+            broker_gap: None,
             image: ImageConfig::default(),
         })
     }
@@ -147,7 +150,9 @@ impl Instance {
             .and_then(|()| control::send(&control, &InitCommand::Prepare(plan.setting())));
         self.wait_for(control.as_fd(), startup)?;
         match control::receive(&control) {
-            Ok(InitReply::Ready { landlock_level }) => self.landlock_level = landlock_level,
+            Ok(InitReply::Ready { landlock_level, broker_gap }) => {
+                (self.landlock_level, self.broker_gap) = (landlock_level, broker_gap);
+            }
             Ok(InitReply::Failed(reason)) => bail!(reason),
             _ => return Err(self.failure()),
         }

@@ -231,6 +231,13 @@ impl<'a> Job<'a> {
             notices: plan.notices.clone(),
             passed_over: Vec::new(),
         };
+        if let Some(loss) = &ready.sandbox.broker_gap {
+            ready.notices.push(loss.clone());
+            ready.routes.watches_connections = false;
+            if !plan.in_namespaces() {
+                ready.routes = Routes::default();
+            }
+        }
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
         let pipes = ready.pipe_gap(&self.view);
         ready.unenforced.extend(sockets.into_iter().chain(pipes));

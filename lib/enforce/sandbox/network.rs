@@ -8,6 +8,11 @@ use crate::policy::config::{Entry, Network, OnUnlisted};
 
 /// Listed names get the addresses after this one.
 const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
+/// Each listener is an open file. Past this many, a listed name gets its own when it is looked up.
+const EARLY_LISTENERS: usize = 256;
+/// The C library tries a refused name again with the machine's domain added, which would put names
+/// in the log that nobody asked for. It is given this domain instead, whose names are not logged.
+pub const SEARCH_DOMAIN: &str = "mcp-confine.invalid";
 const FIRST_PROXY_PORT: u16 = 43128;
 /// Where `mcp-init` takes DNS queries.
 pub const NAME_SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 0, 0, 53)), 53);
@@ -48,6 +53,7 @@ impl Routes {
                     direct.push(address.to_string());
                     vec![*address]
                 }
+                _ if dns == Dns::Answer && routes.forwards.len() >= EARLY_LISTENERS => continue,
                 Host::Name(name) if !entry.proxy_only => {
                     let address = Ipv4Addr::from_bits(number);
                     routes.hosts += &format!("{address} {name}\n");
@@ -75,6 +81,21 @@ impl Routes {
         }
         routes.variables.push(("NODE_USE_ENV_PROXY".into(), "1".into()));
         routes
+    }
+
+    /// The same routes for a sandbox without namespaces, whose broker sees every connection.
+    pub fn through_broker(mut self) -> Self {
+        self.watches_connections = true;
+        // There is no `/etc/hosts`, and some resolvers reject the broker's replies. Their clients
+        // can still reach a listed name through the proxy.
+        let is_local = |host: &&str| *host == "localhost" || host.parse::<IpAddr>().is_ok();
+        for (name, value) in &mut self.variables {
+            if name.eq_ignore_ascii_case("no_proxy") {
+                *value = value.split(',').filter(is_local).collect::<Vec<_>>().join(",");
+            }
+        }
+        self.variables.push(("LOCALDOMAIN".into(), SEARCH_DOMAIN.into()));
+        self
     }
 
     pub fn proxy(&self) -> Option<SocketAddr> {

@@ -106,10 +106,10 @@ impl<'a> Plan<'a> {
             home_on_host,
             home,
             tmp,
-            routes: if abilities.owns_network {
-                Routes::of(&spec.entry)
-            } else {
-                Routes::default()
+            routes: match abilities.isolation {
+                _ if !abilities.owns_network => Routes::default(),
+                Isolation::Landlock => Routes::of(&spec.entry).through_broker(),
+                _ => Routes::of(&spec.entry),
             },
             limits: Limits::of(&spec.entry),
             env: BTreeMap::new(),
@@ -207,7 +207,10 @@ impl<'a> Plan<'a> {
             brokered: self.abilities.isolation == Isolation::Landlock || is_host_root,
             owned_file: (!self.abilities.passes_descriptors && is_the_person)
                 .then(|| CONTROL_SOCKET.into()),
-            proxy_socket: PROXY_SOCKET.into(),
+            proxy_socket: match self.in_namespaces() {
+                true => PROXY_SOCKET.into(),
+                false => self.inputs.run.proxy_socket(),
+            },
             forwards: self.routes.forwards.clone(),
             dns: self.routes.dns,
             watches_connections: self.routes.watches_connections,

@@ -1,5 +1,6 @@
 //! The kernel's means of confining a process, and of ending it.
 
+mod bpf;
 pub mod broker;
 pub mod children;
 pub mod descriptors;

@@ -8,13 +8,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-#[derive(Default)]
+/// Everything is kept and compared in lower case, since some file systems ignore case.
 pub struct Reserved {
-    /// Nothing may be made or written at or below these.
-    pub paths: BTreeSet<PathBuf>,
-    /// None of `names` may be made directly in one of `projects`.
-    pub projects: HashSet<PathBuf>,
-    pub names: Vec<String>,
+    paths: BTreeSet<PathBuf>,
+    projects: HashSet<PathBuf>,
+    names: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,18 +26,37 @@ pub(super) enum Making {
 }
 
 impl Reserved {
+    /// Nothing may be made or written at or below `paths`, and none of `names` may be made directly
+    /// in one of `projects`.
+    pub fn new(
+        paths: impl Iterator<Item = PathBuf>,
+        projects: impl Iterator<Item = PathBuf>,
+        names: &[&str],
+    ) -> Self {
+        Self {
+            paths: paths.map(lower_case).collect(),
+            projects: projects.map(lower_case).collect(),
+            names: names.iter().map(lower_case).collect(),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.paths.is_empty() && self.projects.is_empty()
     }
 
     /// Whether creating `path` is forbidden. It must have no link above its last part.
-    pub(super) fn forbids(&self, path: &Path, making: Making) -> bool {
+    pub(super) fn forbids(&self, written: &Path, making: Making) -> bool {
+        let path = &*lower_case(written);
         let is_setting = self.names.iter().any(|name| path.ends_with(name))
             && path.parent().is_some_and(|folder| self.projects.contains(folder));
         let mut later = self.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
         let holds_one =
             making == Making::Tree && later.next().is_some_and(|it| it.starts_with(path));
         (is_setting || holds_one || path.ancestors().any(|up| self.paths.contains(up)))
-            && (making != Making::Empty || path.symlink_metadata().is_err())
+            && (making != Making::Empty || written.symlink_metadata().is_err())
     }
+}
+
+fn lower_case(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().as_os_str().to_ascii_lowercase().into()
 }

@@ -10,6 +10,7 @@ use std::process::Command;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
+use nix::unistd::{Pid, setpgid, setsid};
 
 use super::descriptors;
 use super::landlock::Rules;
@@ -21,6 +22,9 @@ pub struct Restrictions {
     pub rules: Option<Rules>,
     /// Adds the new process's own folder in `/proc` to the rules.
     pub show_own_proc: bool,
+    /// Without Landlock's scopes, a process could join its parent's group in a shared session, and
+    /// have the kernel's job control signal that group.
+    pub has_own_session: bool,
     pub filter: Option<Filter>,
     pub data_bytes: Option<u64>,
     pub processes: Option<u64>,
@@ -40,7 +44,7 @@ impl Restrictions {
         let (ours, theirs) = UnixStream::pair()?;
         let show_own_proc = self.show_own_proc;
         // SAFETY: with one thread, no lock can be held at the moment of the fork.
-        unsafe { command.process_group(0).pre_exec(move || self.apply(&theirs)) };
+        unsafe { command.pre_exec(move || self.apply(&theirs)) };
         let pid = command.spawn()?.id();
         // It holds the child's end, which must close if the child is killed before it has sent.
         drop(command);
@@ -50,6 +54,9 @@ impl Restrictions {
     }
 
     fn apply(&mut self, starter: &UnixStream) -> io::Result<()> {
+        // Either way it leads a process group, which is what gets the TERM.
+        let own = Pid::from_raw(0);
+        if self.has_own_session { setsid().map(drop) } else { setpgid(own, own) }?;
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         descriptors::close_the_rest_on_exec();
         let mut handed: Vec<OwnedFd> = Vec::new();
@@ -88,7 +95,6 @@ mod tests {
 
     use nix::sys::signal::raise;
     use nix::sys::wait::{WaitStatus, waitpid};
-    use nix::unistd::Pid;
 
     use super::*;
 

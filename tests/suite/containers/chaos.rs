@@ -28,8 +28,7 @@ fn processes_of(stage: &Stage) -> Vec<String> {
 
 fn survive(stage: &Stage, rounds: usize) {
     let (world, name) = (&stage.world, stage.unique_name());
-    let network =
-        if stage.runtime == Runtime::Landlock { "" } else { "network = [\"api.tides.test\"]" };
+    let network = "network = [\"api.tides.test\"]";
     let mock = world.approved_mock(&name, json!({}), &(stage.runtime_keys() + network));
     let began = Instant::now();
     world.session(&[&name]).tool_names();

@@ -70,7 +70,7 @@ for (const url of ["http://api.tides.test/plain", "https://api.tides.test/secure
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn plain_fetch_works_on_node_20_which_ignores_proxy_variables() {
+pub fn plain_fetch_works_on_node_20_which_ignores_proxy_variables() {
     if need_rig("node20/env/bin/node") && lab::enter() {
         reaches_a_listed_host(rig("node20/env/bin/node").to_str().unwrap(), FETCH);
     }
@@ -163,7 +163,8 @@ fn git_clones_over_https() {
         };
         wire.send(format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n"));
     });
-    let clone = "git clone -q https://bob:${TIDE_KEY:-none}@api.tides.test/ /tmp/c && cat /tmp/c/*";
+    let clone =
+        "cd $TMPDIR && git clone -q https://bob:${TIDE_KEY:-none}@api.tides.test/ c && cat c/*";
     for (with_key, password) in [(false, "none"), (true, KEY)] {
         run_as_server("", "/bin/sh", clone, with_key).prints("high at noon");
         let pair =
@@ -242,6 +243,29 @@ fn the_proxy_is_named_in_both_cases_and_to_node_in_a_way_that_old_releases_ignor
     assert_lacks(&ran.prints("NODE_USE_ENV_PROXY=1").stdout, "NODE_OPTIONS");
 }
 
+#[test]
+#[ignore = "needs scripts/test"]
+pub fn a_thousand_hosts_are_served_with_1024_open_files() {
+    const CLIENT: &str = r#"
+import http.client, socket
+assert len({socket.gethostbyname(f"s{n}.tides.test") for n in range(998)}) == 998
+for host in ["api.tides.test", "twin.test"]:
+    connection = http.client.HTTPConnection(host)
+    connection.request("GET", "/" + host)
+    print(connection.getresponse().read().decode())
+"#;
+    if !need_program("/usr/bin/python3") || !lab::enter() {
+        return;
+    }
+    let _site = Site::mirror((TIDES, 80));
+    let mut hosts: Vec<_> = (0..998).map(|n| format!("s{n}.tides.test")).collect();
+    hosts.extend(["api.tides.test", "twin.test"].map(String::from));
+    let world = world_with(&format!("network = {hosts:?}"));
+    let mut command = world.program("prlimit");
+    command.args(["--nofile=1024", "mcp-run", "tides", "--exec", "/usr/bin/python3", "-c", CLIENT]);
+    command.run().ok().prints("GET /api.tides.test").prints("GET /twin.test");
+}
+
 /// Tries the lab's hosts by TCP, UDP and DNS without the proxy.
 const GO_ROUND: &str = r#"
 import socket
@@ -259,7 +283,7 @@ attempt("dns", lambda: socket.getaddrinfo("leak.tides.test", 80))
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn going_round_the_proxy_reaches_nothing() {
+pub fn going_round_the_proxy_reaches_nothing() {
     if !need_program("/usr/bin/python3") || !lab::enter() {
         return;
     }
@@ -291,7 +315,7 @@ fn refused_hosts(world: &World) -> Vec<Value> {
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn each_host_that_the_list_misses_is_named_and_can_be_allowed_from_the_log() {
+pub fn each_host_that_the_list_misses_is_named_and_can_be_allowed_from_the_log() {
     if !need_program("curl") || !lab::enter() {
         return;
     }

@@ -263,7 +263,7 @@ fn a_removed_host_loses_its_open_connections() {
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn a_client_that_ignores_proxies_is_asked_about_any_port_and_told_of_what_has_no_route() {
+pub fn a_client_that_ignores_proxies_is_asked_about_any_port_and_told_of_what_has_no_route() {
     let Some(world) = node_world("exit 0", &[ASK, "--network=twin.test"]) else { return };
     let sites = [(TIDES, 5432), ("127.0.0.1", 5433), (OTHER, 5434)].map(Site::mirror);
     let (reviews, mut client) = (starts(&world), world.session(&["s"]));

@@ -17,3 +17,31 @@ mod stand_ins;
 mod tunnels;
 mod upstream;
 mod wildcards;
+
+/// Runs tests of another module again, as tests of the module that this is used in.
+macro_rules! again {
+    ($($file:ident::$test:ident,)+) => {$(
+        #[test]
+        #[ignore = "needs scripts/test"]
+        fn $test() {
+            super::$file::$test();
+        }
+    )+};
+}
+
+/// A few of these tests on each imitated machine. `MCP_TEST_MACHINE` runs them all there.
+mod at_landlock_4 {
+    again! {
+        clients::plain_fetch_works_on_node_20_which_ignores_proxy_variables,
+        clients::going_round_the_proxy_reaches_nothing,
+        clients::each_host_that_the_list_misses_is_named_and_can_be_allowed_from_the_log,
+        clients::a_thousand_hosts_are_served_with_1024_open_files,
+        learning::a_client_that_ignores_proxies_is_asked_about_any_port_and_told_of_what_has_no_route,
+    }
+}
+
+mod without_capabilities {
+    again! {
+        clients::plain_fetch_works_on_node_20_which_ignores_proxy_variables,
+    }
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::harness::{Probe, Runtime, add_probe, text};
+use crate::support::machine::BLOCKED_BWRAP;
 use crate::support::{Run, World, assert_has, assert_lacks, example_path};
 
 /// A `PATH` with a `bwrap` that behaves as `script` says, before the usual programs.
@@ -11,25 +12,22 @@ fn path_with_bwrap(world: &World, folder: PathBuf, script: &str) -> String {
     format!("{}:/usr/bin:/bin", folder.display())
 }
 
-const BLOCKED: &str = "[ \"$1\" = --version ] && { echo bubblewrap 0.9.0; exit; }\n\
-                       echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
-
 #[test]
 fn blocked_namespaces_lead_to_landlock_or_to_a_refusal_that_names_the_fix() {
     Runtime::Landlock.test(|stage| {
         let world = &stage.world;
         world.write("out/file", "");
-        let path = path_with_bwrap(world, world.root.join("bin"), BLOCKED);
+        let path = path_with_bwrap(world, world.root.join("bin"), BLOCKED_BWRAP);
         let marks = format!(
             "mounts = [\"out:write\"]\nargs = ['[\"write\", {:?}]']",
             stage.path("out/marker")
         );
         add_probe(world, "asks", &format!("{marks}\nruntime = \"bwrap\""));
-        add_probe(world, "online", &format!("{marks}\nnetwork = [\"api.tides.test\"]"));
+        add_probe(world, "hides", &format!("{marks}\nhide = [\".env\"]"));
         add_probe(world, "plain", &marks);
         let run = |words: &[&str]| world.command(words).env("PATH", &path).run();
 
-        for name in ["asks", "online"] {
+        for name in ["asks", "hides"] {
             run(&["mcp-run", name])
                 .exits(125)
                 .says("may not make user namespaces")
@@ -92,6 +90,17 @@ fn an_old_bwrap_serves_without_a_tmp_limit_unless_one_is_set() {
         let run = |name| world.command(&["mcp-run", name]).env("PATH", &path).run();
         run("usual").ok().says("confined by bwrap").says("tmp limit");
         run("strict").exits(125).says("cannot enforce `tmp`");
+    });
+}
+
+#[test]
+fn no_flag_is_passed_that_bwrap_0_4_lacks() {
+    Runtime::Bwrap.test(|stage| {
+        stage.add("probe", "");
+        let argv = stage.world.run(&["mcp-run", "--print", "probe"]).ok().stdout;
+        for flag in ["--clearenv", "--perms", "--chmod", "--disable-userns", "--argv0"] {
+            assert_lacks(&argv, flag);
+        }
     });
 }
 

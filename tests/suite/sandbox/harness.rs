@@ -32,7 +32,7 @@ impl Runtime {
     pub fn test(self, test: impl FnOnce(&Stage)) {
         let is_here = match self {
             Self::Bwrap => need_program("bwrap"),
-            Self::Landlock => need(kernel() >= (6, 12), "Linux 6.12"),
+            Self::Landlock => need(kernel() >= (6, 7), "Linux 6.7"),
             Self::Podman | Self::Docker => need_rig("containers/docker.sock"),
         };
         if is_here {

@@ -2,10 +2,25 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::harness::{Probe, Runtime, text};
+use super::harness::{Probe, Runtime, kernel, text};
 use crate::support::Run;
 
-super::isolation_suite!(Landlock);
+macro_rules! landlock_suite {
+    () => {
+        $crate::sandbox::isolation_suite!(Landlock);
+        $crate::sandbox::suite_of! {Landlock;
+            broker::signals_reach_its_own_processes_and_no_others,
+            broker::no_abstract_socket_of_the_host_is_reached,
+            broker::an_address_that_changes_during_connect_reaches_only_listed_ports,
+        }
+    };
+}
+
+landlock_suite!();
+
+mod at_landlock_4 {
+    landlock_suite!();
+}
 
 #[test]
 fn entries_that_it_cannot_wholly_enforce_are_refused() {
@@ -18,7 +33,6 @@ fn entries_that_it_cannot_wholly_enforce_are_refused() {
             stage.path("keys/token")
         ));
         let cases = [
-            ("network = [\"api.tides.test\"]", "cannot give a server `network`"),
             ("mounts = [\"repo:write\"]", ".git/config read-only inside a writable mount"),
             (
                 "mounts = [\"out:write\", \"out/kept\"]",
@@ -36,13 +50,20 @@ fn entries_that_it_cannot_wholly_enforce_are_refused() {
 }
 
 #[test]
-fn it_has_no_sockets_and_of_proc_only_its_own() {
+fn it_has_no_real_sockets_and_of_proc_only_its_own() {
     Runtime::Landlock.test(|stage| {
         let mut probe = stage.start("");
         let mut control = stage.unconfined();
-        for family in [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK] {
+        for family in [libc::AF_UNIX, libc::AF_NETLINK] {
             probe.cannot_unlike(&mut control, &["socket", &family.to_string(), "2"], "EPERM");
         }
+        for family in [libc::AF_INET, libc::AF_INET6].map(|it| it.to_string()) {
+            for kind in ["1", "2"] {
+                assert_eq!(probe.can(&["socket", &family, kind]), libc::AF_UNIX.to_string());
+                assert_eq!(control.can(&["socket", &family, kind]), family);
+            }
+        }
+        probe.cannot_unlike(&mut control, &["listen", "127.0.0.1:0"], "EPERM");
         probe.can(&["read", "/proc/self/maps"]);
         probe.cannot_unlike(&mut control, &["list", "/proc"], "EACCES");
         probe.cannot_unlike(&mut control, &["list", "/tmp"], "EACCES");
@@ -90,12 +111,15 @@ fn an_older_level_refuses_the_landlock_runtime() {
             let mut command = stage.world.command(&["mcp-prove", "probe"]);
             command.env("MCP_CONFINE_LANDLOCK_LEVEL", level).run()
         };
-        for level in ["0", "1", "4", "5"] {
+        for level in ["0", "1", "3"] {
             at(level).exits(2).says(&format!(
-                "needs Landlock level 6 (Linux 6.12), and this kernel gives {level}"
+                "needs Landlock level 4 (Linux 6.7), and this kernel gives {level}"
             ));
         }
-        assert_eq!(at("6").ok().json()["landlock_level"], 6);
+        assert_eq!(at("4").ok().json()["landlock_level"], 4);
+        if kernel() >= (6, 12) {
+            assert_eq!(at("6").ok().json()["landlock_level"], 6);
+        }
     });
 }
 

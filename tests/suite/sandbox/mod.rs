@@ -1,5 +1,6 @@
 //! Sandboxes, probed from inside on the real kernel.
 
+mod broker;
 mod choice;
 pub mod harness;
 pub mod hiding;

@@ -183,3 +183,13 @@ fn a_flood_of_refusals_does_not_silence_the_proxy() {
         stage.world.call("tides", "do", steps).ok().prints("1200 HTTP/1.1 403");
     });
 }
+
+#[test]
+fn more_ports_than_open_files_are_refused_with_the_limit() {
+    Runtime::Bwrap.test(|stage| {
+        stage.add("probe", "network = [\"localhost:8000-8999\"]");
+        let mut command = stage.world.program("prlimit");
+        let ran = command.args(["--nofile=1024", "mcp-run", "probe"]).run();
+        ran.exits(125).says("too many for the limit of 1024 open files");
+    });
+}

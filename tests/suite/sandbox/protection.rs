@@ -85,6 +85,8 @@ pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage:
     if stage.runtime != Runtime::Landlock {
         probe.cannot(&["write", "/workspace/out/.mcp.json"], "EROFS");
     }
+    // Some file systems ignore case.
+    probe.cannot(&["write", &at(".MCP.json")], "EROFS");
     probe.can(&["write", &at("ready/.mcp.json")]);
     assert_eq!(fs::read_dir(at("")).unwrap().count(), 4);
 

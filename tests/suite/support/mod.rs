@@ -1,6 +1,7 @@
 //! What the tests share: a scratch user, a scripted server and a plain MCP client.
 
 mod client;
+pub mod machine;
 mod mock;
 mod processes;
 mod run;

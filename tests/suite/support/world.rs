@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::machine::Machine;
 use super::{Client, Ran, Run, assert_has, command_path, rig};
 
 pub struct World {
@@ -17,6 +18,7 @@ pub struct World {
     pub lock: PathBuf,
     pub data: PathBuf,
     pub run_folder: PathBuf,
+    machine: Option<Machine>,
     _removed_on_drop: TempDir,
 }
 
@@ -33,11 +35,20 @@ impl World {
             run_folder: root.join("run"),
             home,
             root,
+            machine: Machine::current(),
             _removed_on_drop: folder,
         };
         fs::create_dir_all(&world.workspace).unwrap();
         world.set_config("");
+        if let Some(machine) = world.machine {
+            world.write_script(world.root.join("machine/bwrap"), &machine.bwrap_script());
+        }
         world
+    }
+
+    /// The level to which the imitated machine lowers Landlock.
+    pub fn landlock_level(&self) -> Option<&'static str> {
+        (self.machine == Some(Machine::Landlock4)).then_some("4")
     }
 
     /// Writes a file, with its folders. A relative path starts at the workspace.
@@ -82,8 +93,13 @@ impl World {
     /// Any program, run as this user in the workspace, with the product's commands on `PATH`.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let inherited = std::env::var("PATH").unwrap_or_default();
-        let path = format!("{}:{}:{inherited}", command_path("").display(), rig("bin").display());
+        let mut path =
+            format!("{}:{}:{inherited}", command_path("").display(), rig("bin").display());
+        if self.machine.is_some() {
+            path.insert_str(0, &format!("{}/machine:", self.root.display()));
+        }
         let mut command = Command::new(program);
+        command.envs(self.landlock_level().map(|level| ("MCP_CONFINE_LANDLOCK_LEVEL", level)));
         command.current_dir(&self.workspace).env("HOME", &self.home).env("PATH", path);
         command.env("MCP_CONFINE_RUN", &self.run_folder).env("TZ", "UTC").env("NO_COLOR", "1");
         for name in [

@@ -1,33 +1,46 @@
-//! Connections that the server is about to open, which the kernel alone would refuse unseen.
-//!
-//! The broker tells of each before it lets the call go on. That grants nothing, so a server that
-//! changes the address in between only spoils its own log.
+//! Carries the server's calls about sockets from the broker's thread to the forwarder's.
 
 use std::io::{self, Read, Write};
-use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver, TrySendError};
 
-use crate::enforce::sandbox::control;
+use nix::errno::Errno;
 
-/// In the broker's thread: tells of an attempt, and waits until it has been dealt with.
-pub fn announce(mut listeners: &UnixStream, address: SocketAddr) -> io::Result<()> {
-    control::send(listeners, &address)?;
-    listeners.read_exact(&mut [0])
+use crate::os::linux::broker::Call;
+
+/// Each waiting call is a blocked thread, so only a server that keeps killing those meets this.
+const MOST_WAITING: usize = 1024;
+
+pub struct Attempts {
+    calls: Receiver<Call>,
+    bell: UnixStream,
 }
 
-/// In the listeners' thread: deals with one attempt.
-pub fn take(mut broker: &UnixStream, deal_with: impl FnOnce(SocketAddr)) -> io::Result<()> {
-    deal_with(control::receive(broker)?);
-    broker.write_all(&[0])
-}
+impl Attempts {
+    /// Also gives the function by which the broker adds a call. It never waits.
+    pub fn new() -> io::Result<(Self, impl Fn(Call) + Send)> {
+        let ((sender, calls), (bell, rope)) =
+            (mpsc::sync_channel(MOST_WAITING), UnixStream::pair()?);
+        rope.set_nonblocking(true)?;
+        let add = move |call: Call| match sender.try_send(call) {
+            // A bell that is full is ringing already.
+            Ok(()) => drop((&rope).write(&[0])),
+            Err(TrySendError::Full(call) | TrySendError::Disconnected(call)) => {
+                call.answer(Err(Errno::ENOBUFS.into()));
+            }
+        };
+        Ok((Self { calls, bell }, add))
+    }
 
-/// Whether a process of the sandbox listens on this port.
-pub fn is_served_inside(port: u16) -> bool {
-    let end = format!(":{port:04X}");
-    let listens = |line: &str| {
-        let fields: Vec<_> = line.split_whitespace().take(4).collect();
-        matches!(fields[..], [_, local, _, "0A"] if local.ends_with(&end))
-    };
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-    tables.iter().flatten().any(|table| table.lines().any(listens))
+    /// Readable when there are calls to take.
+    pub fn wakeup(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+
+    /// The calls that wait. `None` once the broker has ended.
+    pub fn take(&self) -> Option<Vec<Call>> {
+        (&self.bell).read(&mut [0; MOST_WAITING]).ok().filter(|length| *length > 0)?;
+        Some(self.calls.try_iter().take(MOST_WAITING).collect())
+    }
 }

@@ -1,184 +1,129 @@
-//! Carries connections from the sandbox's loopback to the proxy's socket. It decides nothing.
+//! Carries the server's connections to the proxy's socket. It decides nothing.
 //!
 //! One thread serves them all, because every thread counts against the server's process limit.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::SigSet;
 
-use super::attempts;
-use super::listeners::{LOOKED_UP_LISTENERS, Listeners};
+use super::attempts::Attempts;
+use super::link::{Client, Link};
+use super::listeners::{LOOKED_UP_LISTENERS, Listeners, SPARE_DESCRIPTORS};
+use super::pairs::{MOST_UNLINKED, Pairs};
 use crate::base::input_limits::{KIB, PROXY_CONNECTIONS};
-use crate::enforce::sandbox::control::Forward;
+use crate::os::linux::broker::{Answer, Call, sockets};
 use crate::os::socket;
 
 /// Above the proxy's own limit, so that it is the proxy that refuses, and says so.
 const MOST_CONNECTIONS: usize = PROXY_CONNECTIONS + 16;
-const HEAD_BYTES: usize = 16 * KIB;
 
 /// What a descriptor that is waited for belongs to.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
+    Broker,
+    NameServer,
+    Resolver(usize),
     Link(usize),
     Listener(usize),
-    NameServer,
-    Broker,
 }
 
-pub fn serve(mut listeners: Listeners, broker: UnixStream) {
-    let mut broker = Some(broker);
-    let _ = socket::allow_descriptors(
-        listeners.all().count() + LOOKED_UP_LISTENERS + 4 * MOST_CONNECTIONS,
-    );
-    let mut links: Vec<Link> = Vec::new();
+struct Forwarder {
+    listeners: Listeners,
+    attempts: Option<Attempts>,
+    pairs: Pairs,
+    links: Vec<Link>,
+    /// How many descriptors this process may have.
+    most_open: usize,
+}
+
+pub fn serve(mut listeners: Listeners, attempts: Option<Attempts>) {
+    // A signal to this thread while it hands a socket over would make the server's call return 0.
+    let _ = SigSet::all().thread_block();
+    let others = LOOKED_UP_LISTENERS + MOST_UNLINKED + 2 * MOST_CONNECTIONS + SPARE_DESCRIPTORS;
+    let _ = socket::allow_descriptors(listeners.count() + others);
+    let most_open = socket::descriptor_limit();
+    listeners.fit_within(most_open);
+    let (pairs, links) = (Pairs::default(), Vec::new());
+    let mut forwarder = Forwarder { listeners, attempts, pairs, links, most_open };
     let mut buffer = vec![0; 128 * KIB];
     loop {
-        let readable = |source, socket| (source, PollFd::new(socket, PollFlags::POLLIN));
-        let mut waits =
-            Vec::from_iter(broker.iter().map(|it| readable(Source::Broker, it.as_fd())));
-        waits.extend(
-            listeners.name_server.iter().map(|it| readable(Source::NameServer, it.as_fd())),
-        );
-        for (index, link) in links.iter().enumerate() {
-            waits.extend(
-                link.waits().map(|(side, flags)| (Source::Link(index), PollFd::new(side, flags))),
-            );
+        // From the back, so that a removal moves nothing that is still to be served.
+        for source in forwarder.wait().into_iter().rev() {
+            forwarder.serve(source, &mut buffer);
         }
-        if links.len() < MOST_CONNECTIONS {
-            let all = listeners.all().enumerate();
-            waits.extend(all.map(|(index, (it, _))| readable(Source::Listener(index), it.as_fd())));
+    }
+}
+
+impl Forwarder {
+    fn has_room(&self) -> bool {
+        let open = self.listeners.count() + self.pairs.count() + 2 * self.links.len();
+        self.links.len() < MOST_CONNECTIONS && open + SPARE_DESCRIPTORS < self.most_open
+    }
+
+    fn wait(&self) -> Vec<Source> {
+        let mut waits = Vec::new();
+        let mut add = |source, socket, flags| waits.push((source, PollFd::new(socket, flags)));
+        let readable = PollFlags::POLLIN;
+        self.attempts.iter().for_each(|it| add(Source::Broker, it.wakeup(), readable));
+        let name_server = self.listeners.name_server.iter();
+        name_server.for_each(|it| add(Source::NameServer, it.as_fd(), readable));
+        for (index, end) in self.pairs.resolvers.iter().enumerate() {
+            add(Source::Resolver(index), end.as_fd(), readable);
         }
-        let (owners, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
-        let _ = poll(&mut polled, PollTimeout::NONE);
-        let woken = owners.into_iter().zip(polled).filter(|(_, side)| side.any() != Some(false));
-        let mut woken: Vec<_> = woken.map(|(owner, _)| owner).collect();
+        for (index, link) in self.links.iter().enumerate() {
+            link.waits().for_each(|(side, flags)| add(Source::Link(index), side, flags));
+        }
+        if self.has_room() {
+            for (index, (listener, _)) in self.listeners.sockets().enumerate() {
+                add(Source::Listener(index), listener.as_fd(), readable);
+            }
+        }
+        let (sources, mut polled): (Vec<_>, Vec<_>) = waits.into_iter().unzip();
+        if poll(&mut polled, PollTimeout::NONE).is_err() {
+            return Vec::new();
+        }
+        let woken = sources.into_iter().zip(polled).filter(|(_, side)| side.any() != Some(false));
+        let mut woken: Vec<_> = woken.map(|(source, _)| source).collect();
         woken.dedup();
+        woken
+    }
 
-        // From the back, so that a removal moves no link that is still to be served.
-        for owner in woken.into_iter().rev() {
-            match owner {
-                Source::Link(index) if !links[index].advance(&mut buffer).unwrap_or(false) => {
-                    links.swap_remove(index);
+    fn serve(&mut self, source: Source, buffer: &mut [u8]) {
+        match source {
+            Source::Link(index) => {
+                if !self.links[index].advance(buffer).unwrap_or(false) {
+                    self.links.swap_remove(index);
                 }
-                Source::Link(_) => {}
-                Source::Listener(index) => {
-                    links.extend(listeners.all().nth(index).and_then(|(listener, forward)| {
-                        Link::open(listener.accept().ok()?.0, forward, &listeners.proxy).ok()
-                    }))
-                }
-                Source::Broker => {
-                    broker
-                        .take_if(|it| attempts::take(it, |to| listeners.prepare_for(to)).is_err());
-                }
-                Source::NameServer => _ = listeners.answer_query(),
             }
+            Source::Listener(index) => _ = self.accept(index),
+            Source::NameServer => _ = self.listeners.answer_query(),
+            Source::Resolver(index) => self.pairs.answer_query(index, &mut self.listeners),
+            Source::Broker => match self.attempts.as_ref().and_then(Attempts::take) {
+                Some(calls) => calls.iter().for_each(|call| self.answer(call)),
+                None => self.attempts = None,
+            },
         }
     }
-}
 
-struct Link {
-    client: TcpStream,
-    proxy: UnixStream,
-    /// The proxy's answer so far, while a tunnel is being asked for.
-    answer: Option<Vec<u8>>,
-    outward: Flow,
-    inward: Flow,
-}
-
-impl Link {
-    fn open(client: TcpStream, forward: &Forward, proxy: &Path) -> io::Result<Self> {
-        let mut proxy = UnixStream::connect(proxy)?;
-        if let Some(target) = &forward.tunnel {
-            let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n");
-            proxy.write_all(request.as_bytes())?;
-        }
-        client.set_nodelay(true)?;
-        client.set_nonblocking(true)?;
-        proxy.set_nonblocking(true)?;
-        let answer = forward.tunnel.as_ref().map(|_| Vec::new());
-        Ok(Self { client, proxy, answer, outward: Flow::default(), inward: Flow::default() })
+    fn accept(&mut self, index: usize) -> Option<()> {
+        let (listener, forward) =
+            self.listeners.sockets().nth(index).filter(|_| self.has_room())?;
+        let client = Client::Tcp(listener.accept().ok()?.0);
+        self.links.push(Link::open(client, forward, &self.listeners.proxy).ok()?);
+        Some(())
     }
 
-    fn waits(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
-        let (client, proxy) = (self.client.as_fd(), self.proxy.as_fd());
-        let outward = self.outward.wait(client, proxy).filter(|_| self.answer.is_none());
-        outward.into_iter().chain(self.inward.wait(proxy, client))
-    }
-
-    /// Moves what can be moved. False once both directions have ended.
-    fn advance(&mut self, buffer: &mut [u8]) -> io::Result<bool> {
-        if let Some(answer) = &mut self.answer {
-            let Some(length) = unless_blocked((&self.proxy).read(buffer))? else { return Ok(true) };
-            answer.extend_from_slice(&buffer[..length]);
-            let Some(end) = memchr::memmem::find(answer, b"\r\n\r\n") else {
-                return Ok(length > 0 && answer.len() < HEAD_BYTES);
-            };
-            if answer.get(9..12) != Some(b"200") {
-                return Ok(false);
+    fn answer(&mut self, call: &Call) {
+        if self.listeners.has_loopback() {
+            // This grants nothing, so a server that changes the address now only spoils its own log.
+            if let (true, Ok(to)) = (sockets::is_tcp(call), sockets::destination(call)) {
+                self.listeners.prepare_for(to);
             }
-            self.inward.unsent = answer.split_off(end + 4);
-            self.answer = None;
+            return call.answer(Ok(Answer::Continue));
         }
-        // A peer may answer and close without reading, and its answer must still arrive.
-        if self.outward.advance(&self.client, &self.proxy, buffer).unwrap_or(true) {
-            self.outward = Flow { unsent: Vec::new(), has_ended: true };
-            let _ = self.proxy.shutdown(Shutdown::Write);
-        }
-        if self.inward.advance(&self.proxy, &self.client, buffer)? {
-            self.client.shutdown(Shutdown::Write)?;
-        }
-        Ok(!(self.outward.has_ended && self.inward.has_ended))
-    }
-}
-
-/// One direction of a link. It holds bytes only while the receiver is slow.
-#[derive(Default)]
-struct Flow {
-    unsent: Vec<u8>,
-    has_ended: bool,
-}
-
-impl Flow {
-    fn wait<T>(&self, from: T, to: T) -> Option<(T, PollFlags)> {
-        match (self.has_ended, self.unsent.is_empty()) {
-            (true, _) => None,
-            (_, true) => Some((from, PollFlags::POLLIN)),
-            (_, false) => Some((to, PollFlags::POLLOUT)),
-        }
-    }
-
-    /// True at the moment that the sender ends.
-    fn advance(
-        &mut self,
-        mut from: impl Read,
-        mut to: impl Write,
-        buffer: &mut [u8],
-    ) -> io::Result<bool> {
-        if self.has_ended {
-            return Ok(false);
-        }
-        let bytes = if self.unsent.is_empty() {
-            let Some(length) = unless_blocked(from.read(buffer))? else { return Ok(false) };
-            self.has_ended = length == 0;
-            &buffer[..length]
-        } else {
-            &self.unsent
-        };
-        if !self.has_ended {
-            let sent = unless_blocked(to.write(bytes))?.unwrap_or(0);
-            self.unsent = bytes[sent..].to_vec();
-        }
-        Ok(self.has_ended)
-    }
-}
-
-fn unless_blocked(outcome: io::Result<usize>) -> io::Result<Option<usize>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-        other => other.map(Some),
+        self.pairs.close_abandoned();
+        let has_room = self.has_room();
+        self.links.extend(self.pairs.serve(call, &mut self.listeners, has_room));
     }
 }

@@ -4,9 +4,12 @@
 //! host by name: the C library would load the image's modules to do it.
 
 mod attempts;
+mod broker_gap;
 mod dns;
 mod forward;
+mod link;
 mod listeners;
+mod pairs;
 
 use std::fs::File;
 use std::io::Read;
@@ -21,6 +24,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid, setsid};
 
+use self::attempts::Attempts;
 use self::listeners::Listeners;
 use super::control::{self, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
 use super::plan::NOBODY;
@@ -29,9 +33,9 @@ use crate::base::text::excerpt;
 use crate::os::linux::landlock::{self, Rules};
 use crate::os::linux::reserved::Reserved;
 use crate::os::linux::restrictions::Restrictions;
-use crate::os::linux::seccomp::Filter;
+use crate::os::linux::seccomp::{Filter, Needs};
 use crate::os::linux::{broker, children, descriptors, overlay, privileges};
-use crate::os::rights::{Right, SCOPES};
+use crate::os::rights::{Right, SCOPES, TCP};
 use crate::os::{fd, process};
 
 /// Serves `mcp-run` until it lets go. No process inside outlives this call and the exit after it.
@@ -54,7 +58,8 @@ fn follow_commands(owner: &UnixStream) -> Result<()> {
     let binder = descriptors::receive(owner)?.pop().context("no connection for low ports")?;
     let InitCommand::Prepare(setting) = control::receive(owner)? else { bail!("no setting") };
     let prepared = Prepared::new(setting, binder.into())?;
-    control::send(owner, &InitReply::Ready { landlock_level: prepared.landlock_level })?;
+    let (landlock_level, broker_gap) = (prepared.landlock_level, prepared.broker_gap.clone());
+    control::send(owner, &InitReply::Ready { landlock_level, broker_gap })?;
 
     let InitCommand::Start(program) = control::receive(owner)? else { return Ok(()) };
     let signals = process::signal_pipe(&process::TERMINATION)?;
@@ -99,6 +104,9 @@ fn hold_lifeline(
 struct Prepared {
     restrictions: Restrictions,
     landlock_level: u32,
+    /// What is lost because the broker cannot do all of its work here, and why.
+    broker_gap: Option<String>,
+    brokers_sockets: bool,
     writable: Vec<PathBuf>,
     reserved: Reserved,
     listeners: Listeners,
@@ -108,24 +116,20 @@ impl Prepared {
     fn new(setting: InitSetup, binder: UnixStream) -> Result<Self> {
         let InitSetup { isolation, grants, proxy_socket, .. } = setting;
         setting.owned_file.as_deref().map(check_user).transpose()?;
+        let in_namespaces = isolation == Isolation::Namespaces;
+        let (has_network, binder) = (!setting.forwards.is_empty(), in_namespaces.then_some(binder));
         let listeners = Listeners::open(setting.forwards, setting.dns, proxy_socket, binder)?;
-        add_overlays(&setting.overlays).context(
-            "cannot protect this many files, which needs Linux 5.12 and a bubblewrap whose child \
-             may mount; mount fewer repositories",
-        )?;
-        let reserved = Reserved {
-            paths: setting.reserved.into_iter().map(|path| path.0).collect(),
-            projects: setting.projects.into_iter().map(|path| path.0).collect(),
-            names: SETTINGS.iter().map(|name| name.to_string()).collect(),
-        };
+        add_overlays(&setting.overlays)?;
+        let [paths, projects] =
+            [setting.reserved, setting.projects].map(|paths| paths.into_iter().map(|path| path.0));
+        let reserved = Reserved::new(paths, projects, SETTINGS);
         process::forbid_tracing()?;
 
         let mut restrictions = Restrictions::default();
-        let mut landlock_level = 0;
+        let (mut landlock_level, mut broker_gap, mut brokers_sockets) = (0, None, false);
         if isolation != Isolation::None {
-            let in_namespaces = isolation == Isolation::Namespaces;
             let level = landlock::kernel_level().min(setting.highest_landlock_level);
-            ensure!(in_namespaces || level >= SCOPES, "Landlock is at level {level}");
+            ensure!(in_namespaces || level >= TCP, "Landlock is at level {level}");
             if level >= landlock::USABLE {
                 restrictions.rules = Some(Rules::new(level, in_namespaces).context("Landlock")?);
                 landlock_level = level;
@@ -136,22 +140,37 @@ impl Prepared {
                 }
             }
             restrictions.show_own_proc = !in_namespaces;
-            restrictions.filter = Some(Filter::new(
-                in_namespaces,
-                setting.brokered,
-                !reserved.is_empty(),
-                setting.watches_connections,
-            )?);
             privileges::drop_all().context("cannot drop capabilities")?;
+            let mut needs = Needs {
+                in_namespaces,
+                has_broker: true,
+                modes: setting.brokered,
+                names: !reserved.is_empty(),
+                sockets: setting.watches_connections,
+                signals: !in_namespaces && level < SCOPES,
+            };
+            if let Some(obstacle) = broker::obstacle(needs) {
+                broker_gap = broker_gap::fit(&mut needs, has_network, obstacle)?;
+            }
+            (brokers_sockets, restrictions.has_own_session) = (needs.sockets, needs.signals);
+            restrictions.filter = Some(Filter::new(needs)?);
         }
         let writable = grants.into_iter().filter(|grant| grant.right == Right::Write);
         let writable = writable.filter_map(|grant| grant.path.0.canonicalize().ok()).collect();
-        Ok(Self { restrictions, landlock_level, writable, reserved, listeners })
+        Ok(Self {
+            restrictions,
+            landlock_level,
+            broker_gap,
+            brokers_sockets,
+            writable,
+            reserved,
+            listeners,
+        })
     }
 
     /// Gives the server's pid, and a descriptor to keep for as long as it runs.
     fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
-        let Self { restrictions, writable, reserved, listeners, .. } = self;
+        let Self { restrictions, brokers_sockets, writable, reserved, listeners, .. } = self;
         let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
         let [input, output, errors] = streams;
         let mut command = Command::new(name);
@@ -173,14 +192,14 @@ impl Prepared {
         })?;
 
         // Threads come last: `spawn` needs to be alone.
-        let (to_listeners, from_broker) = UnixStream::pair()?;
+        let (attempts, pass_on) = brokers_sockets.then(Attempts::new).transpose()?.unzip();
         if let Some(questions) = server.questions {
-            let announce = move |address| drop(attempts::announce(&to_listeners, address));
+            let pass_on = move |call| pass_on.as_ref().map_or((), |pass_on| pass_on(call));
             thread::Builder::new()
-                .spawn(move || broker::serve(&questions, &writable, &reserved, announce))?;
+                .spawn(move || broker::serve(questions, &writable, &reserved, pass_on))?;
         }
-        if !listeners.is_empty() {
-            thread::Builder::new().spawn(move || forward::serve(listeners, from_broker))?;
+        if brokers_sockets || !listeners.is_empty() {
+            thread::Builder::new().spawn(move || forward::serve(listeners, attempts))?;
         }
         Ok((server.pid, server.own_proc))
     }
@@ -188,11 +207,11 @@ impl Prepared {
 
 fn add_overlays(wanted: &[Grant]) -> Result<()> {
     if !wanted.is_empty() {
-        overlay::enter_new_mount_namespace()?;
+        overlay::enter_new_mount_namespace().context(control::CANNOT_MOUNT)?;
     }
     wanted.iter().try_for_each(|grant| {
         let held = verify(grant)?.context("a protected file is gone")?;
-        Ok(overlay::overlay(&held, grant.right == Right::Read)?)
+        overlay::overlay(&held, grant.right == Right::Read).context(control::CANNOT_MOUNT)
     })
 }
 

@@ -5,11 +5,11 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::interface::{Advice, Argv, Kind, Runtime};
 use crate::enforce::sandbox::abilities::{Abilities, Account};
-use crate::enforce::sandbox::control::Isolation;
+use crate::enforce::sandbox::control::{CANNOT_MOUNT, Isolation};
 use crate::enforce::sandbox::instance::{self, Instance, Startup};
 use crate::enforce::sandbox::plan::{HOST_NAME, INIT, NOBODY, PROXY_SOCKET, Plan, PlanInputs};
 use crate::enforce::sandbox::run_folder::MARK;
@@ -35,14 +35,20 @@ pub static BWRAP: Kind = Kind {
     find: |inputs| {
         let program = inputs.view.host_programs.find("bwrap");
         let program = program.context("it is not installed; install the `bubblewrap` package")?;
-        Ok(Box::new(Bwrap { program, caps_tmp: true }))
+        Ok(Box::new(Bwrap { program, caps_tmp: true, init_may_mount: true }))
     },
 };
+
+/// Bubblewrap takes at most 9,000 arguments, and each bind needs three.
+const MOST_BINDS: usize = 2900;
 
 struct Bwrap {
     program: PathBuf,
     /// False if it is older than 0.7, or set-uid.
     caps_tmp: bool,
+    /// False before Linux 5.12, if it is set-uid, or if AppArmor denies its child every capability.
+    /// It then mounts every overlay itself, which confines as much and takes longer.
+    init_may_mount: bool,
 }
 
 impl Runtime for Bwrap {
@@ -61,7 +67,15 @@ impl Runtime for Bwrap {
     }
 
     fn check(&self, plan: &mut Plan) -> Result<()> {
-        plan.late_binds = view::take_late_binds(&mut plan.binds);
+        if self.init_may_mount {
+            plan.late_binds = view::take_late_binds(&mut plan.binds);
+        }
+        ensure!(
+            plan.binds.len() <= MOST_BINDS,
+            "protecting its files takes {} bind mounts, and the limit here is {MOST_BINDS}; mount \
+             fewer repositories",
+            plan.binds.len()
+        );
         Ok(())
     }
 
@@ -85,8 +99,11 @@ impl Runtime for Bwrap {
     }
 
     fn drop_unsupported_limit(&mut self, failure: &str) -> bool {
-        let signs = ["unknown option --size", "--size option is not permitted"];
-        signs.iter().any(|sign| failure.contains(sign)) && std::mem::take(&mut self.caps_tmp)
+        let has_any = |signs: [&str; 2]| signs.iter().any(|sign| failure.contains(sign));
+        has_any(["unknown option --size", "--size option is not permitted"])
+            && std::mem::take(&mut self.caps_tmp)
+            || has_any([CANNOT_MOUNT, "--cap-add in setuid mode"])
+                && std::mem::take(&mut self.init_may_mount)
     }
 
     fn advice(&self, failure: &str) -> Option<Advice> {
@@ -106,7 +123,8 @@ fn add_arguments(plan: &Plan, words: &mut Argv) {
     // `--unshare-all` alone goes on without a user namespace. New ones are denied by the filter,
     // since older releases lack `--disable-userns`.
     words.add(["--unshare-all", "--unshare-user", "--as-pid-1", "--die-with-parent"]);
-    words.add(["--new-session", "--clearenv", "--hostname", HOST_NAME, "--cap-drop", "ALL"]);
+    // It is started with no other variable, and releases before 0.5 lack `--clearenv`.
+    words.add(["--new-session", "--unsetenv", MARK, "--hostname", HOST_NAME, "--cap-drop", "ALL"]);
     let (user, group) = plan.account.ids;
     words.add(["--uid", &user.to_string(), "--gid", &group.to_string()]);
     if !plan.late_binds.is_empty() {
@@ -174,7 +192,7 @@ mod tests {
 
     #[test]
     fn a_refused_size_flag_is_left_out_once() {
-        let mut bwrap = Bwrap { program: PathBuf::new(), caps_tmp: true };
+        let mut bwrap = Bwrap { program: PathBuf::new(), caps_tmp: true, init_may_mount: true };
         let failure = "the --size option is not permitted in setuid mode";
         assert!(bwrap.drop_unsupported_limit(failure) && !bwrap.abilities().caps_tmp);
         assert!(!bwrap.drop_unsupported_limit(failure));

@@ -8,16 +8,24 @@ use crate::enforce::sandbox::control::Isolation;
 use crate::enforce::sandbox::instance::{self, Instance, Startup};
 use crate::enforce::sandbox::plan::{Plan, PlanInputs};
 use crate::os::native::{self, FIRST_HANDED};
-use crate::os::rights::SCOPES;
+use crate::os::rights::TCP;
 
 pub static LANDLOCK: Kind = Kind {
     name: "landlock",
-    abilities: Abilities { isolation: Isolation::Landlock, ..Abilities::CHILD_PROCESS },
+    abilities: Abilities {
+        isolation: Isolation::Landlock,
+        owns_network: true,
+        ..Abilities::CHILD_PROCESS
+    },
     differences: &[
         "Paths outside its grants can be seen to exist, with their size and owner",
         "It keeps the person's uid, with no capabilities",
         "Its TMPDIR has no size cap, and there is no /tmp, /dev/shm or /workspace",
-        "It has no sockets, not even on loopback, and cannot watch files",
+        "It cannot listen, even on loopback, use UDP or Unix sockets, or watch files",
+        "Its TCP options do nothing, and a process that forbids tracing has no network",
+        "Programs that look names up with musl or c-ares need the proxy variables",
+        "Before Linux 6.12 it has no pidfds, SIGIO or leases, and musl cannot signal another thread",
+        "Before Linux 6.12 a signal between its processes seems to come from mcp-init",
         "If mcp-run and mcp-init are killed at the same moment, the server's children can live on",
     ],
     alternatives: None,
@@ -35,8 +43,8 @@ pub static HOST_PROCESS: Kind = Kind {
 fn find_landlock(inputs: &PlanInputs) -> Result<Box<dyn Runtime>> {
     let level = native::landlock_level().min(inputs.highest_landlock_level);
     ensure!(
-        level >= SCOPES,
-        "it needs Landlock level {SCOPES} (Linux 6.12), and this kernel gives {level}"
+        level >= TCP,
+        "it needs Landlock level {TCP} (Linux 6.7), and this kernel gives {level}"
     );
     Ok(Box::new(Direct(&LANDLOCK)))
 }
