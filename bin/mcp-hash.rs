@@ -47,6 +47,9 @@ enum Command {
         /// Give the servers, for this run, all that the lock asks of this machine
         #[arg(long, conflicts_with = "offline")]
         yes: bool,
+        /// Also hold the servers to this policy, beside the machine's and $MCP_CONFINE_POLICY
+        #[arg(long, value_name = "FILE")]
+        policy: Vec<PathBuf>,
         /// How to print the report [default: text on a terminal, json when piped]
         #[arg(long)]
         format: Option<GateFormat>,
@@ -61,15 +64,18 @@ fn main() -> ExitCode {
         None => hash::hash(&file),
         Some(Command::Read(server)) => hash::read(server),
         Some(Command::Diff { old, new, format }) => hash::diff(old, new, format),
-        Some(Command::Check { names, manifest, offline, yes, format, places }) => {
-            hash::check(&Check {
-                names,
-                manifest: manifest.as_deref(),
-                offline: *offline,
-                yes: *yes,
-                format: *format,
-                places,
-            })
+        Some(Command::Check { names, manifest, offline, yes, policy, format, places }) => {
+            hash::check_under(
+                policy,
+                &Check {
+                    names,
+                    manifest: manifest.as_deref(),
+                    offline: *offline,
+                    yes: *yes,
+                    format: *format,
+                    places,
+                },
+            )
         }
     })
 }

@@ -74,10 +74,21 @@ enum Command {
         approval: ApprovalArgs,
     },
 
+    /// List the packages that have a newer version, and exit with 1 if any has
+    Outdated {
+        /// Servers of the config [default: all that are not disabled]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+
     /// Review and approve a newer package or image; the old one works until then
     Update {
         /// A server of the config
-        name: String,
+        #[arg(required_unless_present = "all")]
+        name: Option<String>,
+        /// Review in turn each package that has a newer version
+        #[arg(long, conflicts_with_all = ["name", "expect"])]
+        all: bool,
         /// A package's version [default: the newest], or an image's tag
         #[arg(value_name = "VERSION")]
         to: Option<String>,
@@ -174,7 +185,11 @@ fn main() -> ExitCode {
         Command::Pull { names } => trust.pull(&names),
         Command::Review { name, tool, full, yes } => trust.review(&name, tool, full, yes),
         Command::Approve { names, approval } => trust.approve(&names, &approval),
-        Command::Update { name, to, approval } => trust.update(&name, to.as_deref(), &approval),
+        Command::Outdated { names } => trust.outdated(&names),
+        Command::Update { name: None, approval, .. } => trust.update_all(&approval),
+        Command::Update { name: Some(name), to, approval, .. } => {
+            trust.update(&name, to.as_deref(), &approval)
+        }
         Command::Tool { name, yes, tools } => trust.tool(&name, &tools, yes),
         Command::Allow { name, real_key, yes, .. } if !real_key.is_empty() => {
             trust.allow_real_keys(&name, &real_key, yes)

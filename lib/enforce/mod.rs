@@ -9,5 +9,6 @@ pub mod credentials;
 pub mod egress;
 pub mod guard;
 pub mod log;
+pub mod managed;
 pub mod remote;
 pub mod sandbox;

@@ -5,6 +5,7 @@ pub mod events;
 pub mod flags;
 pub mod hosts;
 pub mod lock;
+pub mod managed;
 pub mod mounts;
 pub mod spec;
 pub mod suffixes;

@@ -122,6 +122,15 @@ impl Catalog {
         self.spec_of(entry.clone())
     }
 
+    /// The specs of these servers or, with no name, of all that are not disabled.
+    pub fn named_or_enabled(&self, names: &[String]) -> Result<Vec<Spec>> {
+        let enabled = self.config.servers.iter().filter(|entry| !entry.disabled);
+        match names {
+            [] => enabled.map(|entry| self.spec_of(entry.clone())).collect(),
+            names => names.iter().map(|name| self.spec(name)).collect(),
+        }
+    }
+
     /// The spec that `entry` would have, whether or not it is in the config yet.
     pub fn spec_of(&self, entry: Entry) -> Result<Spec> {
         let Config { settings, policy, credentials, bindings, .. } = &self.config;

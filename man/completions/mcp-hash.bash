@@ -61,13 +61,17 @@ _mcp__hash() {
             return 0
             ;;
         mcp__hash__subcmd__check)
-            opts="-h --manifest --offline --yes --format --config --workspace --help"
+            opts="-h --manifest --offline --yes --policy --format --config --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --manifest)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --policy)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

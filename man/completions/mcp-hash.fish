@@ -38,6 +38,7 @@ complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand diff" -l format -d 'Ho
 json\t''"
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l manifest -d 'Compare this manifest, or standard input for -, instead of starting the server' -r -F
+complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l policy -d 'Also hold the servers to this policy, beside the machine\'s and $MCP_CONFINE_POLICY' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''
 markdown\t''

@@ -43,6 +43,9 @@ _mcp__trust() {
             mcp__trust,names)
                 cmd="mcp__trust__subcmd__names"
                 ;;
+            mcp__trust,outdated)
+                cmd="mcp__trust__subcmd__outdated"
+                ;;
             mcp__trust,pull)
                 cmd="mcp__trust__subcmd__pull"
                 ;;
@@ -94,6 +97,9 @@ _mcp__trust() {
             mcp__trust__subcmd__help,names)
                 cmd="mcp__trust__subcmd__help__subcmd__names"
                 ;;
+            mcp__trust__subcmd__help,outdated)
+                cmd="mcp__trust__subcmd__help__subcmd__outdated"
+                ;;
             mcp__trust__subcmd__help,pull)
                 cmd="mcp__trust__subcmd__help__subcmd__pull"
                 ;;
@@ -125,7 +131,7 @@ _mcp__trust() {
 
     case "${cmd}" in
         mcp__trust)
-            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve update tool allow set list doctor names show remove help"
+            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve outdated update tool allow set list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -501,7 +507,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help)
-            opts="add catalog import unwrap pull review approve update tool allow set list doctor names show remove help"
+            opts="add catalog import unwrap pull review approve outdated update tool allow set list doctor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -627,6 +633,20 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help__subcmd__names)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__help__subcmd__outdated)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -831,6 +851,32 @@ _mcp__trust() {
                     COMPREPLY=($(compgen -W "guest user admin" -- "${cur}"))
                     return 0
                     ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__outdated)
+            opts="-h --config --workspace --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1085,7 +1131,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__update)
-            opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --all --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

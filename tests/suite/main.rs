@@ -18,5 +18,6 @@ mod remote;
 mod robustness;
 mod sandbox;
 mod session;
+mod teams;
 mod threat_model;
 mod trust;

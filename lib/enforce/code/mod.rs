@@ -23,7 +23,10 @@ use finder::Finder;
 pub use integrity::{Depth, Integrity};
 use local::Local;
 pub use named::{has_code_ending, is_interpreter};
-pub use packages::{BuildError, Jobs, Pull, documented_variables, exact_package, unreferenced};
+pub use packages::{
+    BuildError, Cutoff, Jobs, Pull, documented_variables, exact_package, known_age, newest_package,
+    unreferenced,
+};
 pub use toolchain::Launch;
 
 /// A program by its path, or by its name on `PATH`.
@@ -65,6 +68,20 @@ pub fn files_shown(spec: &Spec) -> Result<Vec<PathBuf>> {
 pub fn loads(spec: &Spec) -> Vec<PathBuf> {
     let local = Finder::recalling(spec).and_then(|mut finder| Local::of(spec, &mut finder));
     local.iter().flat_map(Local::loads).map(PathBuf::from).collect()
+}
+
+/// Where a local server's code is, without links: its folder or program, and the other code that
+/// its entry names. An interpreter is left out, unless it is all that the entry names.
+pub fn local_origins(spec: &Spec) -> Result<Vec<PathBuf>> {
+    if !matches!(spec.entry.source(), Source::Folder(_) | Source::Program(_)) {
+        return Ok(Vec::new());
+    }
+    let local = Local::of(spec, &mut Finder::recalling(spec)?)?;
+    let is_own_program = local.program.is_absolute() && !is_interpreter(&local.program);
+    let program = is_own_program.then(|| files::resolved(&local.program));
+    let others = program.into_iter().chain(local.loads().map(PathBuf::from));
+    let others = others.filter(|path| !path.starts_with(&local.pinned));
+    Ok([files::resolved(&local.pinned)].into_iter().chain(others).collect())
 }
 
 /// Whether the code on this machine is the approved code. Starts no process, so an image's

@@ -12,9 +12,12 @@ use super::report::Report;
 use super::stand_in::{Keys, Signer};
 use super::stream::{Reader, Stream};
 use crate::base::net::{self, Consent, DialError, Dialer, Host, tls};
+use crate::enforce::managed;
 use crate::os::Locked;
+use crate::policy::config::Network;
 use crate::policy::events::Event;
 use crate::policy::hosts::HostGrant;
+use crate::policy::managed::Policies;
 
 /// How many hosts are remembered as ones whose TLS cannot be ended here.
 const OPAQUE_HOSTS: usize = 1_000;
@@ -51,10 +54,16 @@ pub(super) enum Purpose {
     Bytes,
 }
 
+/// Holds a list of hosts to the managed policy, whoever sent it.
+fn require_allowed(network: &Network) -> Result<()> {
+    Policies::read()?.require(&managed::of_network(network))
+}
+
 impl Proxy {
     /// Reads the keys that it holds for the server. The result lives as long as the process.
     pub fn open(policy: Policy, own_address: Option<SocketAddr>) -> Result<&'static Self> {
         let Policy { server, allow, private_network, stand_ins } = policy;
+        require_allowed(&allow)?;
         let (bindings, session_bindings) = stand_ins
             .as_ref()
             .map(|it| (it.bindings.clone(), it.session_bindings.clone()))
@@ -86,9 +95,13 @@ impl Proxy {
                 self.asks.get_or_init(|| asks);
                 self.report.attach_guard();
             }
-            Order::Update(rules) => {
+            Order::Update(mut rules) => {
+                let applied = require_allowed(&rules.allow).is_ok();
+                if !applied {
+                    rules.allow = Network::default();
+                }
                 self.replace_rules(rules);
-                self.report.send(&Event::Updated { applied: true });
+                self.report.send(&Event::Updated { applied });
             }
             Order::Resume { id } => self.report.resume(id),
         }

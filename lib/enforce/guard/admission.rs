@@ -1,5 +1,7 @@
 //! What must hold of a server's policy, code and credentials before it is started.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::reporter::Reporter;
@@ -8,8 +10,9 @@ use crate::base::cli::Refusal;
 use crate::base::secrets::SHORTEST_VALUE;
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::Depth;
-use crate::enforce::{consent, credentials};
-use crate::policy::config::{Binding, Role};
+use crate::enforce::{consent, credentials, managed};
+use crate::policy::config::{Binding, Role, Transport};
+use crate::policy::managed::{Need, Origin, Policies};
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
 
@@ -28,6 +31,27 @@ pub fn require_offered(spec: &Spec, role: Role) -> Result<(), Withheld> {
         return Err(Withheld::because("it is not offered in this workspace", reason));
     }
     Ok(())
+}
+
+/// Holds the spec to the managed policy. `is_host_process` says whether it runs with no sandbox.
+pub fn require_policy(spec: &Spec, is_host_process: bool) -> Result<(), Withheld> {
+    let check = || {
+        managed::require(spec)?;
+        if is_host_process && spec.entry.transport() != Transport::HostProcess {
+            // The guard was given a command of its own, so the entry does not say what runs.
+            let source = Origin::path(Path::new("/(the command after --)"));
+            Policies::read()?.require(&[Need::Unconfined, Need::Source(source)])?;
+        }
+        anyhow::Ok(())
+    };
+    check().map_err(|error| {
+        let words = if error.is::<Refusal>() {
+            "a policy forbids it"
+        } else {
+            "a policy cannot be applied"
+        };
+        Withheld::because(words, format!("{error:#}"))
+    })
 }
 
 pub fn require_host_processes_allowed(spec: &Spec) -> Result<(), Withheld> {

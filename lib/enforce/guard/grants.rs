@@ -5,9 +5,12 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use crate::enforce::confirm::Subject;
 use crate::os::Locked;
 use crate::policy::config::OnUnlisted;
+use crate::policy::managed::{Need, Policies};
 use crate::policy::mounts;
 use crate::policy::spec::Spec;
 
@@ -91,6 +94,7 @@ impl SessionGrants {
             match subject {
                 // A binding that it relied on has been revoked, and must not be made anew.
                 _ if unbound_keys(approved, &subject) > unbound => {}
+                _ if require_allowed(&subject).is_err() => {}
                 Subject::Folder { path, access } => {
                     mounts::add(&mut spec, Path::new(&path), access)
                 }
@@ -100,6 +104,16 @@ impl SessionGrants {
         }
         Some(spec)
     }
+}
+
+/// Fails if the managed policy forbids a grant, which no answer can then give.
+pub fn require_allowed(subject: &Subject) -> Result<()> {
+    let need = match subject {
+        Subject::Host(grant) => Need::Host(grant.rule()),
+        Subject::Folder { path, access } => Need::Path(path.into(), *access),
+        Subject::Call { .. } => return Ok(()),
+    };
+    Policies::read()?.require(&[need])
 }
 
 fn unbound_keys(approved: &Spec, subject: &Subject) -> usize {

@@ -9,13 +9,14 @@ use crate::base::files::{self, Stamp};
 use crate::base::places::Places;
 use crate::enforce::credentials;
 use crate::policy::config::{CredentialSource, Entry, Name, Settings};
+use crate::policy::managed;
 use crate::policy::spec::{Catalog, Spec};
 
 /// Watches the files that a policy is read from. A look costs one `stat` of each.
 #[derive(Clone)]
 pub struct Follower {
-    files: [PathBuf; 3],
-    seen: [Option<Stamp>; 3],
+    files: Vec<PathBuf>,
+    seen: Vec<Option<Stamp>>,
 }
 
 impl Follower {
@@ -24,8 +25,9 @@ impl Follower {
 
     /// Any change from now on is noticed.
     pub fn new(places: &Places) -> Self {
-        let files = [places.config.clone(), places.lock(), places.change_marker()];
-        Self { seen: files.each_ref().map(|file| Stamp::of(file)), files }
+        let mut files = vec![places.config.clone(), places.lock(), places.change_marker()];
+        files.extend(managed::files());
+        Self { seen: files.iter().map(|file| Stamp::of(file)).collect(), files }
     }
 
     /// For a policy that another process read shortly before `time`: a file that may have changed
@@ -40,7 +42,7 @@ impl Follower {
 
     /// Whether a file has changed since the last look.
     pub fn has_changed(&mut self) -> bool {
-        let now = self.files.each_ref().map(|file| Stamp::of(file));
+        let now = self.files.iter().map(|file| Stamp::of(file)).collect();
         std::mem::replace(&mut self.seen, now) != self.seen
     }
 }
@@ -57,6 +59,8 @@ pub struct Launch {
     spec: Spec,
     /// Of the stored keys that the server holds itself.
     keys: Vec<Option<Stamp>>,
+    /// Of the managed policies, if it is `mcp-http`, which reads them once.
+    policies: Vec<Option<Stamp>>,
 }
 
 impl Launch {
@@ -92,7 +96,8 @@ impl Launch {
         let held = spec.entry.credential_uses().into_iter().filter(|used| !used.stand_in);
         let held = held.filter(|_| spec.entry.url.is_none());
         let keys = held.map(|used| credentials::stored_stamp(&spec.places, &used.name)).collect();
-        Self { spec, keys }
+        let policies = spec.entry.url.as_ref().map(|_| managed::stamps()).unwrap_or_default();
+        Self { spec, keys, policies }
     }
 
     /// Whether a server that was launched like this can go on under `next`.
@@ -102,6 +107,7 @@ impl Launch {
         let grants = new.grants();
         (&old.entry, old.settings.max_message, code(old), &self.keys)
             == (&new.entry, new.settings.max_message, code(new), &next.keys)
+            && self.policies == next.policies
             && grants.credentials.iter().all(|used| old.credentials.contains(used))
             // `mcp-http` follows a revoked binding by itself, but takes no new one.
             && (new.entry.url.is_none() || grants.bindings.iter().all(|binding| old.grants().bindings.contains(binding)))

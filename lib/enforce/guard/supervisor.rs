@@ -116,6 +116,9 @@ impl Supervisor {
                 self.adopt(*spec, Some(why).filter(|_| !self.command.takes_spec()))
             }
             Reading::Unreadable(error) => {
+                // The server keeps running, so a damaged config must not shield it from a policy.
+                let spec = self.view.spec();
+                admission::require_policy(spec, self.is_host_process(spec))?;
                 reporter.warn(format_args!("calls are refused until this is mended: {error:#}"));
                 let reason =
                     "Refused: the config or the lock cannot be read. The user has been told more.";
@@ -150,6 +153,7 @@ impl Supervisor {
     /// The checks that need neither the server's code nor its credentials.
     fn admit(&self, spec: Spec) -> Result<Reading, Withheld> {
         admission::require_offered(&spec, self.context.caller.role)?;
+        admission::require_policy(&spec, self.is_host_process(&spec))?;
         if self.is_host_process(&spec) {
             admission::require_host_processes_allowed(&spec)?;
         }
@@ -247,6 +251,7 @@ impl Supervisor {
         let was_host_process = self.is_host_process(spec);
         let outcome = self.connect(connection);
         if self.is_host_process(spec) && !was_host_process {
+            admission::require_policy(spec, true)?;
             admission::require_host_processes_allowed(spec)?;
             self.pin = Some(Pin::of(spec, &self.context, true)?);
             reporter.tell("UNCONFINED: its command reported no sandbox");

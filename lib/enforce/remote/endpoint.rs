@@ -14,7 +14,9 @@ use super::keys::Keys;
 use super::oauth::Challenge;
 use super::reply::Reply;
 use crate::base::net::{Host, Reach, shown};
+use crate::enforce::managed;
 use crate::policy::config::Entry;
+use crate::policy::managed::{Need, Origin, Policies};
 
 const REDIRECTS: usize = 5;
 
@@ -23,10 +25,13 @@ pub struct Endpoint {
     pub keys: Keys,
     headers: HeaderMap,
     cookies: Cookies,
+    policies: Policies,
 }
 
 impl Endpoint {
     pub fn new(entry: &Entry, keys: Keys) -> Result<Self> {
+        let policies = Policies::read()?;
+        policies.require(&managed::of_entry(entry))?;
         let url = url_of(entry)?.clone();
         let mut headers = HeaderMap::new();
         for (name, value) in &entry.headers {
@@ -35,7 +40,7 @@ impl Endpoint {
             let value = HeaderValue::try_from(value).with_context(|| format!("header {name}"))?;
             headers.append(name, value);
         }
-        Ok(Self { url, keys, headers, cookies: Cookies::default() })
+        Ok(Self { url, keys, headers, cookies: Cookies::default(), policies })
     }
 
     /// Sends a request. It follows same-origin redirects, and retries once with a refreshed token
@@ -107,6 +112,8 @@ impl Endpoint {
             shown(&to)
         );
         ensure!(earlier < REDIRECTS, "it redirected more than {REDIRECTS} times");
+        // One origin may serve several servers, of which a policy allows only some.
+        self.policies.require(&[Need::Source(Origin::url(&to))])?;
         Ok(to)
     }
 

@@ -14,11 +14,13 @@ use super::plan::{Plan, PlanInputs};
 use super::resources::ResourceMonitor;
 use super::run_folder::{RunFolder, RunName};
 use super::runtime::{self, Kind, Runtime};
-use super::view::View;
-use crate::base::places;
+use super::view::{View, system};
+use crate::base::{files, places};
 use crate::enforce::code::{self, Launch};
+use crate::enforce::managed;
 use crate::os::rights;
 use crate::policy::config::Access;
+use crate::policy::managed::{Need, Origin, Policies, refuse};
 use crate::policy::spec::Spec;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -92,8 +94,34 @@ impl Ready {
 
 impl<'a> Job<'a> {
     pub fn new(spec: &'a Spec, task: Task) -> Result<Self> {
+        let policies = Policies::read()?;
+        refuse(&managed::violations(&policies, spec)?)?;
         runtime::candidates(spec)?;
-        Ok(Self { keeps_home: true, ..Self::one_off(spec, task, code::launch(spec)?, None)? })
+        let job =
+            Self { keeps_home: true, ..Self::one_off(spec, task, code::launch(spec)?, None)? };
+        if !policies.is_empty() {
+            policies.require(&job.needs(&policies))?;
+        }
+        Ok(job)
+    }
+
+    /// What the managed policy judges beside the spec: the very paths that will be mounted, and a
+    /// program that runs in the server's place.
+    fn needs(&self, policies: &Policies) -> Vec<Need> {
+        let mounts = self.view.mounts.iter().map(|it| (&it.source.path, it.access));
+        let code = self.view.code.iter().filter(|it| !it.1.starts_with(&self.spec.places.data));
+        let paths = mounts.chain(code.map(|(source, _)| (&source.path, Access::Read)));
+        let mut needs: Vec<_> =
+            paths.map(|(path, access)| Need::Path(path.clone(), access)).collect();
+        if self.spec.entry.image.is_none() && self.spec.entry.base_image.is_none() {
+            let seen_by_all = policies.never_mounted().filter(|path| system::shows(path));
+            needs.extend(seen_by_all.map(|path| Need::Path(path.into(), Access::Read)));
+        }
+        if let Task::Other(argv) = &self.task {
+            let program = argv.first().map(|word| code::find_program(word).unwrap_or(word.into()));
+            needs.extend(program.map(|it| Need::Source(Origin::path(&files::resolved(&it)))));
+        }
+        needs
     }
 
     /// A job with a throwaway home. `work_folder` is writable, and the program starts in it.

@@ -25,6 +25,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
@@ -39,7 +40,7 @@ pub use entry::{Entry, ToolPolicy};
 pub use mount::Mount;
 pub use names::{Name, is_env_name, is_variable_name};
 pub use network::{Network, PrivateNetwork};
-pub use quantities::{Seconds, Size};
+pub use quantities::{Age, Seconds, Size};
 pub use requirements::{check_python, check_requirement, requirements_in};
 pub use source::{ImageRef, Package, Registry, Source};
 
@@ -57,6 +58,8 @@ pub struct Settings {
     pub on_drift: OnDrift,
     pub cross_server: CrossServer,
     pub max_message: Option<Size>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_release_age: Option<Age>,
 }
 
 impl Settings {
@@ -106,8 +109,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let written: Written = toml::from_str(text)
-            .map_err(|error| errors::explain(text, error.span(), error.message()))?;
+        let written: Written = parse_toml(text)?;
 
         let mut names = HashSet::new();
         let credentials = checked(text, written.credential, |credential| {
@@ -152,6 +154,11 @@ impl Config {
 }
 
 pub(crate) use rules::check as check_entry;
+
+/// Parses TOML, with errors that are worded for the person who edits the file.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| errors::explain(text, error.span(), error.message()))
+}
 
 fn checked<T>(
     text: &str,

@@ -1,4 +1,4 @@
-//! Sizes and time-outs.
+//! Sizes, time-outs and ages.
 
 use std::fmt;
 use std::str::FromStr;
@@ -89,5 +89,43 @@ impl TryFrom<f64> for Seconds {
         } else {
             Err("a time-out is a number of seconds, above 0 and at most a week")
         }
+    }
+}
+
+/// How long ago something was published, as in `7d` or `36h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Age(Duration);
+
+impl Age {
+    const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
+
+    pub fn duration(self) -> Duration {
+        self.0
+    }
+}
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.as_secs() {
+            seconds if seconds % 86_400 == 0 => write!(f, "{}d", seconds / 86_400),
+            _ => humantime::format_duration(self.0).fmt(f),
+        }
+    }
+}
+
+impl Serialize for Age {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Age {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let age = match Loose::<String>::read(from)? {
+            Loose::Word(word) => humantime::parse_duration(&word).ok(),
+            _ => None,
+        };
+        let hint = "an age is written like \"7d\" or \"36h\", and is at most 3650 days";
+        age.filter(|age| *age <= Self::LONGEST).map(Self).ok_or_else(|| de::Error::custom(hint))
     }
 }

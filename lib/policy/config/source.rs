@@ -71,6 +71,12 @@ impl Package {
 }
 
 impl Registry {
+    /// A PyPI name without its extras, as PyPI compares it.
+    pub fn pypi_name(name: &str) -> String {
+        let name = name.split('[').next().unwrap_or_default().to_lowercase();
+        name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    }
+
     fn prefix(self) -> &'static str {
         match self {
             Self::Npm => "npm",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::policy::config::{Entry, Policy, Settings, Size, Transport};
+use crate::policy::config::{Age, Entry, Policy, Settings, Size, Transport};
 
 /// The keys, of any table, that cannot change what runs or passes. Every other key is pinned.
 pub const HARMLESS: [&str; 5] =
@@ -22,6 +22,9 @@ pub fn pinned(settings: &Settings, policy: &Policy, entry: &Entry) -> Pinned {
     if matches!(entry.transport(), Transport::Http | Transport::HostProcess) {
         keys.retain(|key, _| key != "runtime" && key != "engine");
     }
+    if entry.package.is_none() {
+        keys.remove("min_release_age");
+    }
     if !keys.is_empty() {
         let overridden = fields(entry);
         keys.retain(|key, _| !overridden.contains_key(key));
@@ -31,7 +34,7 @@ pub fn pinned(settings: &Settings, policy: &Policy, entry: &Entry) -> Pinned {
 
 /// Copies into `approved` each key that is stricter `now`.
 pub fn excuse(approved: &mut Pinned, now: &Pinned) {
-    for key in ["allow_host_mcp", "cross_server", "on_drift", "max_message"] {
+    for key in ["allow_host_mcp", "cross_server", "on_drift", "max_message", "min_release_age"] {
         if looseness(key, now.get(key)) < looseness(key, approved.get(key)) {
             match now.get(key) {
                 Some(value) => approved.insert(key.to_owned(), value.clone()),
@@ -48,6 +51,10 @@ fn looseness(key: &str, value: Option<&Value>) -> i64 {
             Settings { max_message, ..Settings::default() }.max_message() as i64
         }
         (_, None) => 0,
+        ("min_release_age", Some(value)) => {
+            let age = serde_json::from_value::<Age>(value.clone());
+            age.map_or(0, |age| -age.duration().as_secs().cast_signed())
+        }
         (_, Some(value)) if value == "confirm" || value == "stop" => -1,
         _ => 1,
     }
@@ -72,7 +79,8 @@ mod tests {
 
     /// `None` if the key does not take this value.
     fn grants_with(table: &str, key: &str, value: &Value) -> Option<Grants> {
-        let mut tables = json!({"mcp": {}, "policy": {}, "server": {"name": "s"}});
+        let mut tables =
+            json!({"mcp": {}, "policy": {}, "server": {"name": "s", "package": "npm:s@1.0.0"}});
         tables[table][key] = value.clone();
         if ["position", "stand_in"].contains(&key) {
             tables["server"]["credential"] = "k".into();
@@ -89,7 +97,7 @@ mod tests {
             serde_json::from_str(include_str!("../../../man/mcp.schema.json")).unwrap();
         let defined = schema["$defs"].as_object().unwrap();
         let image = format!("a@sha256:{}", "0".repeat(64));
-        let samples = json!([true, false, 7, "x", "7MiB", "env:X", ["x"], {"x": "x"}, image,
+        let samples = json!([true, false, 7, "x", "7MiB", "7d", "env:X", ["x"], {"x": "x"}, image,
             "npm:a@1.0.0", "https://a.test", {"x": {"on": true}},
             [{"name": "k", "position": "bearer"}]]);
         let words = defined.values().filter_map(|it| it["enum"].as_array()).flatten();

@@ -1,10 +1,12 @@
-//! The CI gate: is each server still what the lock approved?
+//! The CI gate: is each server still what the lock approved, and what the policies allow?
 
 mod markdown;
+mod policy;
 mod sarif;
 mod unconsented;
 
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -20,8 +22,9 @@ use crate::enforce::code::Depth;
 use crate::enforce::log::{self, Log};
 use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
-use crate::policy::config::{Entry, Name};
+use crate::policy::config::{Entry, Name, Transport};
 use crate::policy::lock;
+use crate::policy::managed::{self, Policies, Violation};
 use crate::policy::spec::Spec;
 
 /// Where the manifest to compare comes from.
@@ -37,6 +40,7 @@ pub enum Against<'a> {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Approved,
+    Forbidden,
     Drift,
     Unapproved,
     CouldNotTell,
@@ -49,22 +53,35 @@ pub struct Finding {
     pub reason: String,
     #[serde(flatten)]
     pub drift: Drift,
+    /// It is a host process, whatever its verdict.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unconfined: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<Violation>,
 }
 
 #[derive(Serialize)]
 pub struct Report {
     pub verdict: Verdict,
     pub servers: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PathBuf>,
 }
 
-pub fn check(spec: &Spec, against: Against) -> Finding {
-    let mut finding = compare(spec, against).unwrap_or_else(|error| {
+const UNCONFINED: &str = "it runs UNCONFINED, as a host process";
+
+pub fn check(spec: &Spec, policies: &Policies, against: Against) -> Finding {
+    let mut finding = judge(spec, policies, against).unwrap_or_else(|error| {
         Finding::plain(spec.name(), Verdict::CouldNotTell, format!("{error:#}"))
     });
     if finding.verdict == Verdict::Approved
         && spec.approval.as_ref().is_some_and(|approval| approval.grants.is_of_format_1())
     {
         finding.reason += &format!("; {}", lock::NOT_YET_PINNED);
+    }
+    finding.unconfined = spec.entry.transport() == Transport::HostProcess;
+    if finding.unconfined && finding.verdict != Verdict::Forbidden {
+        finding.reason += &format!("; {UNCONFINED}");
     }
     let start = json!({"purpose": "gate", "workspace": spec.places.workspace});
     let logged = log::new_session_id()
@@ -77,6 +94,19 @@ pub fn check(spec: &Spec, against: Against) -> Finding {
         output::say(format_args!("{error:#}"));
     }
     finding
+}
+
+/// Applies the policies first, so that a server that they forbid is never started.
+fn judge(spec: &Spec, policies: &Policies, against: Against) -> Result<Finding> {
+    let (violations, caveat) = policy::check(spec, policies, matches!(against, Against::Live))?;
+    if !violations.is_empty() {
+        let reason = managed::in_words(&violations);
+        return Ok(Finding {
+            violations,
+            ..Finding::plain(spec.name(), Verdict::Forbidden, reason)
+        });
+    }
+    compare(spec, against).map(|finding| Finding { reason: finding.reason + caveat, ..finding })
 }
 
 fn compare(spec: &Spec, against: Against) -> Result<Finding> {
@@ -144,28 +174,30 @@ impl Finding {
     pub fn plain(server: &Name, verdict: Verdict, reason: String) -> Self {
         let reason =
             reason.strip_prefix(&format!("{server}: ")).map_or(reason.clone(), str::to_owned);
-        Self { server: server.clone(), verdict, reason, drift: Drift::default() }
+        let (drift, unconfined, violations) = Default::default();
+        Self { server: server.clone(), verdict, reason, drift, unconfined, violations }
     }
 
     fn drifted(server: &Name, drift: Drift) -> Self {
         let reason = format!("{}; {}", drift.summary(), approval::advice(server));
-        Self { server: server.clone(), verdict: Verdict::Drift, reason, drift }
+        Self { drift, ..Self::plain(server, Verdict::Drift, reason) }
     }
 }
 
 impl Report {
     /// Combines the findings. A definite "no" wins over "could not tell".
-    pub fn of(servers: Vec<Finding>) -> Self {
-        let worst = [Verdict::Drift, Verdict::Unapproved, Verdict::CouldNotTell]
-            .into_iter()
-            .find(|verdict| servers.iter().any(|finding| finding.verdict == *verdict));
-        Self { verdict: worst.unwrap_or(Verdict::Approved), servers }
+    pub fn of(servers: Vec<Finding>, policies: &Policies) -> Self {
+        let worst =
+            [Verdict::Forbidden, Verdict::Drift, Verdict::Unapproved, Verdict::CouldNotTell]
+                .into_iter()
+                .find(|verdict| servers.iter().any(|finding| finding.verdict == *verdict));
+        Self { verdict: worst.unwrap_or(Verdict::Approved), servers, policies: policies.files() }
     }
 
     pub fn exit(&self) -> Exit {
         match self.verdict {
             Verdict::Approved => Exit::Yes,
-            Verdict::Drift | Verdict::Unapproved => Exit::No,
+            Verdict::Forbidden | Verdict::Drift | Verdict::Unapproved => Exit::No,
             Verdict::CouldNotTell => Exit::CouldNotTell,
         }
     }
@@ -175,6 +207,7 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Approved => "ok",
+            Self::Forbidden => "FORBIDDEN",
             Self::Drift => "DRIFT",
             Self::Unapproved => "UNAPPROVED",
             Self::CouldNotTell => "COULD NOT TELL",
@@ -185,9 +218,12 @@ impl fmt::Display for Verdict {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut text = String::new();
-        for Finding { server, verdict, reason, drift } in &self.servers {
+        for Finding { server, verdict, reason, drift, .. } in &self.servers {
             let reason: Vec<_> = reason.lines().map(one_line).collect();
             text += &format!("{server}: {verdict}: {}\n{drift}", reason.join("\n  "));
+        }
+        for file in &self.policies {
+            text += &format!("policy applied: {}\n", one_line(&file.to_string_lossy()));
         }
         f.write_str(&text)
     }

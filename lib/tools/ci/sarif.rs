@@ -3,12 +3,12 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::{Finding, Report, Verdict};
+use super::{Finding, Report, UNCONFINED, Verdict};
 use crate::base::text::one_line;
 use crate::base::{digest, files};
 use crate::policy::spec::Catalog;
 
-const RULES: [(&str, &str); 5] = [
+const RULES: [(&str, &str); 7] = [
     ("code-drift", "The code of an MCP server changed since it was approved."),
     ("grants-drift", "An MCP server is granted more than was approved."),
     (
@@ -17,6 +17,8 @@ const RULES: [(&str, &str); 5] = [
     ),
     ("unapproved", "An MCP server is in the config but not in the lock."),
     ("could-not-tell", "An MCP server could not be compared with the lock."),
+    ("forbidden", "A policy forbids what an MCP server is granted."),
+    ("unconfined", "An MCP server runs as a host process, with no sandbox."),
 ];
 
 const ESCAPED_IN_PATHS: &AsciiSet =
@@ -27,11 +29,12 @@ pub fn sarif(report: &Report, catalog: &Catalog) -> Value {
     let mut results = Vec::new();
     for finding in &report.servers {
         let line = catalog.config.line_of(&finding.server);
-        results.extend(messages(finding).into_iter().map(|(rule, message)| {
+        let unconfined = finding.unconfined.then(|| ("unconfined", UNCONFINED.to_owned()));
+        results.extend(messages(finding).into_iter().chain(unconfined).map(|(rule, message)| {
             let text = plain_text(&format!("{}: {message}", finding.server));
             json!({
                 "ruleId": rule,
-                "level": "error",
+                "level": if rule == "unconfined" { "warning" } else { "error" },
                 "partialFingerprints": {"change/v1": digest::file_name_for(&text)},
                 "message": {"text": text},
                 "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}],
@@ -61,6 +64,9 @@ fn messages(finding: &Finding) -> Vec<(&'static str, String)> {
     });
     match finding.verdict {
         Verdict::Approved => Vec::new(),
+        Verdict::Forbidden => {
+            finding.violations.iter().map(|it| ("forbidden", it.to_string())).collect()
+        }
         Verdict::Unapproved => vec![("unapproved", finding.reason.clone())],
         Verdict::CouldNotTell => vec![("could-not-tell", finding.reason.clone())],
         Verdict::Drift => {

@@ -1,6 +1,6 @@
 //! `mcp-hash`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +11,7 @@ use crate::base::{files, input_limits};
 use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::policy::flags::{FormatArgs, PlaceArgs, SpecArgs};
+use crate::policy::managed::Policies;
 use crate::policy::spec::{Catalog, Spec};
 use crate::tools::ci::{self, Against, Finding, Report, Verdict};
 
@@ -73,6 +74,12 @@ struct Compared<'a> {
 }
 
 pub fn check(options: &Check) -> Result<Exit> {
+    check_under(&[], options)
+}
+
+/// Runs the gate with these policy files beside those that always apply.
+pub fn check_under(policies: &[PathBuf], options: &Check) -> Result<Exit> {
+    let policies = Policies::read()?.and(policies)?;
     let catalog = Catalog::open(options.places.find()?)?;
     let config = catalog.places.config.display();
     let entries = match options.names {
@@ -97,7 +104,7 @@ pub fn check(options: &Check) -> Result<Exit> {
     let check = |spec: Result<Spec>, name| match spec {
         Ok(mut spec) => {
             spec.agreed = options.yes;
-            ci::check(&spec, against)
+            ci::check(&spec, &policies, against)
         }
         Err(error) => Finding::plain(name, Verdict::CouldNotTell, format!("{error:#}")),
     };
@@ -116,7 +123,7 @@ pub fn check(options: &Check) -> Result<Exit> {
         });
     }
 
-    let report = Report::of(findings);
+    let report = Report::of(findings, &policies);
     match options.format {
         None => output::report(Format::for_stdout(), &report)?,
         Some(GateFormat::Text) => output::print_text(&report)?,

@@ -11,6 +11,7 @@ pub mod hash;
 pub mod http;
 pub mod import;
 pub mod init;
+mod outdated;
 pub mod prove;
 pub mod run;
 pub mod session;

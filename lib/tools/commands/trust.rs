@@ -59,14 +59,8 @@ impl Trust {
 
     /// Pulls each server. One failure does not stop the others.
     pub fn pull(&self, names: &[String]) -> Result<Exit> {
-        let catalog = self.catalog()?;
-        let enabled = catalog.config.servers.iter().filter(|entry| !entry.disabled);
-        let specs: Vec<Spec> = match names {
-            [] => enabled.map(|entry| catalog.spec_of(entry.clone())).collect::<Result<_>>()?,
-            names => names.iter().map(|name| catalog.spec(name)).collect::<Result<_>>()?,
-        };
         let mut exit = Exit::Yes;
-        for spec in &specs {
+        for spec in &self.catalog()?.named_or_enabled(names)? {
             if let Err(error) = self.pull_one(spec) {
                 output::say(format_args!("{}: {error:#}", spec.name()));
                 exit = Exit::CouldNotTell;

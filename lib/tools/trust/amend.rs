@@ -216,6 +216,7 @@ fn approve_change(
     yes: bool,
 ) -> Result<()> {
     let name = old.name();
+    crate::enforce::managed::require_change(old, new).context("nothing was changed")?;
     let Some(approval) = &old.approval else {
         write_bindings(old, new)?;
         edit_lock.write_entry(Some(&old.entry), &new.entry)?;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::base::places::{self, Places};
 use crate::base::text;
 use crate::policy::config::{Entry, Name};
+use crate::policy::managed;
 
 /// A client's entry. All paths are absolute, since a desktop client has its own `PATH`, folder and
 /// variables.
@@ -37,6 +38,10 @@ impl ClientEntry {
         let mut env = BTreeMap::new();
         if places.data != home.join(".local/share/mcp-confine") {
             env.insert("MCP_CONFINE_DATA".to_owned(), places.data.display().to_string());
+        }
+        // Most clients give a server only the variables that its entry names.
+        if let Some(policy) = managed::named_file() {
+            env.insert(managed::VARIABLE.to_owned(), policy.display().to_string());
         }
         let command = places::sibling("mcp-session")?.display().to_string();
         Ok(Self { name: entry.name.clone(), command, args, env })

@@ -89,6 +89,8 @@ impl Proposal {
     fn conclude(&self, approved: bool, detail: &Detail) -> Result<Outcome> {
         let review = Review::of(self, detail)?;
         if approved {
+            // Tools may have been turned on since it was started.
+            crate::enforce::managed::require_entry(&self.spec)?;
             self.record()?;
             if let Err(error) = self.asker.save(&self.spec) {
                 crate::base::cli::output::say(format_args!("a host was not saved: {error:#}"));

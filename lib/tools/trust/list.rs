@@ -5,10 +5,11 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::base::cli::Refusal;
 use crate::base::{layout, text};
 use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{self, Depth};
-use crate::enforce::{consent, credentials};
+use crate::enforce::{consent, credentials, managed};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config::{Entry, Mount, Name, Network, Transport};
 use crate::policy::spec::{Catalog, Spec};
@@ -51,6 +52,8 @@ pub struct Row {
 pub enum State {
     Approved,
     Disabled,
+    /// A managed policy forbids it.
+    Forbidden,
     Unapproved,
     /// The lock approves it, but it asks for more of this machine than the user has agreed to.
     NeedsConsent,
@@ -138,6 +141,12 @@ fn state_of(
     let (name, advice) = (spec.name(), approval::advice(spec.name()));
     if spec.entry.disabled {
         return Ok(Some((State::Disabled, "its entry says disabled = true".to_owned())));
+    }
+    match managed::require(spec) {
+        Err(error) if error.is::<Refusal>() => {
+            return Ok(Some((State::Forbidden, error.to_string())));
+        }
+        checked => checked?,
     }
     let verdicts = credentials::verdicts(spec, &spec.bindings);
     let standing = approval::standing(spec, Some(Depth::Cached))?;

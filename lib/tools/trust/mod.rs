@@ -10,6 +10,7 @@ pub mod dialog;
 mod env_files;
 pub mod hints;
 pub mod list;
+pub mod outdated;
 mod prompt;
 pub mod proposal;
 pub mod record;

@@ -8,7 +8,7 @@ use super::reviewed::Reviewed;
 use crate::enforce::causes::Evidence;
 use crate::enforce::code::{self, BuildError, Pull};
 use crate::enforce::guard::{self, Live};
-use crate::enforce::{consent, sandbox};
+use crate::enforce::{consent, managed, sandbox};
 use crate::mcp::manifest::Manifest;
 use crate::policy::config::Entry;
 use crate::policy::lock::{Approval, Code};
@@ -29,6 +29,10 @@ pub struct Proposal {
 
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
 pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
+    // Local code is judged once it has been found.
+    if spec.entry.package.is_some() || spec.entry.image.is_some() {
+        managed::require_entry(spec)?;
+    }
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
         images::pull_image(images::engine_for(spec), &image.to_string())?;
     }
@@ -85,6 +89,7 @@ impl Proposal {
         to_start.approval.take_if(|_| is_update || how == Pull::Newest);
         let code = pull(&to_start, how)?;
         to_start.approval.take_if(|approval| approval.code != code);
+        managed::require(&to_start)?;
         let start = || guard::read_live(&to_start, "review", Some(&asker));
         let mut live = start()?;
         if spec.entry.url.is_none() && !spec.entry.dev && expected != Some(&live.manifest) {

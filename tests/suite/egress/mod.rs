@@ -8,7 +8,7 @@ mod learning;
 mod lifecycle;
 mod limits;
 mod plain_http;
-mod proxy;
+pub mod proxy;
 mod real_servers;
 mod refusals;
 mod signing;

@@ -55,6 +55,8 @@ type Pages = Arc<Mutex<BTreeMap<String, Vec<u8>>>>;
 pub struct Registry {
     pub address: String,
     pages: Pages,
+    /// When releases say that they were published.
+    now: String,
     scratch: World,
     _site: Site,
 }
@@ -67,6 +69,7 @@ impl Registry {
         Self {
             address: format!("127.0.0.1:{}", site.port),
             pages,
+            now: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
             scratch: World::new(),
             _site: site,
         }
@@ -86,6 +89,15 @@ impl Registry {
     /// From now on nothing is found here.
     pub fn empty(&self) {
         self.pages.lock().unwrap().clear();
+    }
+
+    /// Makes every release so far some years old.
+    pub fn backdate(&self) {
+        for page in self.pages.lock().unwrap().values_mut() {
+            if let Ok(text) = str::from_utf8(page) {
+                *page = text.replace(&self.now, "2020-01-01T00:00:00Z").into();
+            }
+        }
     }
 
     /// `about` is the package.json. The release becomes the latest, and replaces any like it.
@@ -108,6 +120,7 @@ impl Registry {
         let page = pages.entry(format!("/{name}")).or_insert_with(|| b"{}".to_vec());
         let mut index: Value = serde_json::from_slice(page).unwrap();
         (index["name"], index["dist-tags"]) = (json!(name), json!({"latest": version}));
+        index["time"][&version] = json!(self.now);
         index["versions"][&version] = about;
         *page = index.to_string().into();
     }
@@ -151,7 +164,8 @@ impl Registry {
     pub fn publish_file(&self, project: &str, file: &str, content: Vec<u8>) {
         let hash = hex::encode(Sha256::digest(&content));
         let mut pages = self.pages.lock().unwrap();
-        let link = format!("<a href=\"/files/{file}#sha256={hash}\">{file}</a>\n");
+        let time = format!("data-upload-time=\"{}\"", self.now);
+        let link = format!("<a href=\"/files/{file}#sha256={hash}\" {time}>{file}</a>\n");
         pages.entry(format!("/simple/{project}/")).or_default().extend(link.bytes());
         pages.insert(format!("/files/{file}"), content);
     }

@@ -19,6 +19,7 @@ pub struct World {
     pub data: PathBuf,
     pub run_folder: PathBuf,
     machine: Option<Machine>,
+    policy: Option<PathBuf>,
     _removed_on_drop: TempDir,
 }
 
@@ -36,6 +37,7 @@ impl World {
             home,
             root,
             machine: Machine::current(),
+            policy: None,
             _removed_on_drop: folder,
         };
         fs::create_dir_all(&world.workspace).unwrap();
@@ -114,7 +116,15 @@ impl World {
         for name in ["MCP_CONFINE_CONFIG", "MCP_CONFINE_DATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME"] {
             command.env_remove(name);
         }
+        command.env("MCP_CONFINE_POLICY", self.policy.as_deref().unwrap_or(Path::new("")));
         command
+    }
+
+    /// Writes a managed policy, which this user's commands are given from now on.
+    pub fn set_policy(&mut self, toml: &str) -> PathBuf {
+        let file = self.root.join("policy.toml");
+        fs::rename(self.write(self.root.join("draft"), toml), &file).unwrap();
+        self.policy.insert(file).clone()
     }
 
     /// One of the product's commands, with its arguments.

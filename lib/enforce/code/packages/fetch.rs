@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
+use super::age::Cutoff;
 use super::candidates::{candidate_file, known_code};
 use super::install::{Install, note_config};
 use super::interpreter::{Interpreter, name_in_image};
@@ -44,6 +45,30 @@ pub fn exact_package(places: &Places, entry: &Entry, written: &str) -> Result<Pa
     if let Ok(exact) = written.parse() {
         return Ok(exact);
     }
+    let entry = &Entry { base_image: None, ..entry.clone() };
+    let cutoff = Cutoff::in_force(places)?;
+    let Resolved { code, is_whole } = resolve_loose(places, entry, written, cutoff.as_ref())?;
+    let package = code.package().context("no package was resolved")?;
+    if is_whole {
+        records::save(&candidate_file(places, package, entry), &code)?;
+    }
+    Ok(package.clone())
+}
+
+/// The newest release of a package that can be installed. Nothing is kept, and none of its code runs.
+pub fn newest_package(spec: &Spec, package: &Package, cutoff: Option<&Cutoff>) -> Result<Package> {
+    let entry = &Entry { base_image: None, ..spec.entry.clone() };
+    let latest = Package { version: "latest".to_owned(), ..package.clone() }.to_string();
+    let code = resolve_loose(&spec.places, entry, &latest, cutoff)?.code;
+    code.package().cloned().context("no package was resolved")
+}
+
+fn resolve_loose(
+    places: &Places,
+    entry: &Entry,
+    written: &str,
+    cutoff: Option<&Cutoff>,
+) -> Result<Resolved> {
     let (registry, name, wanted) = Package::split(written)?;
     let packages = places.data_folder("packages")?;
     let _others_wait = files::lock_folder(&packages)?;
@@ -51,16 +76,11 @@ pub fn exact_package(places: &Places, entry: &Entry, written: &str) -> Result<Pa
     // The entry has not been checked yet, since it had no package.
     entry.with.iter().chain(&entry.constraints).try_for_each(|it| config::check_requirement(it))?;
     entry.python.as_deref().map_or(Ok(()), config::check_python)?;
-    let entry = &Entry { base_image: None, ..entry.clone() };
     let mut interpreter = Interpreter::on_host(host, registry, entry, None)?;
     let scratch = draft_in(&packages)?;
-    let resolver = Resolver { host, entry, name, sources: Sources::Skip, scratch: scratch.path() };
-    let Resolved { code, is_whole } = resolve(&resolver, registry, wanted, &mut interpreter)?;
-    let package = code.package().context("no package was resolved")?;
-    if is_whole {
-        records::save(&candidate_file(places, package, entry), &code)?;
-    }
-    Ok(package.clone())
+    let resolver =
+        Resolver { host, entry, name, sources: Sources::Skip, scratch: scratch.path(), cutoff };
+    resolve(&resolver, registry, wanted, &mut interpreter)
 }
 
 pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Code> {
@@ -75,6 +95,7 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
         false => Interpreter::on_host(host, package.registry, &spec.entry, oldest),
     };
     let mut interpreter = None;
+    let cutoff = Cutoff::in_force(&spec.places)?;
     let code = match known_code(spec, package)?.filter(|_| how != Pull::Newest) {
         Some(code) => code,
         None => {
@@ -83,13 +104,15 @@ pub fn pull(spec: &Spec, package: &Package, how: Pull, jobs: Jobs) -> Result<Cod
             let (entry, scratch) = (&spec.entry, draft_in(&packages)?);
             let sources = if entry.build { Sources::Build(jobs) } else { Sources::Refuse };
             let scratch = &scratch.path().canonicalize()?;
-            let resolver = Resolver { host, entry, name, sources, scratch };
+            let resolver =
+                Resolver { host, entry, name, sources, scratch, cutoff: cutoff.as_ref() };
             let code = resolve(&resolver, *registry, Some(version), found)?.code;
             records::save(&candidate_file(&spec.places, package, entry), &code)?;
             code
         }
     };
 
+    cutoff.iter().try_for_each(|cutoff| cutoff.require(spec, &code))?;
     let install = Install::of(&spec.places, &spec.entry, &code)?;
     let mut intact = install.receipt()?.filter(|receipt| !receipt.has_lost_its_interpreter());
     if let Some(receipt) = &intact
@@ -129,14 +152,20 @@ fn resolve(
     wanted: Option<&str>,
     interpreter: &mut Interpreter,
 ) -> Result<Resolved> {
-    let Resolver { host, name, scratch, .. } = *resolver;
+    let Resolver { host, name, scratch, cutoff, .. } = *resolver;
+    let before = cutoff.map(Cutoff::timestamp);
     let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
     tool::step(&format!("resolving {shown}"), || match registry {
-        Registry::Npm => npm::resolve(host, name, wanted.unwrap_or("latest"), scratch)
-            .map(|code| Resolved { code, is_whole: true }),
+        Registry::Npm => {
+            npm::resolve(host, name, wanted.unwrap_or("latest"), before.as_deref(), scratch)
+                .map(|code| Resolved { code, is_whole: true })
+        }
         Registry::Pypi => resolver.resolve(wanted, interpreter),
     })
-    .with_context(|| format!("cannot resolve {shown}"))
+    .with_context(|| match cutoff {
+        Some(cutoff) => format!("cannot resolve {shown} while {}", cutoff.rule),
+        None => format!("cannot resolve {shown}"),
+    })
 }
 
 fn fill(

@@ -2,6 +2,7 @@
 //!
 //! Only approval writes the lock. Until then a resolved tree is a candidate in the data folder.
 
+mod age;
 mod candidates;
 mod fetch;
 mod install;
@@ -20,8 +21,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+pub use age::{Cutoff, known_age};
 use candidates::known_code;
-pub use fetch::{Pull, exact_package, pull};
+pub use fetch::{Pull, exact_package, newest_package, pull};
 use install::{Install, Receipt, known_configs};
 pub use tool::{BuildError, Jobs};
 pub use variables::documented_variables;

@@ -1,6 +1,6 @@
 //! npm packages: resolved to a whole tree, then installed from that tree alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -72,8 +72,14 @@ fn npm(host: &HostPrograms, folder: &Path) -> Result<Command> {
 }
 
 /// Resolves a package's whole tree. `wanted` is a version, a range or a tag, and `scratch` an empty
-/// folder.
-pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) -> Result<Code> {
+/// folder. Releases after the time `before` are passed over.
+pub fn resolve(
+    host: &HostPrograms,
+    name: &str,
+    wanted: &str,
+    before: Option<&str>,
+    scratch: &Path,
+) -> Result<Code> {
     let is_range = |c: char| c.is_ascii_alphanumeric() || " .-+_^~<>=*|".contains(c);
     ensure!(
         wanted.chars().all(is_range) && !wanted.starts_with('.'),
@@ -81,18 +87,51 @@ pub fn resolve(host: &HostPrograms, name: &str, wanted: &str, scratch: &Path) ->
         excerpt(wanted)
     );
     fs::write(scratch.join("package.json"), "{}")?;
-    let request = format!("{name}@{wanted}");
-    let install = ["install", "--package-lock-only", "--save", &request];
-    match tool::run(npm(host, scratch)?.args(install)) {
+    write_lock(host, &["--save", &format!("{name}@{wanted}")], before, scratch)?;
+    let lock = files::read_input(&scratch.join("package-lock.json"), input_limits::LOCK_BYTES)?;
+    code_of(name, &lock)
+}
+
+/// Fails unless the registry had every release of the tree at the time `before`.
+pub fn check_age(
+    host: &HostPrograms,
+    package: &Package,
+    tree: &Tree,
+    before: &str,
+    scratch: &Path,
+) -> Result<()> {
+    check(package, tree).context("the lock's entry is damaged")?;
+    // npm applies the time only to what it resolves, so each release is asked for under an alias.
+    let releases: BTreeSet<_> =
+        tree.values().map(|it| format!("npm:{}@{}", it.name, it.version)).collect();
+    let aliases: BTreeMap<_, _> = (0..).map(|at| format!("release-{at}")).zip(releases).collect();
+    fs::write(scratch.join("package.json"), json!({"dependencies": aliases}).to_string())?;
+    // These flags let in releases for other platforms, and several versions of one package.
+    write_lock(host, &["--force", "--legacy-peer-deps"], Some(before), scratch)
+}
+
+/// Has npm resolve the `package.json` in `scratch`, and install nothing.
+fn write_lock(
+    host: &HostPrograms,
+    words: &[&str],
+    before: Option<&str>,
+    scratch: &Path,
+) -> Result<()> {
+    let mut install = npm(host, scratch)?;
+    install.args(["install", "--package-lock-only"]).args(words);
+    if let Some(before) = before {
+        // No package is named `.`, so this replaces the exceptions in the person's own settings.
+        install.arg(format!("--before={before}")).arg("--min-release-age-exclude=.");
+    }
+    match tool::run(&mut install) {
         // To list what a package bundles, npm opens its archive, and takes the registry's own
         // address for a URL dependency (npm/cli#9800). A real one is then refused by `code_of`.
         Err(error) if error.to_string().contains("EALLOWREMOTE") => {
-            tool::run(npm(host, scratch)?.args(install).arg("--allow-remote=all"))?
+            tool::run(install.arg("--allow-remote=all"))
         }
-        ran => ran?,
-    };
-    let lock = files::read_input(&scratch.join("package-lock.json"), input_limits::LOCK_BYTES)?;
-    code_of(name, &lock)
+        ran => ran,
+    }
+    .map(drop)
 }
 
 fn code_of(name: &str, package_lock: &str) -> Result<Code> {

@@ -13,10 +13,11 @@ use super::programs::{Program, Programs};
 use super::source;
 use super::tool::{self, BuildError, Jobs};
 use super::uv::{self, Uv};
+use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
-use crate::policy::config::Package;
-use crate::policy::lock::PypiPackage;
+use crate::policy::config::{self, Package, Registry};
+use crate::policy::lock::{Code, PypiPackage};
 
 /// Python's arguments for compiling bytecode. Its hashes are never rechecked, since the tree is
 /// read-only and pinned.
@@ -101,6 +102,35 @@ pub fn install(
     }
 }
 
+/// Fails unless the index had every release of the tree at the time `before`. With `builds`, a
+/// release need not have had a wheel.
+pub fn check_age(
+    host: &HostPrograms,
+    code: &Code,
+    builds: bool,
+    before: &str,
+    scratch: &Path,
+) -> Result<()> {
+    let Code::Pypi { package, python, tree, .. } = code else { bail!("it is no PyPI package") };
+    config::check_python(python)?;
+    let text = requirements(package, tree).context("the lock's entry is damaged")?;
+    let mut left: Vec<_> = tree.iter().zip(text.lines()).collect();
+    let list = scratch.join("requirements.in");
+    uv::check_nothing_is_built(uv::compile_for(host, python, scratch)?)?;
+    loop {
+        fs::write(&list, left.iter().map(|it| it.1).collect::<Vec<_>>().join("\n"))?;
+        let mut compile = uv::compile_for(host, python, scratch)?;
+        compile.args(["--universal", "--no-deps", "--only-binary=:all:", "--no-sources"]);
+        compile.env_remove("UV_CONSTRAINT").env_remove("UV_OVERRIDE").arg(&list);
+        // Naming each package overrides the exceptions in the person's own settings.
+        compile.args(tree.iter().map(|it| format!("--exclude-newer-package={}={before}", it.name)));
+        let Err(error) = tool::run(&mut compile) else { return Ok(()) };
+        let name = uv::lacks_a_wheel(&error).filter(|_| builds);
+        let lacking = left.iter().position(|(it, _)| Some(&it.name) == name.as_ref());
+        left.remove(lacking.ok_or(error)?);
+    }
+}
+
 /// The files that the package's own record lists, from the top of the tree.
 pub fn recorded_files(package: &Package, tree: &Path) -> Result<Vec<PathBuf>> {
     for child in fs::read_dir(tree)? {
@@ -139,8 +169,7 @@ pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
 
 /// The name without its extras, as PyPI compares it.
 pub fn plain_name(name: &str) -> String {
-    let name = name.split('[').next().unwrap_or_default().to_lowercase();
-    name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    Registry::pypi_name(name)
 }
 
 #[cfg(test)]

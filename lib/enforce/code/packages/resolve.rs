@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use super::age::Cutoff;
 use super::interpreter::Interpreter;
 use super::pypi::{parse_requirements, plain_name, requirements};
 use super::source::{self, Built};
@@ -33,6 +34,7 @@ pub struct Resolver<'a> {
     pub name: &'a str,
     pub sources: Sources<'a>,
     pub scratch: &'a Path,
+    pub cutoff: Option<&'a Cutoff>,
 }
 
 pub struct Resolved {
@@ -108,6 +110,7 @@ impl Resolver<'_> {
             let mut compile = uv.compile()?;
             compile.args(["--universal", "--generate-hashes", "--only-binary=:all:"]);
             compile.arg("--no-sources").arg(&input);
+            compile.args(self.cutoff.map(|it| format!("--exclude-newer={}", it.timestamp())));
             // The flag would replace the shell's `UV_CONSTRAINT`.
             if !self.entry.constraints.is_empty() {
                 compile.arg("--constraint").arg(&limits);

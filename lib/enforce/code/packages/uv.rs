@@ -20,16 +20,8 @@ pub struct Uv<'a> {
 }
 
 impl Uv<'_> {
-    /// Builds `uv pip compile`. It names the output file, since the user's settings may name
-    /// another.
     pub fn compile(&self) -> Result<Command> {
-        let output = self.scratch.join("compiled.txt");
-        // uv would prefer the versions of an earlier attempt.
-        let _ = std::fs::remove_file(&output);
-        let mut command = tool::uv(self.host)?;
-        command.args(["pip", "compile", "--no-header", "--no-annotate", "--python-version"]);
-        command.arg(&self.python.version).arg("--output-file").arg(output);
-        Ok(command)
+        compile_for(self.host, &self.python.version, self.scratch)
     }
 
     pub fn install(&self, folder: &Path) -> Result<Command> {
@@ -47,29 +39,44 @@ impl Uv<'_> {
         Ok(command)
     }
 
-    fn settings(&self, flag: &str) -> Result<String> {
-        tool::run(self.compile()?.args([flag, "--offline", "/dev/null"]))
-    }
-
     /// The user's indexes, in the order in which uv tries them.
     pub fn indexes(&self) -> Result<Vec<String>> {
-        let settings = self.settings("--emit-index-url")?;
+        let settings = settings(self.compile()?, "--emit-index-url")?;
         let values = |option| settings.lines().filter_map(move |line| line.strip_prefix(option));
         Ok(values("--extra-index-url ").chain(values("--index-url ")).map(String::from).collect())
     }
 
-    /// Fails if uv would build from source. A `no-binary` in the user's settings overrides
-    /// `--only-binary`, and no flag clears it.
     pub fn check_nothing_is_built(&self) -> Result<()> {
-        let options = self.settings("--emit-build-options")?;
-        match options.lines().find_map(|line| line.strip_prefix("--no-binary ")) {
-            Some(name) => bail!(
-                "your uv.toml has `no-binary` for {}, and building that would run its code on \
-                 this machine; name other settings in UV_CONFIG_FILE",
-                excerpt(name)
-            ),
-            None => Ok(()),
-        }
+        check_nothing_is_built(self.compile()?)
+    }
+}
+
+/// Builds `uv pip compile`. It names the output file, since the user's settings may name another.
+pub fn compile_for(host: &HostPrograms, python: &str, scratch: &Path) -> Result<Command> {
+    let output = scratch.join("compiled.txt");
+    // uv would prefer the versions of an earlier attempt.
+    let _ = std::fs::remove_file(&output);
+    let mut command = tool::uv(host)?;
+    command.args(["pip", "compile", "--no-header", "--no-annotate", "--python-version", python]);
+    command.arg("--output-file").arg(output);
+    Ok(command)
+}
+
+fn settings(mut compile: Command, flag: &str) -> Result<String> {
+    tool::run(compile.args([flag, "--offline", "/dev/null"]))
+}
+
+/// Fails if uv would build from source. A `no-binary` in the user's settings overrides
+/// `--only-binary`, and no flag clears it.
+pub fn check_nothing_is_built(compile: Command) -> Result<()> {
+    let options = settings(compile, "--emit-build-options")?;
+    match options.lines().find_map(|line| line.strip_prefix("--no-binary ")) {
+        Some(name) => bail!(
+            "your uv.toml has `no-binary` for {}, and building that would run its code on \
+             this machine; name other settings in UV_CONFIG_FILE",
+            excerpt(name)
+        ),
+        None => Ok(()),
     }
 }
 

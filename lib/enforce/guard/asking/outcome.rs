@@ -10,7 +10,7 @@ use super::channels;
 use crate::base::places;
 use crate::enforce::confirm::{Answer, Question, Subject, Wait};
 use crate::enforce::guard::context::Context;
-use crate::enforce::guard::grants::QUESTIONS;
+use crate::enforce::guard::grants::{QUESTIONS, require_allowed};
 use crate::enforce::guard::view::View;
 use crate::os::Locked;
 use crate::policy::config::{Mount, PrivateNetwork};
@@ -51,6 +51,13 @@ impl Asker {
         }
 
         let _turn = self.one_at_a_time.locked();
+        let require_allowed = || {
+            require_allowed(subject).map_err(|error| {
+                reporter.warn(format_args!("{error:#}"));
+                "a policy forbids it"
+            })
+        };
+        require_allowed()?;
         match grants.earlier_answer(subject, view.policy.made_at) {
             Some(allowed) => return if allowed { Ok(()) } else { Err(NOT_ALLOWED) },
             None if grants.count_question() => {}
@@ -61,7 +68,8 @@ impl Asker {
                 return Err("the user has been asked too often");
             }
         }
-        let answer = self.put(view, ticket, question);
+        // The policy may change while the person thinks.
+        let answer = self.put(view, ticket, question).and_then(|it| require_allowed().map(|()| it));
         match answer {
             Ok(answer) => {
                 let saved =

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::enforce::confirm::{self, Answer, Question, Terminal, Wait};
-use crate::enforce::guard::grants::SessionGrants;
+use crate::enforce::guard::grants::{SessionGrants, require_allowed};
 use crate::enforce::guard::reporter::Reporter;
 use crate::enforce::guard::upstream::{Observer, Server};
 use crate::os::Locked;
@@ -51,6 +51,9 @@ impl Observer for (ReviewAsker, Arc<Reporter>) {
         let grant = grant.with_implied_keys(&spec);
         let question = Question::about_host(&spec, grant.clone(), None);
         let (subject, grants) = (&question.subject, &answers.grants);
+        if let Err(error) = require_allowed(subject) {
+            return reporter.warn(format_args!("{error:#}"));
+        }
         if grants.earlier_answer(subject, answers.began).is_none() && grants.count_question() {
             let answer = ask(&spec, &question).unwrap_or_else(|error| {
                 reporter.warn(format_args!("the confirm failed: {error:#}"));

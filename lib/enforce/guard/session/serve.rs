@@ -23,6 +23,7 @@ use crate::enforce::guard::upstream::{ServerCommand, Slot};
 use crate::enforce::guard::view::View;
 use crate::mcp::protocol::{Downstream, Incoming, code};
 use crate::os::{self, Locked};
+use crate::policy::managed;
 use crate::policy::spec::Spec;
 
 /// How long the end of a session waits for a client that has stopped reading.
@@ -70,6 +71,7 @@ pub fn serve(
         end: end.clone(),
     });
     os::process::on_termination(move || _ = end.send((Exit::Yes, "signalled")))?;
+    let mut policies = managed::stamps();
     session.handle(Event::PolicyChanged);
     session.spawn(move |session| session.read_client(limit));
 
@@ -78,6 +80,10 @@ pub fn serve(
         match ended.recv_timeout(Follower::INTERVAL) {
             Ok(end) => break end,
             Err(_) => session.handle(Event::Alarm),
+        }
+        // A managed policy may appear at any time, and holds even for a spec that is not followed.
+        if std::mem::replace(&mut policies, managed::stamps()) != policies {
+            session.handle(Event::PolicyChanged);
         }
     };
     let (last_actions, (done, said)) = (session.step(Event::Shutdown), mpsc::channel());

@@ -14,9 +14,11 @@ use super::refusal::Refusal;
 use crate::base::input_limits::MIB;
 use crate::base::net::{Reach, shown};
 use crate::base::text::excerpt;
+use crate::enforce::managed;
 use crate::enforce::remote::connection::Connection;
 use crate::enforce::remote::reply::Reply;
 use crate::enforce::remote::timeout::Timeout;
+use crate::policy::managed::Policies;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const DOCUMENT_BYTES: usize = MIB;
@@ -30,6 +32,10 @@ pub struct Web {
 /// An answer to a POST.
 pub type Answer = Result<Document, Refusal>;
 
+fn require_allowed(url: &Url) -> Result<()> {
+    Policies::read()?.require(managed::of_url(url).as_slice())
+}
+
 impl Web {
     pub fn new(reach: &Reach) -> Self {
         Self { reach: reach.clone(), connection: Connection::new(reach) }
@@ -39,7 +45,8 @@ impl Web {
     pub fn accept(&self, what: &str, written: &str) -> Result<Url> {
         let url = Url::parse(written)
             .map_err(|_| anyhow!("its {what} `{}` is not a URL", excerpt(written)))?;
-        self.reach.check(&url).with_context(|| format!("its {what} {} is refused", shown(&url)))?;
+        let checked = self.reach.check(&url).and_then(|_| require_allowed(&url));
+        checked.with_context(|| format!("its {what} {} is refused", shown(&url)))?;
         Ok(url)
     }
 
@@ -105,6 +112,8 @@ impl Web {
     }
 
     fn send(&self, method: &Method, url: &Url, mut with: HeaderMap, body: &str) -> Result<Reply> {
+        // A stored login may name a host that a policy has forbidden since.
+        require_allowed(url)?;
         with.insert(ACCEPT, HeaderValue::from_static("application/json"));
         self.connection.set_timeout(Timeout::of(PATIENCE));
         self.connection.send(method, url, with, body).with_context(|| shown(url))

@@ -21,8 +21,9 @@ use crate::base::cli::output;
 use crate::base::places::Places;
 use crate::enforce::code::{self, Pull};
 use crate::enforce::consent::{self, Kind};
-use crate::enforce::remote;
+use crate::enforce::{managed, remote};
 use crate::policy::config::{self, Entry, Name};
+use crate::policy::managed::Policies;
 use crate::policy::spec::Catalog;
 use crate::policy::suffixes;
 use crate::tools::{diagnose, images};
@@ -43,6 +44,7 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     suffixes::check(&catalog.spec_of(entry.clone())?)?;
     let mut keys = args.keys.plan(&mut entry, &catalog, basis.as_ref())?;
     pin_source(&mut entry, args, &catalog)?;
+    Policies::read()?.require(&managed::of_entry(&entry))?;
     remove::check_inherits_nothing(places, &entry)?;
     hints::complete(&mut entry).iter().for_each(output::say);
     match args.spells_out_grants() {

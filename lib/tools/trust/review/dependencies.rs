@@ -15,14 +15,20 @@ pub struct Dependencies {
     changed: Vec<String>,
     /// Releases whose version is the same and whose files are not.
     republished: Vec<String>,
+    /// Packages that ask to run something when they are installed, and did not before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    install_scripts: Vec<String>,
 }
 
 impl Dependencies {
     pub fn between(old: &Code, new: &Code) -> Self {
+        let (known, mut scripts) = (old.install_scripts(), new.install_scripts());
+        scripts.retain(|name| !known.contains(name));
+        let install_scripts = scripts.into_iter().map(String::from).collect();
         let (old, new) = (old.releases(), new.releases());
         let versions =
             |all: &BTreeMap<&str, &[String]>| all.keys().copied().collect::<Vec<_>>().join("+");
-        let mut found = Self::default();
+        let mut found = Self { install_scripts, ..Self::default() };
         for (name, now) in &new {
             let Some(before) = old.get(name) else {
                 found.added.push(format!("{name}@{}", versions(now)));
@@ -44,6 +50,7 @@ impl Dependencies {
     fn groups(&self) -> impl Iterator<Item = (&'static str, &Vec<String>)> {
         [
             ("with OTHER FILES under the same version", &self.republished),
+            ("with a NEW INSTALL SCRIPT", &self.install_scripts),
             ("changed", &self.changed),
             ("added", &self.added),
             ("removed", &self.removed),

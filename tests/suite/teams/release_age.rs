@@ -1,0 +1,70 @@
+//! `min_release_age`, as a setting and as a rule, against a registry on loopback.
+
+use serde_json::json;
+
+use super::assert_rule;
+use crate::packages::npm::world_with_registry;
+use crate::packages::registry::{add, python_server, trust};
+use crate::support::{World, need_program, text_of};
+
+const SETTING: &str = "[mcp]\nmin_release_age = '7d'";
+
+fn answer(world: &World) -> String {
+    text_of(&world.call("s", "tell", json!({})).ok().json())
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn young_npm_releases_are_held_back_in_the_whole_tree() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    registry.publish_library("rope", "1.0.0");
+    registry.publish_server("1.0.0", json!({"rope": "^1"}), "require('rope')");
+    registry.backdate();
+    registry.publish_library("rope", "1.1.0");
+    registry.publish_server("2.0.0", json!({}), "'new'");
+    world.set_config(SETTING);
+    let npmrc = world.home.join(".npmrc");
+    world.write(&npmrc, world.read(&npmrc) + "min-release-age=0\nmin-release-age-exclude[]=rope\n");
+
+    add(&world, "s", "npm:tide-mcp@2.0.0").exits(2).says("`min_release_age` in");
+    add(&world, "s", "npm:tide-mcp").ok();
+    assert_eq!(answer(&world), "rope 1.0.0");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn young_pypi_releases_are_held_back_in_the_whole_tree() {
+    let Some((world, registry)) = world_with_registry().filter(|_| need_program("uv")) else {
+        return;
+    };
+    registry.publish_wheel("kiln", "py3-none-any", &["clay"], &[("kiln.py", &python_server("1"))]);
+    registry.backdate();
+    registry.publish_wheel("clay", "py3-none-any", &[], &[("clay.py", "")]);
+    world.set_config(SETTING);
+    add(&world, "s", "pypi:kiln").exits(2).says("`min_release_age` in").says("clay");
+
+    let settings = world.home.join(".config/uv/uv.toml");
+    let exception = "exclude-newer-package = { clay = '2999-01-01' }";
+    world.write(&settings, format!("{exception}\n{}", world.read(&settings)));
+    add(&world, "s", "pypi:kiln").exits(2).says("`min_release_age` in").says("clay");
+    registry.backdate();
+    add(&world, "s", "pypi:kiln").ok();
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_rule_holds_for_a_tree_that_was_locked_without_it() {
+    let Some((mut world, registry)) = world_with_registry() else { return };
+    registry.publish_server("1.0.0", json!({"rope": "^1"}), "require('rope')");
+    registry.backdate();
+    registry.publish_library("rope", "1.0.0");
+    add(&world, "s", "npm:tide-mcp").ok();
+    let rule = "min_release_age = '7d'";
+    assert_rule(&mut world, "tell", "min_release_age", "min_release_age = '0d'", rule);
+
+    world.set_policy(rule);
+    trust(&world, &["pull"]).exits(2).says("its tree did not pass");
+    registry.backdate();
+    trust(&world, &["pull"]).ok();
+    assert_eq!(answer(&world), "rope 1.0.0");
+}
