@@ -24,18 +24,19 @@ pub struct Cli {
     #[arg(long)]
     follow: bool,
 
+    /// Sign a fatal error as mcp-session, which is the command that the person ran
+    #[arg(long, hide = true)]
+    for_driver: bool,
+
     /// The command that speaks for the server [default: mcp-run or mcp-http, with the same spec]
     #[arg(last = true)]
     command: Vec<OsString>,
 }
 
 fn main() -> ExitCode {
-    let Cli { server, caller, session, follow, command } = Cli::parse();
-    cli::finish(guard::serve(Options {
-        server: &server,
-        caller: &caller,
-        session: session.as_deref(),
-        follow,
-        command,
-    }))
+    let Cli { server, caller, session, follow, for_driver, command } = Cli::parse();
+    let session = session.as_deref();
+    let outcome =
+        guard::serve(Options { server: &server, caller: &caller, session, follow, command });
+    if for_driver { cli::finish_as("mcp-session", outcome) } else { cli::finish(outcome) }
 }

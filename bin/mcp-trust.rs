@@ -131,7 +131,7 @@ enum Command {
         yes: bool,
     },
 
-    /// Change how a server is installed or started; the change then needs approval
+    /// Change how a server is installed or started; most changes then need approval
     Set {
         /// A server of the config
         name: String,

@@ -3,6 +3,7 @@
 //! It names credentials and never holds their values. It is policy, so unknown fields are errors.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -97,6 +98,10 @@ impl Spec {
 
     pub fn start(&self) -> Start {
         self.entry.start.unwrap_or(self.settings.start)
+    }
+
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.entry.idle_timeout.or(self.settings.idle_timeout).map(config::Seconds::duration)
     }
 }
 

@@ -43,8 +43,13 @@ impl std::error::Error for Refusal {}
 
 /// Reports a command's error, if any, and gives its exit code.
 pub fn finish(outcome: anyhow::Result<Exit>) -> ExitCode {
+    finish_as(&output::program(), outcome)
+}
+
+/// As `finish`, with the error signed by another command's name.
+pub fn finish_as(program: &str, outcome: anyhow::Result<Exit>) -> ExitCode {
     let exit = outcome.unwrap_or_else(|error| {
-        output::say(format_args!("{error:#}"));
+        output::tell(format_args!("{program}: {error:#}"));
         if error.is::<Refusal>() { Exit::No } else { Exit::CouldNotTell }
     });
     ExitCode::from(match exit {

@@ -83,8 +83,12 @@ pub fn say_or_drop(message: impl Display) {
 }
 
 fn signed(message: impl Display) -> String {
-    let program = env::args_os().next().unwrap_or_default();
-    format!("{}: {message}", Path::new(&program).file_name().unwrap_or_default().display())
+    format!("{}: {message}", program())
+}
+
+pub(super) fn program() -> String {
+    let path = env::args_os().next().unwrap_or_default();
+    Path::new(&path).file_name().unwrap_or_default().display().to_string()
 }
 
 /// Prints text on stderr with no prefix.

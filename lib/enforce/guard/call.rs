@@ -10,7 +10,7 @@ pub enum Route {
     Greeting,
     /// A list that is served from the lock.
     Pinned(Kind),
-    /// Listed live, but never a reason to start the server.
+    /// Listed live, but no reason to start a lazy server for the first time.
     Resources,
     LogLevel,
     Server,

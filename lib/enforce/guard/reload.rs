@@ -88,6 +88,7 @@ impl Launch {
             on_drift: None,
             start: None,
             start_timeout: None,
+            idle_timeout: None,
             // `mcp-http` keeps a time-out of its own.
             call_timeout: spec.entry.call_timeout.filter(|_| spec.entry.url.is_some()),
             ..spec.entry

@@ -30,6 +30,10 @@ impl Subscriptions {
         }
     }
 
+    pub fn has_resources(&self) -> bool {
+        !self.resources.locked().is_empty()
+    }
+
     /// Records the level, and passes it to a running legacy server. A modern one is told with each request.
     pub fn set_log_level(&self, level: Option<Level>, server: Option<&Server>, timeout: Duration) {
         *self.log_level.locked() = level;

@@ -98,6 +98,7 @@ impl Supervisor {
                 self.stop();
                 Ok(Outcome::Unchanged)
             }
+            Job::Pause => Ok(self.pause()),
         };
         done.unwrap_or_else(|withheld| self.withhold(withheld))
     }
@@ -347,6 +348,16 @@ impl Supervisor {
     fn stop(&mut self) {
         self.connection = None;
         self.slot.stop(&self.context.reporter, self.context.caller.quiet);
+    }
+
+    /// This is routine, so only the log is told.
+    fn pause(&mut self) -> Outcome<Arc<View>> {
+        let (reporter, text) =
+            (&self.context.reporter, "it is idle, and stopped until its next call");
+        reporter.log_event("notice", &serde_json::json!({"text": text}));
+        self.connection = None;
+        self.slot.stop(reporter, true);
+        Outcome::Unchanged
     }
 
     /// Tells the person and the log.

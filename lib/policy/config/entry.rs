@@ -108,6 +108,7 @@ entry! {
     start: Option<Start>,
     start_timeout: Option<Seconds>,
     call_timeout: Option<Seconds>,
+    idle_timeout: Option<Seconds>,
     ask: Ask,
     tools: BTreeMap<String, ToolPolicy>,
 }

@@ -55,6 +55,8 @@ pub struct Settings {
     pub confirm: Vec<String>,
     pub confirm_timeout: Option<Seconds>,
     pub start: Start,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Seconds>,
     pub on_drift: OnDrift,
     pub cross_server: CrossServer,
     pub max_message: Option<Size>,

@@ -40,6 +40,7 @@ impl Grants {
             start: None,
             start_timeout: None,
             call_timeout: None,
+            idle_timeout: None,
             ..entry.clone()
         };
         entry.credentials.sort();

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::policy::config::{Age, Entry, Policy, Settings, Size, Transport};
 
 /// The keys, of any table, that cannot change what runs or passes. Every other key is pinned.
-pub const HARMLESS: [&str; 5] =
-    ["disabled", "start", "start_timeout", "call_timeout", "confirm_timeout"];
+pub const HARMLESS: [&str; 6] =
+    ["disabled", "start", "start_timeout", "call_timeout", "confirm_timeout", "idle_timeout"];
 
 pub type Pinned = BTreeMap<String, Value>;
 

@@ -15,8 +15,10 @@ pub fn serve(
 ) -> Result<Exit> {
     let places = places.find()?;
     let chain = Chain::new(places.clone(), caller)?;
-    if let ([name], false) = (names, explain) {
-        return session::serve_one(&chain, name);
+    if let ([name], false) = (names, explain)
+        && let Ok(name) = name.parse()
+    {
+        return session::serve_one(&chain, &name);
     }
     // Start watching the files before reading them, so that no change is missed.
     let follower = names.is_empty().then(|| Follower::new(&places));

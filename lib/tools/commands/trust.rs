@@ -177,12 +177,16 @@ impl Trust {
     }
 
     pub fn set(&self, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<Exit> {
-        let changed = set::set(&self.places, name, setup, variables)?;
-        let text = match changed {
-            true => format!(
+        let change = set::set(&self.places, name, setup, variables)?;
+        let changed = change != set::Change::None;
+        let text = match change {
+            set::Change::InForce => {
+                format!("The entry of {name} is changed, and needs no new approval.")
+            }
+            set::Change::NeedsApproval => format!(
                 "The entry of {name} is changed; `mcp-trust approve {name}` puts it to use."
             ),
-            false => format!("The entry of {name} already says that."),
+            set::Change::None => format!("The entry of {name} already says that."),
         };
         self.print(text, &json!({"server": name, "changed": changed})).map(|()| Exit::Yes)
     }

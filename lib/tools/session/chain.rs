@@ -1,12 +1,11 @@
-//! The command lines of one server's chain. The driver runs them and `--explain` prints them, from
-//! the same words.
+//! The command lines of one server's chain, which the driver runs and `--explain` prints.
 
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::resolved::Resolved;
+use super::spec_text::SpecText;
 use crate::base::places::{self, Places};
 use crate::base::text::shell_line;
 use crate::enforce::guard::ServerCommand;
@@ -26,34 +25,36 @@ impl Chain {
         Ok(Self { places, caller: caller.clone(), session: log::new_session_id()? })
     }
 
+    fn place_flags(&self) -> Result<[&str; 4]> {
+        let Places { config, workspace, .. } = &self.places;
+        Ok(["--config", utf8(config)?, "--workspace", utf8(workspace)?])
+    }
+
     /// The command line of `mcp-trust`. `action` is a subcommand with its flags.
     fn trust_words(&self, action: &[&str], names: &[&str]) -> Result<Vec<String>> {
-        let Places { config, workspace, .. } = &self.places;
-        let places = ["--config", utf8(config)?, "--workspace", utf8(workspace)?];
-        step("mcp-trust", &[action, &places, &["--"], names].concat())
+        step("mcp-trust", &[action, &self.place_flags()?, &["--"], names].concat())
     }
 
-    fn resolve_words() -> Result<Vec<String>> {
-        step("mcp-bind", &["resolve"])
-    }
-
-    /// The command lines of the guard and the transport, each without the spec file that ends it.
-    fn guard_words(&self, spec: &Resolved) -> Result<[Vec<String>; 2]> {
+    /// The command line of a guard, up to what says which server it is for.
+    fn guard_words(&self) -> Result<Vec<String>> {
         let CallerArgs { role, actor, quiet } = &self.caller;
         let mut guard =
             step("mcp-guard", &["--session", self.session.as_str(), "--role", &role.to_string()])?;
         guard.extend(actor.iter().map(|actor| format!("--actor={actor}")));
         guard.extend(quiet.then(|| "--quiet".to_owned()));
-        guard.extend(["--follow", "--spec"].map(String::from));
-        Ok([guard, step(ServerCommand::step_for(spec.is_remote()), &["--spec"])?])
+        Ok(guard)
     }
 
-    pub fn explain(&self, spec: &Resolved) -> Result<String> {
-        let [guard, transport] = self.guard_words(spec)?.map(shell_line);
-        let (show, resolve) = (
-            shell_line(self.trust_words(&["show"], &[spec.name().as_str()])?),
-            shell_line(Self::resolve_words()?),
-        );
+    /// The session as a script with every step spelled out. The driver saves processes by leaving
+    /// out those whose work a guard does for itself.
+    pub fn explain(&self, spec: &SpecText) -> Result<String> {
+        let [show, resolve, guard, transport] = [
+            self.trust_words(&["show"], &[spec.name().as_str()])?,
+            step("mcp-bind", &["resolve"])?,
+            self.guard_words()?,
+            step(ServerCommand::step_for(spec.is_remote()), &[])?,
+        ]
+        .map(shell_line);
         Ok(format!(
             "#!/bin/sh\n\
              # The session of `{}`, with the MCP client on standard input and output.\n\
@@ -61,7 +62,7 @@ impl Chain {
              trap 'rm -f \"$spec\"' EXIT\n\
              # Config and lock to spec, then the verdicts on its bindings. The guard reports a refusal.\n\
              {show} |\n    {resolve} >\"$spec\"\n\
-             {guard} \"$spec\" -- \\\n    {transport} \"$spec\"\n",
+             {guard} --follow --spec \"$spec\" -- \\\n    {transport} --spec \"$spec\"\n",
             spec.name()
         ))
     }
@@ -69,39 +70,41 @@ impl Chain {
     /// The servers of a session with these names, or with none, in the order of the config.
     pub fn servers(&self, names: &[&str]) -> Result<Vec<String>> {
         let words = self.trust_words(&["names", "--role", &self.caller.role.to_string()], names)?;
-        let listed = finish(spawn(&words, Stdio::null())?, 0)?;
-        serde_json::from_slice(&listed).context("mcp-trust printed no names")
+        serde_json::from_slice(&output_of(&words)?).context("mcp-trust printed no names")
     }
 
     /// One spec for each name, in their order.
-    pub fn specs(&self, names: &[&str]) -> Result<Vec<Resolved>> {
+    pub fn specs(&self, names: &[&str]) -> Result<Vec<SpecText>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let mut show = spawn(&self.trust_words(&["show"], names)?, Stdio::null())?;
-        let shown = show.stdout.take().context("mcp-trust has no output")?;
-        // A refused binding is exit 1. The guard withholds that server, and says why.
-        let resolved = finish(spawn(&Self::resolve_words()?, shown.into())?, 1);
-        finish(show, 0)?;
-        let specs =
-            str::from_utf8(&resolved?)?.lines().map(Resolved::parse).collect::<Result<Vec<_>>>()?;
-        ensure!(specs.len() == names.len(), "mcp-bind resolve did not print every spec");
+        let shown = String::from_utf8(output_of(&self.trust_words(&["show"], names)?)?)?;
+        let specs = shown.lines().map(SpecText::parse).collect::<Result<Vec<_>>>()?;
+        ensure!(specs.len() == names.len(), "mcp-trust did not print every spec");
         Ok(specs)
     }
 
-    pub fn spec(&self, name: &str) -> Result<Resolved> {
+    pub fn spec(&self, name: &str) -> Result<SpecText> {
         Ok(self.specs(&[name])?.remove(0))
     }
 
-    /// The guard with its transport, ready to be spawned from the main thread.
-    pub fn guard(&self, spec: &Resolved) -> Result<Command> {
-        let [guard, transport] = self.guard_words(spec)?;
-        let mut command = command_of(&guard);
-        let file = format!(
-            "/dev/fd/{}",
-            os::fd::pass_to(&mut command, os::fd::anonymous_file(spec.text.as_bytes())?)
-        );
-        command.args([&file, "--"]).args(transport).arg(file);
+    /// A guard for this spec, ready to be spawned from the main thread.
+    pub fn guard(&self, spec: &SpecText) -> Result<Command> {
+        let mut command = self.guard_command()?;
+        let number = os::fd::pass_to(&mut command, os::fd::anonymous_file(spec.text.as_bytes())?);
+        command.args(["--follow", "--spec", &format!("/dev/fd/{number}")]);
+        Ok(command)
+    }
+
+    /// The same for a guard that reads the config itself.
+    pub fn guard_by_name(&self, name: &Name) -> Result<Command> {
+        let mut command = self.guard_command()?;
+        command.args(self.place_flags()?).args(["--for-driver", name.as_str()]);
+        Ok(command)
+    }
+
+    fn guard_command(&self) -> Result<Command> {
+        let mut command = command_of(&self.guard_words()?);
         os::process::end_with_this_process(&mut command);
         Ok(command)
     }
@@ -118,20 +121,16 @@ fn command_of(words: &[String]) -> Command {
     command
 }
 
-fn spawn(words: &[String], input: Stdio) -> Result<Child> {
-    let mut command = command_of(words);
-    command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.spawn().with_context(|| format!("cannot start {}", words[0]))
-}
-
-/// Waits for a step and returns its output. If its status is above `most`, its stderr becomes the
-/// error.
-fn finish(step: Child, most: i32) -> Result<Vec<u8>> {
-    let Output { status, stdout, stderr } = step.wait_with_output()?;
+/// Runs `mcp-trust` and returns its output. If it fails, its stderr becomes the error.
+fn output_of(words: &[String]) -> Result<Vec<u8>> {
+    let ran = command_of(words).stdin(Stdio::null()).output();
+    let Output { status, stdout, stderr } =
+        ran.with_context(|| format!("cannot start {}", words[0]))?;
     let complaint = String::from_utf8_lossy(&stderr);
-    let is_done = status.code().is_some_and(|code| code <= most);
-    ensure!(is_done || !complaint.is_empty(), "a step {}", os::process::describe_exit(status));
-    ensure!(is_done, "{}", complaint.trim_start_matches("mcp-trust: ").trim_end());
+    let complaint = complaint.trim_start_matches("mcp-trust: ").trim_end();
+    let exit = os::process::describe_exit(status);
+    ensure!(status.success() || !complaint.is_empty(), "a step {exit}");
+    ensure!(status.success(), "{complaint}");
     Ok(stdout)
 }
 

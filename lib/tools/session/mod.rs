@@ -2,15 +2,15 @@
 
 mod chain;
 mod link;
-mod resolved;
 mod router;
+mod spec_text;
 
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use chain::Chain;
 pub use link::Link;
@@ -19,14 +19,16 @@ use crate::base::cli::{Exit, output};
 use crate::base::places;
 use crate::enforce::guard::Follower;
 use crate::os::process::{self, Watched};
+use crate::policy::config::Name;
 
 /// The sweep waits this long, so that it does not compete with the servers' start.
 const BEFORE_SWEEP: Duration = Duration::from_secs(1);
 
 /// Serves one server under its own tool names. Its guard inherits our stdio, so no data passes
 /// through here.
-pub fn serve_one(chain: &Chain, name: &str) -> Result<Exit> {
-    let guard = Arc::new(Watched::new(chain.guard(&chain.spec(name)?)?.spawn()?));
+pub fn serve_one(chain: &Chain, name: &Name) -> Result<Exit> {
+    let guard = chain.guard_by_name(name)?.spawn().context("cannot start mcp-guard")?;
+    let guard = Arc::new(Watched::new(guard));
     let stopped = Arc::clone(&guard);
     process::on_termination(move || stopped.stop(Duration::ZERO))?;
     Ok(with_sweep(|| exit_of(guard.reap())))

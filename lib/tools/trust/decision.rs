@@ -13,7 +13,7 @@ use super::proposal::Proposal;
 use super::review::{Detail, Review};
 use super::reviewed;
 use super::tools::ToolArgs;
-use super::{dialog, tools};
+use super::{dialog, lazy, tools};
 use crate::base::cli::{Progress, Refusal, output};
 use crate::base::text;
 use crate::enforce::code::Pull;
@@ -64,7 +64,13 @@ impl Proposal {
         args.tools.apply(&mut self.spec.entry.tools, &self.live.manifest)?;
         let detail = if args.full { Detail::Full } else { Detail::Summary };
         if args.yes || !dialog::is_possible() {
-            return self.conclude(args.yes, &detail);
+            let mut outcome = self.conclude(args.yes, &detail)?;
+            if args.yes && lazy::suits(self) {
+                let name = self.spec.name().as_str();
+                let how = format!("run `mcp-trust set {name} --lazy`");
+                outcome.summary += &format!("\n{}", lazy::offer(&[name], &how));
+            }
+            return Ok(outcome);
         }
         let asked = consent::asked(&self.spec)?;
         dialog::review(self, &detail, manner, args.tools.is_empty())?;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::env_files::EnvFiles;
+use super::lazy;
 use super::prompt::{ask, declined, is_yes};
 pub use super::prompt::{confirm, is_possible};
 use super::proposal::Proposal;
@@ -88,6 +89,9 @@ pub fn review(
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
         choose_tools(proposal)?;
     }
+    if lazy::suits(proposal) {
+        output::tell(lazy::offer(&[proposal.spec.name().as_str()], lazy::BY_ANSWER));
+    }
     let menu = if manner.proposes_hints { "t to choose tools, " } else { "" };
     loop {
         let name = proposal.spec.name();
@@ -97,6 +101,9 @@ pub fn review(
             proposal.spec.entry.tools = written.unwrap_or_default();
             output::tell(review::tool_table(&proposal.live.manifest, &proposal.spec.entry.tools));
             choose_tools(proposal)?;
+        } else if lazy::is_taken(&answer) && lazy::suits(proposal) {
+            lazy::apply(&mut proposal.spec.entry);
+            return Ok(());
         } else if !show_detail(proposal, &answer) {
             return if is_yes(&answer) { Ok(()) } else { Err(declined()) };
         }

@@ -9,6 +9,7 @@ pub mod defaults;
 pub mod dialog;
 mod env_files;
 pub mod hints;
+mod lazy;
 pub mod list;
 pub mod outdated;
 mod prompt;

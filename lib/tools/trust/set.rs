@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::lazy;
 use super::record::EditLock;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
@@ -40,6 +41,14 @@ pub struct SetupArgs {
     /// What a session does when the manifest is not the approved one [default: the config's]
     #[arg(long, value_name = "WHAT")]
     on_drift: Option<OnDrift>,
+
+    /// Start it at its first call, and stop it when it is idle; for a server that keeps no state
+    #[arg(long)]
+    lazy: bool,
+
+    /// Stop it after this long without a call, until the next [default: never; with --lazy, 300]
+    #[arg(long, value_name = "SECONDS")]
+    idle_timeout: Option<f64>,
 }
 
 impl SetupArgs {
@@ -55,6 +64,12 @@ impl SetupArgs {
         entry.python = self.python.clone().or(entry.python.take());
         entry.memory = self.memory.or(entry.memory);
         entry.on_drift = self.on_drift.or(entry.on_drift);
+        if let Some(seconds) = self.idle_timeout {
+            entry.idle_timeout = Some(seconds.try_into().map_err(anyhow::Error::msg)?);
+        }
+        if self.lazy {
+            lazy::apply(entry);
+        }
         Ok(())
     }
 }
@@ -77,8 +92,16 @@ pub fn adopt_shell_constraints(entry: &mut Entry) -> Result<()> {
     Ok(())
 }
 
-/// Edits an entry, and returns whether it changed. Nothing is approved.
-pub fn set(places: &Places, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<bool> {
+#[derive(PartialEq)]
+pub enum Change {
+    None,
+    /// No key that an approval pins has changed.
+    InForce,
+    NeedsApproval,
+}
+
+/// Edits an entry. Nothing is approved.
+pub fn set(places: &Places, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<Change> {
     let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let mut entry = old.entry.clone();
@@ -90,5 +113,11 @@ pub fn set(places: &Places, name: &str, setup: &SetupArgs, variables: &[String])
     }
     config::check_entry(&entry, &old.credentials).with_context(|| format!("server `{name}`"))?;
     edit_lock.write_entry(Some(&old.entry), &entry)?;
-    Ok(entry != old.entry)
+    let mut new = old.clone();
+    new.entry = entry;
+    Ok(match (new.entry == old.entry, new.grants() == old.grants()) {
+        (true, _) => Change::None,
+        (false, true) => Change::InForce,
+        (false, false) => Change::NeedsApproval,
+    })
 }

@@ -19,7 +19,7 @@ const BACK_OFF: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
-    /// Lists come from the lock, and the first call starts the server.
+    /// Lists come from the lock, and the next call starts the server.
     Idle,
     /// From the decision to start or restart the server until it has passed the pin.
     Starting,
@@ -48,6 +48,8 @@ pub struct Lifecycle<C, V> {
     checked_at: Option<Instant>,
     called_since_check: bool,
     checks_in_a_row: u32,
+    /// When the running server was first found unused since its last call.
+    unused_since: Option<Instant>,
     /// Failed starts and early crashes in a row.
     failures: u32,
     /// A server has passed the pin under this policy, so a failed start is worth repeating.
@@ -74,6 +76,7 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
             checked_at: None,
             called_since_check: false,
             checks_in_a_row: 0,
+            unused_since: None,
             failures: 0,
             has_run: false,
             has_answered: false,
@@ -124,6 +127,7 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
             }
             Event::Done(outcome) => self.finish_job(outcome, now),
             Event::Alarm => _ = self.alarm.take_if(|alarm| *alarm <= now),
+            Event::Unused(timeout) => self.pause_after(timeout, now),
             Event::Shutdown => {
                 self.enter(Phase::Ended);
                 self.settle(now, false);
@@ -141,17 +145,19 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
     /// Answers or holds a request. After `just_checked` a further change notice does not hold it.
     fn admit(&mut self, call: C, now: Instant, just_checked: bool) {
         let need = call.need();
+        let is_use = need == Need::Server || (need == Need::ServerIfStarted && self.has_run);
+        self.unused_since.take_if(|_| is_use);
         let must_wait = match self.phase {
             Phase::Ended => false,
             _ if self.is_pending(Job::Load) => true,
-            Phase::Idle if need == Need::Server && call.is_offered(&self.view) => {
+            Phase::Idle if is_use && call.is_offered(&self.view) => {
                 self.start(None);
                 true
             }
             Phase::Idle | Phase::Withheld => false,
             Phase::Starting => {
                 !self.has_answered
-                    || matches!(need, Need::Server | Need::ServerIfRunning)
+                    || matches!(need, Need::Server | Need::ServerIfStarted)
                     || call.awaits_new_lists(&self.view)
             }
             Phase::Running if need == Need::Policy => false,
@@ -180,6 +186,18 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
         self.checked_at.is_some_and(|at| {
             need != Need::FreshPin || (now - at < PIN_KEEPS && !self.called_since_check)
         })
+    }
+
+    fn pause_after(&mut self, timeout: Duration, now: Instant) {
+        if self.phase != Phase::Running {
+            return;
+        }
+        let since = *self.unused_since.get_or_insert(now);
+        if now - since >= timeout && self.job.is_none() && self.held.is_empty() {
+            self.enter(Phase::Idle);
+            self.due.insert(Job::Pause);
+            self.failures = 0;
+        }
     }
 
     fn finish_job(&mut self, outcome: Outcome<V>, now: Instant) {
@@ -282,6 +300,7 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
     /// Enters a phase with no server, and drops the jobs that were meant for the last one.
     fn enter(&mut self, phase: Phase) {
         (self.phase, self.server, self.end, self.checks_in_a_row) = (phase, None, None, 0);
+        self.unused_since = None;
         self.due.retain(|job| *job == Job::Load && phase != Phase::Ended);
     }
 

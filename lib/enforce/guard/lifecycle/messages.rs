@@ -1,7 +1,7 @@
 //! The state machine's events and actions. `C` is a request and `V` is the view that requests are
 //! answered from; the machine only passes both along.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// What the machine must know of a request.
 pub trait Waiting<V> {
@@ -22,8 +22,8 @@ pub enum Need {
     Policy,
     /// A recent pin check, if the server runs.
     FreshPin,
-    /// The server, if it runs or is being started.
-    ServerIfRunning,
+    /// The server, unless it is lazy and has not been started yet.
+    ServerIfStarted,
     Server,
 }
 
@@ -42,6 +42,8 @@ pub enum Event<C, V> {
     /// The supervisor has finished its job.
     Done(Outcome<V>),
     Alarm,
+    /// The client awaits nothing from the server, which is to be stopped once that has lasted this long.
+    Unused(Duration),
     Shutdown,
 }
 
@@ -62,6 +64,8 @@ pub enum Job {
     /// Withhold the server, for the reason that its last attempt failed.
     GiveUp,
     Stop,
+    /// Stop a server that is not in use, until its next call.
+    Pause,
     /// Read the policy and check that it is approved.
     Load,
     /// Check the code and the credentials, start the server and greet it.

@@ -9,6 +9,8 @@ use super::machine::RESTARTS;
 use super::{Action, End, Event, Fault, Job, Lifecycle, Need, Outcome, Status, Waiting};
 use crate::base::testing;
 
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+
 #[derive(Debug)]
 struct Call {
     ticket: u64,
@@ -54,6 +56,8 @@ enum Step {
     /// The job ends, with the outcome of this number among those that it can have. 0 is success.
     Finish(usize),
     Wait(u64),
+    /// The session looks whether the server is in use.
+    Tick,
 }
 
 /// The client, the files, the supervisor and the server, with what must hold of them.
@@ -174,6 +178,7 @@ impl World {
                 }
                 Event::Alarm
             }
+            Step::Tick if self.open.is_empty() => Event::Unused(IDLE_TIMEOUT),
             _ => return,
         };
         self.feed(event);
@@ -184,14 +189,14 @@ impl World {
         if job == Job::Load {
             self.view.edit = edit;
         }
-        if matches!(job, Job::Start | Job::Reopen | Job::Stop | Job::GiveUp) {
+        if matches!(job, Job::Start | Job::Reopen | Job::Stop | Job::Pause | Job::GiveUp) {
             self.has_passed = false;
         }
-        if matches!(job, Job::Start | Job::Stop) {
+        if matches!(job, Job::Start | Job::Stop | Job::Pause) {
             self.server = (job == Job::Start && choice < 4).then_some(self.starts);
         }
         match (job, choice, self.server) {
-            (Job::Stop, ..) => Outcome::Unchanged,
+            (Job::Stop | Job::Pause, ..) => Outcome::Unchanged,
             (Job::GiveUp, ..) | (_, 7, _) => {
                 self.view = View { is_withheld: true, server: None, ..self.view };
                 self.has_passed = false;
@@ -230,11 +235,12 @@ impl World {
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let needs =
-        vec![Need::Policy, Need::FreshPin, Need::ServerIfRunning, Need::Server, Need::Server];
+        vec![Need::Policy, Need::FreshPin, Need::ServerIfStarted, Need::Server, Need::Server];
     let step = prop_oneof![
         4 => (prop::sample::select(needs), any::<bool>()).prop_map(|(need, asks)| Step::Request(need, asks)),
         1 => prop::sample::select(vec![End::Early, End::Late, End::Stale]).prop_map(Step::Die),
         4 => prop::sample::select(vec![Step::Confirm, Step::Cancel, Step::Edit, Step::Notice, Step::Expire]),
+        3 => Just(Step::Tick),
         8 => (0..8_usize).prop_map(Step::Finish),
         3 => prop::sample::select(vec![10, 60, 6_000]).prop_map(Step::Wait),
     ];
@@ -288,6 +294,23 @@ fn a_crash_loop_ends_and_other_ends_never_do() {
         assert_eq!(world.sent.len() as u64, world.starts - 1, "{end:?}");
         assert_eq!(world.view.is_withheld, end == End::Early);
     }
+}
+
+#[test]
+fn an_unused_server_is_stopped_on_time_and_that_is_never_a_crash() {
+    let mut world = World::running();
+    for round in 1..=20 {
+        world.take_all([Step::Tick, Step::Wait(4_000), Step::Request(Need::Server, false)]);
+        world.take_all([Step::Tick, Step::Wait(4_999), Step::Tick]);
+        assert!(world.job.is_none());
+        world.take_all([Step::Wait(1), Step::Tick, Step::Finish(0)]);
+        world.take(Step::Request(Need::FreshPin, false));
+        world.run_well();
+        assert_eq!((world.server, world.starts), (None, round));
+        world.take(Step::Request(Need::Server, false));
+        world.run_well();
+    }
+    assert_eq!(world.sent.len(), 40);
 }
 
 #[test]

@@ -82,6 +82,13 @@ impl Session {
         {
             actions = machine.step(Event::PolicyChanged, now);
         }
+        // A request is open before it waits for this lock, so none can be on its way to the server.
+        if let (Event::Alarm, Some(timeout)) = (&event, machine.view().spec().idle_timeout())
+            && !self.context.client.has_open_request()
+            && !self.subscriptions.has_resources()
+        {
+            actions.append(&mut machine.step(Event::Unused(timeout), now));
+        }
         actions.append(&mut machine.step(event, now));
         actions
     }
@@ -249,7 +256,7 @@ impl Waiting<Arc<View>> for Call {
         match self.route {
             Route::Greeting => Need::Policy,
             Route::Pinned(_) => Need::FreshPin,
-            Route::Resources | Route::LogLevel => Need::ServerIfRunning,
+            Route::Resources | Route::LogLevel => Need::ServerIfStarted,
             Route::Server => Need::Server,
         }
     }
@@ -259,6 +266,11 @@ impl Waiting<Arc<View>> for Call {
     }
 
     fn is_offered(&self, view: &Arc<View>) -> bool {
-        view.refusal.is_none() && checks::is_offered(&self.request, &view.served)
+        view.refusal.is_none()
+            && match self.route {
+                Route::Server => checks::is_offered(&self.request, &view.served),
+                Route::Resources => view.served.features.resources,
+                _ => false,
+            }
     }
 }

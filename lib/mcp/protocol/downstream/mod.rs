@@ -84,6 +84,10 @@ impl Downstream {
         self.state.locked().open.contains_key(&ticket)
     }
 
+    pub fn has_open_request(&self) -> bool {
+        !self.state.locked().open.is_empty()
+    }
+
     /// Waits until every request is answered, so that a pipeline gets its replies after its input
     /// has ended. The grace period is paused while `is_starting`.
     pub fn drain(&self, is_starting: impl Fn() -> bool) {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::resolved::Resolved;
+use super::spec_text::SpecText;
 use super::{Chain, Link};
 use crate::base::cli::{Exit, output};
 use crate::base::input_limits;
@@ -103,7 +103,7 @@ pub fn serve(chain: &Chain, servers: &[&str], mut follower: Option<Follower>) ->
 
 /// Loads the specs together, or else one by one, so that a server with a damaged lock entry fails
 /// alone.
-fn specs_of(chain: &Chain, servers: &[&str]) -> Vec<Result<Resolved>> {
+fn specs_of(chain: &Chain, servers: &[&str]) -> Vec<Result<SpecText>> {
     match chain.specs(servers) {
         Ok(specs) => specs.into_iter().map(Ok).collect(),
         Err(_) => servers.iter().map(|name| chain.spec(name)).collect(),

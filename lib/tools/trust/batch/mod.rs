@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 
 use super::decision::{ApprovalArgs, Outcome};
 use super::dialog::{self, Manner};
+use super::lazy;
 use super::prompt::{ask, is_yes};
 use super::proposal::Proposal;
 use super::review::{Detail, Granted, Review};
@@ -150,6 +151,12 @@ impl Batch {
                 "  ! a tool is READ, and never confirmed, on its server's word that it only reads",
             );
         }
+        let suited = routine.iter().filter(|it| lazy::suits(it));
+        let suited: Vec<_> = suited.map(|it| it.spec.name().as_str()).collect();
+        let offers_lazy = !suited.is_empty();
+        if offers_lazy {
+            output::tell(layout::hanging("", &lazy::offer(&suited, lazy::BY_ANSWER)).trim_end());
+        }
         let names: Vec<_> = routine.iter().map(|it| it.spec.name().as_str()).collect();
         let question = format!(
             "Approve {}? [y/N, e to review each, or d NAME [GLOB] for detail]",
@@ -163,9 +170,13 @@ impl Batch {
             };
             Ok(Review::of(&routine[index], &detail)?.to_string())
         });
+        let takes_lazy = offers_lazy && lazy::is_taken(&answer);
+        for proposal in routine.iter_mut().filter(|it| takes_lazy && lazy::suits(it)) {
+            lazy::apply(&mut proposal.spec.entry);
+        }
         if answer.eq_ignore_ascii_case("e") {
             apart.extend(routine);
-        } else if is_yes(&answer) {
+        } else if takes_lazy || is_yes(&answer) {
             let (total, mut approved) = (routine.len(), Vec::new());
             for (index, (proposal, asked)) in routine.iter().zip(asked).enumerate() {
                 let name = proposal.spec.name();

@@ -10,7 +10,7 @@ use crate::policy::config::{Name, Settings};
 
 /// A partly parsed spec. Other fields are ignored here, since the steps validate all of it.
 #[derive(Deserialize)]
-pub struct Resolved {
+pub struct SpecText {
     #[serde(skip)]
     pub text: String,
     entry: EntryPart,
@@ -30,9 +30,9 @@ struct ApprovalPart {
     manifest: PinnedManifest,
 }
 
-impl Resolved {
+impl SpecText {
     pub fn parse(text: &str) -> Result<Self> {
-        let read = serde_json::from_str(text).context("mcp-bind resolve printed no spec")?;
+        let read = serde_json::from_str(text).context("mcp-trust printed no spec")?;
         Ok(Self { text: text.to_owned(), ..read })
     }
 
