@@ -49,7 +49,7 @@ pub fn describe(job: &Job) -> Result<Description> {
         // Only a real start shows whether this runtime would be passed over for the next.
         let name = runtime.kind().name;
         if job.candidates.last().is_some_and(|last| last.name != name) {
-            trial_start(job.spec, runtime, &Entry::named(job.spec.name().clone()))?;
+            trial_start(job.spec, runtime, &Entry::named(job.spec.name().clone()), false)?;
         }
         let plan = Job::with_ca_bundle(plan, ca_bundle);
         let command = job.command(&plan, &ImageConfig::default());
@@ -62,8 +62,14 @@ pub fn describe(job: &Job) -> Result<Description> {
     Ok(description)
 }
 
-/// Starts an empty sandbox with the limits and network of `entry`, and gives what would not be in force.
-fn trial_start(spec: &Spec, runtime: &dyn Runtime, entry: &Entry) -> Result<Vec<String>> {
+/// Starts an empty sandbox with the limits and network of `entry`, and gives what would not be in
+/// force. With `writes`, it needs of the machine what one with a writable mount does.
+fn trial_start(
+    spec: &Spec,
+    runtime: &dyn Runtime,
+    entry: &Entry,
+    writes: bool,
+) -> Result<Vec<String>> {
     let Entry { memory, pids, cpus, tmp, on_unlisted, proxy_only, .. } = *entry;
     let mut spec = spec.clone();
     spec.entry = Entry {
@@ -77,7 +83,8 @@ fn trial_start(spec: &Spec, runtime: &dyn Runtime, entry: &Entry) -> Result<Vec<
         runtime: Some(Choice::Auto),
         ..Entry::named(entry.name.clone())
     };
-    let job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
+    let mut job = Job::one_off(&spec, Task::Probes, Launch::default(), None)?;
+    job.view.projects.extend(writes.then(|| job.run.folder.clone()));
     let (folder, null) = (RunFolder::create(job.run.clone())?, File::open("/dev/null")?);
     let inputs = job.inputs()?;
     let plan = runtime::plan_for(runtime, &inputs)?;
@@ -102,7 +109,7 @@ pub fn assess(spec: &Spec) -> Assessment {
         let ((kind, unenforced), _) = job.with_first_runtime(|runtime, _| {
             let unenforced = match runtime.engine() {
                 Some(it) => it.inspect_image_of(spec)?.require_pinned(spec).map(|_| Vec::new())?,
-                None => trial_start(spec, runtime, &spec.entry)?,
+                None => trial_start(spec, runtime, &spec.entry, job.view.can_write_anything())?,
             };
             Ok((runtime.kind(), unenforced))
         })?;
@@ -187,13 +194,20 @@ fn try_runtime(catalog: &Catalog, kind: &Kind, fix: &mut Option<String>) -> Resu
     if let Some(engine) = runtime.engine() {
         return describe_engine(engine);
     }
-    let trial =
-        runtime::try_with(&mut *runtime, &inputs, |it, _| trial_start(&spec, it, &spec.entry));
+    let trial = runtime::try_with(&mut *runtime, &inputs, |it, _| {
+        trial_start(&spec, it, &spec.entry, false)
+    });
     let unenforced =
         trial.inspect_err(|error| *fix = runtime.advice(&format!("{error:#}")).map(|it| it.fix))?;
+    let (unenforced, exception) = match trial_start(&spec, &*runtime, &spec.entry, true) {
+        Ok(with_writes) => (with_writes, String::new()),
+        Err(error) => (unenforced, format!("; but {error:#}")),
+    };
     Ok(match unenforced.join(", ") {
-        listed if listed.is_empty() => "a sandbox starts, with every limit in force".to_owned(),
-        listed => format!("a sandbox starts; not in force: {listed}"),
+        listed if listed.is_empty() => {
+            format!("a sandbox starts, with every limit in force{exception}")
+        }
+        listed => format!("a sandbox starts; not in force: {listed}{exception}"),
     })
 }
 

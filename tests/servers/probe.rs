@@ -212,8 +212,13 @@ fn signal_by(how: &str, pid: usize) -> Outcome {
             call(libc::SYS_pidfd_send_signal, [process as usize, 0, 0, 0, 0])
         }
         _ => {
+            let (command, value) = match how {
+                "sigio" => (libc::F_SETOWN, pid),
+                _ => (libc::F_SETFL, libc::O_ASYNC as usize),
+            };
+            // The writer is closed first, so no signal is ever due.
             let (pipe, _) = io::pipe()?;
-            call(libc::SYS_fcntl, [pipe.as_raw_fd() as usize, libc::F_SETOWN as usize, pid, 0, 0])
+            call(libc::SYS_fcntl, [pipe.as_raw_fd() as usize, command as usize, value, 0, 0])
         }
     }
 }

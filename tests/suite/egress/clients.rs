@@ -43,7 +43,10 @@ fn run_as_server(keys: &str, program: &str, script: &str, with_key: bool) -> Ran
         world.edit_config("network", credential);
         world.run(&["mcp-bind", "grant", "tide-key", "api.tides.test"]).ok();
     }
-    world.run(&["mcp-run", "tides"]).ok()
+    let ran = world.run(&["mcp-run", "tides"]).ok();
+    let is_built_in = world.landlock_level().is_some() && !keys.contains("runtime");
+    assert_eq!(ran.stderr.contains("confined by landlock"), is_built_in, "{}", ran.stderr);
+    ran
 }
 
 /// The client asks for `/plain` over http and `/secure` over https, sending `TIDE_KEY`.

@@ -38,6 +38,12 @@ pub fn signals_reach_its_own_processes_and_no_others(stage: &Stage) {
         probe.can(&["signal-by", how, &own]);
     }
 
+    if !has_scopes {
+        probe.cannot_unlike(&mut control, &["signal-by", "async", &own], "EPERM");
+        let status = probe.can(&["read", "/proc/self/status"]);
+        assert_has(&status, &format!("NSsid:\t{own}\n"));
+    }
+
     // A child, an orphan, a group, and the server itself from below.
     let script = "sleep 90 & kill $!; wait $!; echo $?
                   kill $(sh -c 'sleep 90 >&- 2>&- & echo $!') && echo orphan
@@ -107,10 +113,10 @@ for _ in range(1500):
     });
 }
 
-/// `mcp-run` under a filter that has a listener already, as every process is in WSL's mirrored mode.
-fn intercepted(stage: &Stage, name: &str) -> Command {
+/// A command under a filter that has a listener already, as every process is in WSL's mirrored mode.
+fn intercepted(stage: &Stage, [name, argument]: [&str; 2]) -> Command {
     let mut command = stage.world.program(example_path("sandbox-probe"));
-    command.arg(json!(["intercept", text(&command_path("mcp-run")), name]).to_string());
+    command.arg(json!(["intercept", text(&command_path(name)), argument]).to_string());
     command
 }
 
@@ -124,16 +130,16 @@ fn under_another_listener_what_needs_the_broker_is_refused_by_name() {
         let refused = |mut command: Command, what| {
             command.run().exits(125).says(what).says("networkingMode=nat");
         };
-        let mut without_scopes = intercepted(stage, "plain");
+        let mut without_scopes = intercepted(stage, ["mcp-run", "plain"]);
         without_scopes.env("MCP_CONFINE_LANDLOCK_LEVEL", "5");
         refused(without_scopes, "cannot keep signals inside");
         if !need(kernel() >= (6, 12), "Linux 6.12") {
             return;
         }
-        refused(intercepted(stage, "online"), "cannot give a server `network`");
-        refused(intercepted(stage, "writer"), "creating settings such as .mcp.json");
+        refused(intercepted(stage, ["mcp-run", "online"]), "cannot give a server `network`");
+        refused(intercepted(stage, ["mcp-run", "writer"]), "creating settings such as .mcp.json");
 
-        let mut probe = Probe::of(intercepted(stage, "plain"));
+        let mut probe = Probe::of(intercepted(stage, ["mcp-run", "plain"]));
         probe.cannot_unlike(&mut stage.unconfined(), &["socket", "2", "1"], "EPERM");
         probe.0.wait_for_stderr("it cannot change the mode or times of a file");
     });
@@ -145,8 +151,18 @@ fn under_another_listener_bwrap_still_serves_a_network() {
         let site = Site::raw("127.0.0.1:0", |stream| _ = Wire::new(stream).send("hello"));
         let address = format!("localhost:{}", site.port);
         stage.add("probe", &format!("network = [{address:?}]\non_unlisted = \"ask\""));
-        let mut probe = Probe::of(intercepted(stage, "probe"));
+        let mut probe = Probe::of(intercepted(stage, ["mcp-run", "probe"]));
         assert_has(&probe.can(&["exchange", &address, "", "0"]), "hello");
         probe.0.wait_for_stderr("neither asked about nor logged");
+
+        // Asking the machine's own engines is no part of this.
+        let bin = stage.world.root.join("bin");
+        for engine in ["podman", "docker"] {
+            stage.world.write_script(bin.join(engine), "exit 1");
+        }
+        let mut doctor = intercepted(stage, ["mcp-trust", "doctor"]);
+        let findings = doctor.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).run().json();
+        let bwrap = findings.as_array().unwrap().iter().find(|it| it["check"] == "bwrap");
+        assert_has(&bwrap.unwrap().to_string(), "in a writable mount, since another program");
     });
 }
