@@ -4,6 +4,7 @@
 
 mod capabilities;
 mod connection;
+mod ending;
 mod launch;
 mod listing;
 mod opening;
@@ -14,6 +15,7 @@ mod tail;
 mod transcript;
 
 pub use connection::{Connection, connect, open};
+pub use ending::Ending;
 pub use launch::ServerCommand;
-pub use server::{Ending, Observer, Server, TransportError};
+pub use server::{Observer, Server, TransportError};
 pub use slot::Slot;

@@ -1,6 +1,9 @@
-//! One running server: its pipes, its events and its end.
+//! One running server: its process, its pipes and its end.
 
-use std::fmt;
+mod events;
+mod failures;
+mod unasked;
+
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -10,49 +13,29 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::capabilities::Capabilities;
+use super::ending::Ending;
 use super::launch::ServerCommand;
 use super::proxy_control::ProxyControl;
 use super::tail::Tail;
 use super::transcript::Transcript;
-use crate::base::json::{Object, ObjectWriter};
+use crate::base::json::ObjectWriter;
 use crate::base::net::HostRule;
-use crate::base::text;
-use crate::enforce::causes::Evidence;
-use crate::enforce::egress::NOT_LISTED;
 use crate::enforce::guard::reporter::Reporter;
-use crate::mcp::protocol::{Failure, Peer, Revision, Topic, Unasked, code, error_object, next_id};
+use crate::mcp::protocol::{Peer, Revision, next_id};
 use crate::os::Locked;
 use crate::os::process::{Watched, describe_exit};
 use crate::policy::config::Transport;
-use crate::policy::events::Event;
 use crate::policy::hosts::HostGrant;
 use crate::policy::spec::Spec;
 
+pub use failures::TransportError;
+
 /// A server that has served this long was not crashing at its start.
 const SETTLED: Duration = Duration::from_secs(10);
-const PAUSE_BEFORE_LISTENING_AGAIN: Duration = Duration::from_secs(2);
-
-/// A failure of a remote server that another attempt may mend.
-#[derive(Debug)]
-pub enum TransportError {
-    SessionExpired,
-    Unreachable(String),
-}
-
-impl fmt::Display for TransportError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::SessionExpired => "it has forgotten the session",
-            Self::Unreachable(cause) => cause,
-        })
-    }
-}
-
-impl std::error::Error for TransportError {}
 
 /// Hears of what a server does unasked.
 pub trait Observer: Send + Sync {
@@ -68,39 +51,6 @@ pub trait Observer: Send + Sync {
 }
 
 impl Observer for () {}
-
-#[derive(Clone)]
-pub struct Ending {
-    /// Such as "exited with status 3". It holds no text of the server's.
-    pub brief: String,
-    /// Why `mcp-run` or `mcp-http` failed, if it was they that did.
-    pub step_failure: Option<String>,
-    /// Its sandbox was stopped because the host replaced a protected file.
-    pub is_stale: bool,
-    /// The redacted end of stderr.
-    pub stderr: String,
-    /// The last host that it was refused as unlisted.
-    pub refused: Option<HostRule>,
-}
-
-impl Ending {
-    pub fn for_person(&self) -> String {
-        self.step_failure.clone().unwrap_or_else(|| format!("it {}", self.brief))
-            + &self.quoted_stderr()
-    }
-
-    /// Turns the text of a failed start into an error, with its likely cause and fix.
-    pub fn explain(&self, spec: &Spec, text: &str) -> Error {
-        Evidence { entry: &spec.entry, text, refused: self.refused.as_ref() }.into_error()
-    }
-
-    /// Each line is marked as the server's, so that none can pass for one of ours.
-    pub fn quoted_stderr(&self) -> String {
-        let lines = self.stderr.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-        let quoted: String = lines.map(|line| format!("\n  | {}", text::visible(line))).collect();
-        if quoted.is_empty() { quoted } else { format!("\n  the end of its stderr:{quoted}") }
-    }
-}
 
 pub struct Server {
     pub id: u64,
@@ -206,77 +156,6 @@ impl Server {
         });
     }
 
-    fn hear(&self, unasked: Unasked) {
-        match unasked {
-            Unasked::Request { id, method: "ping", .. } => self.peer.respond(id, Ok("{}")),
-            Unasked::Request { id, method: "roots/list", .. }
-                if self.capabilities.roots.is_some() =>
-            {
-                self.peer.respond(id, Ok(self.capabilities.roots.as_deref().unwrap_or_default()))
-            }
-            Unasked::Request { id, method: "elicitation/create", params }
-                if self.capabilities.elicitation
-                    && self.observer.elicit(self, id, params.unwrap_or("{}")) => {}
-            Unasked::Request { id, method, .. } => {
-                let grant = match method {
-                    "roots/list" => "; `roots = true` in its entry grants that",
-                    "elicitation/create" => {
-                        "; with `elicitation = true` it may ask one question at a time, during a call"
-                    }
-                    _ => "",
-                };
-                let method = text::excerpt(&self.reporter.secrets.hide(method));
-                self.reporter.warn(format_args!("refused its request for `{method}`{grant}"));
-                self.peer
-                    .respond(id, Err(&error_object(code::METHOD_NOT_FOUND, "Method not found")));
-            }
-            Unasked::Notification { method, params } => self.observer.notice(self, method, params),
-            Unasked::Noise(line) => {
-                self.reporter.warn("it writes lines to stdout that are not protocol; they are kept with its stderr");
-                self.seen.locked().tail.add_stdout_line(line);
-                self.noise.add(format!("{line}\n").as_bytes());
-            }
-        }
-    }
-
-    fn resume_after(self: &Arc<Self>, id: u64, question: Option<HostGrant>) {
-        let Some(grant) = question else { return self.proxy.resume(id) };
-        let server = Arc::clone(self);
-        thread::spawn(move || {
-            server.observer.wants_host(&server, grant);
-            server.proxy.resume(id);
-        });
-    }
-
-    fn observe(self: &Arc<Self>, event: &Event) {
-        match event {
-            Event::Paused { id, question } => return self.resume_after(*id, question.clone()),
-            Event::Updated { applied } => return self.proxy.record_answer(*applied),
-            _ => {}
-        }
-        self.reporter.observe(event);
-        let is_ours = |server: &str| server == self.reporter.name.as_str();
-        let mut seen = self.seen.locked();
-        match event {
-            Event::RuntimeStarted { server, confined, .. } => {
-                seen.confined = Some(*confined && is_ours(server))
-            }
-            Event::RemoteStarted { server, .. } => seen.confined = Some(is_ours(server)),
-            Event::Failed { reason, .. } => seen.step_failure = Some(reason.clone()),
-            Event::SandboxProtects { files, .. } => seen.protected.clone_from(files),
-            Event::Egress { host, port, reason, .. } if reason.starts_with(NOT_LISTED) => {
-                let host = self.reporter.secrets.hide(host).parse().ok();
-                // A look-up has no port.
-                let port = if *port == 0 { 443 } else { *port };
-                seen.refused = host.map(|host| HostRule::for_reaching(host, port));
-            }
-            Event::SandboxStale { .. } => seen.is_stale = true,
-            Event::LimitReached { limit, .. } => seen.limit = Some(limit.clone()),
-            _ => {}
-        }
-        self.changed.notify_all();
-    }
-
     fn watch(&self) {
         let status = self.process.reap();
         // Replies may still be in the pipe, behind a slow client. A stream that stays silent is
@@ -332,58 +211,6 @@ impl Server {
     /// How long it may take to end once its input has. A remote session is first ended over HTTP.
     fn grace(&self) -> Duration {
         Duration::from_millis(if self.is_remote { 3_500 } else { 1_000 })
-    }
-
-    /// `SESSION_EXPIRED` or `UNDELIVERED`, if `mcp-http` sent it. A local server could forge either.
-    pub fn transport_code(&self, failure: &Failure) -> Option<i64> {
-        failure.code().filter(|code| {
-            self.is_remote && [code::SESSION_EXPIRED, code::UNDELIVERED].contains(code)
-        })
-    }
-
-    /// Why a request of our own failed, for the person.
-    pub fn error_of(&self, method: &str, failure: &Failure) -> Error {
-        match (failure, self.transport_code(failure)) {
-            (_, Some(code::SESSION_EXPIRED)) => TransportError::SessionExpired.into(),
-            (Failure::Error(error), Some(_)) => {
-                let data = Object::parse(error).ok().and_then(|error| error.object("data"));
-                match data.is_some_and(|data| data.get("transient") == Some("true")) {
-                    true => TransportError::Unreachable(failure.message()).into(),
-                    false => anyhow!(failure.message()),
-                }
-            }
-            (Failure::Error(_), None) => {
-                anyhow!("it answered {method} with an error: {}", failure.message())
-            }
-            (Failure::TimedOut(_), _) => {
-                anyhow!("it did not answer {method} in time; `start_timeout` sets that")
-            }
-            (Failure::Lost(reason) | Failure::Unread(reason), _) => anyhow!("it {reason}"),
-        }
-    }
-
-    /// Opens a modern server's stream of notices, and gives the id that cancels it. A stream that
-    /// the transport loses is opened again.
-    pub fn listen(self: &Arc<Self>, filter: String) -> u64 {
-        let id = next_id();
-        Arc::clone(self).listen_as(id, filter);
-        id
-    }
-
-    fn listen_as(self: Arc<Self>, id: u64, filter: String) {
-        let mut fields = ObjectWriter::new();
-        fields.json("notifications", &filter);
-        let (peer, params) = (Arc::clone(&self.peer), self.params(fields, ObjectWriter::new()));
-        peer.send(id, "subscriptions/listen", &params, None, move |reply| {
-            if reply.is_err_and(|failure| self.transport_code(&failure).is_some()) {
-                thread::spawn(move || {
-                    thread::sleep(PAUSE_BEFORE_LISTENING_AGAIN);
-                    Arc::clone(&self).listen_as(id, filter);
-                    // A change may have been missed while the stream was broken.
-                    self.observer.notice(&self, Topic::Tools.method(), None);
-                });
-            }
-        });
     }
 
     pub fn ending(&self) -> Option<Ending> {
