@@ -5,7 +5,10 @@ use sha2::{Digest, Sha256};
 
 /// `sha256:` and 64 hex digits.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    ["sha256:", &hex(Sha256::digest(bytes))].concat()
+    // Every log line has one, and `hex` builds its text a character at a time.
+    let mut digits = [0; 64];
+    hex::encode_to_slice(Sha256::digest(bytes), &mut digits).expect("two digits for each byte");
+    ["sha256:", str::from_utf8(&digits).expect("digits are ASCII")].concat()
 }
 
 /// 32 hex digits that name a file or folder after `bytes`.

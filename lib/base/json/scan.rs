@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use memchr::{memchr, memchr2, memchr2_iter, memmem};
@@ -75,7 +76,8 @@ pub fn repair_surrogates(json: &mut [u8]) {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     }
-    if memmem::find(json, b"\\u").is_none() {
+    static ESCAPE: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"\\u"));
+    if ESCAPE.find(json).is_none() {
         return;
     }
     let mut at = 0;

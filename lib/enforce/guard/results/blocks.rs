@@ -23,8 +23,8 @@ pub fn has_unset_field(json: &str) -> bool {
         // JSON inside a string has its quotes escaped.
         key.is_some_and(|key| key.ends_with('"') && !key.ends_with("\\\""))
     };
-    memmem::find_iter(json.as_bytes(), "null").any(follows_key)
-        || memmem::find(json.as_bytes(), br#"{"type":"text"}"#).is_some()
+    (json.contains("null") && memmem::find_iter(json.as_bytes(), "null").any(follows_key))
+        || json.contains(r#"{"type":"text"}"#)
 }
 
 pub fn block(json: &str, revision: Revision) -> Result<String> {

@@ -221,7 +221,7 @@ impl Sent {
 
 fn needs_input(result: &str) -> bool {
     // The search spares nearly every result a second parse.
-    memchr::memmem::find(result.as_bytes(), b"input_required").is_some()
+    result.contains("input_required")
         && Object::parse(result)
             .is_ok_and(|it| it.string("resultType").as_deref() == Some("input_required"))
 }

@@ -196,8 +196,8 @@ impl Session {
     fn send(&self, checked: Checked, call: Call, view: Arc<View>) {
         let (server, session_number) = (Arc::clone(checked.server()), checked.session());
         let request = &call.request;
-        if let ("resources/subscribe" | "resources/unsubscribe", Some(uri)) =
-            (request.method.as_str(), request.fields().string("uri"))
+        if let "resources/subscribe" | "resources/unsubscribe" = request.method.as_str()
+            && let Some(uri) = request.fields().string("uri")
         {
             self.subscriptions.set(&server, &uri, request.method == "resources/subscribe");
             if server.is_modern() {
