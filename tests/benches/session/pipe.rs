@@ -5,7 +5,29 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Instant;
 
+use crate::samples::milliseconds;
+use crate::statistics::median;
 use crate::support::descendants;
+
+const CALLS: usize = 300;
+
+/// Does the work with this thread, and every process that it starts, held to one core. That takes
+/// the scheduler's choices out of a comparison.
+pub fn on_one_core<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+        let (this, mut one) = (nix::unistd::Pid::from_raw(0), CpuSet::new());
+        let all = sched_getaffinity(this).unwrap();
+        one.set(sched_getcpu().unwrap()).unwrap();
+        sched_setaffinity(this, &one).unwrap();
+        let outcome = work();
+        sched_setaffinity(this, &all).unwrap();
+        outcome
+    }
+    #[cfg(not(target_os = "linux"))]
+    work()
+}
 
 pub struct Pipe {
     child: Child,
@@ -55,6 +77,17 @@ impl Pipe {
         self.ask("tools/call", &format!("{{\"name\":\"{tool}\",\"arguments\":{arguments}}}"));
         assert!(self.line.len() > 1000 || (self.has("content") && !self.has("\"isError\":true")));
         self.line.len()
+    }
+
+    /// The median milliseconds of a call that echoes a `text`.
+    pub fn time_calls(&mut self, text: impl Fn() -> String) -> f64 {
+        let calls = (0..CALLS).map(|_| format!("{{\"text\":\"{}\"}}", text()));
+        median(calls.map(|arguments| milliseconds(|| _ = self.call("echo", &arguments))))
+    }
+
+    /// The proportional set size of every process, the server's too, in MB.
+    pub fn memory(&self) -> f64 {
+        self.megabytes("smaps_rollup", "Pss:", |_| true)
     }
 
     /// The processes whose names pass `counts`.

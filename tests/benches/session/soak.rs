@@ -1,4 +1,5 @@
 //! Many calls, some cancelled, with a client and a server that now and then stop reading.
+//! Meanwhile the server is killed and the config is edited.
 
 use std::collections::HashSet;
 use std::io::{BufRead, Write};
@@ -10,7 +11,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::pipe::Pipe;
-use crate::support::{World, descendants, example_path, signal};
+use crate::samples::add_example;
+use crate::support::{World, descendants, signal};
 
 const CALLS: u64 = 200_000;
 const AT_ONCE: usize = 64;
@@ -18,19 +20,7 @@ const PAUSE: Duration = Duration::from_millis(30);
 
 pub fn run() {
     let world = World::new();
-    let server = example_path("example-server");
-    world
-        .run(&[
-            "mcp-trust",
-            "add",
-            "s",
-            "--command",
-            server.to_str().unwrap(),
-            "--read",
-            "*",
-            "--yes",
-        ])
-        .ok();
+    add_example(&world, "s", &["--idle-timeout=100"]);
     soak(&world, &["mcp-session", "s"], "echo");
     soak(&world, &["mcp-session"], "s__echo");
     world.run(&["mcp-audit", "verify"]).ok();
@@ -43,8 +33,10 @@ fn is_cancelled(id: u64) -> bool {
 fn soak(world: &World, words: &[&str], tool: &'static str) {
     let (mut pipe, _) = Pipe::start(world.command(words));
     let root = *pipe.processes(|_| false).last().unwrap();
-    let (server, _) =
-        descendants(root).into_iter().find(|(_, name)| name == "example-server").unwrap();
+    let signal_server = move |how| {
+        let servers = descendants(root).into_iter().filter(|(_, name)| name == "example-server");
+        servers.for_each(|(server, _)| signal(server, how));
+    };
     let (mut input, (slot, slots)) = (pipe.input.take().unwrap(), mpsc::sync_channel(AT_ONCE));
 
     let writer = thread::spawn(move || {
@@ -66,10 +58,10 @@ fn soak(world: &World, words: &[&str], tool: &'static str) {
             }
             input.write_all(lines.as_bytes()).unwrap();
             if id % 5_000 == 2_500 {
-                signal(server, Signal::SIGSTOP);
+                signal_server(Signal::SIGSTOP);
                 thread::spawn(move || {
                     thread::sleep(PAUSE);
-                    signal(server, Signal::SIGCONT);
+                    signal_server(Signal::SIGCONT);
                 });
             }
         }
@@ -79,13 +71,18 @@ fn soak(world: &World, words: &[&str], tool: &'static str) {
     let expected = (0..CALLS).filter(|id| !is_cancelled(*id)).count();
     let (mut answered, mut due, mut line, mut readings) =
         (HashSet::new(), expected, String::new(), Vec::new());
+    let (mut kills, mut lost) = (0, 0);
     while due > 0 {
         line.clear();
         pipe.output.read_line(&mut line).unwrap();
         let reply: Value = line.parse().unwrap();
         let id = reply["id"].as_u64().unwrap();
         assert!(answered.insert(id), "{id} was answered twice");
-        assert_eq!(reply["result"]["content"][0]["text"], format!("{id:0>2000}"));
+        if reply["result"]["_meta"]["mcp-confine/refusal"] == "failed" {
+            lost += 1;
+        } else {
+            assert_eq!(reply["result"]["content"][0]["text"], format!("{id:0>2000}"));
+        }
         if is_cancelled(id) {
             continue;
         }
@@ -93,6 +90,13 @@ fn soak(world: &World, words: &[&str], tool: &'static str) {
         due -= 1;
         if due % 5_000 == 0 {
             thread::sleep(PAUSE);
+        }
+        if due % 10_000 == 6_000 {
+            signal_server(Signal::SIGKILL);
+            kills += 1;
+        }
+        if due % 2_000 == 1_500 {
+            world.run(&["mcp-trust", "set", "s", &format!("--idle-timeout={due}")]).ok();
         }
         if [expected * 9 / 10, 0].contains(&due) {
             readings.push(reading(&pipe));
@@ -102,7 +106,8 @@ fn soak(world: &World, words: &[&str], tool: &'static str) {
 
     let (early, late) = (readings[0], readings[1]);
     println!(
-        "{}: {expected} of {CALLS} calls were not cancelled, and each was answered once. After a tenth and at the end: \
+        "{}: {expected} of {CALLS} calls were not cancelled, and each was answered once. \
+         {kills} kills of the server cost {lost} calls. After a tenth and at the end: \
          {:.1} and {:.1} MB, {} and {} threads, {} and {} descriptors.",
         words.join(" "),
         early.0,
@@ -112,6 +117,7 @@ fn soak(world: &World, words: &[&str], tool: &'static str) {
         early.2,
         late.2
     );
+    assert!(lost <= kills * 2 * AT_ONCE, "calls were lost that were not in flight");
     assert!(late.0 < early.0 + 2.0 && late.1 <= early.1 + 2.0 && late.2 <= early.2 + 2);
 }
 

@@ -1,7 +1,8 @@
 //! Sessions that are closed or killed at random moments leave nothing that one sweep does not remove.
+//! Some are restarting their server or reloading their config at that moment.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use nix::sys::signal::{SIGKILL, SIGTERM};
@@ -40,6 +41,21 @@ fn survive(stage: &Stage, rounds: usize) {
         mock.set_script(json!({"stubborn": random.u8(..4) == 0}));
         let mut client = Client::spawn(world.command(&["mcp-session", &name]));
         client.start("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}));
+        if random.u8(..3) == 0 {
+            client.request("tools/list", json!({}));
+            if random.bool() {
+                let servers =
+                    descendants(client.pid()).into_iter().filter(|it| it.1 == "mock-server");
+                servers.for_each(|(pid, _)| signal(pid, SIGKILL));
+                // A restart begins with this pause.
+                thread::sleep(Duration::from_millis(100));
+            } else {
+                world.edit_config("network =", "disabled = true\nnetwork =");
+                client.request("tools/list", json!({}));
+                world.edit_config("disabled = true\n", "");
+                client.start("tools/list", json!({}));
+            }
+        }
         thread::sleep(start_up.mul_f64(random.f64()));
         let chain = descendants(client.pid());
         // Its command line does not say which test it belongs to.
