@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcp_confine::cli;
+use mcp_confine::commands::apparmor;
 use mcp_confine::commands::import::{FileArgs, ImportArgs};
 use mcp_confine::commands::trust::{AddArgs, ApprovalArgs, Role, SetupArgs, ToolArgs, Trust};
 use mcp_confine::flags::{FormatArgs, PlaceArgs};
@@ -148,6 +149,12 @@ enum Command {
     /// Try each runtime and each approved server, check the files and the clients, and give each fix
     Doctor,
 
+    /// Allow sandboxes where AppArmor restricts user namespaces, as on Ubuntu 24.04; it needs root
+    Apparmor {
+        /// What to do with mcp-confine's AppArmor profile
+        action: apparmor::Action,
+    },
+
     /// Print the names of the servers that a session would have, in the config's order
     Names {
         /// Servers of the config [default: all that this workspace offers]
@@ -203,6 +210,7 @@ fn main() -> ExitCode {
         Command::Set { name, env, setup } => trust.set(&name, &setup, &env),
         Command::List => trust.list(),
         Command::Doctor => trust.doctor(),
+        Command::Apparmor { action } => apparmor::run(action),
         Command::Names { names, role } => trust.names(&names, role),
         Command::Show { names } => trust.show(&names),
         Command::Remove { name, purge } => trust.remove(&name, purge),

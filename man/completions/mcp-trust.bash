@@ -22,6 +22,9 @@ _mcp__trust() {
             mcp__trust,allow)
                 cmd="mcp__trust__subcmd__allow"
                 ;;
+            mcp__trust,apparmor)
+                cmd="mcp__trust__subcmd__apparmor"
+                ;;
             mcp__trust,approve)
                 cmd="mcp__trust__subcmd__approve"
                 ;;
@@ -75,6 +78,9 @@ _mcp__trust() {
                 ;;
             mcp__trust__subcmd__help,allow)
                 cmd="mcp__trust__subcmd__help__subcmd__allow"
+                ;;
+            mcp__trust__subcmd__help,apparmor)
+                cmd="mcp__trust__subcmd__help__subcmd__apparmor"
                 ;;
             mcp__trust__subcmd__help,approve)
                 cmd="mcp__trust__subcmd__help__subcmd__approve"
@@ -131,7 +137,7 @@ _mcp__trust() {
 
     case "${cmd}" in
         mcp__trust)
-            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve outdated update tool allow set list doctor names show remove help"
+            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -404,6 +410,32 @@ _mcp__trust() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        mcp__trust__subcmd__apparmor)
+            opts="-h --config --workspace --format --help install remove print"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         mcp__trust__subcmd__approve)
             opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -507,7 +539,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help)
-            opts="add catalog import unwrap pull review approve outdated update tool allow set list doctor names show remove help"
+            opts="add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -535,6 +567,20 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help__subcmd__allow)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__help__subcmd__apparmor)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

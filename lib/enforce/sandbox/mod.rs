@@ -10,6 +10,7 @@ pub mod init;
 pub mod instance;
 pub mod job;
 mod low_ports;
+pub mod machine;
 mod network;
 pub mod one_off;
 pub mod owner;

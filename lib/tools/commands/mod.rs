@@ -1,5 +1,6 @@
 //! One module per command: the calls that its file in `bin/` makes.
 
+pub mod apparmor;
 mod approve;
 pub mod audit;
 pub mod bind;

@@ -3,13 +3,14 @@
 mod modes;
 mod rehearsal;
 
-use std::fmt;
+use std::{fmt, fs};
 
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::base::places::{self, Places};
 use crate::base::{layout, text};
+use crate::enforce::sandbox::machine::{self, Machine, PROFILED_BWRAP, SYSTEM_BWRAP};
 use crate::enforce::{code, confirm, sandbox};
 use crate::policy::config::{Effect, Registry};
 use crate::policy::spec::Catalog;
@@ -59,6 +60,7 @@ impl Findings {
             let detail = "contained servers need Linux, and this is not Linux";
             findings.add("system", Status::Problem, detail, "use remote servers only");
         }
+        findings.check_machine();
         findings.check_commands();
         match Catalog::open(places.clone()) {
             Ok(catalog) => {
@@ -91,6 +93,29 @@ impl Findings {
     fn add(&mut self, check: &str, status: Status, detail: impl Into<String>, fix: &str) {
         let fix = (!fix.is_empty()).then(|| fix.to_owned());
         self.0.push(Finding { check: check.to_owned(), status, detail: detail.into(), fix });
+    }
+
+    fn check_machine(&mut self) {
+        let machine = Machine::this();
+        if let Some(description) = machine.description() {
+            self.add("machine", Status::Note, description, "");
+        }
+        if let (Ok(copy), Ok(original)) = (fs::read(PROFILED_BWRAP), fs::read(SYSTEM_BWRAP))
+            && copy != original
+        {
+            let detail = format!("{PROFILED_BWRAP} lacks the latest update of {SYSTEM_BWRAP}");
+            self.add("apparmor", Status::Problem, detail, &machine::apparmor_command());
+        }
+        // Many guides recommend this profile, and so did an earlier `doctor`.
+        let common = "/etc/apparmor.d/bwrap";
+        if machine == Machine::AppArmor
+            && fs::read_to_string(common).is_ok_and(|it| it.contains("flags=(unconfined)"))
+        {
+            let detail = format!("{common} lets every program get around AppArmor's restriction");
+            let install = machine::apparmor_command();
+            let fix = format!("sudo apparmor_parser -R {common} && sudo rm {common} && {install}");
+            self.add("apparmor", Status::Note, detail, &fix);
+        }
     }
 
     fn check_commands(&mut self) {

@@ -31,7 +31,7 @@ fn blocked_namespaces_lead_to_landlock_or_to_a_refusal_that_names_the_fix() {
             run(&["mcp-run", name])
                 .exits(125)
                 .says("may not make user namespaces")
-                .says("AppArmor")
+                .says("`mcp-trust doctor` prints the fix")
                 .says("landlock");
             assert!(!world.workspace.join("out/marker").exists());
         }
@@ -40,9 +40,9 @@ fn blocked_namespaces_lead_to_landlock_or_to_a_refusal_that_names_the_fix() {
         assert!(world.workspace.join("out/marker").exists());
         // Asking the machine's own podman would leave its pause process behind.
         world.write_script(world.root.join("bin/podman"), "exit 1");
-        run(&["mcp-trust", "doctor", "--format", "text"])
-            .prints("flags=(unconfined)")
-            .prints("userns,");
+        let findings = run(&["mcp-trust", "doctor"]).json();
+        let bwrap = findings.as_array().unwrap().iter().find(|it| it["check"] == "bwrap");
+        assert!(bwrap.unwrap()["fix"].is_string(), "{findings}");
     });
 }
 

@@ -35,13 +35,15 @@ fn a_sound_setup_passes_and_each_fault_comes_with_its_fix() {
 }
 
 #[test]
-fn a_bwrap_that_is_denied_namespaces_gets_the_apparmor_profile() {
+fn a_bwrap_that_is_denied_namespaces_gets_a_fix_that_keeps_the_restriction() {
     let world = World::new();
     let refusal = "[ \"$1\" = --version ] && exit; echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
     let fake = world.write_script(world.home.join("bin/bwrap"), refusal);
     let mut doctor = world.command(&["mcp-trust", "doctor"]);
     let findings = doctor.env("PATH", fake.parent().unwrap()).run().json();
-    assert_has(&finding(&findings, "bwrap"), "userns");
+    // The fix depends on the machine; `apparmor.rs` imitates each kind.
+    assert_has(&finding(&findings, "bwrap"), "\"fix\":");
+    crate::support::assert_lacks(&finding(&findings, "bwrap"), "flags=(unconfined)");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod add;
 mod amend;
+mod apparmor;
 mod approve;
 mod batch;
 mod catalog;

@@ -11,6 +11,7 @@ use super::interface::{Advice, Argv, Kind, Runtime};
 use crate::enforce::sandbox::abilities::{Abilities, Account};
 use crate::enforce::sandbox::control::{CANNOT_MOUNT, Isolation};
 use crate::enforce::sandbox::instance::{self, Instance, Startup};
+use crate::enforce::sandbox::machine::{self, PROFILED_BWRAP};
 use crate::enforce::sandbox::plan::{HOST_NAME, INIT, NOBODY, PROXY_SOCKET, Plan, PlanInputs};
 use crate::enforce::sandbox::run_folder::MARK;
 use crate::enforce::sandbox::view::{self, Exposure};
@@ -104,18 +105,30 @@ impl Runtime for Bwrap {
             && std::mem::take(&mut self.caps_tmp)
             || has_any([CANNOT_MOUNT, "--cap-add in setuid mode"])
                 && std::mem::take(&mut self.init_may_mount)
+            || is_refused_namespaces(failure) && self.use_profiled_copy()
     }
 
     fn advice(&self, failure: &str) -> Option<Advice> {
-        let signs = ["uid map", "uid_map", "RTM_NEWADDR", "RTM_NEWLINK", "new namespace"];
-        signs.iter().any(|sign| failure.contains(sign)).then(|| Advice {
+        is_refused_namespaces(failure).then(|| Advice {
             summary: format!(
-                "it may not make user namespaces ({failure}); `mcp-trust doctor` prints the \
-                 AppArmor profile that allows it"
+                "it may not make user namespaces ({failure}); `mcp-trust doctor` prints the fix"
             ),
-            fix: apparmor_fix(&self.program),
+            fix: machine::namespace_fix(),
         })
     }
+}
+
+impl Bwrap {
+    /// Switches to the copy that `mcp-trust apparmor install` made. True if there is one to try.
+    fn use_profiled_copy(&mut self) -> bool {
+        let copy = Path::new(PROFILED_BWRAP);
+        copy.exists() && std::mem::replace(&mut self.program, copy.into()) != copy
+    }
+}
+
+fn is_refused_namespaces(failure: &str) -> bool {
+    let signs = ["uid map", "uid_map", "rtm_new", "new namespace", "mount proc", "make / slave"];
+    signs.iter().any(|sign| failure.to_lowercase().contains(sign))
 }
 
 /// Generated files are read from the descriptors that follow the control connection's.
@@ -172,18 +185,6 @@ fn scaffolds_in_tmp(plan: &Plan) -> BTreeSet<PathBuf> {
     let mut tops: BTreeSet<PathBuf> = tops.collect();
     tops.retain(|top| targets().all(|target| target != top));
     tops
-}
-
-/// Ubuntu 24.04 and later let only programs with such a profile use user namespaces.
-fn apparmor_fix(program: &Path) -> String {
-    let program = program.canonicalize().unwrap_or_else(|_| program.to_owned());
-    format!(
-        "On Ubuntu 24.04 and later, save this AppArmor profile as /etc/apparmor.d/bwrap and run \
-         `sudo apparmor_parser -r /etc/apparmor.d/bwrap`:\n\n\
-         abi <abi/4.0>,\ninclude <tunables/global>\n\
-         profile bwrap {program:?} flags=(unconfined) {{\n  userns,\n}}\n\n\
-         Elsewhere, see the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone."
-    )
 }
 
 #[cfg(test)]
