@@ -42,13 +42,14 @@ pub fn sarif(report: &Report, catalog: &Catalog) -> Value {
         }));
     }
     let rules = RULES.map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}}));
-    let could_tell = report.servers.iter().all(|finding| finding.verdict != Verdict::CouldNotTell);
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "mcp-hash", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": could_tell}],
+            // GitHub drops every result of an unsuccessful run. A server that could not be checked
+            // has a result of its own instead.
+            "invocations": [{"executionSuccessful": true}],
             "results": results,
         }],
     })

@@ -35,6 +35,7 @@ fn the_gates_sarif_is_valid_for_every_verdict() {
     for rule in ["manifest-drift", "grants-drift", "could-not-tell", "unapproved"] {
         crate::support::assert_has(&world.read(&drifted), &format!("\"ruleId\":\"{rule}\""));
     }
+    crate::support::assert_has(&world.read(&drifted), "\"executionSuccessful\":true");
 
     let checker = || {
         let mut checker = world.program(rig("checkers/bin/check-jsonschema"));
