@@ -208,6 +208,9 @@ fn by_default_nothing_is_asked_and_a_failed_call_names_the_command_that_grants_t
         "`mcp-trust allow s --mount FOLDER:read`",
     );
     assert!(asked(&world, "kind").is_empty());
+    let error = steps(json!([{"read": note}, {"error": {"code": 1, "message": "no such file"}}]));
+    let reply = client.request("tools/call", json!({"name": "do", "arguments": error}));
+    assert_has(&reply["error"].to_string(), "no such file. This call names a folder");
 
     world.run(&["mcp-trust", "allow", "s", "--mount", "docs"]).exits(1);
     world

@@ -137,6 +137,9 @@ pub fn error(fields: &Object, request: &Request, origin: &str, note: Option<&str
     };
     let message = fields.string("message").unwrap_or_default();
     let message = match note {
+        Some(note) if message.ends_with(char::is_alphanumeric) => {
+            format!("{message}. {note}").into()
+        }
         Some(note) => format!("{message} {note}").into(),
         None => message,
     };

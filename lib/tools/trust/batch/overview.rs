@@ -10,8 +10,8 @@ use crate::policy::spec::Spec;
 use crate::tools::trust::proposal::Proposal;
 use crate::tools::trust::tools;
 
-/// A longer source shifts the rest of its own row, and no other.
-const SOURCE_WIDTH: usize = 44;
+/// Wide enough for the reference servers' packages. A longer source shifts only its own row.
+const SOURCE_WIDTH: usize = 56;
 
 /// A row for each server, with all that it may reach. Nothing in it is cut short.
 pub fn of_grants<'a>(specs: impl IntoIterator<Item = &'a Spec>) -> String {
@@ -56,10 +56,12 @@ fn reach(Spec { entry, places, .. }: &Spec) -> String {
     let hosts: Vec<_> = entry.network.listed().iter().map(ToString::to_string).collect();
     parts.extend((!hosts.is_empty()).then(|| hosts.join(", ")));
     parts.extend(entry.credential_uses().iter().map(|used| format!("the key {}", used.name)));
-    if entry.on_unlisted == OnUnlisted::Ask {
-        parts.push("asks for more".to_owned());
+    match (parts.join("; "), entry.on_unlisted == OnUnlisted::Ask) {
+        (listed, false) if listed.is_empty() => "nothing".to_owned(),
+        (listed, true) if listed.is_empty() => "nothing without asking you".to_owned(),
+        (listed, false) => listed,
+        (listed, true) => listed + "; asks you for more",
     }
-    if parts.is_empty() { "nothing".to_owned() } else { parts.join("; ") }
 }
 
 /// A row for each server, with the number of its tools in each state and the start of their names.

@@ -151,7 +151,7 @@ impl Review {
                 .collect();
             if !shown.is_empty() {
                 let which = if changed.is_some() { " new or changed" } else { "" };
-                let caveat = "; what they claim is the server's word, which nothing checks";
+                let caveat = "; CLAIMS is the server's word, which nothing checks";
                 let caveat = if kind == Kind::Tool { caveat } else { "" };
                 write!(
                     f,
