@@ -1,10 +1,12 @@
 //! The pages of the checkout say what the commands do.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
 
-use super::{pages, transcript};
+use super::pages;
+use super::transcript::{self, Shown};
 use crate::support::{Run, World, command_path, example_path, need_program, need_rig, rig};
 
 #[test]
@@ -41,25 +43,55 @@ fn pages_are_well_formed_and_bash_completes() {
     Command::new("bash").args(["-c", complete]).args(script).run().ok().prints("--wrap");
 }
 
+/// These install packages from npm. They run as one user, so that each is installed once.
+const WITH_REAL_SERVERS: [&str; 3] =
+    ["docs/guides/getting-started.md", "docs/guides/moving-a-client.md", "README.md"];
+
+/// A guide shows all that a command prints, and a reference page only the lines that it is about.
+fn faults_of(world: &World, path: &Path, blocks: &[pages::Block]) -> String {
+    let is_guide = path.ends_with("README.md") || path.parent().unwrap().ends_with("guides");
+    let shown = if is_guide { Shown::Whole } else { Shown::SomeLines };
+    let fault = transcript::run(world, blocks, shown);
+    fault.map(|fault| format!("{}: {fault}\n", path.display())).unwrap_or_default()
+}
+
 #[test]
 #[ignore = "needs scripts/test"]
 fn the_examples_do_what_their_pages_say() {
-    if !need_program("jq") {
+    if !(need_program("jq") && need_program("node")) {
         return;
     }
     let mut pages = pages::all();
-    pages.retain(|(_, blocks)| blocks.iter().any(|block| block.is_run));
+    pages.retain(|(path, blocks)| {
+        blocks.iter().any(|block| block.is_run)
+            && !WITH_REAL_SERVERS.iter().any(|it| path.ends_with(it))
+    });
     assert!(pages.len() > 10);
-    let faults_of = |share: &[(std::path::PathBuf, Vec<pages::Block>)]| {
-        let faults = share.iter().filter_map(|(path, it)| Some((path, transcript::run(it)?)));
-        faults.map(|(path, fault)| format!("{}: {fault}\n", path.display())).collect::<String>()
+    let run = |share: &[(PathBuf, Vec<pages::Block>)]| -> String {
+        share.iter().map(|(path, blocks)| faults_of(&World::new(), path, blocks)).collect()
     };
     let (first, second) = pages.split_at(pages.len() / 2);
     let faults = thread::scope(|scope| {
-        let other = scope.spawn(|| faults_of(first));
-        faults_of(second) + &other.join().unwrap()
+        let other = scope.spawn(|| run(first));
+        run(second) + &other.join().unwrap()
     });
     assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_guides_work_with_real_servers() {
+    if !need_program("npm") {
+        return;
+    }
+    let (world, pages) = (World::new(), pages::all());
+    let faults = WITH_REAL_SERVERS.map(|name| {
+        let (path, blocks) = pages.iter().find(|(path, _)| path.ends_with(name)).expect(name);
+        world.set_config("");
+        std::fs::remove_file(&world.lock).ok();
+        faults_of(&world, path, blocks)
+    });
+    assert!(faults.concat().is_empty(), "{}", faults.concat());
 }
 
 #[test]

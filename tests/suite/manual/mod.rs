@@ -4,4 +4,5 @@
 mod as_root;
 mod gate_guide;
 mod pages;
+mod references;
 mod transcript;

@@ -7,6 +7,8 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 pub struct Block {
     pub language: String,
+    /// The word after the language, as in ` ```js server.js `.
+    pub label: String,
     pub text: String,
     /// Whether `<!-- run -->` is right above it.
     pub is_run: bool,
@@ -19,9 +21,19 @@ pub fn files_in(folder: &str, endings: &[&str]) -> Vec<PathBuf> {
     paths.filter(|path| endings.iter().any(|end| path.to_string_lossy().ends_with(end))).collect()
 }
 
+pub fn paths() -> impl Iterator<Item = PathBuf> {
+    ["", "docs", "docs/guides", "man/prose"].into_iter().flat_map(|it| files_in(it, &[".md"]))
+}
+
 pub fn all() -> Vec<(PathBuf, Vec<Block>)> {
-    let paths = ["", "docs", "man/prose"].into_iter().flat_map(|it| files_in(it, &[".md"]));
-    paths.map(|path| (path.clone(), blocks(&fs::read_to_string(path).unwrap()))).collect()
+    paths().map(|path| (path.clone(), blocks(&fs::read_to_string(path).unwrap()))).collect()
+}
+
+impl Block {
+    fn new(info: &str, text: String, is_run: bool) -> Self {
+        let (language, label) = info.split_once(' ').unwrap_or((info, ""));
+        Self { language: language.to_owned(), label: label.to_owned(), text, is_run }
+    }
 }
 
 /// The set-up in a `<!-- run: … -->` is a block too.
@@ -36,13 +48,13 @@ pub fn blocks(page: &str) -> Vec<Block> {
                 let mark = comment.trim().strip_prefix("<!-- run");
                 if let Some(set_up) = mark.and_then(|rest| rest.strip_suffix("-->")) {
                     let text = format!("{}\n:\n", set_up.trim_start_matches(':'));
-                    blocks.push(Block { language: "sh".into(), text, is_run: true });
+                    blocks.push(Block::new("sh", text, true));
                     mark_end = Some(span.end);
                 }
             }
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
                 let is_run = mark_end.is_some_and(|end| page[end..span.start].trim().is_empty());
-                open = Some(Block { language: language.to_string(), text: String::new(), is_run });
+                open = Some(Block::new(&info, String::new(), is_run));
             }
             Event::Text(text) => open.iter_mut().for_each(|block| block.text += &text),
             Event::End(TagEnd::CodeBlock) => blocks.extend(open.take()),

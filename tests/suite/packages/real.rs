@@ -11,13 +11,14 @@ use crate::support::{
     need_program, need_rig, rig, text_of,
 };
 
-/// With the registry settings and download caches of whoever runs the tests.
+/// Runs `mcp-trust` so that it can install real packages.
 #[track_caller]
 pub fn trust(world: &World, words: &[&str]) -> Ran {
     with_registries(world.command(&[&["mcp-trust"], words].concat())).run()
 }
 
-fn with_registries(mut command: Command) -> Command {
+/// Gives a command the registry settings and download caches of whoever runs the tests.
+pub fn with_registries(mut command: Command) -> Command {
     let home = PathBuf::from(std::env::var_os("HOME").unwrap());
     for (name, path) in [
         ("npm_config_userconfig", ".npmrc"),
