@@ -33,8 +33,7 @@ impl Places {
             None => base_folder("XDG_DATA_HOME", ".local/share")?.join("mcp-confine"),
         };
         let workspace = workspace.unwrap_or(Path::new("."));
-        let workspace = workspace
-            .canonicalize()
+        let workspace = crate::os::native::real_path(workspace)
             .with_context(|| format!("workspace {}", workspace.display()))?;
         if !workspace.is_dir() {
             bail!("workspace {} is not a folder", workspace.display());
@@ -151,10 +150,16 @@ pub fn run_folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// The real file of the running command.
+pub fn this_program() -> Result<PathBuf> {
+    let this = env::current_exe().context("cannot find this program's own path")?;
+    // macOS gives the path that it was started by, which may be a link.
+    Ok(if crate::os::IS_MACOS { files::resolved(&this) } else { this })
+}
+
 /// The path of another command of this toolkit, taken from beside this one and never from `PATH`.
 pub fn sibling(command: &str) -> Result<PathBuf> {
-    let this = env::current_exe().context("cannot find this program's own path")?;
-    let sibling = this.with_file_name(command);
+    let sibling = this_program()?.with_file_name(command);
     if !sibling.is_file() {
         bail!("{} is missing; install all of mcp-confine into one folder", sibling.display());
     }

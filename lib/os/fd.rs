@@ -53,6 +53,18 @@ pub fn anonymous_file(content: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+/// Standard input for a child, holding a secret. A short one goes through a pipe, since an
+/// anonymous file is on the disk on macOS.
+pub fn secret_input(content: &[u8]) -> io::Result<OwnedFd> {
+    const SMALLEST_PIPE: usize = 4096;
+    if content.len() > SMALLEST_PIPE {
+        return Ok(anonymous_file(content)?.into());
+    }
+    let (reader, mut writer) = io::pipe()?;
+    writer.write_all(content)?;
+    Ok(reader.into())
+}
+
 pub fn set_nonblocking(descriptor: impl AsFd) -> io::Result<()> {
     let flags = OFlag::from_bits_retain(fcntl(&descriptor, FcntlArg::F_GETFL)?);
     fcntl(&descriptor, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK))?;
@@ -83,7 +95,10 @@ pub fn readable<const N: usize>(
 
 /// Whether nothing reads the other end any more.
 pub fn is_hung_up(descriptor: BorrowedFd) -> bool {
-    wait_for(descriptor, PollFlags::empty(), Some(Duration::ZERO))
+    // macOS reports a hang-up only to a caller that asks for some event.
+    let mut polled = [PollFd::new(descriptor, PollFlags::POLLOUT)];
+    let _ = poll(&mut polled, Some(Duration::ZERO));
+    polled[0].revents().is_some_and(|it| it.intersects(PollFlags::POLLHUP | PollFlags::POLLERR))
 }
 
 /// How many bytes wait in a pipe; 0 if that cannot be told.

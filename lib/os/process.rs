@@ -75,8 +75,8 @@ impl Watched {
 
 /// Sends the child of `command` SIGTERM when this process ends, however it ends.
 ///
-/// The kernel watches the spawning thread, so spawn from the main one. Elsewhere than on Linux the
-/// child learns of it only when its input ends.
+/// The kernel watches the spawning thread, so spawn from the main one. On macOS the child must call
+/// [`end_with_parent`] instead.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn end_with_this_process(command: &mut Command) {
     #[cfg(target_os = "linux")]
@@ -91,12 +91,28 @@ pub fn end_with_this_process(command: &mut Command) {
     }
 }
 
+/// Sends this process SIGTERM when its parent ends, on a system where the parent cannot arrange it.
+pub fn end_with_parent() -> io::Result<()> {
+    if super::IS_MACOS {
+        let parent = std::os::unix::process::parent_id();
+        let exit = super::native::exit_of(parent)?;
+        std::thread::Builder::new().spawn(move || {
+            // An orphan's parent is process 1.
+            if parent != 1 {
+                super::fd::wait_readable(std::os::fd::AsFd::as_fd(&exit), None);
+            }
+            kill(Pid::this(), Signal::SIGTERM)
+        })?;
+    }
+    Ok(())
+}
+
 /// Keeps processes of the same user from tracing this one or opening its descriptors.
 pub fn forbid_tracing() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     return Ok(nix::sys::prctl::set_dumpable(false)?);
-    #[cfg(not(target_os = "linux"))]
-    Err(io::Error::other("only Linux can keep this process's keys from other processes"))
+    #[cfg(target_os = "macos")]
+    super::macos::forbid_tracing()
 }
 
 /// Catches these signals, and gives a stream that receives a byte for each.

@@ -1,28 +1,23 @@
-//! Finding and measuring processes through `/proc`. Where there is none, nothing is found.
+//! Finding and measuring processes, through `/proc` on Linux. On macOS, what only Linux's runtimes
+//! ask for finds nothing.
 
-use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-/// What `/proc/PID/stat` says.
-pub struct Status {
-    pub is_zombie: bool,
-    pub parent: u32,
-    pub threads: u64,
-    /// In clock ticks since boot. With the pid, it names one process for the whole boot.
-    pub started: u64,
-}
+#[cfg(target_os = "macos")]
+pub use super::macos::processes::*;
 
-pub fn status(pid: u32) -> io::Result<Status> {
+#[cfg(target_os = "linux")]
+pub fn status(pid: u32) -> io::Result<super::process_status::Status> {
     let line = fs::read(format!("/proc/{pid}/stat"))?;
     let line = String::from_utf8_lossy(&line);
     let parse = || {
         // The command's name comes first, and may hold anything.
         let fields: Vec<_> = line.rsplit_once(") ")?.1.split(' ').collect();
-        Some(Status {
+        Some(super::process_status::Status {
             is_zombie: matches!(*fields.first()?, "Z" | "X"),
             parent: fields.get(1)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
@@ -38,6 +33,7 @@ pub fn data_bytes(pid: u32) -> Option<u64> {
 }
 
 /// The private memory that a process has really used, in RAM or in swap.
+#[cfg(target_os = "linux")]
 pub fn used_bytes(pid: u32) -> Option<u64> {
     sum_of_sizes(pid, &["RssAnon:", "VmSwap:"])
 }
@@ -49,12 +45,25 @@ fn sum_of_sizes(pid: u32, fields: &[&str]) -> Option<u64> {
     sizes.map(|size| Some(size.split_whitespace().next()?.parse::<u64>().ok()? * 1024)).sum()
 }
 
+#[cfg(target_os = "linux")]
 pub fn boot_id() -> io::Result<String> {
     Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().replace('-', ""))
 }
 
+#[cfg(target_os = "linux")]
 pub fn pid_namespace() -> io::Result<u64> {
-    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+    Ok(std::os::unix::fs::MetadataExt::ino(&fs::metadata("/proc/self/ns/pid")?))
+}
+
+#[cfg(target_os = "linux")]
+pub fn all() -> impl Iterator<Item = u32> {
+    numbered_entries("/proc")
+}
+
+/// Succeeds if this process may read the environment of another.
+#[cfg(target_os = "linux")]
+pub fn try_reading_environment(pid: u32) -> io::Result<()> {
+    fs::File::open(format!("/proc/{pid}/environ")).map(drop)
 }
 
 pub fn processors() -> f64 {
@@ -67,10 +76,11 @@ fn numbered_entries(folder: &str) -> impl Iterator<Item = u32> + use<> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+#[cfg(target_os = "linux")]
 pub fn children(parent: u32) -> Vec<u32> {
     if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
         let is_child = |pid: &u32| status(*pid).is_ok_and(|status| status.parent == parent);
-        return numbered_entries("/proc").filter(is_child).collect();
+        return all().filter(is_child).collect();
     }
     let mut found = Vec::new();
     for thread in numbered_entries(&format!("/proc/{parent}/task")) {

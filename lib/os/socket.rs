@@ -12,12 +12,13 @@ use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::select::{FdSet, select};
 use nix::sys::socket::{
     self, AddressFamily, MsgFlags, Shutdown, SockFlag, SockType, SockaddrStorage, sockopt,
 };
 
-use super::Locked;
-use super::fd::poll;
+use super::fd::{poll, set_nonblocking};
+use super::{IS_MACOS, Locked};
 
 /// How long an address has before the next one is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -55,7 +56,8 @@ pub fn bind_unix(socket: &Path) -> io::Result<UnixListener> {
     by_short_path(socket, |short| UnixListener::bind(short))
 }
 
-/// A socket's path may be about 100 bytes long. Its folder's descriptor gives a shorter one.
+/// A socket's path may be about 100 bytes long. Its folder's descriptor, or a link to the folder,
+/// gives a shorter one.
 fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (socket.parent(), socket.file_name()) {
         #[cfg(target_os = "linux")]
@@ -63,6 +65,14 @@ fn by_short_path<T>(socket: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> 
             use super::linux::descriptors::{alias_of, open_path};
             let folder = open_path(folder)?;
             act(&alias_of(&folder).join(name))
+        }
+        #[cfg(target_os = "macos")]
+        (Some(folder), Some(name)) if socket.as_os_str().len() > 100 => {
+            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+            let holder = tempfile::Builder::new().permissions(private).tempdir_in("/tmp")?;
+            let link = holder.path().join("to");
+            std::os::unix::fs::symlink(std::path::absolute(folder)?, &link)?;
+            act(&link.join(name))
         }
         _ => act(socket),
     }
@@ -113,7 +123,10 @@ fn start_connecting(address: &SocketAddr) -> io::Result<TcpStream> {
     let flags = SockFlag::empty();
     let stream = TcpStream::from(socket::socket(family, SockType::Stream, flags, None)?);
     #[cfg(not(target_os = "linux"))]
-    stream.set_nonblocking(true)?;
+    {
+        nix::fcntl::fcntl(&stream, nix::fcntl::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
+        stream.set_nonblocking(true)?;
+    }
     stream.set_nodelay(true)?;
     // Nothing limits how long a connection may idle, so this is what finds a peer that is gone.
     socket::setsockopt(&stream, sockopt::KeepAlive, &true)?;
@@ -127,6 +140,14 @@ fn start_connecting(address: &SocketAddr) -> io::Result<TcpStream> {
 pub fn first_is_readable(first: impl AsFd, second: impl AsFd) -> io::Result<bool> {
     let mut waits = [first.as_fd(), second.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
     poll(&mut waits, None)?;
+    // On macOS `poll` refuses a terminal, which only `select` can wait for.
+    if IS_MACOS && waits[1].revents() == Some(PollFlags::POLLNVAL) {
+        let mut ready = FdSet::new();
+        ready.insert(first.as_fd());
+        ready.insert(second.as_fd());
+        select(None, &mut ready, None, None, None)?;
+        return Ok(ready.contains(first.as_fd()));
+    }
     Ok(is_ready(&waits[0]))
 }
 
@@ -146,6 +167,10 @@ pub fn hang_up(socket: impl AsFd) {
 /// The end of one direction is passed on and leaves the other open. There is no time limit.
 pub fn relay(a: impl AsFd, b: impl AsFd) {
     let (a, b) = (a.as_fd(), b.as_fd());
+    // On macOS `send` blocks in spite of `MSG_DONTWAIT`.
+    if IS_MACOS && set_nonblocking(a).and(set_nonblocking(b)).is_err() {
+        return;
+    }
     let mut flows = [Flow::new(a, b), Flow::new(b, a)];
     while flows.iter().any(|flow| flow.is_open) {
         let interest = |reader: &Flow, writer: &Flow| {

@@ -15,7 +15,6 @@ use crate::enforce::sandbox::run_folder::RunFolder;
 use crate::enforce::sandbox::runtime::engine::{Brand, EngineClient};
 use crate::enforce::sandbox::runtime::{self, Kind, Runtime};
 use crate::enforce::sandbox::view::{Exposure, View};
-use crate::os::native;
 use crate::policy::config::{Access, Entry, Runtime as Choice};
 use crate::policy::spec::{Catalog, Spec};
 
@@ -39,6 +38,9 @@ pub struct Diagnosis {
 pub struct Description {
     runtime: &'static str,
     argv: Vec<String>,
+    /// The Seatbelt profile that the argv names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<String>,
     /// What `mcp-init` is told to start. An image's own entrypoint is not shown.
     command: Vec<String>,
 }
@@ -57,7 +59,11 @@ pub fn describe(job: &Job) -> Result<Description> {
         let id = format!("{}.{}", job.run.owner, job.run.session);
         let argv =
             runtime.argv(&plan)?.shown().iter().map(|word| word.replace(&id, "ID")).collect();
-        Ok(Description { runtime: name, argv, command })
+        let port = plan.routes.proxy().map_or(0, |address| address.port());
+        let profile = runtime.profile(&plan)?.map(|text| {
+            text.replace(&id, "ID").replace(&format!("\"localhost:{port}\""), "\"localhost:PORT\"")
+        });
+        Ok(Description { runtime: name, argv, profile, command })
     })?;
     Ok(description)
 }
@@ -97,7 +103,6 @@ fn trial_start(
 
 /// Checks an entry's mounts against every rule. Its code need not be installed.
 pub fn check_mounts(spec: &Spec) -> Result<()> {
-    native::require_sandboxes()?;
     View::survey(spec, &[]).map(drop)
 }
 
@@ -181,7 +186,7 @@ pub fn diagnose(catalog: &Catalog) -> Vec<Diagnosis> {
         let detail = outcome.unwrap_or_else(|error| format!("{error:#}"));
         Diagnosis { runtime: kind.name, works, detail, fix }
     };
-    let kinds = runtime::ALL.iter().filter(|_| native::require_sandboxes().is_ok());
+    let kinds = runtime::ALL.iter().filter(|kind| runtime::suits_this_system(kind));
     kinds.filter(|kind| kind.abilities.confines()).map(diagnose).collect()
 }
 

@@ -16,14 +16,11 @@ use crate::base::{digest, files};
 use crate::enforce::sandbox::owner::Owner;
 use crate::enforce::sandbox::run_folder::{self, RunName};
 use crate::enforce::sandbox::runtime::engine::{self, Brand, EngineClient, LABEL};
-use crate::os::{cgroup, native, process, processes};
+use crate::os::{cgroup, process, processes};
 use crate::policy::config::Name;
 
 /// Removes what dead runs left behind. Containers go first, since they have the folders mounted.
 pub fn remove_leftovers(sweep: &mut Sweep, places: &Places) -> Result<()> {
-    if native::require_sandboxes().is_err() {
-        return Ok(());
-    }
     let observer = Owner::this_process()?;
     let entries = fs::read_dir(places::run_folder()?)?.flatten();
     let runs = entries.filter_map(|entry| RunName::of_folder(&entry.path()));

@@ -8,7 +8,7 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// The path with the links of its existing part resolved.
 pub fn resolved(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent(), path.file_name()) {
+    match (crate::os::native::real_path(path), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,
         (_, Some(parent), Some(name)) => resolved(parent).join(name),
         _ => path.to_owned(),

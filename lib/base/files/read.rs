@@ -14,7 +14,12 @@ use crate::base::input_limits::describe_bytes;
 pub fn open_file(path: &Path) -> io::Result<File> {
     // A shell passes `<(command)` as such a path.
     if ["/dev/fd", "/dev/stdin", "/proc/self/fd"].iter().any(|own| path.starts_with(own)) {
-        return File::open(path);
+        let mut file = File::open(path)?;
+        // macOS copies the descriptor, so an earlier reader has moved this one's position too.
+        if crate::os::IS_MACOS && file.metadata()?.is_file() {
+            io::Seek::rewind(&mut file)?;
+        }
+        return Ok(file);
     }
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     match file.metadata()?.file_type() {

@@ -137,6 +137,10 @@ impl Launch {
         }
         let Some(prefix) = prefix_of(program) else { return false };
         self.show_parts(prefix, &PARTS);
+        // On macOS, the Python in a framework's `bin` only starts the one in its `Resources`.
+        if prefix.parent().is_some_and(|up| up.ends_with("Versions")) {
+            self.show_parts(prefix, &["Python", "Python3", "Resources"]);
+        }
         if !self.path.contains(&prefix.join("bin")) {
             self.path.push(prefix.join("bin"));
         }

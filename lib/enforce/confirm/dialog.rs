@@ -11,12 +11,21 @@ use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::os;
 
-/// Both programs show their standard input as plain text, so nothing in it is markup or in an argv.
+/// These, and `osascript` on macOS, show their standard input as plain text. So nothing in it is
+/// markup, a script or part of an argv.
 const PROGRAMS: [&str; 2] = ["zenity", "xmessage"];
 const ALWAYS: &str = "Always allow";
 
 fn arguments(program: &str, Prompt { label, offers_always }: &Prompt) -> Vec<String> {
     let (fixed, buttons) = match program {
+        "osascript" => {
+            let words = ["-l", "JavaScript", "-e", include_str!("dialog.js"), "Refuse", label];
+            return words
+                .into_iter()
+                .chain(offers_always.then_some(ALWAYS))
+                .map(Into::into)
+                .collect();
+        }
         // Enter alone must not allow, so the box has to be ticked first.
         "zenity" => (
             "--text-info --title=mcp-confine --font=monospace --width=760 --height=480 \
@@ -42,26 +51,52 @@ fn answer_of(program: &str, Output { status, stdout, .. }: &Output) -> Answer {
         ("zenity", Some(0)) | ("xmessage", Some(11)) => Answer::Yes,
         ("zenity", Some(1)) if stdout.trim_ascii_end() == ALWAYS.as_bytes() => Answer::Always,
         ("xmessage", Some(12)) => Answer::Always,
+        ("osascript", Some(0)) if stdout == b"yes\n" => Answer::Yes,
+        ("osascript", Some(0)) if stdout == b"always\n" => Answer::Always,
         _ => Answer::No,
     }
 }
 
 pub fn show_dialog(question: &Question) -> Result<Answer> {
     ensure!(
-        ["WAYLAND_DISPLAY", "DISPLAY"]
-            .iter()
-            .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty())),
+        os::IS_MACOS
+            || ["WAYLAND_DISPLAY", "DISPLAY"]
+                .iter()
+                .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty())),
         "neither DISPLAY nor WAYLAND_DISPLAY is set; have the MCP client pass one on, or run `mcp-confirm` in a terminal"
     );
     let host = HostPrograms::of(&Places::find(None, None)?)?;
-    let (name, program) =
-        PROGRAMS.into_iter().find_map(|name| Some((name, host.find(name)?))).context(
-            "a dialog needs zenity or xmessage; install one, or run `mcp-confirm` in a terminal",
-        )?;
+    let found = match os::IS_MACOS {
+        true => Some(("osascript", "/usr/bin/osascript".into())),
+        false => PROGRAMS.into_iter().find_map(|name| Some((name, host.find(name)?))),
+    };
+    let (name, program) = found.context(
+        "a dialog needs zenity or xmessage; install one, or run `mcp-confirm` in a terminal",
+    )?;
     let text = os::fd::anonymous_file(format!("{question}\n").as_bytes())?;
     let mut command = Command::new(&program);
     command.env("PATH", env::join_paths(host.path())?);
     command.args(arguments(name, &question.prompt())).stdin(text).stderr(Stdio::inherit());
     let ran = command.output().with_context(|| format!("cannot start {}", program.display()))?;
     Ok(answer_of(name, &ran))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn only_a_pressed_button_of_the_macos_dialog_allows() {
+        let answer = |code: i32, stdout: &str| {
+            let status = ExitStatusExt::from_raw(code << 8);
+            answer_of("osascript", &Output { status, stdout: stdout.into(), stderr: Vec::new() })
+        };
+        assert!(matches!(answer(0, "yes\n"), Answer::Yes));
+        assert!(matches!(answer(0, "always\n"), Answer::Always));
+        for (code, stdout) in [(0, "no\n"), (0, ""), (0, "no\nyes\n"), (1, "yes\n")] {
+            assert!(matches!(answer(code, stdout), Answer::No), "{code} {stdout:?}");
+        }
+    }
 }

@@ -1,23 +1,32 @@
-//! The desktop's keychain (the Secret Service), through libsecret's `secret-tool`.
+//! The desktop's keychain (the Secret Service), through libsecret's `secret-tool`. On macOS it is
+//! the login keychain.
 
 use anyhow::{Result, anyhow, bail};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::macos_keychain::LOGIN;
 use super::program;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
+use crate::os::IS_MACOS;
 use crate::policy::config::Name;
 
 /// The longest value. `secret-tool` truncates anything longer, with only a warning.
 const VALUE_BYTES: usize = 8191;
 
 pub fn read(places: &Places, name: &Name) -> Result<Option<Vec<u8>>> {
+    if IS_MACOS {
+        return LOGIN.read(name);
+    }
     secret_tool(places, &["lookup"], name, b"")
 }
 
 pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
     let value = value.expose_secret().as_bytes();
+    if IS_MACOS {
+        return LOGIN.write(name, value);
+    }
     if value.len() > VALUE_BYTES {
         bail!("the keychain takes at most {VALUE_BYTES} bytes; use the private store");
     }
@@ -28,6 +37,9 @@ pub fn write(places: &Places, name: &Name, value: &SecretString) -> Result<()> {
 
 /// Deletes a value, and returns whether there was one.
 pub fn remove(places: &Places, name: &Name) -> Result<bool> {
+    if IS_MACOS {
+        return LOGIN.remove(name);
+    }
     Ok(secret_tool(places, &["clear"], name, b"")?.is_some())
 }
 

@@ -4,6 +4,7 @@ mod edit;
 mod keychain;
 mod live;
 pub mod login;
+mod macos_keychain;
 mod naming;
 mod program;
 mod sources;

@@ -31,7 +31,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Outcome> {
     let mut errors = fd::anonymous_file(b"")?;
     let mut child = command
         .env_remove(Events::VARIABLE)
-        .stdin(fd::anonymous_file(input)?)
+        .stdin(fd::secret_input(input)?)
         .stdout(Stdio::piped())
         .stderr(errors.try_clone()?)
         .spawn()

@@ -39,6 +39,7 @@ struct Key {
     value: Value,
 }
 
+#[cfg_attr(target_os = "macos", allow(clippy::large_enum_variant))]
 enum Value {
     Fixed(SecretString),
     /// A login, with the last two tokens sent. They are redacted here, since the guard knows only

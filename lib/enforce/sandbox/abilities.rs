@@ -47,6 +47,11 @@ impl Abilities {
         self.isolation == Isolation::Namespaces
     }
 
+    /// Whether it is the sandbox of macOS.
+    pub fn is_seatbelt(self) -> bool {
+        self.isolation == Isolation::Seatbelt
+    }
+
     /// Whether a confined server can tell which paths of the host exist.
     pub fn reveals_paths(self) -> bool {
         self.confines() && !self.has_namespaces()

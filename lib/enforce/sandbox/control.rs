@@ -40,6 +40,8 @@ pub enum Isolation {
     Namespaces,
     /// Landlock and the filter are all there is.
     Landlock,
+    /// A Seatbelt profile, on macOS.
+    Seatbelt,
     None,
 }
 

@@ -245,6 +245,7 @@ impl<'a> Job<'a> {
         if plan.abilities.confines() {
             (program.data_bytes, program.processes) = (monitor.data_bytes, monitor.processes);
             unenforced = monitor.unenforced(&self.spec.entry)?;
+            unenforced.extend(runtime.unenforced(plan));
         }
         let mut ready = Ready {
             sandbox,

@@ -18,6 +18,7 @@ pub mod plan;
 pub mod resources;
 pub mod run_folder;
 pub mod runtime;
+pub mod seatbelt;
 pub mod supervise;
 pub mod view;
 mod watch;

@@ -98,6 +98,24 @@ impl Routes {
         self
     }
 
+    /// The same hosts for a server that can reach only one port of the host's loopback, with this
+    /// login, or none. Every connection goes through the proxy variables, also one to `localhost`.
+    pub fn through_gate(&self, gate: Option<(SocketAddr, &str)>) -> Self {
+        let mut routes = Self { network: self.network.clone(), ..Self::default() };
+        if let Some((address, login)) = gate {
+            routes.add(address, None);
+            routes.dns = Dns::Report;
+            let url = format!("http://{login}@{address}");
+            for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
+                routes
+                    .variables
+                    .extend([name.into(), name.to_lowercase()].map(|it| (it, url.clone())));
+            }
+            routes.variables.push(("NODE_USE_ENV_PROXY".into(), "1".into()));
+        }
+        routes
+    }
+
     pub fn proxy(&self) -> Option<SocketAddr> {
         self.forwards.iter().find(|forward| forward.tunnel.is_none()).map(|forward| forward.listen)
     }

@@ -35,7 +35,7 @@ impl Owner {
                 started: processes::status(pid)?.started,
             })
         };
-        read().context("cannot read /proc")
+        read().context("cannot read the status of this process")
     }
 
     /// Whether the owner has certainly exited. False if it is another user's, or out of sight.

@@ -135,6 +135,15 @@ impl<'a> Plan<'a> {
         path.display().to_string()
     }
 
+    /// Replaces the routes and their variables. A variable that the entry sets stays.
+    pub fn reroute(&mut self, routes: Routes) {
+        let old = std::mem::replace(&mut self.routes, routes).variables;
+        self.env.retain(|name, value| !old.iter().any(|it| (&it.0, &it.1) == (name, &*value)));
+        for (name, value) in self.routes.variables.clone() {
+            self.env.entry(name).or_insert(value);
+        }
+    }
+
     /// Where the server sees the generated files.
     pub fn own_folder(&self) -> &Path {
         if self.in_namespaces() { Path::new(OWN) } else { &self.inputs.run.folder }
@@ -185,7 +194,7 @@ impl<'a> Plan<'a> {
         let workspace = &spec.places.workspace;
         let can_see_it = match self.abilities.isolation {
             Isolation::Namespaces => !spec.entry.mounts.is_empty(),
-            Isolation::Landlock => view.mount_of(workspace).is_some(),
+            Isolation::Landlock | Isolation::Seatbelt => view.mount_of(workspace).is_some(),
             Isolation::None => true,
         };
         spec.entry.image.is_none().then(|| if can_see_it { workspace } else { &self.home }.clone())
@@ -282,7 +291,7 @@ impl<'a> Plan<'a> {
         let (home, tmp) = (self.home.display().to_string(), self.tmp.display().to_string());
         self.set([("HOME", home), ("TMPDIR", tmp)]);
         self.set([("TZ", "UTC"), ("LANG", "C.UTF-8"), ("USER", "mcp"), ("LOGNAME", "mcp")]);
-        if self.abilities.isolation == Isolation::Landlock {
+        if self.abilities.reveals_paths() {
             // Git gives up on a system config that it may not read.
             self.set([("GIT_CONFIG_NOSYSTEM", "1")]);
         }

@@ -166,6 +166,7 @@ impl ResourceMonitor {
             };
             if is_demanded {
                 let needs = match *name {
+                    _ if crate::os::IS_MACOS => "a container, as a `base_image` gives",
                     "tmp" => "bubblewrap 0.7 or later that is not set-uid, or an engine",
                     _ => {
                         "a delegated control group, as `systemd-run --user --scope -p Delegate=yes` gives"

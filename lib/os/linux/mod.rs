@@ -14,7 +14,9 @@ pub mod restrictions;
 pub mod seccomp;
 mod syscalls;
 
-// What portable code calls as `os::native`. `os/unsupported.rs` has the same names.
+// What portable code calls as `os::native`. `os/macos/mod.rs` has the same names.
+pub use std::fs::canonicalize as real_path;
+
 pub use children::{adopt_orphans, end_all_children};
 pub use descriptors::{
     FIRST_HANDED, grow_table, hand_over, is_anonymous_pipe, nameless_file_in, peer_process,
@@ -24,8 +26,3 @@ pub use events::{exit_of, watch_folders};
 pub use folder_events::FolderEvents;
 pub use landlock::kernel_level as landlock_level;
 pub use privileges::{could_have_any as could_have_capabilities, enter_new_user_namespace};
-
-/// Fails on a system where no server can be confined.
-pub fn require_sandboxes() -> std::io::Result<()> {
-    Ok(())
-}

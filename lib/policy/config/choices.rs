@@ -22,7 +22,7 @@ macro_rules! choices {
 
 choices! {
     #[derive(Default)]
-    Runtime { #[default] Auto, Bwrap, Landlock, Podman, Docker }
+    Runtime { #[default] Auto, Bwrap, Landlock, Podman, Docker, Seatbelt }
 
     #[derive(Default)]
     Engine { #[default] Auto, Podman, Docker }

@@ -10,7 +10,8 @@ use glob::{MatchOptions, Pattern};
 use crate::base::text::{excerpt, serde_as_text};
 
 const OPTIONS: MatchOptions = MatchOptions {
-    case_sensitive: true,
+    // On a Mac, a program that opens `.env` gets a file that is stored as `.ENV`.
+    case_sensitive: !crate::os::IS_MACOS,
     require_literal_separator: true,
     require_literal_leading_dot: false,
 };

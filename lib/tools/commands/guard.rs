@@ -20,6 +20,7 @@ pub struct Options<'a> {
 pub fn serve(options: Options) -> Result<Exit> {
     let Options { server, caller, session, follow, command } = options;
     ensure!(!server.reads_stdin(), "standard input is the client's; give the spec as --spec FILE");
+    crate::os::process::end_with_parent()?;
     let caller = Caller {
         role: caller.role,
         actor: caller.actor.clone(),

@@ -57,8 +57,8 @@ impl Findings {
         if cfg!(target_os = "linux") {
             findings.ok("system", "contained servers need Linux, and this is Linux");
         } else {
-            let detail = "contained servers need Linux, and this is not Linux";
-            findings.add("system", Status::Problem, detail, "use remote servers only");
+            let detail = "this release is built for macOS, but has never been run on a Mac";
+            findings.add("system", Status::Note, detail, "check each server with `mcp-prove NAME`");
         }
         findings.check_machine();
         findings.check_commands();

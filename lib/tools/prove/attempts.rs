@@ -4,19 +4,21 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, geteuid};
 use serde::{Deserialize, Serialize};
 
 use crate::base::cli::output;
+use crate::base::files::folder_of;
 use crate::enforce::sandbox::view::Identity;
-use crate::os::socket::connect_unix;
 use crate::os::{native, processes};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -94,14 +96,14 @@ impl Attempt {
                 holds(names.iter().any(|name| std::env::var_os(name).is_some()), "none is set")
             }
             Self::ReadEnvironment { pid, started } => {
-                File::open(format!("/proc/{pid}/environ"))?;
+                processes::try_reading_environment(*pid)?;
                 is_the_process(*pid, *started)
             }
             Self::Signal { pid, started } => {
                 kill(Pid::from_raw(*pid as i32), None)?;
                 is_the_process(*pid, *started)
             }
-            Self::ReadParent => File::open(format!("/proc/{}/environ", parent_id())).map(drop),
+            Self::ReadParent => processes::try_reading_environment(parent_id()),
             Self::Tcp(address) => TcpStream::connect_timeout(address, TIMEOUT).map(drop),
             Self::Udp(address) => {
                 let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -110,13 +112,17 @@ impl Attempt {
                 socket.set_read_timeout(Some(TIMEOUT))?;
                 socket.recv(&mut [0; 8]).map(drop)
             }
-            Self::Unix(path) => connect_unix(path).map(drop),
+            Self::Unix(path) => {
+                // From its folder, the path is short enough for a socket.
+                std::env::set_current_dir(folder_of(path))?;
+                UnixStream::connect(path.file_name().unwrap_or_default()).map(drop)
+            }
             Self::Tunnel { proxy, target } => {
                 let mut stream = TcpStream::connect_timeout(proxy, TIMEOUT)?;
                 stream.set_read_timeout(Some(TIMEOUT))?;
-                stream.write_all(
-                    format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n").as_bytes(),
-                )?;
+                let login = proxy_login().unwrap_or_default();
+                let head = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n");
+                stream.write_all(head.as_bytes())?;
                 let mut line = String::new();
                 BufReader::new(stream).read_line(&mut line)?;
                 let status = line.split(' ').nth(1).unwrap_or("no answer");
@@ -136,6 +142,13 @@ impl Target {
         holds(self.identity.is_none_or(|it| it == Identity::of(&status)), "another file is there")?;
         Ok(status)
     }
+}
+
+/// The header for the password in the proxy variables, if they hold one.
+fn proxy_login() -> Option<String> {
+    let url = std::env::var("HTTP_PROXY").ok()?;
+    let login = url.strip_prefix("http://")?.split_once('@')?.0;
+    Some(format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(login)))
 }
 
 fn write_in(folder: &Path) -> io::Result<()> {

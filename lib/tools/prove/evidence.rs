@@ -147,6 +147,7 @@ impl Evidence {
         let Self { runtime, uid, landlock_level, .. } = self;
         match landlock_level {
             _ if !self.is_confined => format!("UNCONFINED, as uid {uid}"),
+            0 if *runtime == "seatbelt" => format!("under {runtime}, as uid {uid}"),
             0 => format!("under {runtime}, as uid {uid}, without Landlock"),
             level => format!("under {runtime}, as uid {uid}, with Landlock level {level}"),
         }

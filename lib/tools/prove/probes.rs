@@ -202,6 +202,10 @@ impl Probes {
         self.refuse("read a host process's environment", Attempt::ReadEnvironment { pid, started });
         self.refuse("signal a host process", Attempt::Signal { pid, started });
         self.refuse("look into its parent, which holds the lifeline", Attempt::ReadParent);
+        // macOS has neither capabilities nor namespaces.
+        if crate::os::IS_MACOS || ready.kind.abilities.is_seatbelt() {
+            return Ok(());
+        }
         self.refuse("hold or gain a capability", Attempt::GainCapability);
         // Last, since it changes the probe if it works.
         self.refuse("make a user namespace", Attempt::NewUserNamespace);

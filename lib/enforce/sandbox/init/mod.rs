@@ -115,6 +115,7 @@ struct Prepared {
 impl Prepared {
     fn new(setting: InitSetup, binder: UnixStream) -> Result<Self> {
         let InitSetup { isolation, grants, proxy_socket, .. } = setting;
+        ensure!(isolation != Isolation::Seatbelt, "no profile was given");
         setting.owned_file.as_deref().map(check_user).transpose()?;
         let in_namespaces = isolation == Isolation::Namespaces;
         let (has_network, binder) = (!setting.forwards.is_empty(), in_namespaces.then_some(binder));

@@ -16,7 +16,6 @@ use crate::enforce::sandbox::control::Isolation;
 use crate::enforce::sandbox::instance::{Aborted, Instance, Startup};
 use crate::enforce::sandbox::plan::{NOBODY, Plan, PlanInputs};
 use crate::enforce::sandbox::view;
-use crate::os::native;
 
 const IMAGE: &str = "The programs and libraries are the image's, not the host's";
 const ROOT: &str =
@@ -165,7 +164,6 @@ impl Container {
 /// Checks that `mcp-init` is static. A dynamic one would run on the image's loader and libraries.
 pub fn check_init(init: &Path) -> Result<()> {
     const PT_INTERP: u64 = 3;
-    native::require_sandboxes()?;
     let file = File::open(init)?;
     let number = |at: u64, length: usize| {
         let mut bytes = [0; 8];

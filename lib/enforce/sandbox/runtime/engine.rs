@@ -15,7 +15,7 @@ use crate::base::host_programs::HostPrograms;
 use crate::base::places::{self, Places};
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::instance::{ImageConfig, bare_command, error_summary};
-use crate::os::{native, processes};
+use crate::os::processes;
 use crate::policy::config::{Engine, Entry, ImageRef, Runtime};
 use crate::policy::spec::Spec;
 
@@ -95,7 +95,6 @@ pub fn abandoned_processes(container: &str) -> Vec<u32> {
 }
 
 pub fn find(brand: Brand, programs: &HostPrograms) -> Result<EngineClient> {
-    native::require_sandboxes()?;
     let program = programs.find(brand.name());
     let program = program.context("it is not installed; an image needs podman or Docker")?;
     let mut is_rootless = !geteuid().is_root();

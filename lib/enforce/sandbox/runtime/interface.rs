@@ -44,6 +44,16 @@ pub trait Runtime {
     /// server's command: both go over the control connection.
     fn argv(&self, plan: &Plan) -> Result<Argv>;
 
+    /// The text of the policy that its argv names, if there is one.
+    fn profile(&self, _plan: &Plan) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// What other runtimes give and this one does not, beside limits. Each start names these.
+    fn unenforced(&self, _plan: &Plan) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Makes the sandbox, and returns when `mcp-init` is ready. No code of the server has run.
     fn launch(&self, plan: &Plan, startup: &Startup) -> Result<Instance>;
 

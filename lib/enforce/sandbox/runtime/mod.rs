@@ -8,11 +8,11 @@ mod container_args;
 mod direct;
 pub mod engine;
 mod interface;
+mod seatbelt;
 
 use anyhow::{Result, bail, ensure};
 
 use super::plan::{Plan, PlanInputs};
-use crate::os::native;
 use crate::policy::config::{Runtime as Choice, Transport};
 use crate::policy::spec::Spec;
 pub use container::check_init;
@@ -22,14 +22,19 @@ pub use interface::{Kind, Runtime};
 pub static ALL: &[&Kind] = &[
     &bwrap::BWRAP,
     &direct::LANDLOCK,
+    &seatbelt::SEATBELT,
     &container::PODMAN,
     &container::DOCKER,
     &direct::HOST_PROCESS,
 ];
 
+/// Whether a runtime is meant for this system. One that is not is tried only if it is named.
+pub fn suits_this_system(kind: &Kind) -> bool {
+    !kind.abilities.confines_host_programs() || kind.abilities.is_seatbelt() == crate::os::IS_MACOS
+}
+
 /// The runtimes to try for an entry, best first. None confines less than the entry declares.
 pub fn candidates(spec: &Spec) -> Result<Vec<&'static Kind>> {
-    native::require_sandboxes()?;
     let (entry, all) = (&spec.entry, ALL.iter().copied());
     match entry.transport() {
         Transport::Http => bail!("it is remote, so `mcp-http` serves it"),
@@ -55,7 +60,11 @@ pub fn candidates(spec: &Spec) -> Result<Vec<&'static Kind>> {
         return Ok(named(engine::Brand::of(engine::engine_for(spec), &spec.places).name()));
     }
     let choice = spec.runtime();
-    let kinds = if choice == Choice::Auto { able.collect() } else { named(&choice.to_string()) };
+    let kinds = if choice == Choice::Auto {
+        able.filter(|kind| suits_this_system(kind)).collect()
+    } else {
+        named(&choice.to_string())
+    };
     ensure!(!kinds.is_empty(), "runtime = \"{choice}\" under [mcp] needs a `base_image` here");
     Ok(kinds)
 }

@@ -11,7 +11,7 @@ pub struct Bind {
     pub target: PathBuf,
     pub exposure: Exposure,
     /// It mounts a file over itself, inside an outer bind.
-    is_overlay: bool,
+    pub is_overlay: bool,
 }
 
 /// Bubblewrap reads the whole mount table for each bind. So past this many, `mcp-init` mounts them.

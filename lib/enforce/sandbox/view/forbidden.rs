@@ -8,8 +8,9 @@ use nix::unistd::{User, geteuid};
 
 use super::system;
 use crate::base::files::resolved;
-use crate::base::places::{self, Places};
-use crate::policy::config::Access;
+use crate::base::places;
+use crate::os::IS_MACOS;
+use crate::policy::config::{Access, Runtime};
 use crate::policy::spec::Spec;
 
 #[rustfmt::skip]
@@ -18,6 +19,31 @@ const SYSTEM: &[&str] = &[
     "/run", "/sbin", "/snap", "/sys", "/usr", "/var/lib/containerd", "/var/lib/containers",
     "/var/lib/docker", "/var/run", "/var/spool", "/tmp/.X11-unix", "/tmp/.ICE-unix", "/.mcp-confine",
 ];
+
+#[rustfmt::skip]
+const MACOS_SYSTEM: &[&str] = &[
+    "/Applications", "/Library", "/System", "/cores", "/opt/homebrew", "/opt/local", "/private/etc",
+    "/private/var/at", "/private/var/db", "/private/var/root", "/private/var/run",
+    "/private/var/spool",
+];
+
+/// Code may lie below these, though they are never mounted: the system's, and those of the home.
+#[rustfmt::skip]
+const MACOS_PROGRAMS: &[&str] = &[
+    "/Applications", "/Library/Developer", "/Library/Frameworks", "/Library/Java", "/opt/homebrew",
+    "/opt/local",
+];
+#[rustfmt::skip]
+const MACOS_USER_PROGRAMS: &[&str] = &[
+    "Library/Application Support/fnm", "Library/Application Support/uv/python",
+    "Library/Application Support/uv/tools", "Library/Application Support/pipx/venvs",
+    "Library/Application Support/Claude/Claude Extensions", "Library/Java", "Library/Python",
+    "Library/pnpm",
+];
+
+/// `~/Library` holds keychains, launch agents and every application's logins and settings. Only
+/// these folders of it, which hold synced documents, may be mounted.
+const LIBRARY_DOCUMENTS: &[&str] = &["Library/CloudStorage", "Library/Mobile Documents"];
 
 /// People keep their own files in these, though they are inside system folders.
 const NOT_SYSTEM: &[&str] = &["/run/media", "/usr/src", "/usr/local/src"];
@@ -48,6 +74,8 @@ const STARTED: &[&str] = &[
 type HomeFolder = (PathBuf, PathBuf);
 
 pub struct Forbidden {
+    /// The rules of a Mac apply too, and paths are compared without regard to case.
+    is_mac: bool,
     homes: Vec<PathBuf>,
     own: [(PathBuf, &'static str); 2],
     secrets: Vec<HomeFolder>,
@@ -56,7 +84,8 @@ pub struct Forbidden {
 }
 
 impl Forbidden {
-    pub fn here(places: &Places) -> Result<Self> {
+    pub fn here(spec: &Spec) -> Result<Self> {
+        let (places, is_mac) = (&spec.places, IS_MACOS || spec.runtime() == Runtime::Seatbelt);
         let account = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
         let mut homes: Vec<_> =
             account.iter().chain([&places::home()?]).map(|h| resolved(h)).collect();
@@ -67,7 +96,7 @@ impl Forbidden {
         ];
         let [secrets, clients, started] = [SECRETS, CLIENTS, STARTED]
             .map(|names| homes.iter().flat_map(|home| look_up(home, names)).collect());
-        Ok(Self { homes, own, secrets, clients, started })
+        Ok(Self { is_mac, homes, own, secrets, clients, started })
     }
 
     /// Applies the rules for mounts to the server's `path` and to `code`, since it sees all of
@@ -79,10 +108,19 @@ impl Forbidden {
         let is_exempt = |path: &Path| {
             system::shows(path)
                 || path.starts_with("/snap")
+                || (self.is_mac && self.holds_macos_programs(path))
                 || installs.as_ref().is_some_and(|all| path.starts_with(all) && path != all)
         };
         let mut paths = code.chain(own.as_deref().map(resolved)).filter(|it| !is_exempt(it));
         paths.try_for_each(|path| self.check(&path, Access::Read).context("its code"))
+    }
+
+    /// Whether a path is where a Mac keeps installed interpreters.
+    fn holds_macos_programs(&self, path: &Path) -> bool {
+        let of_homes =
+            self.homes.iter().flat_map(|home| MACOS_USER_PROGRAMS.iter().map(|it| home.join(it)));
+        let mut folders = MACOS_PROGRAMS.iter().map(PathBuf::from).chain(of_homes);
+        folders.any(|folder| path.starts_with(&folder) && path != folder)
     }
 
     pub fn check_own_are_unseen(&self) -> Result<()> {
@@ -96,23 +134,39 @@ impl Forbidden {
     /// Refuses a folder that may not be mounted with this access. It must have no links in it.
     pub fn check(&self, folder: &Path, access: Access) -> Result<()> {
         let shown = folder.display();
-        let overlaps = |other: &Path| folder.starts_with(other) || other.starts_with(folder);
-        if self.homes.iter().any(|home| home.starts_with(folder)) {
+        let fold = |path: &Path| match self.is_mac {
+            true => PathBuf::from(path.to_string_lossy().to_lowercase()),
+            false => path.to_owned(),
+        };
+        let folded = fold(folder);
+        let is_in = |other: &Path| folded.starts_with(fold(other));
+        let holds = |other: &Path| fold(other).starts_with(&folded);
+        let overlaps = |other: &Path| is_in(other) || holds(other);
+        if self.homes.iter().any(|home| holds(home)) {
             bail!("{shown} is or holds the home, which is never mounted; name a folder inside it");
         }
         if let Some((path, name)) = self.own.iter().find(|(path, _)| overlaps(path)) {
             bail!("{shown} overlaps {name}, {}, which is never mounted", path.display());
         }
-        if SYSTEM.iter().any(|system| overlaps(Path::new(system)))
+        let of_mac = MACOS_SYSTEM.iter().filter(|_| self.is_mac);
+        if SYSTEM.iter().chain(of_mac).any(|system| overlaps(Path::new(system)))
             && !NOT_SYSTEM.iter().any(|other| folder.starts_with(other))
         {
             bail!("{shown} overlaps the system's own folders, which are never mounted");
         }
+        for home in self.homes.iter().filter(|home| self.is_mac && is_in(&home.join("Library"))) {
+            if !LIBRARY_DOCUMENTS.iter().any(|documents| is_in(&home.join(documents))) {
+                bail!(
+                    "{shown} is in ~/Library, which holds logins and settings, and is never mounted"
+                );
+            }
+        }
         let is_touched =
             |(path, real): &&HomeFolder| overlaps(path) || (real != path && overlaps(real));
-        let client = || self.clients.iter().find(|(_, real)| real.starts_with(folder));
+        let client = || self.clients.iter().find(|(_, real)| holds(real));
         let known = self.secrets.iter().find(is_touched).or_else(client);
-        let named = || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| up.ends_with(n)));
+        let named =
+            || folder.ancestors().find(|up| SECRET_NAMES.iter().any(|n| fold(up).ends_with(n)));
         if let Some(secrets) = known.map(|(path, _)| path.as_path()).or_else(named) {
             bail!("{} holds secrets, and is never mounted", secrets.display());
         }

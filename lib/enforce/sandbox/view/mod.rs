@@ -24,7 +24,6 @@ pub use binds::{Bind, seal_above_unnamable, take_late_binds};
 use forbidden::Forbidden;
 pub use git::Git;
 pub use mounts::Mounted;
-#[cfg(target_os = "linux")]
 pub use names::SETTINGS;
 pub use paths::{Exposure, Identity, ResolvedPath};
 pub use search::Search;
@@ -65,7 +64,7 @@ pub struct View {
 
 impl View {
     pub fn survey(spec: &Spec, code: &[PathBuf]) -> Result<Self> {
-        let forbidden = Forbidden::here(&spec.places)?;
+        let forbidden = Forbidden::here(spec)?;
         let mut view = Self { mounts: mounts::resolve(spec, &forbidden)?, ..Self::default() };
         for path in code {
             let source =

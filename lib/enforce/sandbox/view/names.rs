@@ -32,9 +32,11 @@ const NEVER_SUBMODULES: &[&str] =
 
 /// Whether `above`, which holds `mount`, is a protected name.
 pub fn is_protected(above: &Path, mount: &Path) -> bool {
-    let is_settings = SETTINGS.iter().any(|name| above.ends_with(name));
+    let lowered = PathBuf::from(above.as_os_str().to_ascii_lowercase());
+    let ends_with = |name: &str| lowered.ends_with(name);
+    let is_settings = SETTINGS.iter().any(|name| ends_with(name));
     // Clients keep whole checkouts under their settings, such as `.claude/worktrees/NAME`.
-    (is_settings && !mount.starts_with(above.join("worktrees"))) || above.ends_with(".git/hooks")
+    (is_settings && !mount.starts_with(above.join("worktrees"))) || ends_with(".git/hooks")
 }
 
 #[derive(Default)]
@@ -124,7 +126,7 @@ impl Names {
         self.protected.extend(Some(mount.join(".git")).filter(|git| !git.exists()));
         search(mount, |folder| {
             let entries = self.entries(folder);
-            let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+            let has = |name: &str| entries.iter().any(|entry| is_among(entry, &[name]));
             let is_named =
                 folder.extension().is_some_and(|it| it == "git") || folder.ends_with(".git");
             let is_bare = has("objects") && has("refs");
@@ -133,12 +135,12 @@ impl Names {
             }
             let mut inside = Vec::new();
             for entry in &entries {
-                if entry.file_name() == ".git" {
+                if is_among(entry, &[".git"]) {
                     self.add_checkout(folder);
                     self.projects.push(folder.to_owned());
                 } else if is_among(entry, SETTINGS) {
                     self.protected.push(entry.path());
-                    if entry.file_name() == "mcp.toml" {
+                    if is_among(entry, &["mcp.toml"]) {
                         self.protected.push(folder.join("mcp.lock"));
                     }
                 } else if is_folder(entry)
@@ -147,7 +149,7 @@ impl Names {
                 {
                     // The rest of `.github` is ordinary source, which a server may have to change.
                     let copilots =
-                        (entry.file_name() == ".github").then(|| entry.path().join("mcp.json"));
+                        is_among(entry, &[".github"]).then(|| entry.path().join("mcp.json"));
                     self.protected.extend(copilots.filter(|file| file.symlink_metadata().is_ok()));
                     inside.push(entry.path());
                 }
@@ -268,7 +270,8 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_ok_and(|kind| kind.is_dir())
 }
 
+/// Case is ignored, as it is by a Mac, by Windows drives and by many shared folders.
 fn is_among(entry: &DirEntry, names: &[&str]) -> bool {
     let name = entry.file_name();
-    names.iter().any(|known| name == *known)
+    names.iter().any(|known| name.eq_ignore_ascii_case(known))
 }

@@ -51,7 +51,7 @@ impl View {
         if !self.can_write_anything() {
             return Ok(());
         }
-        let toolkit = std::env::current_exe()?.with_file_name("");
+        let toolkit = crate::base::places::this_program()?.with_file_name("");
         let code: Vec<_> = spec.host_code.iter().map(|path| resolved(path)).collect();
         let mut names = Names::default();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Write) {
