@@ -1,5 +1,8 @@
 //! The integration tests: a folder per area, a file per behaviour.
 
+// Some helpers serve only the tests that need Linux.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod support;
 
 mod audit;

@@ -1,5 +1,6 @@
 //! `mcp-trust import` and `unwrap`.
 
+#[cfg(target_os = "linux")]
 mod as_root;
 mod browsers;
 mod carried;

@@ -31,7 +31,11 @@ fn peak_memory_kib(pid: u32) -> usize {
 #[test]
 fn a_server_that_is_down_is_named() {
     // Bound and not listening, so that no other test can be given the port.
-    let held = socket::socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None);
+    #[cfg(target_os = "linux")]
+    let flags = SockFlag::SOCK_CLOEXEC;
+    #[cfg(target_os = "macos")]
+    let flags = SockFlag::empty();
+    let held = socket::socket(AddressFamily::Inet, SockType::Stream, flags, None);
     let held = held.unwrap();
     socket::bind(held.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 0)).unwrap();
     let address =

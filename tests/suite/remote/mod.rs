@@ -1,5 +1,6 @@
 //! Remote servers: `mcp-http` alone, behind the guard, and with OAuth.
 
+#[cfg(target_os = "linux")]
 mod as_root;
 mod cookies;
 mod credentials;

@@ -1,6 +1,7 @@
 //! An entry that runs `sandbox-probe` under a chosen runtime, and a way to talk to it.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
@@ -12,12 +13,16 @@ use crate::support::{
     need_rig, rig,
 };
 
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runtime {
     Bwrap,
     Landlock,
     Podman,
     Docker,
+    /// On Linux, a stand-in for `sandbox-exec` applies a model of macOS to the real profile.
+    Seatbelt,
 }
 
 impl Runtime {
@@ -34,9 +39,14 @@ impl Runtime {
             Self::Bwrap => need_program("bwrap"),
             Self::Landlock => need(kernel() >= (6, 7), "Linux 6.7"),
             Self::Podman | Self::Docker => need_rig("containers/docker.sock"),
+            Self::Seatbelt => need(IS_MACOS || cfg!(debug_assertions), "a debug build"),
         };
         if is_here {
-            test(&Stage { world: World::new(), runtime: self });
+            let stage = Stage { world: World::new(), runtime: self };
+            if self == Self::Seatbelt && !IS_MACOS {
+                stage.set_sandbox_exec(&format!("exec {:?} \"$@\"", example_path("sandbox-exec")));
+            }
+            test(&stage);
         }
     }
 
@@ -100,7 +110,23 @@ impl Stage {
 
     /// The errno that is expected in namespaces, or the one under Landlock alone.
     pub fn either(&self, in_namespaces: &'static str, landlock: &'static str) -> &'static str {
-        if self.runtime == Runtime::Landlock { landlock } else { in_namespaces }
+        self.refusal(if self.runtime == Runtime::Landlock { landlock } else { in_namespaces })
+    }
+
+    /// The errno of a refusal on Linux, or the only one that Seatbelt gives.
+    pub fn refusal(&self, on_linux: &'static str) -> &'static str {
+        if self.runtime == Runtime::Seatbelt { "EPERM" } else { on_linux }
+    }
+
+    /// Whether the server also sees its mounts below `/workspace`.
+    pub fn has_namespaces(&self) -> bool {
+        !matches!(self.runtime, Runtime::Landlock | Runtime::Seatbelt)
+    }
+
+    /// Installs a script that a debug build for Linux starts in place of `sandbox-exec`.
+    pub fn set_sandbox_exec(&self, script: &str) {
+        self.world.write_script(self.world.data.join("sandbox-exec"), script);
+        fs::set_permissions(&self.world.data, PermissionsExt::from_mode(0o700)).unwrap();
     }
 
     pub fn path(&self, in_workspace: &str) -> String {

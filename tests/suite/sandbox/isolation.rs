@@ -13,7 +13,7 @@ pub fn a_canary_in_the_home_cannot_be_read_even_at_start_up(stage: &Stage) {
     let at_start_up = json!(["read", canary]).to_string();
     let mut probe = stage.start(&format!("args = [{at_start_up:?}]"));
     let errno = probe.next_answer().unwrap_err();
-    assert!(["ENOENT", "EACCES"].contains(&errno.as_str()), "{errno}");
+    assert!(stage.refusal("ENOENT EACCES").split(' ').any(|it| it == errno), "{errno}");
     probe.0.wait_for_stderr(&format!("probe: confined by {}", stage.runtime.name()));
     assert_eq!(probe.0.close(), Some(0));
 
@@ -71,12 +71,16 @@ pub fn nothing_outside_can_be_reached_or_changed(stage: &Stage) {
     ];
     for (attempt, errnos) in attempts {
         // An engine makes the folders above a mount in the container's own `/tmp`.
-        if attempt[0] != "write" || !stage.runtime.is_engine() {
+        let is_its_own = attempt[0] == "write" && stage.runtime.is_engine();
+        let needs_linux = attempt[0] == "limit" || attempt[1].starts_with("/proc");
+        if !(is_its_own || needs_linux && stage.runtime == Runtime::Seatbelt) {
             probe.cannot_unlike(&mut control, attempt, errnos);
         }
     }
     probe.can(&["stream-pair"]);
-    probe.can(&["limit", "0"]);
+    if stage.runtime != Runtime::Seatbelt {
+        probe.can(&["limit", "0"]);
+    }
 }
 
 pub fn no_privilege_is_held_or_can_be_gained(stage: &Stage) {

@@ -1,10 +1,12 @@
 //! Sandboxes, probed from inside on the real kernel.
 
+#[cfg(target_os = "linux")]
 mod broker;
 mod choice;
 pub mod harness;
 pub mod hiding;
 pub mod isolation;
+#[cfg(target_os = "linux")]
 mod landlock;
 pub mod lifeline;
 pub mod limits;
@@ -13,6 +15,7 @@ pub mod namespaces;
 pub mod protection;
 mod prove;
 mod rules;
+mod seatbelt;
 mod sweep;
 
 /// The tests that every runtime must pass, as tests of the module that this is used in.

@@ -21,7 +21,11 @@ pub fn mounts_give_exactly_their_access_and_new_files_are_the_persons(stage: &St
     let (mut control, read_only) = (stage.unconfined(), stage.either("EROFS", "EACCES"));
     probe.cannot_unlike(&mut control, &["write", &at("docs/new")], read_only);
     probe.cannot_unlike(&mut control, &["write", &notes], read_only);
-    probe.cannot_unlike(&mut control, &["link", &at("docs/log.txt"), &at("out/linked")], "EXDEV");
+    probe.cannot_unlike(
+        &mut control,
+        &["link", &at("docs/log.txt"), &at("out/linked")],
+        stage.refusal("EXDEV"),
+    );
     probe.can(&["symlink", &secret, &at("out/pointer")]);
     probe.cannot_unlike(
         &mut control,

@@ -55,9 +55,13 @@ pub fn what_git_runs_is_held_in_every_repository(stage: &Stage) {
     let mut probe = stage.start("mounts = [\"src:write\"]");
     let mut control = stage.unconfined();
     for file in held.iter().chain(&["store/config", "tree/.git"]) {
-        probe.cannot_unlike(&mut control, &["open", &format!("src/{file}")], "EROFS");
+        probe.cannot_unlike(
+            &mut control,
+            &["open", &stage.path(&format!("src/{file}"))],
+            stage.refusal("EROFS"),
+        );
     }
-    probe.can(&["write", "src/a/scripts/other"]);
+    probe.can(&["write", &stage.path("src/a/scripts/other")]);
 }
 
 pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage: &Stage) {
@@ -81,8 +85,8 @@ pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage:
         &["rename", &at("draft"), &at(".envrc")],
         &["rename", &at("ready"), &at("tools")],
     ];
-    attempts.iter().for_each(|attempt| probe.cannot(attempt, "EROFS"));
-    if stage.runtime != Runtime::Landlock {
+    attempts.iter().for_each(|attempt| probe.cannot(attempt, stage.refusal("EROFS")));
+    if stage.has_namespaces() {
         probe.cannot(&["write", "/workspace/out/.mcp.json"], "EROFS");
     }
     // Some file systems ignore case.
@@ -92,7 +96,11 @@ pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage:
 
     let mut person = stage.unconfined();
     attempts.iter().for_each(|attempt| drop(person.can(attempt)));
-    probe.cannot_unlike(&mut person, &["write", &at(".claude/settings.json")], "EROFS");
+    probe.cannot_unlike(
+        &mut person,
+        &["write", &at(".claude/settings.json")],
+        stage.refusal("EROFS"),
+    );
     probe.0.wait_for_stderr(&format!("{} appeared during the session", at(".claude")));
     assert_eq!(probe.0.close(), Some(0));
     assert_eq!(fs::read_to_string(at(".mcp.json")).unwrap(), "written");

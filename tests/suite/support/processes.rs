@@ -1,16 +1,12 @@
 //! Looking at the processes that a test started.
 
-use std::fs;
-
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 /// Every process below `pid`, with its command's name.
 pub fn descendants(pid: u32) -> Vec<(u32, String)> {
-    let all: Vec<(u32, u32, String)> = fs::read_dir("/proc")
-        .unwrap()
-        .filter_map(|entry| {
-            let pid = entry.ok()?.file_name().to_str()?.parse().ok()?;
+    let all: Vec<(u32, u32, String)> = all_pids()
+        .filter_map(|pid| {
             let Status { name, parent, .. } = status(pid)?;
             Some((pid, parent, name))
         })
@@ -45,8 +41,15 @@ struct Status {
     started: u64,
 }
 
+#[cfg(target_os = "linux")]
+fn all_pids() -> impl Iterator<Item = u32> {
+    let entries = std::fs::read_dir("/proc").unwrap();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+#[cfg(target_os = "linux")]
 fn status(pid: u32) -> Option<Status> {
-    let line = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let line = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let (name, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<_> = rest.split(' ').collect();
     Some(Status {
@@ -55,4 +58,40 @@ fn status(pid: u32) -> Option<Status> {
         parent: fields.get(1)?.parse().ok()?,
         started: fields.get(19)?.parse().ok()?,
     })
+}
+
+#[cfg(target_os = "macos")]
+fn all_pids() -> impl Iterator<Item = u32> {
+    let own = ps(&["-x", "-o", "pid="]);
+    own.split_whitespace().map(|pid| pid.parse().unwrap()).collect::<Vec<_>>().into_iter()
+}
+
+#[cfg(target_os = "macos")]
+fn status(pid: u32) -> Option<Status> {
+    let line = ps(&[
+        "-c",
+        "-o",
+        "ppid=",
+        "-o",
+        "state=",
+        "-o",
+        "lstart=",
+        "-o",
+        "comm=",
+        "-p",
+        &pid.to_string(),
+    ]);
+    let [parent, state, _, _, _, time, _, name, ..] =
+        line.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let (parent, started) = (parent.parse().ok()?, time.replace(':', "").parse().ok()?);
+    Some(Status { name: name.to_owned(), is_zombie: state.starts_with('Z'), parent, started })
+}
+
+#[cfg(target_os = "macos")]
+fn ps(options: &[&str]) -> String {
+    let ran = std::process::Command::new("/bin/ps").args(options).env("LC_ALL", "C").output();
+    String::from_utf8_lossy(&ran.unwrap().stdout).into_owned()
 }
