@@ -1,4 +1,4 @@
-//! What `docs/ci.md` offers: SARIF, a workflow and a hook.
+//! What `docs/guides/ci.md` offers: SARIF, a workflow and a hook.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::support::{Run, World, example_path, need_program, need_rig, rig, tool
 const SCHEMA: &str = "sarif-schema/sarif-2.1.0-rtm.5.json";
 
 fn example_with(part: &str) -> String {
-    let guide = blocks(include_str!("../../../docs/ci.md"));
+    let guide = blocks(include_str!("../../../docs/guides/ci.md"));
     guide.into_iter().find(|block| block.text.contains(part)).unwrap().text
 }
 

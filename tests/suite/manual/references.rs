@@ -92,7 +92,7 @@ mod as_root {
             quotes.iter().flat_map(|it| parts_missing(&it.text, &source)).collect();
         assert!(quotes.len() > 20 && missing.is_empty(), "{missing:#?}");
 
-        let reworded = "NAME: withheld: it is not yet approved";
-        assert_eq!(parts_missing(reworded, &source), ["it is not yet approved"]);
+        let reworded = "NAME: withheld: it is no approved thing";
+        assert_eq!(parts_missing(reworded, &source), ["it is no approved thing"]);
     }
 }
