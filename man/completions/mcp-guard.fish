@@ -8,5 +8,6 @@ complete -c mcp-guard -l actor -d 'Who the session is for, as the log and confir
 complete -c mcp-guard -l session -d 'The session\'s id in the log [default: a random one]' -r
 complete -c mcp-guard -l quiet -d 'Show the end of a server\'s stderr only if the server fails'
 complete -c mcp-guard -l follow -d 'With --spec, read the server\'s entry again when the config or the lock changes, as is done for a name'
+complete -c mcp-guard -l for-driver -d 'Sign a fatal error as mcp-session, which is the command that the person ran'
 complete -c mcp-guard -s h -l help -d 'Print help'
 complete -c mcp-guard -s V -l version -d 'Print version'

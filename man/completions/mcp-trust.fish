@@ -41,7 +41,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "outdated" -d 'L
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
-complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "set" -d 'Change how a server is installed or started; the change then needs approval'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "set" -d 'Change how a server is installed or started; most changes then need approval'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "apparmor" -d 'Allow sandboxes where AppArmor restricts user namespaces, as on Ubuntu 24.04; it needs root'
@@ -64,6 +64,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l memory -d 'T
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l on-drift -d 'What a session does when the manifest is not the approved one [default: the config\'s]' -r -f -a "withhold-server\t''
 withhold-changed\t''
 stop\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l idle-timeout -d 'Stop it after this long without a call, until the next [default: never; with --lazy, 300]' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l from -d 'A server.json, which gives the source, arguments, variables and keys; - is standard input' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l via -d 'Which of its sources to use [default: its first usable package, else its first remote]' -r -f -a "npm\t''
 pypi\t''
@@ -120,6 +121,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l format -d 'H
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l dev -d 'You write the code in --path: restart when it changes, and let new code and tools pass'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l lazy -d 'Start it at its first call, and stop it when it is idle; for a server that keeps no state'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l roots -d 'Tell the server its mounts when it asks for its roots'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private-network -d 'Let the listed hosts, or the URL\'s, be on a private network'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -d 'Offer the hosts through the proxy variables only, for a server that refuses loopback'
@@ -255,11 +257,13 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l memory -d 'T
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l on-drift -d 'What a session does when the manifest is not the approved one [default: the config\'s]' -r -f -a "withhold-server\t''
 withhold-changed\t''
 stop\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l idle-timeout -d 'Stop it after this long without a call, until the next [default: never; with --lazy, 300]' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l lazy -d 'Start it at its first call, and stop it when it is idle; for a server that keeps no state'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
@@ -306,7 +310,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "set" -d 'Change how a server is installed or started; the change then needs approval'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "set" -d 'Change how a server is installed or started; most changes then need approval'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "apparmor" -d 'Allow sandboxes where AppArmor restricts user namespaces, as on Ubuntu 24.04; it needs root'
