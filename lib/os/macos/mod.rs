@@ -1,11 +1,12 @@
 //! `os::native` on macOS. `os/linux/mod.rs` exports the same names.
 
+#[rustfmt::skip]
+mod absent;
 pub mod processes;
 
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, Write};
-use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::thread;
 
@@ -16,6 +17,7 @@ pub use super::handover::{
     FIRST_HANDED, grow_table, hand_over, receive as receive_descriptors, send as send_descriptors,
 };
 pub use super::polled_folders::FolderEvents;
+pub use absent::*;
 
 /// The real path and the status of a file.
 pub fn resolve(path: &Path) -> io::Result<(PathBuf, Metadata)> {
@@ -58,24 +60,4 @@ pub fn forbid_tracing() -> io::Result<()> {
     // SAFETY: this request ignores its other arguments.
     Errno::result(unsafe { libc::ptrace(libc::PT_DENY_ATTACH, 0, std::ptr::null_mut(), 0) })?;
     Ok(())
-}
-
-pub use absent::*;
-
-/// What only Linux has. Each caller does without it, or reports that it is missing.
-#[rustfmt::skip]
-mod absent {
-    use super::*;
-
-    fn missing<T>() -> io::Result<T> { Err(Errno::EOPNOTSUPP.into()) }
-
-    pub fn could_have_capabilities() -> io::Result<bool> { missing() }
-    pub fn enter_new_user_namespace() -> io::Result<()> { missing() }
-    pub fn nameless_file_in(_: &Path) -> io::Result<File> { missing() }
-    pub fn watch_folders(_: &[&Path]) -> io::Result<File> { missing() }
-    pub fn adopt_orphans() -> io::Result<()> { Ok(()) }
-    pub fn end_all_children() {}
-    pub fn is_anonymous_pipe(_: BorrowedFd) -> bool { false }
-    pub fn landlock_level() -> u32 { 0 }
-    pub fn peer_process(_: &UnixStream) -> Option<u32> { None }
 }
