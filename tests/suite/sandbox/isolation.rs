@@ -61,7 +61,7 @@ pub fn nothing_outside_can_be_reached_or_changed(stage: &Stage) {
         (&["chown", &readable], unchanged),
         (&["backdate", &readable], unchanged),
         (&["setxattr", &readable], stage.either("EROFS", "EOPNOTSUPP")),
-        (&["tcp", &address], "ECONNREFUSED"),
+        (&["tcp", &address], stage.refusal("ECONNREFUSED")),
         (&["unix", &stream], no_socket),
         (&["datagram-pair", &datagram], no_socket),
         (&["signal", &pid, "0"], no_process),

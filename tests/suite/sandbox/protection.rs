@@ -90,7 +90,7 @@ pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage:
         probe.cannot(&["write", "/workspace/out/.mcp.json"], "EROFS");
     }
     // Some file systems ignore case.
-    probe.cannot(&["write", &at(".MCP.json")], "EROFS");
+    probe.cannot(&["write", &at(".MCP.json")], stage.refusal("EROFS"));
     probe.can(&["write", &at("ready/.mcp.json")]);
     assert_eq!(fs::read_dir(at("")).unwrap().count(), 4);
 
