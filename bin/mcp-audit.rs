@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use mcp_confine::cli;
+use clap::{Parser, Subcommand, ValueEnum};
+use mcp_confine::cli::{self, Format};
 use mcp_confine::commands::audit::{self, FilterArgs};
 use mcp_confine::flags::{FormatArgs, PlaceArgs};
 
@@ -20,17 +20,29 @@ pub struct Cli {
     #[command(flatten)]
     filter: FilterArgs,
 
-    #[command(flatten)]
-    format: FormatArgs,
+    /// How to print the report [default: text on a terminal, json when piped]
+    #[arg(long, global = true)]
+    format: Option<Form>,
 
     #[command(flatten)]
     places: PlaceArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Form {
+    Text,
+    Json,
+    /// For `report`, whose text is Markdown
+    Markdown,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Count each server's calls, refusals, and hosts reached and refused
     Summary,
+
+    /// Print one document for a security review: each server's source, grants, proof and activity
+    Report,
 
     /// Check each log's chain of hashes; exit 1 if a line was changed or removed
     Verify {
@@ -41,10 +53,17 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, follow, filter, format, places } = Cli::parse();
+    let is_markdown = format == Some(Form::Markdown);
+    let format = format.map(|it| if it == Form::Json { Format::Json } else { Format::Text });
+    let format = FormatArgs { format };
     cli::finish(match command {
+        Some(Command::Report) if !follow => audit::report(&filter, &format, &places),
+        _ if is_markdown => Err(anyhow::anyhow!("only `mcp-audit report` prints Markdown")),
         None => audit::query(&filter, follow, &format, &places),
-        Some(_) if follow => Err(anyhow::anyhow!("--follow shows events, so it takes no command")),
-        Some(Command::Summary) => audit::summary(&filter, &format, &places),
-        Some(Command::Verify { files }) => audit::verify(&files, &filter, &format, &places),
+        Some(Command::Summary) if !follow => audit::summary(&filter, &format, &places),
+        Some(Command::Verify { files }) if !follow => {
+            audit::verify(&files, &filter, &format, &places)
+        }
+        Some(_) => Err(anyhow::anyhow!("--follow shows events, so it takes no command")),
     })
 }

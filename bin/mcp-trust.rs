@@ -42,6 +42,16 @@ enum Command {
     /// Put back the entries that `import --wrap` replaced in a client's config
     Unwrap(FileArgs),
 
+    /// After a clone: agree to the project's approved servers, install them and give them your keys
+    Join {
+        /// Servers of the project [default: all that are not disabled]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        /// Agree to all that they ask of this machine
+        #[arg(long, short)]
+        yes: bool,
+    },
+
     /// Install servers' packages and images, exactly as the lock has them where it does
     Pull {
         /// Servers of the config [default: all that are not disabled]
@@ -189,6 +199,10 @@ fn main() -> ExitCode {
         Command::Catalog { words } => trust.search_catalog(&words),
         Command::Import(args) => trust.import(&args),
         Command::Unwrap(args) => trust.unwrap(&args),
+        Command::Join { .. } if places.config.is_some() => {
+            Err(anyhow::anyhow!("join finds the project's config itself; --workspace says where"))
+        }
+        Command::Join { names, yes } => trust.join(&names, yes),
         Command::Pull { names } => trust.pull(&names),
         Command::Review { name, tool, full, yes } => trust.review(&name, tool, full, yes),
         Command::Approve { names, approval } => trust.approve(&names, &approval),

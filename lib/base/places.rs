@@ -18,7 +18,12 @@ pub struct Places {
     pub data: PathBuf,
     /// The workspace, with links resolved.
     pub workspace: PathBuf,
+    /// The config was found by `--project` and not named, so each server needs consent to run at all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_project: bool,
 }
+
+const PROJECT_CONFIG: &str = "mcp.toml";
 
 impl Places {
     /// Works out the paths from flags, variables and defaults. The current folder is never searched
@@ -38,7 +43,26 @@ impl Places {
         if !workspace.is_dir() {
             bail!("workspace {} is not a folder", workspace.display());
         }
-        Ok(Self { config: path::absolute(config)?, data: path::absolute(data)?, workspace })
+        let (config, data) = (path::absolute(config)?, path::absolute(data)?);
+        Ok(Self { config, data, workspace, is_project: false })
+    }
+
+    /// The places of the project whose top folder, without links, is `top`.
+    pub fn for_project(&self, top: PathBuf) -> Self {
+        let (config, data) = (top.join(PROJECT_CONFIG), self.data.clone());
+        Self { config, data, workspace: top, is_project: true }
+    }
+
+    /// The places of the project whose config is in the workspace, or nearest above it.
+    pub fn of_nearest_project(&self) -> Result<Self> {
+        let top = self.workspace.ancestors().find(|up| up.join(PROJECT_CONFIG).is_file());
+        let top = top.with_context(|| {
+            format!(
+                "there is no {PROJECT_CONFIG} in or above {}; `mcp-trust import FILE --shared` makes one",
+                self.workspace.display()
+            )
+        })?;
+        Ok(self.for_project(top.to_owned()))
     }
 
     pub fn config_folder(&self) -> &Path {

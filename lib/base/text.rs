@@ -120,6 +120,19 @@ pub fn code_block(text: &str) -> String {
     format!("{fence}text\n{}\n{fence}\n", visible(text.trim_end()))
 }
 
+/// A Markdown code span that no backtick in the text can end.
+pub fn code_span(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{gap}{}{gap}{fence}", one_line(text))
+}
+
+/// A code span for a cell of a table.
+pub fn code_cell(text: &str) -> String {
+    // A backslash before the escape would undo it.
+    code_span(text).replace("\\|", "\\ |").replace('|', "\\|")
+}
+
 /// `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -20,11 +20,16 @@ pub struct PlaceArgs {
     /// The folder that mounts are relative to [default: the current folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+
+    /// Use the nearest mcp.toml in or above the workspace, and its folder as the workspace
+    #[arg(long, global = true, conflicts_with = "config")]
+    pub project: bool,
 }
 
 impl PlaceArgs {
     pub(crate) fn find(&self) -> Result<Places> {
-        Places::find(self.config.as_deref(), self.workspace.as_deref())
+        let places = Places::find(self.config.as_deref(), self.workspace.as_deref())?;
+        if self.project { places.of_nearest_project() } else { Ok(places) }
     }
 }
 

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::base::places::Places;
@@ -122,9 +122,16 @@ impl Catalog {
     }
 
     pub fn spec(&self, name: &str) -> Result<Spec> {
-        let entry =
-            self.config.server(name).with_context(|| self.places.config.display().to_string())?;
-        self.spec_of(entry.clone())
+        let entry = self.config.server(name).map_err(|error| {
+            match self.places.of_nearest_project().ok().filter(|it| it.config != self.places.config)
+            {
+                Some(it) => {
+                    anyhow!("{error:#}; for a server of {}, add --project", it.config.display())
+                }
+                None => error,
+            }
+        });
+        self.spec_of(entry.with_context(|| self.places.config.display().to_string())?.clone())
     }
 
     /// The specs of these servers or, with no name, of all that are not disabled.

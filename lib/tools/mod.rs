@@ -11,5 +11,6 @@ pub mod images;
 pub mod import;
 pub mod leftovers;
 pub mod prove;
+pub mod report;
 pub mod session;
 pub mod trust;

@@ -19,6 +19,9 @@ _mcp__audit() {
             mcp__audit,help)
                 cmd="mcp__audit__subcmd__help"
                 ;;
+            mcp__audit,report)
+                cmd="mcp__audit__subcmd__report"
+                ;;
             mcp__audit,summary)
                 cmd="mcp__audit__subcmd__summary"
                 ;;
@@ -27,6 +30,9 @@ _mcp__audit() {
                 ;;
             mcp__audit__subcmd__help,help)
                 cmd="mcp__audit__subcmd__help__subcmd__help"
+                ;;
+            mcp__audit__subcmd__help,report)
+                cmd="mcp__audit__subcmd__help__subcmd__report"
                 ;;
             mcp__audit__subcmd__help,summary)
                 cmd="mcp__audit__subcmd__help__subcmd__summary"
@@ -41,7 +47,7 @@ _mcp__audit() {
 
     case "${cmd}" in
         mcp__audit)
-            opts="-f -h -V --follow --server --event --session --since --denied --format --config --workspace --help --version summary verify help"
+            opts="-f -h -V --follow --server --event --session --since --denied --format --config --workspace --project --help --version summary report verify help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -64,7 +70,7 @@ _mcp__audit() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json markdown" -- "${cur}"))
                     return 0
                     ;;
                 --config)
@@ -83,7 +89,7 @@ _mcp__audit() {
             return 0
             ;;
         mcp__audit__subcmd__help)
-            opts="summary verify help"
+            opts="summary report verify help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -97,6 +103,20 @@ _mcp__audit() {
             return 0
             ;;
         mcp__audit__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__audit__subcmd__help__subcmd__report)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -138,8 +158,8 @@ _mcp__audit() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        mcp__audit__subcmd__summary)
-            opts="-h --server --since --format --config --workspace --help"
+        mcp__audit__subcmd__report)
+            opts="-h --server --since --format --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -154,7 +174,41 @@ _mcp__audit() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__audit__subcmd__summary)
+            opts="-h --server --since --format --config --workspace --project --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json markdown" -- "${cur}"))
                     return 0
                     ;;
                 --config)
@@ -173,7 +227,7 @@ _mcp__audit() {
             return 0
             ;;
         mcp__audit__subcmd__verify)
-            opts="-h --server --since --format --config --workspace --help"
+            opts="-h --server --since --format --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -188,7 +242,7 @@ _mcp__audit() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json markdown" -- "${cur}"))
                     return 0
                     ;;
                 --config)

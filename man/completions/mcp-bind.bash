@@ -89,7 +89,7 @@ _mcp__bind() {
 
     case "${cmd}" in
         mcp__bind)
-            opts="-h -V --config --workspace --help --version set list remove grant revoke login logout refresh check resolve help"
+            opts="-h -V --config --workspace --project --help --version set list remove grant revoke login logout refresh check resolve help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -111,7 +111,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__check)
-            opts="-h --config --workspace --help"
+            opts="-h --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -133,7 +133,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__grant)
-            opts="-h --position --method --config --workspace --help"
+            opts="-h --position --method --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -331,7 +331,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__list)
-            opts="-h --format --config --workspace --help"
+            opts="-h --format --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -357,7 +357,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__login)
-            opts="-h --url --private-network --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --config --workspace --help"
+            opts="-h --url --private-network --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -419,7 +419,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__logout)
-            opts="-h --config --workspace --help"
+            opts="-h --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -441,7 +441,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__refresh)
-            opts="-h --config --workspace --help"
+            opts="-h --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -463,7 +463,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__remove)
-            opts="-h --config --workspace --help"
+            opts="-h --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -485,7 +485,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__resolve)
-            opts="-h --config --workspace --help"
+            opts="-h --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -507,7 +507,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__revoke)
-            opts="-h --position --config --workspace --help"
+            opts="-h --position --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -533,7 +533,7 @@ _mcp__bind() {
             return 0
             ;;
         mcp__bind__subcmd__set)
-            opts="-h --keychain --class --config --workspace --help"
+            opts="-h --keychain --class --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

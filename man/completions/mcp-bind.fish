@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_mcp_bind_global_optspecs
-    string join \n config= workspace= h/help V/version
+    string join \n config= workspace= project h/help V/version
 end
 
 function __fish_mcp_bind_needs_command
@@ -26,6 +26,7 @@ end
 
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -s V -l version -d 'Print version'
 complete -c mcp-bind -n "__fish_mcp_bind_needs_command" -f -a "set" -d 'Store a credential\'s value, from a hidden prompt or standard input'
@@ -43,23 +44,28 @@ complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -l class -d 'The 
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -l keychain -d 'Keep a new credential in the desktop\'s keychain, not in the private store'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand set" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand list" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand list" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand list" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand list" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand list" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l position -d 'Where it may be put: env:NAME, header:NAME, bearer, query:NAME or argument; repeatable [default: where the config\'s servers take it]' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l method -d 'An HTTP method that may carry it; repeatable' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand revoke" -l position -d 'Revoke this position only; repeatable' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand revoke" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand revoke" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand revoke" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand revoke" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l url -d 'For the credential of a contained server: the service that the token is for' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l scope -d 'Ask for this scope instead of those that the server suggests; may be repeated' -r
@@ -81,18 +87,23 @@ complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l workspace -d
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l private-network -d 'Let the name in --url lead to a private address'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l reset-login -d 'Forget the flags and scopes of the last login, which are otherwise used again'
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand login" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand logout" -s h -l help -d 'Print help'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand refresh" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand resolve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "set" -d 'Store a credential\'s value, from a hidden prompt or standard input'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand help; and not __fish_seen_subcommand_from set list remove grant revoke login logout refresh check resolve help" -f -a "list" -d 'Show the credentials and their bindings, without values'

@@ -23,7 +23,7 @@ _mcp__call() {
 
     case "${cmd}" in
         mcp__call)
-            opts="-h -V --role --actor --quiet --config --workspace --help --version"
+            opts="-h -V --role --actor --quiet --config --workspace --project --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

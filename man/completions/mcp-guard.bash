@@ -23,7 +23,7 @@ _mcp__guard() {
 
     case "${cmd}" in
         mcp__guard)
-            opts="-h -V --spec --config --workspace --role --actor --quiet --session --follow --for-driver --help --version"
+            opts="-h -V --spec --config --workspace --project --role --actor --quiet --session --follow --for-driver --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -6,6 +6,7 @@ user\t''
 admin\t''"
 complete -c mcp-guard -l actor -d 'Who the session is for, as the log and confirms name them' -r
 complete -c mcp-guard -l session -d 'The session\'s id in the log [default: a random one]' -r
+complete -c mcp-guard -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-guard -l quiet -d 'Show the end of a server\'s stderr only if the server fails'
 complete -c mcp-guard -l follow -d 'With --spec, read the server\'s entry again when the config or the lock changes, as is done for a name'
 complete -c mcp-guard -l for-driver -d 'Sign a fatal error as mcp-session, which is the command that the person ran'

@@ -61,7 +61,7 @@ _mcp__hash() {
             return 0
             ;;
         mcp__hash__subcmd__check)
-            opts="-h --manifest --offline --yes --policy --format --config --workspace --help"
+            opts="-h --manifest --offline --yes --policy --format --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -183,7 +183,7 @@ _mcp__hash() {
             return 0
             ;;
         mcp__hash__subcmd__read)
-            opts="-h --spec --config --workspace --help"
+            opts="-h --spec --config --workspace --project --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

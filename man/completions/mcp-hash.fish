@@ -33,6 +33,7 @@ complete -c mcp-hash -n "__fish_mcp_hash_needs_command" -a "help" -d 'Print this
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand read" -l spec -d 'A file that holds the server\'s spec, as `mcp-trust show NAME` prints it' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand read" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand read" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand read" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand read" -s h -l help -d 'Print help'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand diff" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
@@ -47,6 +48,7 @@ complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l config -d 'T
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l offline -d 'Compare only code and grants: start nothing and read no credential'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l yes -d 'Give the servers, for this run, all that the lock asks of this machine'
+complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand check" -s h -l help -d 'Print help'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand help; and not __fish_seen_subcommand_from read diff check help" -f -a "read" -d 'Print a server\'s live manifest, read through its own sandbox or transport'
 complete -c mcp-hash -n "__fish_mcp_hash_using_subcommand help; and not __fish_seen_subcommand_from read diff check help" -f -a "diff" -d 'Show what differs between two manifests; exit 1 if anything does'

@@ -23,7 +23,7 @@ _mcp__http() {
 
     case "${cmd}" in
         mcp__http)
-            opts="-h -V --spec --config --workspace --url --private-network --events-fd --help --version"
+            opts="-h -V --spec --config --workspace --project --url --private-network --events-fd --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

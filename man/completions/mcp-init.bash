@@ -23,7 +23,7 @@ _mcp__init() {
 
     case "${cmd}" in
         mcp__init)
-            opts="-h -V --control-fd --control --probe --help --version"
+            opts="-h -V --control-fd --control --seatbelt --confined --probe --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -34,6 +34,10 @@ _mcp__init() {
                     return 0
                     ;;
                 --control)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --seatbelt)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

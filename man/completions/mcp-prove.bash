@@ -23,7 +23,7 @@ _mcp__prove() {
 
     case "${cmd}" in
         mcp__prove)
-            opts="-h -V --spec --config --workspace --path --format --help --version"
+            opts="-h -V --spec --config --workspace --project --path --format --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

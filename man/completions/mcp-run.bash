@@ -23,7 +23,7 @@ _mcp__run() {
 
     case "${cmd}" in
         mcp__run)
-            opts="-h -V --spec --config --workspace --print --exec --events-fd --help --version"
+            opts="-h -V --spec --config --workspace --project --print --exec --events-fd --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -23,7 +23,7 @@ _mcp__sweep() {
 
     case "${cmd}" in
         mcp__sweep)
-            opts="-h -V --dry-run --packages --logs-older-than --config --workspace --format --help --version"
+            opts="-h -V --dry-run --packages --logs-older-than --config --workspace --project --format --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -5,5 +5,6 @@ complete -c mcp-sweep -l format -d 'How to print the report [default: text on a 
 json\t''"
 complete -c mcp-sweep -l dry-run -d 'Print what would be removed, and remove nothing'
 complete -c mcp-sweep -l packages -d 'Also remove installed packages that no server uses'
+complete -c mcp-sweep -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-sweep -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-sweep -s V -l version -d 'Print version'

@@ -40,6 +40,9 @@ _mcp__trust() {
             mcp__trust,import)
                 cmd="mcp__trust__subcmd__import"
                 ;;
+            mcp__trust,join)
+                cmd="mcp__trust__subcmd__join"
+                ;;
             mcp__trust,list)
                 cmd="mcp__trust__subcmd__list"
                 ;;
@@ -97,6 +100,9 @@ _mcp__trust() {
             mcp__trust__subcmd__help,import)
                 cmd="mcp__trust__subcmd__help__subcmd__import"
                 ;;
+            mcp__trust__subcmd__help,join)
+                cmd="mcp__trust__subcmd__help__subcmd__join"
+                ;;
             mcp__trust__subcmd__help,list)
                 cmd="mcp__trust__subcmd__help__subcmd__list"
                 ;;
@@ -137,7 +143,7 @@ _mcp__trust() {
 
     case "${cmd}" in
         mcp__trust)
-            opts="-h -V --config --workspace --format --help --version add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help"
+            opts="-h -V --config --workspace --project --format --help --version add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -163,7 +169,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --from --via --input --mount --host-mount --hide --network --on-unlisted --roots --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --from --via --input --mount --host-mount --hide --network --on-unlisted --roots --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -266,7 +272,7 @@ _mcp__trust() {
                     return 0
                     ;;
                 --runtime)
-                    COMPREPLY=($(compgen -W "auto bwrap landlock podman docker" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "auto bwrap landlock podman docker seatbelt" -- "${cur}"))
                     return 0
                     ;;
                 --engine)
@@ -377,7 +383,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__allow)
-            opts="-y -h --from-log --key --real-key --mount --yes --config --workspace --format --help"
+            opts="-y -h --from-log --key --real-key --mount --yes --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -415,7 +421,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__apparmor)
-            opts="-h --config --workspace --format --help install remove print"
+            opts="-h --config --workspace --project --format --help install remove print"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -441,7 +447,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__approve)
-            opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -491,7 +497,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__catalog)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -517,7 +523,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__doctor)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -543,7 +549,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help)
-            opts="add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help"
+            opts="add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -655,6 +661,20 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__help__subcmd__import)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mcp__trust__subcmd__help__subcmd__join)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -823,7 +843,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__import)
-            opts="-h --client --wrap --dry-run --only --network --as --config --workspace --format --help"
+            opts="-h --client --wrap --shared --dry-run --only --network --as --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -864,8 +884,34 @@ _mcp__trust() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        mcp__trust__subcmd__join)
+            opts="-y -h --yes --config --workspace --project --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         mcp__trust__subcmd__list)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -891,7 +937,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__names)
-            opts="-h --role --config --workspace --format --help"
+            opts="-h --role --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -921,7 +967,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__outdated)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -947,7 +993,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__pull)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -973,7 +1019,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__remove)
-            opts="-h --purge --config --workspace --format --help"
+            opts="-h --purge --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -999,7 +1045,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__review)
-            opts="-y -h --tool --full --yes --config --workspace --format --help"
+            opts="-y -h --tool --full --yes --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1029,7 +1075,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__set)
-            opts="-h --env --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --config --workspace --format --help"
+            opts="-h --env --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1083,7 +1129,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__show)
-            opts="-h --config --workspace --format --help"
+            opts="-h --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1109,7 +1155,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__tool)
-            opts="-y -h --yes --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --yes --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1155,7 +1201,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__unwrap)
-            opts="-h --client --config --workspace --format --help"
+            opts="-h --client --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1185,7 +1231,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__update)
-            opts="-y -h --all --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --format --help"
+            opts="-y -h --all --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_mcp_trust_global_optspecs
-    string join \n config= workspace= format= h/help V/version
+    string join \n config= workspace= project format= h/help V/version
 end
 
 function __fish_mcp_trust_needs_command
@@ -28,12 +28,14 @@ complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l config -d 'The conf
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -s V -l version -d 'Print version'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "catalog" -d 'Search the built-in profiles of well-known servers, which `add NAME` uses'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
+complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "join" -d 'After a clone: agree to the project\'s approved servers, install them and give them your keys'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
 complete -c mcp-trust -n "__fish_mcp_trust_needs_command" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
@@ -83,7 +85,8 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l runtime -d '
 bwrap\t''
 landlock\t''
 podman\t''
-docker\t''"
+docker\t''
+seatbelt\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l engine -d 'What runs the image [default: the config\'s]' -r -f -a "auto\t''
 podman\t''
 docker\t''"
@@ -133,11 +136,13 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l reset-login 
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l full -d 'Show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand catalog" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l client -d 'This client\'s own configs, and its configs in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
 claude-desktop\t''
@@ -157,7 +162,9 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l workspace
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l wrap -d 'Point the client at mcp-session for each server that is approved, keeping a backup; on a terminal, offer to review the others first'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l shared -d 'Put a project\'s servers in its own mcp.toml, and wrap them with no path of this machine'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l dry-run -d 'Report what would be imported, and write neither the config nor the client\'s file'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l client -d 'This client\'s own configs, and its configs in the workspace; with FILE, whose file that is' -r -f -a "claude-code\t''
 claude-desktop\t''
@@ -173,11 +180,20 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l config -d
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand unwrap" -s h -l help -d 'Print help'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
+json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -s y -l yes -d 'Agree to all that they ask of this machine'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand join" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand pull" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l tool -d 'Show only the matching tools, prompts and templates, with every field' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
@@ -186,6 +202,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l format -d
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l full -d 'Also show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s y -l yes -d 'Start it without asking, with grants that are not yet agreed to; this approves nothing'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand review" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
@@ -202,11 +219,13 @@ json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l full -d 'Show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand approve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand outdated" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand outdated" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand outdated" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand outdated" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand outdated" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l expect -d 'Approve only if the manifest has this hash, as a review printed it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
@@ -224,6 +243,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l all -d 'R
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l full -d 'Show every field of everything that the server declares'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand update" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l read -d 'Turn matching tools on as `read`: their calls pass without a question' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l write -d 'Turn matching tools on as `write`: each call is confirmed' -r
@@ -238,6 +258,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l format -d '
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s y -l yes -d 'Turn tools on without asking; turning them off never asks'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l accept-hints -d 'Turn on every tool that is not yet decided, with the effect that the server claims for it'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand tool" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l key -d 'Also bind this key of the server to the hosts, as NAME or NAME=POSITION' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l real-key -d 'Give the server this key itself, where its stand-in cannot work' -r
@@ -248,6 +269,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l format -d 
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l from-log -d 'Offer the hosts that the server was lately refused'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s y -l yes -d 'Allow them without asking'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand allow" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l env -d 'A plain variable, never a key; ${workspace} and ${home} expand in the value' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l with -d 'Another PyPI package to install beside the server\'s, as in \'pydantic<2.12\'' -r
@@ -264,21 +286,25 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l format -d 'H
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l build -d 'Run npm\'s install scripts, or build PyPI releases that have no wheel, in a sandbox with no mounts and no credentials'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l lazy -d 'Start it at its first call, and stop it when it is idle; for a server that keeps no state'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand set" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand list" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand doctor" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand apparmor" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand apparmor" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand apparmor" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand apparmor" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand apparmor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -l role -d 'The caller\'s role, which each server\'s `min_role` is compared with' -r -f -a "guest\t''
 user\t''
@@ -287,34 +313,38 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -l config -d 
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand names" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand show" -s h -l help -d 'Print help'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l format -d 'How to print the report [default: text on a terminal, json when piped]' -r -f -a "text\t''
 json\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l purge -d 'Also delete its private homes, with whatever it has stored there'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand remove" -s h -l help -d 'Print help'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "catalog" -d 'Search the built-in profiles of well-known servers, which `add NAME` uses'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "outdated" -d 'List the packages that have a newer version, and exit with 1 if any has'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "set" -d 'Change how a server is installed or started; most changes then need approval'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "apparmor" -d 'Allow sandboxes where AppArmor restricts user namespaces, as on Ubuntu 24.04; it needs root'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "remove" -d 'Remove a server from the config and the lock'
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "add" -d 'Install, review and approve a new server, and print its entry for a client'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "catalog" -d 'Search the built-in profiles of well-known servers, which `add NAME` uses'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "import" -d 'Copy the servers of a client\'s config into mcp.toml, and wrap those that are approved'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "unwrap" -d 'Put back the entries that `import --wrap` replaced in a client\'s config'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "join" -d 'After a clone: agree to the project\'s approved servers, install them and give them your keys'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "pull" -d 'Install servers\' packages and images, exactly as the lock has them where it does'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "review" -d 'Start a server in its sandbox, and show its grants, its tools and what has changed'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "approve" -d 'Pin a server\'s code, grants and manifest as they are now, and turn tools on'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "outdated" -d 'List the packages that have a newer version, and exit with 1 if any has'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "update" -d 'Review and approve a newer package or image; the old one works until then'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "tool" -d 'List an approved server\'s tools, or turn some on or off'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "allow" -d 'Let a server reach more hosts, or see more folders'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "set" -d 'Change how a server is installed or started; most changes then need approval'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "list" -d 'Show each server\'s state, runtime, network and mounts, without starting any'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "doctor" -d 'Try each runtime and each approved server, check the files and the clients, and give each fix'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "apparmor" -d 'Allow sandboxes where AppArmor restricts user namespaces, as on Ubuntu 24.04; it needs root'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "names" -d 'Print the names of the servers that a session would have, in the config\'s order'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "show" -d 'Print servers\' specs, one JSON line each when piped'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "remove" -d 'Remove a server from the config and the lock'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand help; and not __fish_seen_subcommand_from add catalog import unwrap join pull review approve outdated update tool allow set list doctor apparmor names show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

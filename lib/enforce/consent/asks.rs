@@ -56,6 +56,8 @@ pub enum Kind {
     /// The code that receives the files, keys and ports, so that consent does not pass to another
     /// server.
     Recipient,
+    /// Running at all, for a server whose config was found in a project.
+    Project,
 }
 
 impl Ask {
@@ -97,6 +99,10 @@ pub fn of(
         asks.insert(Ask::new(Kind::Recipient, recipient(entry)));
     }
 
+    if places.is_project {
+        let what = format!("{} for the project {}", recipient(entry), places.workspace.display());
+        asks.insert(Ask::new(Kind::Project, what));
+    }
     for folder in entry.workspaces.iter().flatten() {
         let folder = real(folder)?;
         for mount in &entry.mounts {
@@ -274,6 +280,7 @@ impl fmt::Display for Ask {
             Kind::Key | Kind::KeyVariable => write!(f, "give the key {what}"),
             Kind::Outlet => write!(f, "send what it reads to {what}"),
             Kind::Recipient => write!(f, "trust {what} with such access"),
+            Kind::Project => write!(f, "run {what}"),
         }
     }
 }

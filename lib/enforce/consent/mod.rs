@@ -56,10 +56,11 @@ pub fn missing(spec: &Spec) -> Result<Vec<Ask>> {
 /// Names what is asked, and the command that gives consent. `None` if nothing is missing.
 pub fn refusal(name: &Name, missing: &[Ask]) -> Option<String> {
     (!missing.is_empty()).then(|| {
-        format!(
-            "it needs your consent on this machine to {}; run `mcp-trust approve {name}`",
-            in_words(missing)
-        )
+        let fix = match missing.iter().any(|ask| ask.kind == Kind::Project) {
+            true => "`mcp-trust join` in the project".to_owned(),
+            false => format!("`mcp-trust approve {name}`"),
+        };
+        format!("it needs your consent on this machine to {}; run {fix}", in_words(missing))
     })
 }
 
@@ -133,9 +134,14 @@ pub fn script_hashes(places: &Places, command: &[String]) -> Result<String> {
     Ok(asks::program(places, Kind::KeyProgram, command)?.content)
 }
 
-/// Records consent to exactly what the spec, with its approval, asks.
+/// Records consent to exactly what the spec, with its approval, asks. Consent to run in a project
+/// stays when the same config is named with `--config`, which does not ask for it.
 pub fn give(spec: &Spec) -> Result<()> {
-    save(&spec.places, spec.name(), asked(spec)?)
+    let mut asks = asked(spec)?;
+    if !spec.places.is_project && record_file(&spec.places, spec.name()).exists() {
+        asks.extend(given(spec).into_iter().flatten().filter(|ask| ask.kind == Kind::Project));
+    }
+    save(&spec.places, spec.name(), asks)
 }
 
 /// Adds `more` to the recorded consent.

@@ -15,8 +15,9 @@ pub fn project_of(places: &Places) -> PathBuf {
 pub fn is_shared(places: &Places) -> bool {
     let project = project_of(places);
     let is_personal = places::home().is_ok_and(|it| places.config.starts_with(it.join(".config")));
-    !is_personal
-        && (project.join(".git").exists()
-            || project.starts_with(&places.workspace)
-            || places.workspace.starts_with(&project))
+    places.is_project
+        || !is_personal
+            && (project.join(".git").exists()
+                || project.starts_with(&places.workspace)
+                || places.workspace.starts_with(&project))
 }

@@ -57,6 +57,8 @@ pub struct Guarded {
 
 impl Rules {
     pub fn parse(text: &str) -> Result<Self> {
+        // A failed download leaves such a file, and so does an editor in the middle of saving.
+        ensure!(!text.trim().is_empty(), "it is empty; a policy with no rules needs a comment");
         let rules: Self = config::parse_toml(text)?;
         ensure!(
             !Network::of(rules.hosts.clone().unwrap_or_default()).is_public(),

@@ -9,5 +9,5 @@ mod verify;
 pub use follow::follow;
 pub use query::{EVENTS, Filter, STDERR_EVENT, select};
 pub use reader::{LogFile, LogLine, log_files};
-pub use summary::Summary;
-pub use verify::verify;
+pub use summary::{Summary, Totals};
+pub use verify::{Verification, verify};

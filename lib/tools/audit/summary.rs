@@ -12,11 +12,11 @@ type Counts = BTreeMap<String, u64>;
 
 #[derive(Default, Serialize)]
 pub struct Summary {
-    servers: BTreeMap<String, Totals>,
+    pub servers: BTreeMap<String, Totals>,
 }
 
 #[derive(Default, Serialize)]
-struct Totals {
+pub struct Totals {
     sessions: usize,
     withheld: usize,
     /// Calls that were sent, by tool, or by method for the others.
@@ -78,30 +78,37 @@ impl fmt::Display for Summary {
         if self.servers.is_empty() {
             return f.write_str("the log has no such events");
         }
-        for (server, totals) in &self.servers {
-            write!(f, "{}: {}", excerpt(server), count(totals.sessions, "session"))?;
-            if totals.withheld > 0 {
-                write!(f, ", withheld {}", count(totals.withheld, "time"))?;
-            }
-            for (label, counts) in [
-                ("calls", &totals.calls),
-                ("refusals", &totals.refusals),
-                ("redacted", &totals.redacted),
-                ("hosts reached", &totals.hosts_reached),
-                ("hosts refused", &totals.hosts_refused),
-            ] {
-                let parts: Vec<_> = counts
-                    .iter()
-                    .map(|(key, number)| format!("{} {number}", excerpt(key)))
-                    .collect();
-                let detail = if parts.is_empty() {
-                    String::new()
-                } else {
-                    format!("  ({})", parts.join(", "))
-                };
-                write!(f, "\n  {label:<14}{:>6}{detail}", counts.values().sum::<u64>())?;
-            }
-            writeln!(f)?;
+        self.servers
+            .iter()
+            .try_for_each(|(name, totals)| writeln!(f, "{}: {totals}", excerpt(name)))
+    }
+}
+
+impl Totals {
+    /// How many calls were sent, and how many refused.
+    pub fn calls(&self) -> (u64, u64) {
+        (self.calls.values().sum(), self.refusals.values().sum())
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&count(self.sessions, "session"))?;
+        if self.withheld > 0 {
+            write!(f, ", withheld {}", count(self.withheld, "time"))?;
+        }
+        for (label, counts) in [
+            ("calls", &self.calls),
+            ("refusals", &self.refusals),
+            ("redacted", &self.redacted),
+            ("hosts reached", &self.hosts_reached),
+            ("hosts refused", &self.hosts_refused),
+        ] {
+            let parts: Vec<_> =
+                counts.iter().map(|(key, number)| format!("{} {number}", excerpt(key))).collect();
+            let detail =
+                if parts.is_empty() { String::new() } else { format!("  ({})", parts.join(", ")) };
+            write!(f, "\n  {label:<14}{:>6}{detail}", counts.values().sum::<u64>())?;
         }
         Ok(())
     }

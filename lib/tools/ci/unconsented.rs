@@ -18,7 +18,7 @@ pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
     let mut missing = consent::missing(spec)?;
     missing.retain(|ask| match ask.kind {
         // The `confirm` program is not run, and the code has just been checked against the lock.
-        Kind::Confirm | Kind::Code => false,
+        Kind::Confirm | Kind::Code | Kind::Project => false,
         Kind::KeyVariable | Kind::PrivateHost => !is_ci,
         Kind::Recipient => !is_ci || !spec.entry.host_mounts.is_empty() || has_own_keys(spec),
         _ => true,

@@ -8,7 +8,9 @@ use clap::builder::PossibleValuesParser;
 
 use crate::base::cli::{Exit, Format, output};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
+use crate::policy::spec::Catalog;
 use crate::tools::audit::{self, EVENTS, Filter, LogFile, LogLine, STDERR_EVENT, Summary};
+use crate::tools::report::Report;
 
 #[derive(Args)]
 pub struct FilterArgs {
@@ -75,6 +77,17 @@ pub fn summary(filter: &FilterArgs, format: &FormatArgs, places: &PlaceArgs) -> 
     })?;
     output::report(format.choose(), &summary)?;
     Ok(Exit::Yes)
+}
+
+/// Prints the report for a security review. Its text is Markdown.
+pub fn report(filter: &FilterArgs, format: &FormatArgs, places: &PlaceArgs) -> Result<Exit> {
+    let filter = filter.filter()?;
+    anyhow::ensure!(
+        filter.events.is_empty() && filter.session.is_none() && !filter.denied,
+        "a report counts every event, so only --server and --since apply"
+    );
+    let report = Report::gather(&Catalog::open(places.find()?)?, &filter)?;
+    output::report(format.choose(), &report).map(|()| report.exit())
 }
 
 pub fn verify(

@@ -20,10 +20,11 @@ impl Trust {
             Progress::Unconfined => true,
         };
         let mut is_whole = true;
-        import::import(&self.places, args, |report| {
+        let places = import::places_for(&self.places, args)?;
+        import::import(&places, args, |report| {
             is_whole &= !report.servers.iter().any(falls_short);
             let is_for_a_person = self.format == Format::Text && io::stdout().is_terminal();
-            match Brief::of(&report, &self.places).filter(|_| is_for_a_person) {
+            match Brief::of(&report, &places).filter(|_| is_for_a_person) {
                 Some(brief) => output::print_text(brief),
                 None => output::report(self.format, &report),
             }

@@ -12,6 +12,7 @@ pub mod hash;
 pub mod http;
 pub mod import;
 pub mod init;
+mod join;
 mod outdated;
 pub mod prove;
 pub mod run;

@@ -31,6 +31,10 @@ pub struct ImportArgs {
     #[arg(long)]
     pub wrap: bool,
 
+    /// Put a project's servers in its own mcp.toml, and wrap them with no path of this machine
+    #[arg(long, conflicts_with = "config")]
+    pub shared: bool,
+
     /// Report what would be imported, and write neither the config nor the client's file
     #[arg(long, conflicts_with = "wrap")]
     pub dry_run: bool,

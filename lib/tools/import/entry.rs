@@ -12,7 +12,7 @@ use super::readiness::{self, Readiness};
 use super::records::Origins;
 use super::report::{Progress, Row, Server};
 use super::translate::{Scope, translate};
-use super::{own_pin, timeouts, wrap};
+use super::{own_pin, shared, timeouts, wrap};
 use crate::base::cli::output;
 use crate::base::places::{self, Places, from_home};
 use crate::base::secrets::hide_shapes;
@@ -73,7 +73,16 @@ impl Move<'_> {
             "Codex refuses its whole config while `oauth_resource` is in this entry; take it out"
         );
         let config = args.iter().skip_while(|word| *word != "--config").nth(1);
-        let config = config.map_or(self.places.config.clone(), PathBuf::from);
+        let mut config = config.map_or(self.places.config.clone(), PathBuf::from);
+        if args.iter().any(|word| word == "--project") {
+            let workspace = files::resolved(files::folder_of(&self.file.location.path));
+            config = Places { workspace, ..self.places.clone() }.of_nearest_project()?.config;
+        } else {
+            ensure!(
+                !self.places.is_project,
+                "it is wrapped for this machine alone; {undo}, to share it"
+            );
+        }
         if config != self.places.config {
             notes.push(format!("it is confined as another config says: {}", config.display()));
         }
@@ -89,7 +98,10 @@ impl Move<'_> {
 
     fn advance(&self, row: &mut Row) -> Result<Option<Launch>> {
         let scope = self.scope()?;
-        let places = Places { workspace: scope.workspace.clone(), ..self.places.clone() };
+        let mut places = self.places.clone();
+        if !places.is_project {
+            places.workspace.clone_from(&scope.workspace);
+        }
         let Some(name) = self.find_or_import(&Catalog::open(places.clone())?, &scope, row)? else {
             return Ok(None);
         };
@@ -109,7 +121,8 @@ impl Move<'_> {
         match readiness::of(&spec, self.file.location.client)? {
             Readiness::Ready { notes } => {
                 row.notes.extend(notes);
-                if !spec.entry.mounts.is_empty() && self.follows_the_client() {
+                if !spec.entry.mounts.is_empty() && self.follows_the_client() && !places.is_project
+                {
                     row.notes
                         .push(format!("in each other project, run `mcp-trust approve {name}`"));
                 }
@@ -125,6 +138,7 @@ impl Move<'_> {
             Readiness::NeedsApproval => {
                 row.needs_approval = true;
                 let mut words = vec!["mcp-trust".to_owned(), "approve".into(), name.to_string()];
+                words.extend(places.is_project.then(|| "--project".to_owned()));
                 if places.workspace != self.places.workspace {
                     words.extend(["--workspace".into(), places.workspace.display().to_string()]);
                 }
@@ -195,10 +209,16 @@ impl Move<'_> {
         if listed.project.is_some() {
             draft.entry.workspaces = Some(vec![from_home(&scope.workspace.to_string_lossy())?]);
         }
+        if catalog.places.is_project {
+            shared::adapt(&mut draft, &scope.workspace, &catalog.places)?;
+        }
         let (entry, location) = (&mut draft.entry, &self.file.location);
         draft.notes.extend(timeouts::carry_over(&listed.value, location.client, entry));
         draft.notes.extend(own_pin::ignore_configs(entry, &catalog.places, &location.path));
         own_pin::make_portable(entry, &catalog.places);
+        if catalog.places.is_project {
+            shared::check_is_portable(entry, &catalog.places)?;
+        }
         if entry.url.is_none() && entry.mounts.is_empty() && !listed.value["cwd"].is_null() {
             let note = "it starts in its private home, since nothing of its `cwd` is mounted";
             draft.notes.push(note.to_owned());

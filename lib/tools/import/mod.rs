@@ -16,6 +16,7 @@ mod placeholders;
 mod readiness;
 mod records;
 mod report;
+mod shared;
 mod timeouts;
 mod translate;
 mod wrap;
@@ -29,6 +30,7 @@ use clap::ValueEnum;
 pub use args::{FileArgs, ImportArgs};
 pub use brief::Brief;
 pub use report::{Importing, Progress, Row};
+pub use shared::places_for;
 pub use wrap::unwrap;
 
 use crate::base::cli;
@@ -51,7 +53,10 @@ pub fn import(
     mut report: impl FnMut(Importing) -> Result<()>,
 ) -> Result<()> {
     Catalog::open(places.clone())?;
-    let locations = args.files.locations(places)?;
+    let mut locations = args.files.locations(places)?;
+    if places.is_project {
+        shared::keep_own(&mut locations, places)?;
+    }
     let mut files: Vec<_> = locations.iter().map(ClientFile::read).collect::<Result<_>>()?;
     if files.iter().any(|file| !file.servers().is_empty()) {
         files.retain(|file| !file.servers().is_empty());
@@ -97,7 +102,7 @@ fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<
         file: location.path.clone(),
         dry_run: args.dry_run,
         servers,
-        to_wrap: command_to_wrap(location),
+        to_wrap: command_to_wrap(location) + if places.is_project { " --shared" } else { "" },
         was_reviewed,
     })
 }

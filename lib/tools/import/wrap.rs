@@ -13,6 +13,7 @@ use super::locations::Location;
 use super::placeholders::{self, Piece};
 use super::records::History;
 use super::report::{Restored, Unwrapping};
+use super::shared;
 use super::translate::is_for_the_proxy;
 use crate::base::places::Places;
 use crate::base::{digest, files};
@@ -33,6 +34,7 @@ pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Lau
     let workspace = spec.places.workspace.display().to_string();
     let placeholder = pieces.iter().find(|(piece, _)| *piece == Piece::Workspace);
     match (flag, &listed.project, placeholder) {
+        _ if spec.places.is_project => args.extend(shared::workspace_words(client)),
         (None, Some(_), _) => args.extend(["--workspace".to_owned(), workspace]),
         // Keep the placeholder, so that a global entry still follows the client's current project.
         (Some(at), None, Some((_, written))) => args[at + 1] = written.to_string(),
@@ -50,7 +52,7 @@ pub fn launch_for(file: &ClientFile, listed: &Listed, spec: &Spec) -> Result<Lau
         let file_in_cwd = spec.places.workspace.join(&value);
         if file.is_toml() && value == foreign::reference(&name) {
             variables.push(name);
-        } else if !old["cwd"].is_null() && file_in_cwd.is_file() {
+        } else if !old["cwd"].is_null() && file_in_cwd.is_file() && !spec.places.is_project {
             env.insert(name, file_in_cwd.display().to_string());
         } else {
             env.insert(name, value);

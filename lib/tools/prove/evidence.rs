@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::probes::{Expected, Probe};
 use super::secret_files::SecretFiles;
-use crate::base::text::{code_block, count, one_line, shell_line};
+use crate::base::text::{code_block, code_cell, code_span, count, one_line, shell_line};
 use crate::enforce::sandbox::job::{Job, Ready};
 use crate::enforce::sandbox::resources::{Enforcement, Limit};
 use crate::enforce::sandbox::runtime::engine;
@@ -188,7 +188,7 @@ impl Evidence {
     }
 
     fn write_markdown(&self, page: &mut String) -> fmt::Result {
-        writeln!(page, "# The sandbox of {}\n\n**{}**\n", span(&self.server), self.summary())?;
+        writeln!(page, "# The sandbox of {}\n\n**{}**\n", code_span(&self.server), self.summary())?;
         let version = env!("CARGO_PKG_VERSION");
         writeln!(
             page,
@@ -197,33 +197,21 @@ impl Evidence {
         )?;
         writeln!(page, "## Grants\n\n| Kind | What |\n|---|---|")?;
         for (kind, what) in self.grants.rows() {
-            writeln!(page, "| {kind} | {} |", cell(&what))?;
+            writeln!(page, "| {kind} | {} |", code_cell(&what))?;
         }
         writeln!(page, "\n## Attempts\n\nThe control is the same attempt outside the sandbox.\n")?;
         writeln!(page, "| Attempt | Inside | Control | Verdict |\n|---|---|---|---|")?;
         for finding in &self.attempts {
             let cells =
-                [&finding.attempt, &finding.inside, &finding.control].map(|text| cell(text));
+                [&finding.attempt, &finding.inside, &finding.control].map(|text| code_cell(text));
             writeln!(page, "| {} | {} |", cells.join(" | "), finding.verdict())?;
         }
-        for (heading, lines) in self.lists(span) {
+        for (heading, lines) in self.lists(code_span) {
             writeln!(page, "\n## {heading}\n\n- {}", lines.join("\n- "))?;
         }
         write!(page, "\n## The exact argv\n\n{}", code_block(&shell_line(&self.argv)))?;
         writeln!(page, "\n## To repeat this\n\n{}", code_block(&self.repeat))
     }
-}
-
-/// A code span that no backtick in the text can end.
-fn span(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{gap}{}{gap}{fence}", one_line(text))
-}
-
-fn cell(text: &str) -> String {
-    // A backslash before the escape would undo it.
-    span(text).replace("\\|", "\\ |").replace('|', "\\|")
 }
 
 impl fmt::Display for Evidence {

@@ -24,7 +24,8 @@ use crate::policy::events::Events;
 use crate::policy::spec::Spec;
 use attempts::Answers;
 pub use attempts::answer_attempts;
-use evidence::{Evidence, Finding, Grants, ProbeOutcome};
+pub use evidence::Evidence;
+use evidence::{Finding, Grants, ProbeOutcome};
 use probes::{Probe, Probes};
 
 pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {

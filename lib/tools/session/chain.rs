@@ -25,9 +25,10 @@ impl Chain {
         Ok(Self { places, caller: caller.clone(), session: log::new_session_id()? })
     }
 
-    fn place_flags(&self) -> Result<[&str; 4]> {
-        let Places { config, workspace, .. } = &self.places;
-        Ok(["--config", utf8(config)?, "--workspace", utf8(workspace)?])
+    fn place_flags(&self) -> Result<Vec<&str>> {
+        let Places { config, workspace, is_project, .. } = &self.places;
+        let config = if *is_project { vec!["--project"] } else { vec!["--config", utf8(config)?] };
+        Ok([config, vec!["--workspace", utf8(workspace)?]].concat())
     }
 
     /// The command line of `mcp-trust`. `action` is a subcommand with its flags.

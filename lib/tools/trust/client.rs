@@ -12,7 +12,7 @@ use crate::policy::config::{Entry, Name};
 use crate::policy::managed;
 
 /// A client's entry. All paths are absolute, since a desktop client has its own `PATH`, folder and
-/// variables.
+/// variables. A project's entry is committed, so it names no path at all.
 #[derive(Serialize)]
 pub struct ClientEntry {
     #[serde(skip)]
@@ -27,6 +27,11 @@ impl ClientEntry {
     pub fn of(places: &Places, entry: &Entry) -> Result<Self> {
         let home = places::home().unwrap_or_default();
         let mut args = vec![entry.name.to_string()];
+        if places.is_project {
+            args.push("--project".to_owned());
+            let (name, command) = (entry.name.clone(), "mcp-session".to_owned());
+            return Ok(Self { name, command, args, env: BTreeMap::new() });
+        }
         if places.config != home.join(".config/mcp-confine/mcp.toml") {
             args.extend(["--config".to_owned(), places.config.display().to_string()]);
         }

@@ -32,8 +32,8 @@ pub struct Row {
     pub note: Option<&'static str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dev: bool,
-    source: String,
-    runtime: Option<String>,
+    pub source: String,
+    pub runtime: Option<String>,
     /// Whether its code is on this machine. A remote server has none.
     present: Option<bool>,
     network: Network,

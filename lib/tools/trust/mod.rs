@@ -9,6 +9,7 @@ pub mod defaults;
 pub mod dialog;
 mod env_files;
 pub mod hints;
+pub mod join;
 mod lazy;
 pub mod list;
 pub mod outdated;

@@ -105,7 +105,7 @@ fn no_command_writes_a_forbidden_grant_and_narrowing_stays_possible() {
 fn an_idle_server_is_stopped_even_while_its_config_is_damaged() {
     let mut world = World::new();
     world.approved_mock("s", json!({}), "");
-    world.set_policy("");
+    world.set_policy("# No rules yet");
     let mut client = world.session(&["s"]);
     assert!(super::answers(&mut client, "echo"));
     assert!(descendants(client.pid()).iter().any(|(_, name)| name == "mock-server"));

@@ -2,7 +2,9 @@
 
 mod answers;
 mod policy_files;
+mod projects;
 mod release_age;
+mod report;
 mod rules;
 mod updates;
 

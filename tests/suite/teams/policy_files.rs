@@ -12,6 +12,7 @@ fn a_policy_that_cannot_be_read_stops_every_step_with_its_cause() {
     let mut world = World::new();
     let mock = world.approved_mock("s", json!({}), "");
     for (policy, cause) in [
+        ("\n", "it is empty"),
         ("alow_dev = false", "did you mean `allow_dev`"),
         ("[policy]\nallow_dev = false", "unknown key `policy`"),
         ("allow_dev = 'no'", "line 1"),
@@ -49,7 +50,7 @@ fn a_policy_is_read_as_editors_save_it() {
 fn a_server_cannot_be_given_the_folder_in_which_it_could_change_its_policy() {
     let world = World::new();
     let mock = world.approved_mock("s", json!({}), "");
-    let file = world.write(mock.folder.join("policy.toml"), "");
+    let file = world.write(mock.folder.join("policy.toml"), "# No rules yet");
     let mut run = world.command(&["mcp-run", "s"]);
     run.env("MCP_CONFINE_POLICY", file).run().exits(125).says("could change that policy");
 }

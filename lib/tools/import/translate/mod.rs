@@ -15,7 +15,8 @@ mod words;
 use anyhow::{Context, Result, ensure};
 
 pub use draft::{Draft, ImportedKey, Origin, is_for_the_proxy};
-pub use scope::Scope;
+pub use reach::split_option;
+pub use scope::{Scope, WORKSPACE};
 
 use super::foreign::{Foreign, Variables};
 use crate::base::text::excerpt;

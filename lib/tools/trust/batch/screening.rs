@@ -28,6 +28,7 @@ pub fn of_entry(spec: &Spec) -> Result<Option<String>> {
     let is_shared = consent::is_shared(&spec.places);
     let is_routine = |ask: &Ask| match ask.kind {
         Asked::Confirm => !is_shared,
+        Asked::Project => true,
         Asked::Workspaces => is_for_this_workspace(spec),
         _ => false,
     };
