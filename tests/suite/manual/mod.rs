@@ -5,4 +5,5 @@ mod as_root;
 mod gate_guide;
 mod pages;
 mod references;
+mod teams_page;
 mod transcript;
