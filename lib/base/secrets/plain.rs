@@ -218,3 +218,16 @@ fn dumped_bytes(line: &str) -> Option<String> {
     let digits: String = groups.flat_map(str::chars).take(32).collect();
     (!digits.is_empty()).then_some(digits)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_invisible_character_but_white_space_is_dropped() {
+        let planes = ('\0'..='\u{1ffff}').chain('\u{e0000}'..='\u{e1000}');
+        for c in planes.filter(|c| is_invisible(*c) && !c.is_whitespace()) {
+            assert_eq!(unescaped(&format!("é{c}é")), "éé", "{c:?}");
+        }
+    }
+}
