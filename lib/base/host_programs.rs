@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::files::{self, links_on_the_way, resolved};
 use crate::base::input_limits::LOCK_BYTES;
-use crate::base::places::Places;
+use crate::base::places::{self, Places};
 
 const FORMAT: u32 = 1;
 const RECORD: &str = "writable.jsonl";
@@ -75,7 +75,7 @@ impl HostPrograms {
     }
 
     /// Builds a command for a program that the config names by path or bare name. Its `PATH` holds
-    /// only safe folders.
+    /// only safe folders, and it finds the desktop's services as it would from a terminal.
     pub fn configured_command(places: &Places, program: &str) -> Result<Command> {
         let programs = Self::of(places)?;
         let mut command = Command::new(match program.contains('/') {
@@ -83,6 +83,7 @@ impl HostPrograms {
             false => programs.find(program).context("cannot be started: it is not on PATH")?,
         });
         command.env("PATH", env::join_paths(programs.path())?);
+        add_login_variables(&mut command);
         Ok(command)
     }
 
@@ -92,6 +93,20 @@ impl HostPrograms {
 
     fn holds(&self, real: &Path) -> bool {
         self.tainted.iter().any(|folder| real.starts_with(folder))
+    }
+}
+
+/// Gives a program the login's folder and session bus, which a client such as Codex does not pass
+/// on. Without them it cannot reach the keychain.
+fn add_login_variables(command: &mut Command) {
+    let is_unset = |name| env::var_os(name).is_none_or(|value| value.is_empty());
+    let Some(folder) = places::login_folder() else { return };
+    if is_unset("XDG_RUNTIME_DIR") {
+        command.env("XDG_RUNTIME_DIR", &folder);
+    }
+    let bus = folder.join("bus");
+    if is_unset("DBUS_SESSION_BUS_ADDRESS") && bus.exists() {
+        command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", bus.display()));
     }
 }
 

@@ -157,11 +157,10 @@ pub fn from_home(typed: &str) -> Result<String> {
 /// their sessions must use the same folder. The path is short enough for a socket.
 pub fn run_folder() -> Result<PathBuf> {
     let user = geteuid().as_raw();
-    let login_folder = PathBuf::from(format!("/run/user/{user}"));
-    let folder = files::private_folder(match variable("MCP_CONFINE_RUN") {
-        Some(folder) => path::absolute(folder)?,
-        None if login_folder.is_dir() => login_folder.join("mcp-confine"),
-        None => PathBuf::from(format!("/tmp/mcp-confine-{user}")),
+    let folder = files::private_folder(match (variable("MCP_CONFINE_RUN"), login_folder()) {
+        (Some(folder), _) => path::absolute(folder)?,
+        (None, Some(login)) => login.join("mcp-confine"),
+        (None, None) => PathBuf::from(format!("/tmp/mcp-confine-{user}")),
     })?;
     let status = folder.symlink_metadata()?;
     if !status.is_dir() || status.uid() != user || status.mode() & 0o077 != 0 {
@@ -179,6 +178,11 @@ pub fn this_program() -> Result<PathBuf> {
     let this = env::current_exe().context("cannot find this program's own path")?;
     // macOS gives the path that it was started by, which may be a link.
     Ok(if crate::os::IS_MACOS { files::resolved(&this) } else { this })
+}
+
+/// The folder that the system makes for a user who is logged in, if there is one.
+pub fn login_folder() -> Option<PathBuf> {
+    Some(PathBuf::from(format!("/run/user/{}", geteuid()))).filter(|folder| folder.is_dir())
 }
 
 /// The path of another command of this toolkit, taken from beside this one and never from `PATH`.

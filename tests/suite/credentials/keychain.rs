@@ -35,6 +35,36 @@ fn a_real_secret_service_keeps_gives_and_forgets_a_value() {
 }
 
 #[test]
+#[ignore = "needs scripts/test"]
+fn the_keychain_is_found_when_the_client_passes_on_no_variable_of_the_login() {
+    if !["bwrap", "dbus-daemon", "gnome-keyring-daemon", "secret-tool"]
+        .into_iter()
+        .all(need_program)
+    {
+        return;
+    }
+    let (world, _) = world_with_source("source = \"keychain\"");
+    let script = format!(
+        "export XDG_RUNTIME_DIR=/run/user/$(id -u)
+         export DBUS_SESSION_BUS_ADDRESS=unix:path=$XDG_RUNTIME_DIR/bus
+         mkdir -p -m 700 $XDG_RUNTIME_DIR
+         dbus-daemon --session --fork --address=$DBUS_SESSION_BUS_ADDRESS
+         printf password | gnome-keyring-daemon --foreground --unlock --components=secrets >&2 &
+         until dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
+             org.freedesktop.DBus.GetNameOwner string:org.freedesktop.secrets >/dev/null 2>&1
+         do sleep 0.05; done
+         echo {KEY} | env -i HOME=$HOME PATH=$PATH mcp-bind set tide-key
+         secret-tool lookup service mcp-confine credential tide-key"
+    );
+    // The test has a /run of its own, so it never meets the keychain of whoever runs it.
+    let mut login = world.program("bwrap");
+    login.args(["--dev-bind", "/", "/", "--tmpfs", "/run", "--unshare-pid", "--proc", "/proc"]);
+    // The shell is the first process there, so the daemons end with it.
+    login.args(["--as-pid-1", "--die-with-parent", "sh", "-ec", &script]);
+    login.env_remove("GNOME_KEYRING_CONTROL").run().ok().prints(KEY);
+}
+
+#[test]
 fn without_a_secret_service_the_error_names_the_other_sources() {
     let (world, _) = world_with_source("source = \"keychain\"");
     let no_bus = format!("unix:path={}/no-bus", world.root.display());

@@ -2,7 +2,7 @@
 
 use super::registry::{Registry, add, python_server, trust};
 use super::{answer_of, colleague_of, installs, locked_code};
-use crate::support::{World, assert_has, assert_lacks, need_program};
+use crate::support::{Run, World, assert_has, assert_lacks, need_program};
 
 #[test]
 #[ignore = "needs scripts/test"]
@@ -81,4 +81,20 @@ fn the_persons_settings_cannot_make_uv_build_or_write_elsewhere() {
     let other = colleague_of(&world);
     with_setting(&other, "no-binary = ['kiln']");
     trust(&other, &["pull"]).exits(2).says("`no-binary` for kiln");
+}
+
+#[test]
+fn an_old_uv_is_refused_with_the_version_that_is_needed() {
+    let world = World::new();
+    for (version, is_old) in
+        [("0.4.30", true), ("0.5.3", true), ("0.5.4", false), ("0.10.0", false)]
+    {
+        let script = format!("[ \"$1\" = --version ] && echo 'uv {version} (abc 2024-11-19)'");
+        let uv = world.write_script(world.home.join("bin/uv"), &script);
+        let mut add = world.command(&["mcp-trust", "add", "kiln", "--package", "pypi:kiln==1.0"]);
+        let ran =
+            add.env("PATH", format!("{}:/usr/bin:/bin", uv.parent().unwrap().display())).run();
+        assert_ne!(ran.code, Some(0));
+        assert_eq!(ran.stderr.contains("needs uv 0.5.4 or later"), is_old, "{ran:?}");
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::cli::output;
 use crate::base::host_programs::HostPrograms;
@@ -24,6 +24,8 @@ const REMIND_EVERY: Duration = Duration::from_secs(10);
 /// How many lines are shown from each end of an error. uv starts with the cause, and a build ends
 /// with it.
 const ERROR_LINES: usize = 15;
+/// The first uv with every option that is used.
+const OLDEST_UV: [u32; 3] = [0, 5, 4];
 
 /// Marks an error as that of a build, or of the lack of one. A change to the entry may mend it.
 #[derive(Debug)]
@@ -91,9 +93,26 @@ pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
 pub fn uv(host: &HostPrograms) -> Result<Command> {
     let mut command = finder::on_host(host, "uv")
         .context("a PyPI package is installed with uv (`pipx install uv`)")?;
+    check_uv_version(finder::on_host(host, "uv")?)?;
     command.current_dir("/").arg("--no-python-downloads").env("UV_NO_WRAP", "1");
     for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
         command.env_remove(name);
     }
     Ok(command)
+}
+
+/// Refuses a uv that is too old. A version that cannot be read is left to uv's own errors.
+fn check_uv_version(mut uv: Command) -> Result<()> {
+    let said = run(uv.arg("--version").current_dir("/")).unwrap_or_default();
+    let version = said.split_whitespace().nth(1).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    let [major, minor, patch] = OLDEST_UV;
+    ensure!(
+        numbers.len() < 3 || numbers[..] >= OLDEST_UV[..],
+        "{} is uv {}, and a PyPI package needs uv {major}.{minor}.{patch} or later; update it \
+         with `uv self update` or `pipx upgrade uv`",
+        uv.get_program().display(),
+        text::excerpt(version)
+    );
+    Ok(())
 }
