@@ -1,5 +1,6 @@
 //! Control groups of both versions: making one where that is allowed, and reading any.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -16,6 +17,12 @@ pub enum Controller {
     Pids,
     /// Its limit is in thousandths of a processor.
     Cpu,
+}
+
+impl fmt::Display for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 impl Controller {
@@ -47,6 +54,11 @@ impl Membership {
     pub fn group(&self, controller: Controller) -> Option<Group> {
         Group::locate(Path::new(ROOT), &self.0, controller)
     }
+
+    /// Whether one of the groups has this name.
+    pub fn is_in(&self, name: &str) -> bool {
+        self.0.lines().any(|line| line.rsplit('/').next() == Some(name))
+    }
 }
 
 impl Group {
@@ -66,13 +78,25 @@ impl Group {
         Some(Self { folder: self.folder.parent()?.to_owned(), ..*self })
     }
 
+    pub fn is_unified(&self) -> bool {
+        self.is_unified
+    }
+
+    /// Whether this is a group of version 2 whose children can be given the controller.
+    pub fn is_available(&self) -> bool {
+        let listed = self.read("cgroup.controllers").unwrap_or_default();
+        listed.split_whitespace().any(|name| name == self.controller.name())
+    }
+
     /// Where a member of this group may make a group called `name`.
     ///
     /// In version 2 a group with members has no children, so the new one goes beside it, and only
-    /// in the tree that systemd delegates to the user.
+    /// in the tree that systemd delegates to the user. It gets no processor limit there: systemd
+    /// turns that controller off whenever none of its own groups needs it, and the limit goes too.
     pub fn place_for(&self, name: &str) -> Option<Self> {
         let is_delegated = |group: &Self| {
-            group.folder.iter().any(|part| part.as_encoded_bytes().starts_with(b"user@"))
+            group.controller != Controller::Cpu
+                && group.folder.iter().any(|part| part.as_encoded_bytes().starts_with(b"user@"))
         };
         let parent =
             if self.is_unified { self.parent().filter(is_delegated)? } else { self.clone() };
@@ -100,8 +124,7 @@ impl Group {
                 set("memory.memsw.limit_in_bytes", limit.to_string());
             }
             (Controller::Pids, _) => set("pids.max", limit.to_string())?,
-            (Controller::Cpu, true) => set("cpu.max", format!("{quota} {CPU_PERIOD}"))?,
-            (Controller::Cpu, false) => set("cpu.cfs_quota_us", quota.to_string())?,
+            (Controller::Cpu, _) => set("cpu.cfs_quota_us", quota.to_string())?,
         }
         // Moving one thread spares the kernel a lock that takes milliseconds.
         let join_file = if self.is_unified { "cgroup.procs" } else { "tasks" };
@@ -148,6 +171,11 @@ pub fn start_inside(command: &mut Command, join_files: Vec<File>) {
     unsafe { command.pre_exec(join) };
 }
 
+/// Whether version 2 has this controller at all.
+pub fn is_in_kernel(controller: Controller) -> bool {
+    Group { folder: ROOT.into(), controller, is_unified: true }.is_available()
+}
+
 /// The folder of every group that can be seen, in every hierarchy.
 pub fn all() -> Vec<PathBuf> {
     let mut found = vec![PathBuf::from(ROOT)];
@@ -176,22 +204,26 @@ mod tests {
     #[test]
     fn version_2_gets_a_sibling_in_the_delegated_tree_and_nothing_elsewhere() {
         let root = tempfile::tempdir().unwrap();
-        let place = |path: &str| {
+        let place = |path: &str, controller| {
             fs::create_dir_all(root.path().join(path)).unwrap();
-            let own = Group::locate(root.path(), &format!("0::/{path}\n"), Controller::Cpu)?;
+            let own = Group::locate(root.path(), &format!("0::/{path}\n"), controller)?;
             own.place_for("new")
         };
-        assert_eq!(place("user.slice/user-1000.slice/session-4.scope"), None);
-        let group = place(&format!("{DESKTOP}/terminal.scope")).unwrap();
+        assert_eq!(place("user.slice/user-1000.slice/session-4.scope", Controller::Pids), None);
+        let terminal = format!("{DESKTOP}/terminal.scope");
+        assert_eq!(place(&terminal, Controller::Cpu), None);
+        let group = place(&terminal, Controller::Pids).unwrap();
         assert_eq!(group.folder, root.path().join(DESKTOP).join("new"));
 
         assert!(group.create(500).is_none(), "the controller is not delegated");
-        for file in ["cpu.max", "cgroup.procs"] {
+        for file in ["pids.max", "cgroup.procs"] {
             fs::write(group.folder.join(file), "").unwrap();
         }
         assert!(group.create(500).is_some());
-        assert_eq!(group.read("cpu.max").unwrap(), "50000 100000");
         assert_eq!(group.limit(), Some(500));
+
+        fs::write(group.folder.join("cpu.max"), "50000 100000").unwrap();
+        assert_eq!(Group { controller: Controller::Cpu, ..group }.limit(), Some(500));
     }
 
     #[test]

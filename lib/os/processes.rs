@@ -105,6 +105,10 @@ pub fn running_with(name: &str, argument: &str) -> Vec<u32> {
     named.filter(|pid| read(*pid, "cmdline").split('\0').any(|word| word == argument)).collect()
 }
 
+pub fn can_signal(pid: u32) -> bool {
+    kill(Pid::from_raw(pid as i32), None).is_ok()
+}
+
 /// Kills a process. One that has already gone is no error.
 pub fn end(pid: u32) -> io::Result<()> {
     match kill(Pid::from_raw(pid as i32), Signal::SIGKILL) {

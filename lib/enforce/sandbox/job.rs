@@ -233,7 +233,8 @@ impl<'a> Job<'a> {
         // The kernel counts processes by user and user namespace, and never counts root's.
         let counts_processes = plan.inputs.person.0 != 0 && plan.account.has_own_user_namespace;
         let monitor =
-            ResourceMonitor::read(plan.abilities, plan.limits, counts_processes, sandbox.init);
+            ResourceMonitor::read(plan.abilities, plan.limits, counts_processes, sandbox.init)
+                .with_scope(&self.spec.entry, &self.run.label(), &self.view.host_programs);
         let mut program = Program {
             argv: self.command(plan, &sandbox.image),
             env: self.environment(plan, &sandbox.image),
@@ -267,6 +268,7 @@ impl<'a> Job<'a> {
                 ready.routes = Routes::default();
             }
         }
+        ready.notices.extend(ready.monitor.scope_failure.clone());
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
         let pipes = ready.pipe_gap(&self.view);
         ready.unenforced.extend(sockets.into_iter().chain(pipes));

@@ -20,5 +20,6 @@ pub mod run_folder;
 pub mod runtime;
 pub mod seatbelt;
 pub mod supervise;
+mod systemd;
 pub mod view;
 mod watch;

@@ -8,16 +8,19 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::abilities::Abilities;
+use super::machine::Machine;
+use super::systemd::{Obstacle, UserManager};
+use crate::base::host_programs::HostPrograms;
 use crate::os::cgroup::{Controller, Group, Membership};
 use crate::os::processes;
 use crate::policy::config::{Entry, Size};
 
 const DEFAULT_MEMORY: Size = Size::mebibytes(1024);
-/// How much a watched process may reserve beyond its limit. `RLIMIT_DATA` counts untouched memory,
-/// of which a thread pool reserves tens of mebibytes for each processor.
-const RESERVABLE: Size = Size::mebibytes(16 * 1024);
 const DEFAULT_PIDS: u32 = 256;
 const DEFAULT_TMP: Size = Size::mebibytes(64);
+/// The keys of an entry that a control group enforces.
+const CONTROLLERS: [(&str, Controller); 3] =
+    [("memory", Controller::Memory), ("pids", Controller::Pids), ("cpus", Controller::Cpu)];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -77,6 +80,18 @@ impl OwnGroups {
     }
 }
 
+/// The keys for which this user can get no control group, and how to get one for the first.
+pub fn without_control_group() -> Option<(Vec<&'static str>, String)> {
+    let own = Membership::of(std::process::id());
+    let has_no_place = |of| own.as_ref().and_then(|own| own.group(of)?.place_for("")).is_none();
+    let (keys, obstacles): (Vec<_>, Vec<_>) = CONTROLLERS
+        .into_iter()
+        .filter(|(_, of)| has_no_place(*of))
+        .filter_map(|(key, of)| Some((key, Obstacle::find(of)?)))
+        .unzip();
+    Some((keys, obstacles.first()?.advice(Machine::this())))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Enforcement {
@@ -95,10 +110,29 @@ pub struct Limit {
     pub hold: Enforcement,
 }
 
+impl Limit {
+    /// Whether the entry asks for this limit, and so must not run without it. A value above the
+    /// default only loosens the limit.
+    fn is_demanded_by(&self, entry: &Entry) -> bool {
+        match self.name {
+            "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
+            "pids" => entry.pids.is_some_and(|pids| pids.get() <= DEFAULT_PIDS),
+            "cpus" => entry.cpus.is_some(),
+            _ => entry.tmp.is_some_and(|tmp| tmp <= DEFAULT_TMP),
+        }
+    }
+
+    fn controller(&self) -> Option<Controller> {
+        CONTROLLERS.into_iter().find(|(key, _)| *key == self.name).map(|(_, of)| of)
+    }
+}
+
 /// Which limits are in force in a ready sandbox. It asks the kernel, because an engine may
 /// accept a limit and ignore it.
 pub struct ResourceMonitor {
+    abilities: Abilities,
     limits: Limits,
+    counts: bool,
     init: Option<u32>,
     memory: Option<Group>,
     pids: Option<Group>,
@@ -107,6 +141,8 @@ pub struct ResourceMonitor {
     pub data_bytes: Option<u64>,
     pub processes: Option<u64>,
     pub report: Vec<Limit>,
+    /// Why systemd gave no scope, if it was asked for one.
+    pub scope_failure: Option<String>,
 }
 
 impl ResourceMonitor {
@@ -144,34 +180,63 @@ impl ResourceMonitor {
             ),
             limit("tmp", &limits.tmp, hold_if(abilities.caps_tmp)),
         ];
-        // An engine's processes may belong to another user, whom we cannot signal.
-        let is_watched = memory.is_none() && init.is_some() && abilities.confines_host_programs();
-        let reservable = if is_watched { RESERVABLE.bytes() } else { 0 };
-        let data_bytes = memory.is_none().then_some(limits.memory.bytes() + reservable);
-        Self { limits, init, memory, pids, is_watched, data_bytes, processes, report }
+        // Only a supervisor outside watches, and an engine's processes may belong to another user.
+        let can_watch = |init| init != std::process::id() && processes::can_signal(init);
+        let is_watched = memory.is_none() && abilities.confines() && init.is_some_and(can_watch);
+        // The last resort, since `RLIMIT_DATA` also counts memory that is only reserved.
+        let data_bytes = (memory.is_none() && !is_watched).then_some(limits.memory.bytes());
+        Self {
+            abilities,
+            limits,
+            counts,
+            init,
+            memory,
+            pids,
+            is_watched,
+            data_bytes,
+            processes,
+            report,
+            scope_failure: None,
+        }
+    }
+
+    /// Asks systemd for a scope, if that would put in force the memory limit or one that the entry
+    /// demands. Asking slows a start, so the other defaults are not reason enough.
+    pub fn with_scope(self, entry: &Entry, label: &str, programs: &HostPrograms) -> Self {
+        let wanted: Vec<_> = self
+            .missing()
+            .filter(|limit| limit.name == "memory" || limit.is_demanded_by(entry))
+            .filter_map(Limit::controller)
+            .collect();
+        if let Some(init) = self.init
+            && self.abilities.confines_host_programs()
+            && !wanted.is_empty()
+            && let Some(manager) = UserManager::find()
+            && wanted.iter().any(|controller| manager.has(*controller))
+        {
+            let error = manager.enclose(init, label, self.limits.by_controller(), programs).err();
+            let scope_failure = error.map(|error| {
+                format!(
+                    "systemd's user manager made no control group ({error:#}): see \
+                     `journalctl --user --since -5min`"
+                )
+            });
+            let now = Self::read(self.abilities, self.limits, self.counts, self.init);
+            return Self { scope_failure, ..now };
+        }
+        self
+    }
+
+    fn missing(&self) -> impl Iterator<Item = &Limit> {
+        self.report.iter().filter(|limit| limit.hold != Enforcement::InForce)
     }
 
     /// Names the default limits that are not in force. Fails if the entry itself sets one of them.
     pub fn unenforced(&self, entry: &Entry) -> Result<Vec<String>> {
         let mut unenforced = Vec::new();
-        for Limit { name, value, hold } in
-            self.report.iter().filter(|l| l.hold != Enforcement::InForce)
-        {
-            let is_demanded = match *name {
-                // A value above the default loosens the limit, so it must not fail a start.
-                "memory" => entry.memory.is_some_and(|memory| memory <= DEFAULT_MEMORY),
-                "pids" => entry.pids.is_some_and(|pids| pids.get() <= DEFAULT_PIDS),
-                "cpus" => entry.cpus.is_some(),
-                _ => entry.tmp.is_some_and(|tmp| tmp <= DEFAULT_TMP),
-            };
-            if is_demanded {
-                let needs = match *name {
-                    _ if crate::os::IS_MACOS => "a container, as a `base_image` gives",
-                    "tmp" => "bubblewrap 0.7 or later that is not set-uid, or an engine",
-                    _ => {
-                        "a delegated control group, as `systemd-run --user --scope -p Delegate=yes` gives"
-                    }
-                };
+        for limit @ Limit { name, value, hold } in self.missing() {
+            if limit.is_demanded_by(entry) {
+                let needs = self.needs(limit);
                 bail!(
                     "it cannot enforce `{name}` = {value} here, which needs {needs}; or remove the key"
                 );
@@ -182,6 +247,22 @@ impl ResourceMonitor {
             });
         }
         Ok(unenforced)
+    }
+
+    /// What would put a limit in force, and how to get that.
+    fn needs(&self, limit: &Limit) -> String {
+        if crate::os::IS_MACOS {
+            return "a container, as a `base_image` gives".into();
+        }
+        let Some(controller) = limit.controller() else {
+            return "bubblewrap 0.7 or later that is not set-uid, or an engine".into();
+        };
+        let advice = Obstacle::find(controller).map(|it| it.advice(Machine::this()));
+        let advice = advice.or_else(|| self.scope_failure.clone());
+        format!(
+            "a control group, and {}",
+            advice.as_deref().unwrap_or("this runtime got none: try another `runtime`")
+        )
     }
 
     /// Kills each watched process that uses more memory than the limit. `report` is called first.
@@ -198,7 +279,7 @@ impl ResourceMonitor {
     /// The limits that have been met. `crash_bytes` is the peak memory of a server that failed.
     pub fn met(&self, crash_bytes: Option<u64>) -> impl Iterator<Item = &Limit> {
         // The kernel does not count refusals under an rlimit, so being close counts as meeting it.
-        let needs_counting = self.data_bytes.is_some() || self.processes.is_some();
+        let needs_counting = self.memory.is_none() || self.processes.is_some();
         let inside =
             self.init.filter(|_| needs_counting).map(processes::descendants).unwrap_or_default();
         let is_near = |used: u64, limit: u64| used >= limit / 10 * 9;

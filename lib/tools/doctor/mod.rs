@@ -67,6 +67,7 @@ impl Findings {
                 let servers = text::count(catalog.config.servers.len(), "server");
                 findings.ok("config", format!("{servers} in {}", places.config.display()));
                 findings.check_runtimes(&catalog);
+                findings.check_limits();
                 findings.check_installers(&catalog);
                 findings.check_confirms(&catalog);
                 findings.check_modes(&catalog);
@@ -138,6 +139,20 @@ impl Findings {
         for found in diagnoses {
             let status = if found.works { Status::Ok } else { status };
             self.add(found.runtime, status, found.detail, &found.fix.unwrap_or_default());
+        }
+    }
+
+    /// Only a note: a server that sets such a limit does not start, and its own line says so.
+    fn check_limits(&mut self) {
+        if crate::os::IS_MACOS {
+            return;
+        }
+        match sandbox::resources::without_control_group() {
+            None => self.ok("limits", "a control group can enforce each one that an entry sets"),
+            Some((keys, fix)) => {
+                let detail = format!("no control group can be had for `{}`", keys.join("`, `"));
+                self.add("limits", Status::Note, detail, &fix);
+            }
         }
     }
 

@@ -178,7 +178,7 @@ fn others(words: &[&str]) -> Outcome {
         // Zeroed memory is mapped, and never touched.
         ["reserve", mebibytes] => {
             let blocks: Vec<_> = (0..number(mebibytes) / 64).map(|_| vec![0u8; 64 << 20]).collect();
-            Ok(std::hint::black_box(blocks).len().to_string())
+            Ok(std::hint::black_box(blocks.leak()).len().to_string())
         }
         // The share of a second for which it had a processor, in per cent.
         ["spin"] => {
