@@ -32,6 +32,11 @@ fn link_init_statically(folder: &Path) -> io::Result<()> {
     {
         return Ok(());
     }
+    // scripts/package sets this, and builds `mcp-init` for musl instead.
+    println!("cargo::rerun-if-env-changed=MCP_CONFINE_SEPARATE_INIT");
+    if env::var_os("MCP_CONFINE_SEPARATE_INIT").is_some() {
+        return Ok(());
+    }
     let parts = ["libc.a", "libgcc_eh.a", "libgcc.a", "libm.a", "rcrt1.o"].map(linker_file);
     let [Some(libc), Some(unwinder), Some(libgcc), Some(libm), Some(_)] = parts else {
         println!("cargo::warning=no static C library: mcp-init will not run in container images");
