@@ -14,7 +14,7 @@ use crate::enforce::egress::http::{Body, Destination, Framing, Request, Target};
 use crate::enforce::remote::sse::{EventReader, ResumePoint};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::mcp::protocol::{Frame, FrameReader, Message};
-use crate::tools::import::file::ClientFile;
+use crate::tools::import::file::EditedFile;
 use crate::tools::import::locations::Location;
 
 /// Small, so that short inputs reach it.
@@ -133,13 +133,13 @@ fn event_stream(bytes: &[u8]) {
 fn client_config(bytes: &[u8]) {
     for path in ["mcp.json", "config.toml"] {
         let location = Location { path: path.into(), client: None, project: None };
-        let Ok(mut file) = ClientFile::parse(&location, bytes.to_vec()) else { continue };
-        let servers = file.servers();
+        let Ok(mut file) = EditedFile::parse(&location, bytes.to_vec()) else { continue };
+        let servers = file.file.servers();
         let launch = vec![("command".to_owned(), "mcp-session".into())];
         if let Some(first) = servers.first()
             && file.set_launch(&first.keys, &launch).is_ok()
         {
-            let saved = ClientFile::parse(&location, file.bytes()).unwrap();
+            let saved = EditedFile::parse(&location, file.bytes()).unwrap().file;
             assert_eq!(saved.entry(&first.keys).unwrap()["command"], "mcp-session");
             assert!(servers.iter().all(|server| server.keys.starts_with(&first.keys)
                 || saved.entry(&server.keys).is_some()));

@@ -84,7 +84,12 @@ impl History {
 
     /// Records a rewrite and saves a backup, whose path it returns. Call it before the file is
     /// written.
-    pub fn add(&mut self, old: &[u8], new: &[u8], entries: Vec<Vec<String>>) -> Result<PathBuf> {
+    pub fn add(
+        &mut self,
+        old: &[u8],
+        written: String,
+        entries: Vec<Vec<String>>,
+    ) -> Result<PathBuf> {
         let name = format!("{}.backup", digest::file_name_for(old));
         let backup = files::private_folder(&self.folder)?.join(name);
         files::replace(&backup, old, 0o600)?;
@@ -93,11 +98,7 @@ impl History {
             std::os::unix::fs::symlink(files::folder_of(&self.file), &place)
                 .with_context(|| format!("cannot write {}", place.display()))?;
         }
-        self.rewrites.push(Rewrite {
-            backup: backup.clone(),
-            written: digest::sha256(new),
-            entries,
-        });
+        self.rewrites.push(Rewrite { backup: backup.clone(), written, entries });
         save(&self.folder.join(Self::FILE), &self.rewrites).map(|()| backup)
     }
 

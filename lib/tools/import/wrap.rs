@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::clients::Client;
-use super::file::{ClientFile, Launch, Listed, launch_of, starts_a_session};
+use super::file::{ClientFile, EditedFile, Launch, Listed, launch_of, starts_a_session};
 use super::foreign::{self, Foreign, Variables};
 use super::locations::Location;
 use super::placeholders::{self, Piece};
@@ -117,49 +117,47 @@ fn in_dialect_of(listed: &Listed, command: String, args: Vec<String>, env: Varia
 pub fn wrap(places: &Places, location: &Location, entries: &[(Listed, Launch)]) -> Result<PathBuf> {
     let _others_wait = files::lock_folder(&places.data_folder("import")?)?;
     // Installs and reviews take a while, in which the client may have saved its file.
-    let mut file = ClientFile::read(location)?;
+    let mut text = EditedFile::read(location)?;
     for (listed, launch) in entries {
-        let is_same = file.entry(&listed.keys).map(launch_of) == Some(launch_of(&listed.value));
-        let edited = is_same.then(|| file.set_launch(&listed.keys, launch));
+        let is_same =
+            text.file.entry(&listed.keys).map(launch_of) == Some(launch_of(&listed.value));
+        let edited = is_same.then(|| text.set_launch(&listed.keys, launch));
         let edited = edited.context("it was edited meanwhile; import it again").flatten();
         edited.with_context(|| format!("`{}`", crate::base::text::excerpt(listed.name())))?;
     }
-    let (new, keys) = (file.bytes(), entries.iter().map(|(it, _)| it.keys.clone()).collect());
-    let backup = History::load(places, &location.path)?.add(&file.original, &new, keys)?;
-    file.replace_with(places, &new).map(|()| backup)
+    let keys = entries.iter().map(|(it, _)| it.keys.clone()).collect();
+    let written = digest::sha256(text.bytes());
+    let backup = History::load(places, &location.path)?.add(&text.original()?, written, keys)?;
+    text.save(places).map(|()| backup)
 }
 
 /// Undoes wrapping. An otherwise unchanged file gets its old bytes back. In any other, only the
 /// wrapped entries' launch keys are restored, so that no later edit is lost.
 pub fn unwrap(places: &Places, location: &Location) -> Result<Unwrapping> {
     let _others_wait = files::lock_folder(&places.data_folder("import")?)?;
-    let (now, history) = (ClientFile::read(location)?, History::load(places, &location.path)?);
-    let mut file = ClientFile::parse(location, now.original.clone())?;
+    let (mut text, history) = (EditedFile::read(location)?, History::load(places, &location.path)?);
+    let wrapped = text.file.servers().into_iter().filter(|listed| listed.is_wrapped());
     let mut backups = Vec::new();
     for rewrite in history.rewrites.iter().rev() {
-        let shown = rewrite.backup.display();
+        let (shown, now) = (rewrite.backup.display(), digest::sha256(text.bytes()));
         let bytes = fs::read(&rewrite.backup).with_context(|| format!("the backup {shown}"))?;
-        let old = ClientFile::parse(location, bytes).with_context(|| shown.to_string())?;
-        if digest::sha256(file.bytes()) == rewrite.written {
-            file = old;
+        let old = EditedFile::parse(location, bytes).with_context(|| shown.to_string())?;
+        if now == rewrite.written {
+            text.revert_to(old);
             continue;
         }
         for keys in &rewrite.entries {
-            if let Some(entry) =
-                old.entry(keys).filter(|_| file.entry(keys).is_some_and(starts_a_session))
-            {
-                file.set_launch(keys, &launch_of(entry))?;
+            let is_wrapped = text.file.entry(keys).is_some_and(starts_a_session);
+            if let Some(entry) = old.file.entry(keys).filter(|_| is_wrapped) {
+                text.set_launch(keys, &launch_of(entry))?;
             }
         }
         backups.push(rewrite.backup.clone());
     }
-    if file.bytes() != now.original {
-        now.replace_with(places, &file.bytes())?;
-    }
-    let wrapped = now.servers().into_iter().filter(|listed| listed.is_wrapped());
+    text.save(places)?;
     let outcome = |listed: Listed| Restored {
         name: listed.name().to_owned(),
-        restored: !file.entry(&listed.keys).is_some_and(starts_a_session),
+        restored: !text.file.entry(&listed.keys).is_some_and(starts_a_session),
     };
     let servers: Vec<_> = wrapped.map(outcome).collect();
     // An entry that was renamed can still be restored, once it has its old name again.

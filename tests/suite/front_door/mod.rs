@@ -93,8 +93,7 @@ fn parsed(world: &World, file: &Path) -> Value {
     if file.extension().is_some_and(|end| end == "toml") {
         return toml::from_str(text).unwrap();
     }
-    let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
-    tree.unwrap().value.unwrap().into()
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap()
 }
 
 /// Starts an entry as a desktop client would: elsewhere, and with next to no variables.

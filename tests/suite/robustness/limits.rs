@@ -219,3 +219,26 @@ fn an_endless_config_lock_spec_or_key_is_refused() {
     std::os::unix::fs::symlink("/dev/zero", &world.lock).unwrap();
     refused(640, "mcp-trust show s").says("limit of 256 MiB");
 }
+
+#[test]
+fn a_large_client_file_is_wrapped_and_unwrapped_in_five_times_its_size() {
+    let world = World::new();
+    world.approved_mock("a", json!({}), "");
+    let history = format!(r#"{{"display":"{}\ud83c"}},{}"#, "x".repeat(4000), "{},".repeat(40));
+    let text = format!(
+        r#"{{"projects":{{"/p":{{"history":[{}0]}}}},"mcpServers":{{"a":{{"command":"cat"}}}}}}"#,
+        history.repeat(2000)
+    );
+    let file = world.write("client.json", &text);
+    let run = |words: &[&str]| capped(&world, 5 * text.len() / MIB, words).run();
+    run(&["mcp-trust", "import", "client.json", "--wrap", "--as", "a=a"]).ok();
+    assert_has(&world.read(&file), "mcp-session");
+    run(&["mcp-trust", "unwrap", "client.json"]).ok();
+    assert!(world.read(&file) == text);
+
+    world.write(
+        &file,
+        format!(r#"{{"mcpServers":{{"a":{{"args":[{}0]}}}}}}"#, "0,".repeat(100_000)),
+    );
+    run(&["mcp-trust", "import", "client.json"]).exits(2).says("limit of 100,000 values");
+}

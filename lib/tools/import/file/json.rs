@@ -1,21 +1,24 @@
-//! JSON with comments and trailing commas, edited by replacing spans of its text.
+//! Reading JSON with comments and trailing commas.
+//!
+//! Claude Code keeps its whole history beside its servers. So the text is walked as a stream of
+//! tokens, and only the parts that can hold a server become values.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow};
-use jsonc_parser::ast::{Object, ObjectProp};
-use jsonc_parser::common::Ranged;
-use jsonc_parser::tokens::{Token, TokenAndRange};
-use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions, ParseResult};
-use serde_json::{Map, Value};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use jsonc_parser::errors::ParseError;
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{ParseOptions, Scanner, ScannerOptions, parse_to_serde_value};
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
 
-use super::launch::{Launch, is_launch_key};
-use crate::base::files::line_ending;
+/// The most values that are kept of one file, since each costs far more than its text.
+const MOST_VALUES: usize = 100_000;
 
 /// The JSON dialect that editors accept. A file that its own client would refuse is refused here
 /// too.
-const DIALECT: ParseOptions = ParseOptions {
+pub const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,
@@ -28,18 +31,133 @@ const DIALECT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-type Edit = (Range<usize>, String);
+/// A member of an object, outside any list.
+struct Member<'a> {
+    /// The keys that lead to it, ending with its own.
+    keys: &'a [&'a str],
+    /// Where its value is in the text.
+    span: Range<usize>,
+    /// How many values that holds, itself included.
+    values: usize,
+}
 
-/// Parses a client's file. An empty one counts as an empty object.
-pub fn parse(text: &str) -> Result<Value> {
-    let text = without_lone_surrogates(text);
-    let parsed = scan(&text, &CollectOptions::default())?;
-    Ok(parsed.value.map_or(Value::Object(Map::new()), Value::from))
+/// Parses what can hold servers: the `wanted` keys at the top, any object there that has a
+/// `command` or a `url`, and each project's `mcpServers`. An empty file counts as an empty object.
+pub fn parse(text: &str, wanted: &[&str]) -> Result<Value> {
+    let text = &*without_lone_surrogates(text);
+    parse_to_serde_value::<IgnoredAny>(text, &DIALECT).map_err(explain)?;
+    let mut kept = 0;
+    let mut keep = |Member { span, values, .. }| {
+        kept += values;
+        ensure!(kept <= MOST_VALUES, "its servers hold more than the limit of 100,000 values");
+        parse_to_serde_value::<Value>(&text[span], &DIALECT).map_err(explain)
+    };
+    // Of duplicate keys the last wins, as it does for the client.
+    let (mut root, mut projects) = (Map::new(), Map::new());
+    let (mut servers, mut is_an_entry) = (None, false);
+    walk(text, 3, |Member { keys, span, values }| {
+        let is_empty_map = values == 1 && text[span.clone()].starts_with('{');
+        let member = Member { keys: &[], span, values };
+        match *keys {
+            ["projects", _, "mcpServers"] => {
+                servers = (!is_empty_map).then(|| keep(member)).transpose()?;
+            }
+            ["projects", folder] => match servers.take() {
+                Some(it) => drop(projects.insert(folder.into(), json!({"mcpServers": it}))),
+                None => drop(projects.remove(folder)),
+            },
+            ["projects"] => {
+                drop(root.insert("projects".into(), std::mem::take(&mut projects).into()))
+            }
+            [_, "command" | "url"] => is_an_entry = true,
+            [key] if std::mem::take(&mut is_an_entry) || wanted.contains(&key) => {
+                root.insert(key.into(), keep(member)?);
+            }
+            [key] => drop(root.remove(key)),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(root.into())
+}
+
+/// Where the value at `keys` is in a text that has been parsed.
+pub fn span_of(text: &str, keys: &[String]) -> Result<Range<usize>> {
+    let mut found = None;
+    walk(&without_lone_surrogates(text), keys.len(), |member| {
+        found = (member.keys == keys).then_some(member.span).or(found.take());
+        Ok(())
+    })?;
+    found.context("the entry is gone")
+}
+
+/// Visits each member of well-formed JSON down to `depth` keys, after those inside it.
+fn walk(text: &str, depth: usize, mut visit: impl FnMut(Member) -> Result<()>) -> Result<()> {
+    let mut scanner = Scanner::new(text, &ScannerOptions::default());
+    match next(&mut scanner)? {
+        None => Ok(()),
+        Some(Token::OpenBrace) => walk_object(&mut scanner, &[], depth, &mut visit).map(drop),
+        Some(_) => Err(anyhow!("it is not a client's config, which is one JSON object")),
+    }
+}
+
+/// Reads to the end of an object that has been opened, and counts its values.
+fn walk_object(
+    scanner: &mut Scanner,
+    above: &[&str],
+    depth: usize,
+    visit: &mut impl FnMut(Member) -> Result<()>,
+) -> Result<usize> {
+    let mut all = 1;
+    while let Some(Token::String(key)) = next(scanner)? {
+        let (keys, first) = (&[above, &[&key]].concat(), next(scanner)?);
+        let start = scanner.token_start();
+        let values = match first {
+            Some(Token::OpenBrace) if keys.len() < depth => {
+                walk_object(scanner, keys, depth, visit)?
+            }
+            Some(Token::OpenBrace | Token::OpenBracket) => skip_container(scanner)?,
+            _ => 1,
+        };
+        visit(Member { keys, span: start..scanner.token_end(), values })?;
+        all += values;
+    }
+    Ok(all)
+}
+
+/// Reads to the end of a list or object that has been opened, and counts its values.
+fn skip_container(scanner: &mut Scanner) -> Result<usize> {
+    let (mut open, mut values) = (1, 1);
+    while open > 0 {
+        match scanner.scan().map_err(explain)? {
+            Some(Token::OpenBrace | Token::OpenBracket) => (open, values) = (open + 1, values + 1),
+            Some(Token::CloseBrace | Token::CloseBracket) | None => open -= 1,
+            // The string before it was a key.
+            Some(Token::Colon) => values -= 1,
+            Some(Token::Comma | Token::CommentLine(_) | Token::CommentBlock(_)) => {}
+            Some(_) => values += 1,
+        }
+    }
+    Ok(values)
+}
+
+/// The next token that is neither a comment nor a separator.
+fn next<'a>(scanner: &mut Scanner<'a>) -> Result<Option<Token<'a>>> {
+    loop {
+        match scanner.scan().map_err(explain)? {
+            Some(Token::Comma | Token::Colon | Token::CommentLine(_) | Token::CommentBlock(_)) => {}
+            token => return Ok(token),
+        }
+    }
+}
+
+pub fn explain(error: ParseError) -> Error {
+    anyhow!("line {}, column {}: {}", error.line_display(), error.column_display(), error.kind())
 }
 
 /// Replaces each escape for half of a surrogate pair, which JavaScript writes for a string that was
 /// cut inside an emoji. `\ufffd` is as long, so every offset still fits the original text.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     let unit_at =
         |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let (mut mended, mut next) = (Cow::Borrowed(text), 0);
@@ -55,125 +173,4 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
         }
     }
     mended
-}
-
-fn scan<'a>(text: &'a str, collect: &CollectOptions) -> Result<ParseResult<'a>> {
-    jsonc_parser::parse_to_ast(text, collect, &DIALECT).map_err(|error| {
-        let (line, column) = (error.line_display(), error.column_display());
-        anyhow!("line {line}, column {column}: {}", error.kind())
-    })
-}
-
-/// Replaces an entry's launch keys. The new ones go where the first old one was.
-pub fn set_launch(text: &str, keys: &[String], launch: &Launch) -> Result<String> {
-    let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
-    let readable = without_lone_surrogates(text);
-    let ParseResult { value, tokens, .. } = scan(&readable, &collect)?;
-    let root = value.as_ref().and_then(|root| root.as_object());
-    let entry = keys.iter().fold(root, |object, key| member(object?, key));
-    let fields = &entry.context("the entry is gone")?.properties;
-    let layout = Layout { text, tokens: tokens.unwrap_or_default() };
-
-    let is_old = |field: &&ObjectProp| is_launch_key(field.name.as_str());
-    let first = fields.iter().find(is_old).context("the entry names no program and no URL")?;
-    let mut edits = vec![layout.replace(first, launch)];
-    let mut last_kept = first;
-    for field in fields.iter().filter(|field| field.start() > first.start()) {
-        if is_old(&field) {
-            edits.extend(layout.remove(field));
-        } else {
-            last_kept = field;
-        }
-    }
-    if fields.last().is_some_and(|last| layout.comma_after(last).is_none()) {
-        edits.extend(layout.comma_after(last_kept).map(|comma| (comma, String::new())));
-    }
-
-    edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
-    let mut text = text.to_owned();
-    for (span, new) in edits {
-        text.replace_range(span, &new);
-    }
-    Ok(text)
-}
-
-/// Looks up a nested object. With duplicate keys the last wins, as it does for the client.
-fn member<'a>(object: &'a Object<'a>, key: &str) -> Option<&'a Object<'a>> {
-    object.properties.iter().rfind(|field| field.name.as_str() == key)?.value.as_object()
-}
-
-struct Layout<'a> {
-    text: &'a str,
-    tokens: Vec<TokenAndRange<'a>>,
-}
-
-impl Layout<'_> {
-    fn replace(&self, field: &ObjectProp, launch: &Launch) -> Edit {
-        let gap = match self.indent_of(field) {
-            Some(indent) => format!(",{}{indent}", line_ending(self.text)),
-            None => ", ".to_owned(),
-        };
-        let fields: Vec<_> = launch.iter().map(|(key, value)| spaced_field(key, value)).collect();
-        (field.start()..field.end(), self.comments_in(field) + &fields.join(&gap))
-    }
-
-    fn remove(&self, field: &ObjectProp) -> Vec<Edit> {
-        let (comma, comments) = (self.comma_after(field), self.comments_in(field));
-        let rest = self.text[field.end()..].split_inclusive('\n').next().unwrap_or_default();
-        match self.indent_of(field) {
-            Some(indent) if rest.trim() == if comma.is_some() { "," } else { "" } => {
-                let lines = format!("{indent}{comments}").trim_end_matches([' ', '\t']).to_owned();
-                vec![(field.start() - indent.len()..field.end() + rest.len(), lines)]
-            }
-            _ => {
-                let comma = comma.map(|comma| (comma, String::new()));
-                comma.into_iter().chain([(field.start()..field.end(), comments)]).collect()
-            }
-        }
-    }
-
-    /// A field's indentation, or `None` if it does not start its line.
-    fn indent_of(&self, field: &ObjectProp) -> Option<&str> {
-        let (_, before) = self.text[..field.start()].rsplit_once('\n')?;
-        before.trim().is_empty().then_some(before)
-    }
-
-    /// The comments inside a field, each followed by a line break and the field's indentation.
-    fn comments_in(&self, field: &ObjectProp) -> String {
-        let gap = [line_ending(self.text), self.indent_of(field).unwrap_or_default()].concat();
-        let inside = self.from(field.start()).take_while(|token| token.range.end <= field.end());
-        let comments = inside.filter(|token| is_comment(token));
-        comments.flat_map(|it| [self.text[it.range.start..it.range.end].trim_end(), &gap]).collect()
-    }
-
-    fn comma_after(&self, field: &ObjectProp) -> Option<Range<usize>> {
-        let next = self.from(field.end()).find(|token| !is_comment(token))?;
-        matches!(next.token, Token::Comma).then_some(next.range.start..next.range.end)
-    }
-
-    fn from(&self, offset: usize) -> impl Iterator<Item = &TokenAndRange<'_>> {
-        self.tokens[self.tokens.partition_point(|token| token.range.start < offset)..].iter()
-    }
-}
-
-fn is_comment(token: &TokenAndRange) -> bool {
-    matches!(token.token, Token::CommentLine(_) | Token::CommentBlock(_))
-}
-
-fn spaced_field(key: &str, value: &Value) -> String {
-    format!("{}: {}", Value::from(key), spaced(value))
-}
-
-/// Formats a value on one line, spaced as a person would type it.
-fn spaced(value: &Value) -> String {
-    match value {
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", "))
-        }
-        Value::Object(fields) if !fields.is_empty() => {
-            let fields: Vec<_> = fields.iter().map(|(key, it)| spaced_field(key, it)).collect();
-            format!("{{ {} }}", fields.join(", "))
-        }
-        plain => plain.to_string(),
-    }
 }

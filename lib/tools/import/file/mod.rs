@@ -1,22 +1,24 @@
-//! A client's config file: the servers in it, and edits that leave the rest as it is.
+//! A client's config file, and the servers in it.
 
+mod edited;
 mod json;
+mod json_edit;
 mod launch;
 mod toml;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 
 use super::clients::Client;
 use super::locations::Location;
 use crate::base::{files, input_limits, places};
 
-use launch::is_launch_key;
+pub use edited::EditedFile;
 pub use launch::{LOGIN_KEYS, Launch, launch_of};
 
-/// The size limit of a client's file. It is large because Claude Code keeps its history there too.
+/// The size limit of a client's JSON. It is large because Claude Code keeps its history there too.
 const MOST_BYTES: usize = 64 * input_limits::MIB;
 
 const SERVER_MAPS: [&[&str]; 8] = [
@@ -32,9 +34,7 @@ const SERVER_MAPS: [&[&str]; 8] = [
 
 pub struct ClientFile {
     pub location: Location,
-    /// The file's bytes as they were read, before any edit.
-    pub original: Vec<u8>,
-    text: String,
+    /// The parts of the file that can hold servers.
     root: Value,
 }
 
@@ -49,16 +49,16 @@ pub struct Listed {
 
 impl ClientFile {
     pub fn read(location: &Location) -> Result<Self> {
-        let shown = location.path.display();
-        let bytes = files::read_bytes(&location.path, MOST_BYTES)?;
-        let bytes = bytes.with_context(|| format!("{shown}: no such file"))?;
-        Self::parse(location, bytes).with_context(|| shown.to_string())
+        let bytes = bytes_of(location)?;
+        let file = files::decode(bytes).and_then(|text| Self::parse(location, &text));
+        file.with_context(|| location.path.display().to_string())
     }
 
-    pub fn parse(location: &Location, original: Vec<u8>) -> Result<Self> {
-        let text = files::decode(original.clone())?;
-        let root = if is_toml(location) { toml::parse(&text)? } else { json::parse(&text)? };
-        ensure!(root.is_object(), "it is not a client's config, which is one JSON object");
+    fn parse(location: &Location, text: &str) -> Result<Self> {
+        let root = match is_toml(location) {
+            true => toml::parse(text)?,
+            false => json::parse(text, &SERVER_MAPS.map(|keys| keys[0]))?,
+        };
         for keys in &SERVER_MAPS[..4] {
             let is_empty = |list: &Vec<Value>| list.is_empty();
             match at(&root, keys) {
@@ -67,7 +67,7 @@ impl ClientFile {
                 Some(_) => bail!("`{}` must map each server's name to its entry", keys[0]),
             }
         }
-        Ok(Self { location: location.clone(), original, text, root })
+        Ok(Self { location: location.clone(), root })
     }
 
     pub fn servers(&self) -> Vec<Listed> {
@@ -107,43 +107,6 @@ impl ClientFile {
     pub fn is_toml(&self) -> bool {
         is_toml(&self.location)
     }
-
-    /// Replaces an entry's launch keys. Every comment stays.
-    pub fn set_launch(&mut self, keys: &[String], launch: &Launch) -> Result<()> {
-        let mut expected = self.root.clone();
-        let entry = keys.iter().try_fold(&mut expected, |value, key| value.get_mut(key));
-        let entry = entry.and_then(Value::as_object_mut).context("the entry is gone")?;
-        entry.retain(|key, _| !is_launch_key(key));
-        entry.extend(launch.iter().cloned());
-
-        let (text, root) = if self.is_toml() {
-            let text = toml::set_launch(&self.text, keys, launch)?;
-            (text.clone(), toml::parse(&text))
-        } else {
-            let text = json::set_launch(&self.text, keys, launch)?;
-            (text.clone(), json::parse(&text))
-        };
-        ensure!(root.is_ok_and(|root| root == expected), "its entry cannot be edited safely");
-        (self.text, self.root) = (text, expected);
-        Ok(())
-    }
-
-    /// The text as it is now, in the encoding that the file had.
-    pub fn bytes(&self) -> Vec<u8> {
-        files::encode_like(&self.original, &self.text)
-    }
-
-    /// Replaces the file, unless it changed since it was read. Clients write it too, and take no
-    /// lock.
-    pub fn replace_with(&self, places: &places::Places, bytes: &[u8]) -> Result<()> {
-        let path = &self.location.path;
-        ensure!(
-            files::read_bytes(path, MOST_BYTES)?.as_ref() == Some(&self.original),
-            "{} changed meanwhile, and is left as it is; close the client and try again",
-            path.display()
-        );
-        files::replace_from(Some(&places.data_folder("import")?), path, bytes, 0o600)
-    }
 }
 
 impl Listed {
@@ -182,6 +145,12 @@ fn program_of(entry: &Value) -> Option<&Path> {
     command.as_str().or(command[0].as_str()).or(command["path"].as_str()).map(Path::new)
 }
 
+pub fn bytes_of(location: &Location) -> Result<Vec<u8>> {
+    let limit = if is_toml(location) { input_limits::CONFIG_BYTES } else { MOST_BYTES };
+    let bytes = files::read_bytes(&location.path, limit)?;
+    bytes.with_context(|| format!("{}: no such file", location.path.display()))
+}
+
 fn is_toml(location: &Location) -> bool {
     location.client == Some(Client::Codex)
         || location.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
@@ -189,57 +158,4 @@ fn is_toml(location: &Location) -> bool {
 
 fn at<'a>(root: &'a Value, keys: &[impl AsRef<str>]) -> Option<&'a Value> {
     keys.iter().try_fold(root, |value, key| value.get(key.as_ref()))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn edited(name: &str, text: &str) -> String {
-        let location = Location { path: name.into(), client: None, project: None };
-        let mut file = ClientFile::parse(&location, text.into()).unwrap();
-        let launch = vec![("command".into(), json!("/bin/s")), ("args".into(), json!(["a\"b"]))];
-        let keys = file.servers().remove(0).keys;
-        file.set_launch(&keys, &launch).unwrap_or_else(|error| panic!("{error:#}:\n{text}"));
-        String::from_utf8(file.bytes()).unwrap()
-    }
-
-    /// `set_launch` itself checks that the result means what it should.
-    #[test]
-    fn any_layout_of_an_entry_is_edited_with_every_comment_kept() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..500 {
-            let mut fields =
-                ["\"command\"~:~\"x\"", "\"args\":[~\"//\"~,~1]", "\"env\":{~}", "\"k\":~1"];
-            random.shuffle(&mut fields);
-            let trailing = if random.bool() { ",~" } else { "" };
-            let shape =
-                format!("{{\"servers\":{{\"a\":~{{~{}~{trailing}}}~}}}}", fields.join("~,~"));
-            let mut text = String::new();
-            for (index, piece) in shape.split('~').enumerate() {
-                let gaps = ["", " ", "\n  ", "\r\n\t", "/* c# */", " // c#\n"];
-                text += piece;
-                text += &random.choice(gaps).unwrap().replace('#', &format!("{index};"));
-            }
-            let new = edited("a.json", &text);
-            for comment in (0..30).map(|index| format!(" c{index};")) {
-                assert_eq!(new.contains(&comment), text.contains(&comment), "{text}\n{new}");
-            }
-        }
-    }
-
-    #[test]
-    fn toml_keeps_the_comments_of_what_is_replaced() {
-        let text = "# top\n[mcp_servers.a] # head\n# above\ncommand = 'x' # beside\n\
-            args = [ # open\n 'a#b', # item\n]\nenabled = true # kept\n\n\
-            # of env\n[mcp_servers.a.env]\nA = 'b' # inner\n\n[other]\n";
-        let new = edited("a.toml", text);
-        for word in ["top", "head", "above", "beside", "open", "item", "kept", "of env", "inner"] {
-            assert_eq!(new.matches(&format!("# {word}")).count(), 1, "{word}: {new}");
-        }
-        edited("a.toml", "mcp_servers = { a = { command = 'x', enabled = true } }\n");
-        edited("a.toml", "[mcp_servers]\na.command = 'x' # c\r\na.env.B = 'c'\r\n");
-    }
 }
