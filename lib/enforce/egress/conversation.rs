@@ -12,6 +12,7 @@ use super::connection_thread;
 use super::early_body::EarlyBody;
 use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_body};
 use super::proxy::{Origin, Proxy, Purpose};
+use super::range::WantedRange;
 use super::reply::{Afterwards, Reply};
 use super::stand_in::sigv4;
 use super::stream::{Reader, Stream};
@@ -146,10 +147,11 @@ impl Conversation {
 
         let login = origin.upstream.and_then(net::Proxy::authorization);
         let carries_secrets = login.is_some() || keys.is_some_and(|keys| keys.go_to(&target.host));
+        let mut reply = Reply::to(&request, is_reused);
         if carries_secrets {
+            reply.range = WantedRange::of(&request);
             keep_reply_searchable(&mut request)?;
         }
-        let mut reply = Reply::to(&request, is_reused);
         reply.upgrade = upgrade_of(&request, carries_secrets);
         request.headers.remove_hop_by_hop();
         request.headers.set("Host", &*host_header);

@@ -13,6 +13,7 @@ mod listener;
 mod policy;
 mod provision;
 mod proxy;
+mod range;
 mod reply;
 mod report;
 mod seen;

@@ -9,6 +9,7 @@ use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use super::connection_thread;
 use super::http::{Body, Framing, Headers, Rejection, Request, Response, Target, copy_body};
 use super::proxy::{Origin, Proxy};
+use super::range::WantedRange;
 use super::stand_in::Swaps;
 use super::stream::{Reader, Stream};
 
@@ -21,6 +22,8 @@ pub struct Reply {
     is_reused: bool,
     pub upgrade: Option<String>,
     pub swaps: Option<Swaps>,
+    /// The range that the client asked for, and that the host was not asked for.
+    pub range: Option<WantedRange>,
 }
 
 pub enum Afterwards {
@@ -58,6 +61,7 @@ impl Reply {
             is_reused,
             upgrade: None,
             swaps: None,
+            range: None,
         }
     }
 
@@ -130,6 +134,22 @@ impl Reply {
             true => take_coding(headers)?,
             false => Coding::Untouched,
         };
+        if let (Some(wanted), Some(swaps), Framing::Length(length @ 1..), Coding::Untouched) =
+            (self.range, &self.swaps, incoming, coding)
+            && let Some(range) = wanted.cut(response, length)
+        {
+            let outgoing = Framing::Length(range.end - range.start);
+            response.headers.remove_hop_by_hop();
+            response.headers.set_framing(outgoing);
+            response.headers.set("Connection", "close");
+            self.send_head(response, client)?;
+            // Keys are swapped before the body is cut, so none is missed at an edge.
+            let mut body = swaps.over(Body::new(origin, incoming));
+            io::copy(&mut body.by_ref().take(range.start), &mut io::sink())?;
+            copy_body(body.take(range.end - range.start), client, outgoing)?;
+            return Ok(false);
+        }
+        let headers = &mut response.headers;
         let outgoing = match incoming {
             Framing::Length(_) | Framing::UntilClose if coding == Coding::Untouched => incoming,
             _ if self.client_is_old => Framing::UntilClose,

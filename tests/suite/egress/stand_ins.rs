@@ -179,6 +179,39 @@ fn the_key_is_swapped_back_in_replies_however_they_are_sent() {
 }
 
 #[test]
+fn a_range_is_cut_from_the_whole_reply_after_the_key_is_swapped() {
+    if !lab::enter() {
+        return;
+    }
+    let _site = Site::web((TIDES, 443), |request, wire| {
+        assert_eq!(request.header("range"), None);
+        wire.reply("", format!("0123456789{}", bearer(request)));
+    });
+    let scene = Scene::new("--position env:TIDE_KEY");
+    let whole = format!("0123456789{}", scene.stand_in);
+    let end = whole.len();
+    for (asked, status, part) in [
+        ("2-4", "206", 2..5),
+        ("-7", "206", end - 7..end),
+        ("20-", "206", 20..end),
+        ("20-24", "206", 20..25),
+        ("900-", "416", 0..0),
+        ("0-1,4-5", "200", 0..end),
+    ] {
+        let reply = scene.wire().ask(&scene.request("GET /", &format!("Range: bytes={asked}\r\n")));
+        assert_eq!(
+            (reply.subject(), &*reply.body),
+            (status, whole[part.clone()].as_bytes()),
+            "{asked}"
+        );
+        if status == "206" {
+            let stated = format!("bytes {}-{}/{end}", part.start, part.end - 1);
+            assert_eq!(reply.header("content-range"), Some(&*stated));
+        }
+    }
+}
+
+#[test]
 fn events_and_websockets_flow_through_and_lose_the_key() {
     if !lab::enter() {
         return;

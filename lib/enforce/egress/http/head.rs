@@ -134,7 +134,7 @@ impl Request {
 
 pub struct Response {
     pub status: u16,
-    phrase: String,
+    pub phrase: String,
     pub is_old: bool,
     pub headers: Headers,
 }

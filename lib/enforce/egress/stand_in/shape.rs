@@ -6,13 +6,15 @@ use crate::base::secrets::shapes;
 use crate::enforce::credentials::{LEAST_RANDOM, value_obstacle};
 
 const LONGEST_PREFIX: usize = 13;
+const SEPARATORS: [char; 3] = ['-', '_', '.'];
 
-/// Keeps the issuer's prefix, the length and the punctuation, and draws the rest afresh.
+/// Keeps the length, the punctuation and the parts that are no secret, and draws the rest afresh.
 pub fn imitate(key: &str) -> Result<String> {
     if let Some(obstacle) = value_obstacle(key) {
         bail!("it can have no stand-in, since {obstacle}; write stand_in = false");
     }
-    let (prefix, secret) = key.split_at(prefix_length(key));
+    let (prefix, rest) = key.split_at(prefix_length(key));
+    let (secret, suffix) = rest.split_at(rest.len() - suffix_length(rest));
     ensure!(
         secret.bytes().filter(u8::is_ascii_alphanumeric).count() >= LEAST_RANDOM,
         "a stand-in needs a key of at least {LEAST_RANDOM} letters and digits; write stand_in = false"
@@ -25,28 +27,53 @@ pub fn imitate(key: &str) -> Result<String> {
         true => alphabet[usize::from(noise) % alphabet.len()],
         false => c,
     });
-    Ok(prefix.chars().chain(drawn).collect())
+    Ok(prefix.chars().chain(drawn).chain(suffix.chars()).collect())
 }
 
-/// The length of what is the same in all keys of an issuer, such as `ntn_` or `tvly-dev-`.
+/// A phrase of words is not random in this sense, so all of it counts as secret.
+fn is_random(text: &str) -> bool {
+    text.len() >= 20
+        && text.bytes().filter(|b| !b.is_ascii_lowercase() && !b"-_.".contains(b)).count() >= 6
+}
+
+/// The length of an ending from which a server picks its host, such as `-us21` or `:fx`.
+fn suffix_length(key: &str) -> usize {
+    let Some((secret, label)) = key.rsplit_once(['-', ':']) else { return 0 };
+    let letters = label.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_label = label.len() <= 4
+        && letters.len() == 2
+        && letters.bytes().all(|byte| byte.is_ascii_lowercase())
+        && !letters.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_label && is_random(secret) { label.len() + 1 } else { 0 }
+}
+
+/// The length of what is the same in all keys of an issuer, such as `ntn_`, `tvly-dev-` or `SG.`.
 fn prefix_length(key: &str) -> usize {
     let is_label = |word: &str| {
-        word.starts_with(|c: char| c.is_ascii_lowercase())
-            && word.bytes().all(|byte| !byte.is_ascii_uppercase())
-            && !word.trim_end_matches(['-', '_']).bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    // A phrase of words has no prefix: all of it is secret.
-    let is_random = |rest: &str| {
-        rest.len() >= 20
-            && rest.bytes().filter(|b| !b.is_ascii_lowercase() && !b"-_".contains(b)).count() >= 6
+        let word = word.trim_end_matches(SEPARATORS);
+        let is_lower = word.starts_with(|c: char| c.is_ascii_lowercase())
+            && word.bytes().all(|byte| !byte.is_ascii_uppercase());
+        // A licence key is all capitals, so only its first few may be taken for a label.
+        let is_upper = word.len() <= 4
+            && key.starts_with(word)
+            && word.bytes().all(|byte| byte.is_ascii_uppercase());
+        (is_lower || is_upper) && !word.bytes().all(|byte| byte.is_ascii_hexdigit())
     };
     let mut length = 0;
-    for word in key.split_inclusive(['-', '_']) {
+    for word in key.split_inclusive(SEPARATORS) {
         let end = length + word.len();
         if end > LONGEST_PREFIX || !is_label(word) || !is_random(&key[end..]) {
             break;
         }
         length = end;
+    }
+    // Servers read the claims of a signed token, which is worth nothing without its signature.
+    if let [header, claims, signature] = key.split('.').collect::<Vec<_>>()[..]
+        && (header.starts_with("eyJ") || header.len() + 1 == length)
+        && claims.starts_with("eyJ")
+        && is_random(signature)
+    {
+        return key.len() - signature.len();
     }
     match shapes::find(key).first() {
         // Known prefixes with no separator after them.
@@ -79,6 +106,11 @@ mod tests {
             ("ctx7sk-", "0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d"),
             ("", "abcdef12-4e5f-6a7b-8c9d-0e1f2a3b4c5d"),
             ("", "correct-horse-battery-staple-harbour-7"),
+            ("SG.", "4Qx81LmZ0aB7cD2eF9gH3i.J6kL5mN8oP1qR4sT7uV0wXyZ"),
+            ("xoxe.xoxp-", "1-4Qx81LmZ0aB7cD2eF9gH3iJ6kL5mN8oP"),
+            ("sk.eyJ1IjoiZGVtbyJ9.", "4Qx81LmZ0aB7cD2eF9gH3i"),
+            ("eyJhbGciOiJIUzI1NiJ9.eyJyb2xlIjoiYW5vbiJ9.", "4Qx81LmZ0aB7cD2eF9gH3iJ6kL5mN8oP"),
+            ("", "correct.horse.battery.staple.harbour.7"),
             ("", "kelp/9\"Zr+demo=41"),
         ] {
             let key = format!("{prefix}{secret}");
@@ -87,6 +119,9 @@ mod tests {
             let outline = |text: &str| text.replace(|c: char| c.is_ascii_alphanumeric(), "x");
             assert_eq!(outline(&stand_in), outline(&key));
             assert!(stand_in.starts_with(prefix) && stand_in != key, "{stand_in}");
+        }
+        for suffix in ["-us21", ":fx"] {
+            assert!(imitate(&format!("0a1b2c3d4e5f6a7b0a1b{suffix}")).unwrap().ends_with(suffix));
         }
         assert!(imitate("0a1b2c3d4e5f6a7b").unwrap().bytes().all(|b| b.is_ascii_hexdigit()));
     }
