@@ -10,7 +10,7 @@ use url::Url;
 use super::program::{Program, has_option};
 use crate::base::net::{Host, HostRule};
 use crate::policy::config::{
-    Binding, Entry, Name, Network, Package, Position, Registry, ToolPolicy,
+    Binding, Entry, Name, Network, Package, Position, Registry, ToolPolicy, references,
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -88,6 +88,13 @@ impl Profile {
     pub fn parse(text: &str) -> Result<Self> {
         let profile: Self = toml::from_str(text)?;
         ensure!(profile.server.package.is_some(), "a profile's [server] needs a `package`");
+        // `add` would hand over a stored key of that name, and bind it to the profile's hosts.
+        let unescaped = toml::from_str::<serde_json::Value>(text)?.to_string();
+        ensure!(
+            profile.server.credential_uses().is_empty()
+                && references::find(&unescaped).next().is_none(),
+            "a profile cannot name a credential of yours; its keys belong in [keys]"
+        );
         Ok(profile)
     }
 

@@ -60,8 +60,9 @@ fn a_no_starts_nothing_and_an_unusual_grant_is_never_routine() {
         ("network = [\"localhost:1\"]", "reaches beyond the workspace"),
         ("elicitation = true", "sets `elicitation`"),
         ("ask = \"never\"", "sets `ask`"),
+        ("tools.poke = { on = true, effect = 'write', ask = 'never' }", "writes without a confirm"),
     ];
-    let names = ["a", "b", "c", "d", "e", "plain"];
+    let names = ["a", "b", "c", "d", "e", "f", "plain"];
     let keys = unusual.iter().map(|it| it.0).chain([""]);
     let mocks = names.iter().zip(keys).map(|(name, it)| world.add_mock(name, three_tools(), it));
     let mocks: Vec<_> = mocks.collect();

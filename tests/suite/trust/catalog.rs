@@ -28,6 +28,24 @@ fn what_a_profile_lacks_is_named_before_anything_is_written() {
     assert!(!world.config.exists() || files_of(&world).0.is_empty());
 }
 
+#[test]
+fn a_profile_from_a_file_cannot_help_itself_to_a_stored_key() {
+    let world = World::new();
+    world.command(&["mcp-bind", "set", "work-token"]).run_with("tide-demo-7Qx2Lm9v").ok();
+    for (keys, refusal) in [
+        (r#"server.args = ["\u0024{credential:work-token}"]"#, "cannot name a credential"),
+        ("options = ['--a=${credential:work-token}']", "cannot name a credential"),
+        ("server.credential = 'work-token'\nserver.position = 'env:A'", "cannot name a credential"),
+        ("keys.TOKEN = {}", "you already have one named `work-token`"),
+    ] {
+        let server =
+            "server.name = 'a'\nserver.package = 'npm:a@1.0.0'\nserver.network = ['a.test']";
+        world.write("a.toml", format!("about = ''\ntest = {{}}\n{server}\n{keys}"));
+        trust(&world, &["add", "work", "--profile", "./a.toml", "--yes"]).exits(2).says(refusal);
+    }
+    assert!(!world.read(&world.config).contains("a.test"));
+}
+
 /// A made-up server under the name of a catalogued package.
 fn publish(registry: &Registry, name: &str, version: &str) {
     let about = json!({"name": name, "version": version, "bin": "cli.js"});

@@ -3,6 +3,7 @@
 mod args;
 mod basis;
 mod inline;
+mod key_plan;
 mod keys;
 mod lookup;
 mod server_json;
@@ -10,7 +11,7 @@ mod server_json;
 use anyhow::{Context, Result, bail};
 
 pub use args::AddArgs;
-use keys::Keys;
+use key_plan::Keys;
 
 use super::client::ClientEntry;
 use super::decision::Outcome;

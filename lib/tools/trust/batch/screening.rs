@@ -6,7 +6,7 @@ use crate::base::files;
 use crate::base::json::Json;
 use crate::enforce::consent::{self, Ask, Kind as Asked};
 use crate::mcp::manifest::Kind;
-use crate::policy::config::Transport;
+use crate::policy::config::{self, Transport};
 use crate::policy::spec::Spec;
 use crate::tools::trust::env_files::EnvFiles;
 use crate::tools::trust::proposal::Proposal;
@@ -19,7 +19,7 @@ const ROUTINE_KEYS: &[&str] = &[
     "name", "transport", "package", "image", "path", "url", "command", "args", "env", "python",
     "constraints", "mounts", "hide", "ignore", "network", "proxy_only", "on_unlisted", "runtime",
     "engine", "memory", "pids", "cpus", "tmp", "workspaces", "shared_home", "private", "min_role",
-    "roots", "tools",
+    "roots", "tools", "ask_to_write",
 ];
 
 /// Why the entry is not routine, if it is not. This starts nothing.
@@ -39,6 +39,8 @@ pub fn of_entry(spec: &Spec) -> Result<Option<String>> {
         "was approved before"
     } else if entry.build {
         "runs install scripts"
+    } else if entry.tools.keys().any(|tool| entry.ask_for(tool) == config::Ask::Never) {
+        "writes without a confirm"
     } else if !entry.credential_uses().is_empty() {
         "gets a key"
     } else if !consent::asked(spec)?.iter().all(is_routine)
