@@ -6,7 +6,7 @@ use std::fmt;
 
 use crate::base::net::HostRule;
 use crate::base::text::shell_line;
-use crate::enforce::code::BuildError;
+use crate::enforce::code::{BuildError, OLD_SDK};
 use crate::policy::config::{Access, Entry, Name, Registry, Size, is_variable_name};
 
 /// An edit to an entry that may mend it.
@@ -14,6 +14,8 @@ use crate::policy::config::{Access, Entry, Name, Registry, Size, is_variable_nam
 pub enum Change {
     Build,
     Host(HostRule),
+    /// Makes the mount with this path writable.
+    Write(String),
     Memory(Size),
     Constraint(&'static str),
     Variable(&'static str, &'static str),
@@ -33,8 +35,9 @@ pub struct Diagnosed {
     pub failure: String,
     pub cause: String,
     pub fix: Fix,
-    /// `None` while the server is being added, when the fix is a flag of `add`.
-    pub server: Option<Name>,
+    pub name: Name,
+    /// The server is being added, so the fix is a flag of `add`.
+    pub is_new: bool,
 }
 
 /// What is known of a failure.
@@ -70,6 +73,18 @@ const CAUSES: &[Cause] = &[
     Cause {
         signs: &[BuildError::NO_WHEEL],
         explain: |it| needs_build(it, "it has to be built from source"),
+    },
+    Cause {
+        signs: &["gyp ERR!"],
+        explain: |it| {
+            let advice = format!(
+                "install a C++ compiler, make and Python, as `apt-get install build-essential \
+                 python3` does, and run `mcp-trust pull {}`",
+                it.entry.name
+            );
+            let cause = "a native module could not be downloaded, and then not be compiled";
+            it.entry.build.then(|| (cause.into(), Fix::Advice(advice)))
+        },
     },
     Cause {
         signs: &["cannot open shared object file", "Error loading shared library"],
@@ -144,8 +159,8 @@ const CAUSES: &[Cause] = &[
         signs: &["No module named 'mcp.", "' from 'mcp", "'Server' object has no attribute"],
         explain: |it| {
             let cause = "it was written for version 1 of the MCP SDK, and does not say so";
-            (it.is_pypi() && !it.entry.constraints.iter().any(|it| it == "mcp<2"))
-                .then(|| (cause.into(), Fix::Change(Change::Constraint("mcp<2"))))
+            (it.is_pypi() && !it.entry.constraints.iter().any(|it| it == OLD_SDK))
+                .then(|| (cause.into(), Fix::Change(Change::Constraint(OLD_SDK))))
         },
     },
     Cause {
@@ -178,7 +193,14 @@ const CAUSES: &[Cause] = &[
         explain: needs_older_dependency,
     },
     Cause {
-        signs: &["EROFS", "Read-only file system", "writable", "writeable", "write access"],
+        signs: &[
+            "EROFS",
+            "Read-only file system",
+            "writable",
+            "writeable",
+            "write access",
+            "readonly database",
+        ],
         explain: needs_to_write,
     },
     Cause { signs: &[], explain: needs_variable },
@@ -207,12 +229,8 @@ fn needs_to_write(it: &Evidence) -> Option<(String, Fix)> {
         let is_named = !["", "."].contains(&end) && it.text.contains(&format!("/{end}"));
         mount.access == Access::Read && is_named
     })?;
-    let advice = format!(
-        "`mcp-trust allow {} --mount {}`, or `:write` after that folder when adding it",
-        it.entry.name,
-        shell_line([format!("{}:write", mount.path)])
-    );
-    Some(("it needs to write in a folder that it may only read".into(), Fix::Advice(advice)))
+    let fix = Fix::Change(Change::Write(mount.path.clone()));
+    Some(("it needs to write in a folder that it may only read".into(), fix))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {
@@ -268,9 +286,9 @@ impl Evidence<'_> {
             cause.signs.is_empty() || cause.signs.iter().any(|sign| self.text.contains(sign))
         };
         let found = CAUSES.iter().filter(has_sign).find_map(|cause| (cause.explain)(&self));
-        let (failure, server) = (self.text.to_owned(), Some(self.entry.name.clone()));
+        let (failure, name) = (self.text.to_owned(), self.entry.name.clone());
         match found.filter(|_| self.entry.url.is_none()) {
-            Some((cause, fix)) => Diagnosed { failure, cause, fix, server }.into(),
+            Some((cause, fix)) => Diagnosed { failure, cause, fix, name, is_new: false }.into(),
             None => anyhow::Error::msg(failure),
         }
     }
@@ -298,6 +316,7 @@ impl Change {
         match self {
             Self::Build => "--build".to_owned(),
             Self::Host(rule) => shell_line(["--network", &rule.to_string()]),
+            Self::Write(path) => shell_line(["--mount", &format!("{path}:write")]),
             Self::Memory(size) => format!("--memory {}MiB", size.bytes() >> 20),
             Self::Constraint(text) => shell_line(["--constraint", text]),
             Self::Variable(name, value) => format!("--env {name}={value}"),
@@ -312,12 +331,16 @@ impl Diagnosed {
             Fix::Flag(flag) => flag.clone(),
             Fix::Change(change) => change.flag(),
         };
-        match (&self.server, &self.fix) {
-            (None, _) => format!("run this command again with {flag}"),
-            (Some(name), Fix::Change(Change::Host(rule))) => {
+        let name = &self.name;
+        match (self.is_new, &self.fix) {
+            (_, Fix::Change(Change::Write(_))) => format!(
+                "`mcp-trust allow {name} {flag}`, or `:write` after that folder when adding it"
+            ),
+            (true, _) => format!("run this command again with {flag}"),
+            (false, Fix::Change(Change::Host(rule))) => {
                 format!("mcp-trust allow {name} {}", shell_line([rule.to_string()]))
             }
-            (Some(name), _) => format!("mcp-trust set {name} {flag} && mcp-trust approve {name}"),
+            (false, _) => format!("mcp-trust set {name} {flag} && mcp-trust approve {name}"),
         }
     }
 }

@@ -24,8 +24,8 @@ pub use integrity::{Depth, Integrity};
 use local::Local;
 pub use named::{has_code_ending, is_interpreter};
 pub use packages::{
-    BuildError, Cutoff, Jobs, Pull, documented_variables, exact_package, known_age, newest_package,
-    unreferenced,
+    BuildError, Cutoff, Jobs, OLD_SDK, Pull, documented_variables, exact_package, fit_package,
+    known_age, newest_package, unreferenced,
 };
 pub use toolchain::Launch;
 

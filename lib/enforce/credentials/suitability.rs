@@ -1,5 +1,6 @@
 //! Whether a stand-in can work for a key, as far as that can be known before the server runs.
 
+use crate::base::net::Host;
 use crate::policy::config::{CredentialUse, Entry, OnUnlisted, Position, references};
 
 /// The usual ports of databases, queues, mail and SSH, which speak no HTTP.
@@ -25,7 +26,16 @@ pub fn stand_in_obstacle(
         _ => by_references(entry, used),
     };
     let by_hosts = has_no_web_host.then_some("none of its hosts speaks HTTP");
-    by_place.or(by_hosts).or_else(|| value.and_then(value_obstacle))
+    let by_scheme = uses_plain_http(entry).then_some("no key is swapped into plain http");
+    by_place.or(by_hosts).or(by_scheme).or_else(|| value.and_then(value_obstacle))
+}
+
+/// Whether the entry points the server at a listed host on another machine with an `http://` URL.
+fn uses_plain_http(entry: &Entry) -> bool {
+    let words = entry.args.iter().chain(entry.env.values());
+    let urls = words.filter_map(|word| word[word.find("http://")?..].parse().ok());
+    let mut hosts = urls.filter_map(|url| Host::of_url(&url).ok());
+    hosts.any(|host| !host.is_this_machine() && entry.hosts().contains(&host))
 }
 
 /// Why no stand-in can be made for this value.
@@ -61,6 +71,8 @@ fn by_name(name: &str) -> Option<&'static str> {
         Some("such a secret signs requests, or is sent in their bodies")
     } else if words.last().is_some_and(|last| ["file", "path", "credentials"].contains(last)) {
         Some("it names or holds a file")
+    } else if words.last().is_some_and(|last| ["url", "uri", "dsn", "json"].contains(last)) {
+        Some("it holds more than a token")
     } else {
         None
     }

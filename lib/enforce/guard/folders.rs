@@ -6,6 +6,7 @@ use url::Url;
 
 use crate::base::files;
 use crate::base::json::Json;
+use crate::enforce::confirm::Subject;
 use crate::mcp::protocol::Request;
 use crate::policy::config::{Access, Effect, Transport};
 use crate::policy::mounts;
@@ -17,19 +18,32 @@ const LONGEST_PATH: usize = 4096;
 /// An argument with one of these in its name holds a path, even a relative one with no slash.
 const PATH_WORDS: [&str; 8] =
     ["path", "file", "dir", "folder", "repo", "root", "cwd", "destination"];
+#[rustfmt::skip]
+const WRITING_VERBS: [&str; 22] = [
+    "write", "create", "save", "add", "append", "insert", "edit", "update", "modify", "replace",
+    "patch", "delete", "remove", "move", "rename", "copy", "export", "download", "generate",
+    "commit", "init", "format",
+];
 
 /// The first folder that a tool's arguments name and that the server cannot use as the tool needs to.
 pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(PathBuf, Access)> {
     if matches!(spec.entry.transport(), Transport::Http | Transport::HostProcess) {
         return None;
     }
-    let access = if effect == Effect::Write { Access::Write } else { Access::Read };
+    let access = if writes(spec, request, effect) { Access::Write } else { Access::Read };
     let (arguments, mut paths) =
         (Json::parse(request.fields().get("arguments")?).ok()?, Vec::new());
     collect_paths(&arguments, false, &mut paths);
-    let mut folders =
-        paths.into_iter().filter_map(|(path, is_named)| folder_of(spec, path, is_named));
     let mut granted = mounts::resolved(spec);
+    let implied = match access == Access::Write && spec.entry.ask_to_write {
+        true => mounts_to_write(spec, &granted, &paths),
+        false => Vec::new(),
+    };
+    let may_create = |is_named| is_named && access == Access::Write;
+    let named =
+        paths.iter().filter_map(|(path, is_named)| folder_of(spec, path, may_create(*is_named)));
+    let named: Vec<_> = named.collect();
+    let mut folders = if named.is_empty() { implied } else { named }.into_iter();
     // The server sees its own code already, and no answer could make that writable.
     let own_code = spec.entry.path.iter().flat_map(|path| spec.places.configured_path(path));
     granted.extend(own_code.map(|folder| (files::resolved(&folder), Access::Write)));
@@ -43,6 +57,39 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
         holders.max().is_none_or(|(_, granted)| *granted < access) && !is_hidden(folder)
     })?;
     Some((folder, access))
+}
+
+/// Whether a call is taken to change files. A tool's name decides only what the person is asked.
+fn writes(spec: &Spec, request: &Request, effect: Effect) -> bool {
+    let says_so = || {
+        let name = request.fields().string("name").unwrap_or_default();
+        let is_break = |c: char| !c.is_ascii_alphabetic();
+        // The verb of `createFile` ends at its capital.
+        let verbs = name.split(is_break).filter_map(|it| it.split(char::is_uppercase).next());
+        verbs.chain(name.split(is_break)).any(|it| WRITING_VERBS.contains(&&*it.to_lowercase()))
+    };
+    effect == Effect::Write
+        || (effect == Effect::Undeclared && spec.entry.ask_to_write && says_so())
+}
+
+/// The mounts in which a writing call is likely to write: those that hold one of its paths, or else
+/// all, if the server has nothing else to change.
+fn mounts_to_write(
+    spec: &Spec,
+    mounts: &[(PathBuf, Access)],
+    paths: &[(&str, bool)],
+) -> Vec<PathBuf> {
+    let is_named = |mount: &Path| paths.iter().any(|(path, _)| Path::new(path).starts_with(mount));
+    let takes_all = spec.entry.credential_uses().is_empty()
+        && mounts.iter().all(|(mount, access)| *access == Access::Read && !is_named(mount));
+    mounts.iter().map(|it| it.0.clone()).filter(|mount| takes_all || is_named(mount)).collect()
+}
+
+/// Whether a call goes ahead after a no to this question, since the server may read the folder.
+pub fn is_optional(spec: &Spec, subject: &Subject) -> bool {
+    let Subject::Folder { path, .. } = subject else { return false };
+    spec.entry.ask_to_write
+        && mounts::resolved(spec).iter().any(|(mount, _)| Path::new(path).starts_with(mount))
 }
 
 /// Whether a failed call seems to have tried to write in a read-only mount.
@@ -78,7 +125,7 @@ fn collect_paths<'a>(value: &'a Json, is_named: bool, paths: &mut Vec<(&'a str, 
 }
 
 /// The nearest folder that exists at or above a path, without links, if that is in the workspace.
-fn folder_of(spec: &Spec, written: &str, is_named: bool) -> Option<PathBuf> {
+fn folder_of(spec: &Spec, written: &str, may_create: bool) -> Option<PathBuf> {
     let workspace = &spec.places.workspace;
     let of_uri =
         written.starts_with("file://").then(|| Url::parse(written).ok()?.to_file_path().ok());
@@ -91,7 +138,7 @@ fn folder_of(spec: &Spec, written: &str, is_named: bool) -> Option<PathBuf> {
         path.strip_prefix(existing).ok()?.components().all(|it| it != Component::ParentDir);
     // Many strings hold a slash, and `repo` may be a name on GitHub. So a relative path counts only
     // if some of it exists, or if it is the name of a new file.
-    let is_new_file = is_named && !written.contains('/') && path.extension().is_some();
+    let is_new_file = may_create && !written.contains('/') && path.extension().is_some();
     let is_likely = given.is_absolute() || existing == path || existing != workspace || is_new_file;
     let real = existing.canonicalize().ok().filter(|_| is_plain && is_likely)?;
     let folder = if real.is_dir() { &*real } else { real.parent()? };

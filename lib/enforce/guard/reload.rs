@@ -81,6 +81,7 @@ impl Launch {
                 .unwrap_or_default(),
             tools: Default::default(),
             ask: Default::default(),
+            ask_to_write: false,
             workspaces: None,
             min_role: None,
             private: false,

@@ -81,6 +81,8 @@ entry! {
     private_network: PrivateNetwork,
     proxy_only: bool,
     on_unlisted: OnUnlisted,
+    /// Asks for write access before a call that seems to need it, and not only for a `write` tool's paths.
+    ask_to_write: bool,
     /// Answers `roots/list` with the mounts.
     roots: bool,
     /// Lets the server put forms to the person.

@@ -87,10 +87,12 @@ fn check_url(url: &Url) -> Result<()> {
         "http" => bail!("plain http is only for this machine; use https"),
         _ => bail!("`url` must start with https://"),
     }
-    let has_key = url.password().is_some()
-        || !url.username().is_empty()
-        || url.query_pairs().any(|(name, value)| is_key(&name, &value));
-    ensure!(!has_key, "`url` seems to hold a key; store it with `mcp-bind set NAME` instead");
+    let fix = "`url` seems to hold a key; store it with `mcp-bind set NAME` instead";
+    ensure!(
+        url.password().is_none() && url.username().is_empty(),
+        "{fix}, as `Basic ` and the base64 of USER:PASSWORD, with the position header:Authorization"
+    );
+    ensure!(!url.query_pairs().any(|(name, value)| is_key(&name, &value)), fix);
     Ok(())
 }
 
@@ -105,6 +107,7 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
         ("proxy_only", entry.proxy_only),
         ("roots", entry.roots),
         ("on_unlisted", entry.on_unlisted == OnUnlisted::Ask),
+        ("ask_to_write", entry.ask_to_write),
         ("base_image", entry.base_image.is_some()),
         ("stand_in", entry.credential_uses().iter().any(|used| used.stand_in)),
         ("runtime", entry.runtime.is_some()),

@@ -29,6 +29,7 @@ impl Grants {
             excused.entry.hide.clone_from(&self.entry.hide);
         }
         excused.entry.dev &= self.entry.dev;
+        excused.entry.ask_to_write &= self.entry.ask_to_write;
         excused.entry.roots &= self.entry.roots;
         excused.entry.elicitation &= self.entry.elicitation;
         excused.entry.ask = excused.entry.ask.max(self.entry.ask);

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use secrecy::SecretString;
 
+use super::stand_ins::Judge;
 use super::translate::{Draft, ImportedKey, Origin};
 use crate::enforce::code::{self, Pull};
 use crate::enforce::credentials;
@@ -27,19 +28,21 @@ pub struct Admission {
 impl Admission {
     /// Resolves the package's version or pulls the image. No code of the server runs.
     pub fn of(draft: Draft, catalog: &Catalog) -> Result<Self> {
+        let judge = Judge::of(&draft);
         let Draft { entry, package, image, keys, notes } = draft;
         let mut admission = Self { entry, notes, credentials: Vec::new(), values: Vec::new() };
         let entry = &mut admission.entry;
         if entry.url.is_none() && !entry.disabled {
             diagnose::check_mounts(&catalog.spec_of(entry.clone())?)?;
         }
-        entry.package =
-            package.map(|it| code::exact_package(&catalog.places, entry, &it)).transpose()?;
+        if let Some(package) = package {
+            admission.notes.extend(code::fit_package(&catalog.places, entry, &package)?);
+        }
         repair::fix_hash_seed(entry);
         let engine = entry.engine.unwrap_or_default();
         entry.image = image.map(|image| images::pull_image(engine, &image)).transpose()?;
         remove::check_inherits_nothing(&catalog.places, entry)?;
-        keys.into_iter().try_for_each(|key| admission.add_key(key, catalog))?;
+        keys.into_iter().try_for_each(|key| admission.add_key(key, &judge, catalog))?;
         if let Some(profile) = catalog::recognise(&admission.entry.source().to_string()) {
             admission.notes.extend(profile.equip(&mut admission.entry, true));
             admission.entry.tools.extend(profile.tools_for_import());
@@ -63,8 +66,8 @@ impl Admission {
         Ok(admission)
     }
 
-    fn add_key(&mut self, key: ImportedKey, catalog: &Catalog) -> Result<()> {
-        let ImportedKey { position, origin, stand_in } = key;
+    fn add_key(&mut self, key: ImportedKey, judge: &Judge, catalog: &Catalog) -> Result<()> {
+        let ImportedKey { position, origin } = key;
         let (source, value) = match origin {
             Origin::Literal(value) => (None, Some(value)),
             Origin::Reference(source) => (Some(source), None),
@@ -91,11 +94,18 @@ impl Admission {
         self.credentials.push(named(name.clone()));
         let index = references::to(self.entry.credentials.len());
         self.entry.rewrite_references(|word| word.replace(&index, &references::to(&name)));
-        let mut used = CredentialUse { name: name.clone(), position, stand_in };
-        // Other processes can read an argument, so a stand-in is used there wherever it may work.
-        if used.position == Position::Inline && self.entry.url.is_none() {
-            let value = value.as_ref().map(secrecy::ExposeSecret::expose_secret);
-            used.stand_in = credentials::stand_in_obstacle(&self.entry, &used, value).is_none();
+        let mut used = CredentialUse { name: name.clone(), position, stand_in: false };
+        let current = match &source {
+            Some(CredentialSource::Env(variable)) => std::env::var(variable).ok().map(Into::into),
+            _ => value.clone(),
+        };
+        let current = current.as_ref().map(secrecy::ExposeSecret::expose_secret);
+        match judge.obstacle(&self.entry, &used, current) {
+            _ if self.entry.url.is_some() => {}
+            Some(why) => {
+                self.notes.push(format!("it gets `{name}` itself, not a stand-in, since {why}"));
+            }
+            None => used.stand_in = true,
         }
         self.values.extend(value.map(|value| (name.clone(), value)));
         self.entry.credentials.push(used);

@@ -17,6 +17,7 @@ mod readiness;
 mod records;
 mod report;
 mod shared;
+mod stand_ins;
 mod timeouts;
 mod translate;
 mod wrap;

@@ -9,7 +9,7 @@ use crate::base::cli::output;
 use crate::base::text::excerpt;
 use crate::enforce::causes::{Change, Diagnosed, Fix};
 use crate::mcp::manifest::{Diff, Manifest};
-use crate::policy::config::{Entry, Network, OnDrift, Registry};
+use crate::policy::config::{Access, Entry, Network, OnDrift, Registry};
 use crate::policy::spec::Spec;
 
 /// Python orders a set by a random seed, and a schema is often made from one.
@@ -31,6 +31,10 @@ fn apply(change: &Change, entry: &mut Entry) -> bool {
     let before = entry.clone();
     match change {
         Change::Build => entry.build = true,
+        Change::Write(path) => {
+            let mounts = entry.mounts.iter_mut().chain(&mut entry.host_mounts);
+            mounts.filter(|it| it.path == *path).for_each(|it| it.access = Access::Write);
+        }
         Change::Memory(size) => entry.memory = Some(*size),
         Change::Constraint(text) => entry.constraints.push(text.to_string()),
         Change::Variable(name, value) => {
@@ -53,7 +57,7 @@ fn apply(change: &Change, entry: &mut Entry) -> bool {
 /// is returned. `is_new` says that the entry is not in the config.
 pub fn offer(error: Error, entry: &mut Entry, is_new: bool) -> Result<()> {
     let mut found = error.downcast::<Diagnosed>()?;
-    found.server.take_if(|_| is_new);
+    found.is_new = is_new;
     let (Fix::Change(change), mut mended) = (&found.fix, entry.clone()) else { bail!(found) };
     if !prompt::is_possible() || !apply(change, &mut mended) {
         bail!(found);
@@ -62,6 +66,7 @@ pub fn offer(error: Error, entry: &mut Entry, is_new: bool) -> Result<()> {
     let effect = match change {
         Change::Build => ", which runs the packages' build code in a sandbox".to_owned(),
         Change::Host(rule) => format!(", which lets it send what it can read to {rule}"),
+        Change::Write(_) => ", which lets it change and delete all that is there".to_owned(),
         _ => String::new(),
     };
     prompt::confirm(&format!("Try {} again with {}{effect}?", entry.name, change.flag()), false)?;
@@ -94,5 +99,5 @@ pub fn steady_manifest(spec: &Spec, first: &Manifest, second: &Manifest) -> Resu
         "{name}: its manifest differs between two starts, so every session would withhold it; \
          what differs: {items}"
     );
-    bail!(Diagnosed { failure, cause: cause.into(), fix, server: Some(name.clone()) })
+    bail!(Diagnosed { failure, cause: cause.into(), fix, name: name.clone(), is_new: false })
 }

@@ -158,3 +158,49 @@ fn keys_are_told_from_settings_by_name_and_by_content() {
     assert_eq!(entry(&world, "a")["env"], plain);
     assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 9);
 }
+
+#[test]
+fn a_local_server_gets_a_stand_in_wherever_one_can_work() {
+    let (world, mut local) = (World::new(), example(&[]));
+    let keys = [
+        ("TIDE_API_KEY", KEY, true),
+        ("HARBOUR_TOKEN", "${UNSET_TOKEN}", true),
+        ("AWS_SECRET_ACCESS_KEY", RANDOM, true),
+        ("TILL_SECRET_KEY", "sk_demo_k3x9q7w2z5r8t4y6u1p0", true),
+        ("COIN_API_KEY", KEY, false),
+        ("COIN_SECRET_KEY", RANDOM, false),
+        ("BOT_TOKEN", &format!("123456:{RANDOM}"), false),
+        ("NOTEBOOK", RANDOM, false),
+        ("DATABASE_URL", &format!("postgres://demo:{KEY}@db.test/boats"), false),
+        ("CACHE_URL", "${input:cache}", false),
+        ("SHORT_TOKEN", "${SHORT_TOKEN}", false),
+    ];
+    keys.iter().for_each(|(name, value, _)| local["env"][name] = json!(value));
+    file_with(&world, json!({"a": local}));
+    let ran = trust_command(&world, &["import", "client.json"]).env("SHORT_TOKEN", "a1").run().ok();
+    assert_noted(&ran, "a", "it gets `a-database-url` itself, not a stand-in, since");
+    let uses = entry(&world, "a")["credentials"].take();
+    for (name, _, wanted) in keys {
+        let used =
+            uses.as_array().unwrap().iter().find(|it| it["position"] == format!("env:{name}"));
+        assert_eq!(used.unwrap()["stand_in"] == true, wanted, "{name}");
+    }
+
+    for (name, variable, value) in
+        [("plain", "TIDE_URL", "http://nas.test:8123"), ("lax", "TIDE_SSL_VERIFY", "False")]
+    {
+        let mut local = example(&[]);
+        local["env"] = json!({"TIDE_API_KEY": KEY, variable: value});
+        let ran = import(&world, &file_with(&world, json!({name: local})), &[]).ok();
+        assert_noted(&ran, name, "not a stand-in");
+    }
+}
+
+#[test]
+fn a_remote_servers_name_and_password_become_a_basic_header() {
+    let (world, site) = (World::new(), Site::start(server::stateless));
+    let url = site.mcp().replace("://", "://demo:high%40tide@");
+    wrap(&world, &file_with(&world, json!({"a": {"url": url}})), &["a"]).ok();
+    assert_eq!(site.seen("tools/list")[0].header("authorization"), "Basic ZGVtbzpoaWdoQHRpZGU=");
+    assert_eq!(entry(&world, "a")["url"], site.mcp());
+}

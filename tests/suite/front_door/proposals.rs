@@ -135,3 +135,21 @@ fn an_imported_server_does_not_inherit_a_removed_ones_home() {
     assert_refused(&import(&world, &file, &[]).exits(1), "tide", "could read what it stored");
     assert_state(&import(&world, &file, &["--as", "tide=other"]).ok(), "tide", "imported");
 }
+
+#[test]
+fn a_place_for_the_servers_output_is_proposed_writable_or_moved_into_its_home() {
+    let world = World::new();
+    ["docs/a", "bank/a", "state/a"].iter().for_each(|file| drop(world.write(file, "")));
+    let mut server = example(&["./docs", "--db-path=./state/new.db", "--log-dir", "/var/log"]);
+    server["env"] = json!({"MEMORY_ROOT": "./bank", "OUT": "~/new/images", "DB_FILE": "~/a.db"});
+    let reader = example(&["--read-only", "--db-path", "./state/a"]);
+    import(&world, &file_with(&world, json!({"a": server, "reader": reader})), &[]).ok();
+    let a = entry(&world, "a");
+    assert_eq!(a["mounts"], json!(["docs:read", "state:write", "bank:write"]));
+    assert_eq!(a["host_mounts"], json!(["/var/log:read"]));
+    assert_eq!(
+        (&a["env"]["OUT"], &a["env"]["DB_FILE"]),
+        (&json!("${home}/images"), &json!("${home}/a.db"))
+    );
+    assert_eq!(entry(&world, "reader")["mounts"], json!(["state:read"]));
+}

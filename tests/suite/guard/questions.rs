@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::confirms::{accept, eliciting};
 use super::{refusal, steps};
-use crate::support::{Mock, World, assert_has, assert_lacks, eventually, is_error, text_of, tool};
+use crate::support::{
+    Mock, World, assert_has, assert_lacks, eventually, example_path, is_error, text_of, tool,
+};
 
 /// `echo` and `other` are write tools, `vague` is undeclared and `do` is a read. The confirm program
 /// records each question, and then runs the file `answer`.
@@ -298,4 +300,46 @@ fn with_nobody_to_ask_a_call_goes_without_the_folder() {
     for _ in 0..12 {
         assert_has(&text_of(&client.call("do", read.clone())), "No such file");
     }
+}
+
+#[test]
+fn ask_to_write_asks_for_a_read_only_mount_and_a_no_leaves_it_so() {
+    let world = World::new();
+    let note = world.write(world.home.join("vault/a.md"), "");
+    let ask = world.write_script(world.home.join("ask"), "tee -a ~/asked | sh ~/answer");
+    world.set_config(&format!("[mcp]\nconfirm = [{ask:?}]"));
+    let keys = "on_unlisted = 'ask'\nask_to_write = true\nhost_mounts = ['~/vault']";
+    let tools = ["saveNote", "list_notes"].map(|name| tool(name, "A tool"));
+    world.add_mock("s", json!({"tools": tools}), keys);
+    world.run(&["mcp-trust", "approve", "s", "--yes", "--accept-hints"]).ok();
+
+    answer(&world, r#"grep -q '"kind":"call"'"#);
+    let mut client = world.session(&["s"]);
+    for name in ["list_notes", "saveNote", "saveNote"] {
+        client.call(name, json!({"path": note}));
+    }
+    assert_eq!(asked(&world, "kind"), ["call", "folder", "call", "call"]);
+    assert_eq!(asked(&world, "access")[1], "write");
+    assert_has(&world.read(&world.config), "['~/vault']");
+
+    answer(&world, "cat > /dev/null; echo always");
+    world.call("s", "saveNote", json!({"title": "tides"}));
+    assert_lacks(&world.read(&world.config), "~/vault:write");
+
+    // Unlike the mock, this server has no writable mount, so a call need name no path.
+    let program = example_path("example-server");
+    let entry = format!("[[server]]\nname = 'e'\ncommand = [{program:?}]\n{keys}");
+    world.set_config(&format!("{}\n{entry}", world.read(&world.config)));
+    world.run(&["mcp-trust", "approve", "e", "--yes", "--write", "echo"]).ok();
+    world.call("e", "echo", json!({"text": "tides"})).ok();
+    assert_has(&world.read(&world.config), "~/vault:write");
+}
+
+#[test]
+fn the_bare_name_of_a_new_file_needs_no_folder_unless_the_tool_writes() {
+    let (world, _mock) = world_with("on_unlisted = 'ask'\nask = 'never'");
+    world.call("s", "do", json!({"filename": "page.png"}));
+    assert!(asked(&world, "kind").is_empty());
+    world.call("s", "echo", json!({"filename": "page.png"}));
+    assert_eq!(asked(&world, "access"), ["write"]);
 }

@@ -1,6 +1,7 @@
 //! A server's code: installing it, pinning it and starting it.
 
 mod base_image;
+mod fitting;
 mod local;
 mod named_code;
 pub mod npm;

@@ -139,11 +139,24 @@ impl Registry {
 
     /// A wheel of version 1.0 for the platform `tag`. A program of its name runs `main` of its module.
     pub fn publish_wheel(&self, name: &str, tag: &str, requires: &[&str], files: &[(&str, &str)]) {
-        let (folder, info) =
-            (self.scratch.workspace.join(format!("{name}-{tag}")), format!("{name}-1.0.dist-info"));
+        self.publish_release((name, "1.0"), tag, requires, files);
+    }
+
+    pub fn publish_release(
+        &self,
+        (name, version): (&str, &str),
+        tag: &str,
+        requires: &[&str],
+        files: &[(&str, &str)],
+    ) {
+        let folder = self.scratch.workspace.join(format!("{name}-{version}-{tag}"));
+        let info = format!("{name}-{version}.dist-info");
         let requires: String = requires.iter().map(|it| format!("Requires-Dist: {it}\n")).collect();
         let about = [
-            ("METADATA", format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}")),
+            (
+                "METADATA",
+                format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"),
+            ),
             ("WHEEL", format!("Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")),
             ("entry_points.txt", format!("[console_scripts]\n{name} = {name}:main\n")),
             ("RECORD", files.iter().map(|(file, _)| format!("{file},,\n")).collect()),
@@ -158,7 +171,7 @@ impl Registry {
         zip.args(["-m", "zipfile", "-c", "archive", &info]).args(files.iter().map(|it| it.0));
         zip.current_dir(&folder).run().ok();
         let archive = fs::read(folder.join("archive")).unwrap();
-        self.publish_file(name, &format!("{name}-1.0-{tag}.whl"), archive);
+        self.publish_file(name, &format!("{name}-{version}-{tag}.whl"), archive);
     }
 
     pub fn publish_file(&self, project: &str, file: &str, content: Vec<u8>) {

@@ -62,6 +62,18 @@ fn a_terminal_is_offered_the_fix_and_only_a_yes_grants_it() {
 }
 
 #[test]
+fn a_terminal_is_offered_write_access_for_a_server_that_does_not_start_without() {
+    let world = World::new();
+    let note = world.write("vault/note", "");
+    let mut words = add_script(&world, &format!("open({note:?}, 'a')\n{}", describing("''")));
+    words.insert(2, "--mount=vault".into());
+    let mut terminal = Terminal::run(&world, &[vec!["mcp-trust".into()], words].concat());
+    assert_has(&terminal.answer("[y/N]", "y"), "change and delete");
+    assert_eq!(terminal.exit_code(), Some(0));
+    assert_has(&world.read(&world.config), "vault:write");
+}
+
+#[test]
 fn pythons_sets_are_steadied_in_a_new_entry_and_explained_in_an_old_one() {
     let world = World::new();
     run(&world, &add_script(&world, &describing("str(set(map(str, range(99))))"))).ok();

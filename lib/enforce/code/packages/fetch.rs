@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::age::Cutoff;
 use super::candidates::{candidate_file, known_code};
 use super::install::{Install, note_config};
-use super::interpreter::{Interpreter, name_in_image};
+use super::interpreter::{Interpreter, name_in_image, numbers};
 use super::resolve::{Resolved, Resolver, Sources};
 use super::uv::Uv;
 use super::{BuildError, Jobs, npm, pypi, tool};
@@ -45,14 +45,18 @@ pub fn exact_package(places: &Places, entry: &Entry, written: &str) -> Result<Pa
     if let Ok(exact) = written.parse() {
         return Ok(exact);
     }
+    let code = resolve_newest(places, entry, written)?.code;
+    code.package().cloned().context("no package was resolved")
+}
+
+/// Resolves the newest release that `written` allows, and keeps its tree as the candidate.
+pub fn resolve_newest(places: &Places, entry: &Entry, written: &str) -> Result<Resolved> {
     let entry = &Entry { base_image: None, ..entry.clone() };
-    let cutoff = Cutoff::in_force(places)?;
-    let Resolved { code, is_whole } = resolve_loose(places, entry, written, cutoff.as_ref())?;
-    let package = code.package().context("no package was resolved")?;
-    if is_whole {
-        records::save(&candidate_file(places, package, entry), &code)?;
+    let resolved = resolve_loose(places, entry, written, Cutoff::in_force(places)?.as_ref())?;
+    if let Some(package) = resolved.code.package().filter(|_| resolved.is_whole) {
+        records::save(&candidate_file(places, package, entry), &resolved.code)?;
     }
-    Ok(package.clone())
+    Ok(resolved)
 }
 
 /// The newest release of a package that can be installed. Nothing is kept, and none of its code runs.
@@ -158,7 +162,6 @@ fn resolve(
     tool::step(&format!("resolving {shown}"), || match registry {
         Registry::Npm => {
             npm::resolve(host, name, wanted.unwrap_or("latest"), before.as_deref(), scratch)
-                .map(|code| Resolved { code, is_whole: true })
         }
         Registry::Pypi => resolver.resolve(wanted, interpreter),
     })
@@ -191,7 +194,7 @@ fn fill(
         }
         Code::Pypi { package, python, tree, .. } => {
             ensure!(
-                numbers(&interpreter.version) >= numbers(python),
+                interpreter.numbers() >= numbers(python),
                 "its tree was resolved for Python {} or later, and this is {}",
                 text::excerpt(python),
                 interpreter.version
@@ -247,10 +250,6 @@ fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<(
     let built = tool::succeeded("npm rebuild", &jobs(launch, Some(folder))?);
     let failure = "an install script failed; it can reach only the entry's `network`";
     built.map(drop).context(BuildError(failure.into()))
-}
-
-fn numbers(version: &str) -> Vec<u32> {
-    version.split('.').map(|part| part.parse().unwrap_or(u32::MAX)).collect()
 }
 
 fn draft_in(packages: &Path) -> Result<TempDir> {

@@ -135,6 +135,10 @@ impl Install {
             interpreter.extend(["-S".to_owned(), "-B".to_owned()]);
             launch.env.push(("PYTHONPATH".into(), utf8(&tree)?));
             launch.env.push(("PYTHONSAFEPATH".into(), "1".into()));
+            // FastMCP would ask PyPI for a newer release at each start, and the tree is pinned.
+            if tree.join("fastmcp").is_dir() {
+                launch.env.push(("FASTMCP_CHECK_FOR_UPDATES".into(), "off".into()));
+            }
         }
 
         let (name, words) = command.split_first().map_or((None, command), |(a, b)| (Some(a), b));

@@ -1,17 +1,27 @@
 //! The Node or Python that a package is installed for: the user's own, or a base image's.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::tool::{self, Jobs};
 use crate::base::host_programs::HostPrograms;
-use crate::base::text;
+use crate::base::{places, text};
 use crate::enforce::code::{Launch, finder};
-use crate::policy::config::{Entry, Registry};
+use crate::policy::config::{self, Entry, Registry};
+
+/// The MCP SDK needs this, and older Pythons are still the default on some systems.
+pub const OLDEST_PYTHON: &str = "3.10";
+/// For each version manager: the variable that names its folder, the usual one in the home, and
+/// where in that the Pythons are.
+const PYTHON_STORES: [(&str, &str, &str); 3] = [
+    ("PYENV_ROOT", ".pyenv", "versions"),
+    ("ASDF_DATA_DIR", ".asdf", "installs/python"),
+    ("MISE_DATA_DIR", ".local/share/mise", "installs/python"),
+];
 
 const ASK_NODE: &str = "JSON.stringify({path: process.execPath, cpu: process.arch, \
     os: process.platform, version: process.versions.node, \
@@ -51,6 +61,17 @@ impl Interpreter {
         Self::from_answer(&tool::run(&mut command)?, &program)
     }
 
+    /// The host's first Python within `range`, such as `>=3.10,<3.13`.
+    pub fn python_within(host: &HostPrograms, entry: &Entry, range: &str) -> Option<Self> {
+        config::check_python(range).ok()?;
+        let entry = Entry { python: Some(range.to_owned()), ..entry.clone() };
+        Self::on_host(host, Registry::Pypi, &entry, None).ok()
+    }
+
+    pub fn numbers(&self) -> Vec<u32> {
+        numbers(&self.version)
+    }
+
     /// Whether the entry or the shell says which Python to use.
     pub fn is_chosen(entry: &Entry) -> bool {
         chosen_python(entry).is_some()
@@ -71,6 +92,11 @@ impl Interpreter {
     }
 }
 
+/// A version in a form that sorts.
+pub fn numbers(version: &str) -> Vec<u32> {
+    version.split('.').map(|part| part.parse().unwrap_or(u32::MAX)).collect()
+}
+
 pub fn name_in_image(registry: Registry) -> &'static str {
     match registry {
         Registry::Npm => "node",
@@ -89,15 +115,30 @@ fn chosen_python(entry: &Entry) -> Option<String> {
     entry.python.clone().or_else(|| env::var("UV_PYTHON").ok().filter(|it| !it.is_empty()))
 }
 
-/// Asks uv for a Python, since it knows its own, pyenv's and the system's.
 fn find_python(host: &HostPrograms, entry: &Entry, oldest: Option<&str>) -> Result<PathBuf> {
-    // The MCP SDK needs 3.10, and older Pythons are still the default on some systems.
-    let request = chosen_python(entry).unwrap_or_else(|| format!(">={}", oldest.unwrap_or("3.10")));
-    let mut find = tool::uv(host)?;
-    find.args(["python", "find", "--system", "--no-project", "--", &request]);
-    let found = tool::run(&mut find).with_context(|| {
+    let chosen = chosen_python(entry);
+    // A tree is surest to work with the version that it was resolved for.
+    let exact = oldest.filter(|_| chosen.is_none()).and_then(|it| ask_uv(host, it).ok());
+    let request = chosen.unwrap_or_else(|| format!(">={}", oldest.unwrap_or(OLDEST_PYTHON)));
+    exact.map_or_else(|| ask_uv(host, &request), Ok).with_context(|| {
         let install = text::shell_line(["uv", "python", "install", &request]);
         format!("no Python {request} was found; `{install}` installs one")
-    })?;
-    Ok(PathBuf::from(found.trim_end()))
+    })
+}
+
+/// uv knows its own Pythons and those on `PATH`. It is also shown, last, those that a version manager
+/// has installed and not selected.
+fn ask_uv(host: &HostPrograms, request: &str) -> Result<PathBuf> {
+    let home = places::home().unwrap_or_default();
+    let stores = PYTHON_STORES.iter().map(|(variable, usual, versions)| {
+        env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from).join(versions)
+    });
+    let installs = stores.filter(|it| it.is_absolute()).flat_map(fs::read_dir).flatten().flatten();
+    let mut folders: Vec<_> = installs.map(|install| install.path().join("bin")).collect();
+    folders.retain(|folder| host.is_safe(folder));
+    folders.sort();
+    let mut find = tool::uv(host)?;
+    find.env("PATH", env::join_paths(host.path().chain(folders))?);
+    find.args(["python", "find", "--system", "--no-project", "--", request]);
+    Ok(PathBuf::from(tool::run(&mut find)?.trim_end()))
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::interpreter::Interpreter;
 use super::programs::{Program, Programs};
+use super::resolve::Resolved;
 use super::tool;
 use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
@@ -46,18 +47,20 @@ const SETTINGS: [&str; 18] = [
 
 #[derive(Deserialize)]
 struct PackageLock {
-    packages: BTreeMap<String, Resolved>,
+    packages: BTreeMap<String, Locked>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Resolved {
+struct Locked {
     name: Option<String>,
     version: String,
     integrity: String,
     resolved: Option<String>,
     in_bundle: bool,
     extraneous: bool,
+    optional: bool,
+    dependencies: BTreeMap<String, Value>,
     has_install_script: bool,
     os: Value,
     cpu: Value,
@@ -79,7 +82,7 @@ pub fn resolve(
     wanted: &str,
     before: Option<&str>,
     scratch: &Path,
-) -> Result<Code> {
+) -> Result<Resolved> {
     let is_range = |c: char| c.is_ascii_alphanumeric() || " .-+_^~<>=*|".contains(c);
     ensure!(
         wanted.chars().all(is_range) && !wanted.starts_with('.'),
@@ -89,7 +92,8 @@ pub fn resolve(
     fs::write(scratch.join("package.json"), "{}")?;
     write_lock(host, &["--save", &format!("{name}@{wanted}")], before, scratch)?;
     let lock = files::read_input(&scratch.join("package-lock.json"), input_limits::LOCK_BYTES)?;
-    code_of(name, &lock)
+    let (code, needs_native_build) = (code_of(name, &lock)?, needs_native_build(name, &lock)?);
+    Ok(Resolved { code, is_whole: true, needs_native_build, names_new_sdk: false })
 }
 
 /// Fails unless the registry had every release of the tree at the time `before`.
@@ -134,13 +138,28 @@ fn write_lock(
     .map(drop)
 }
 
+/// Whether the package itself requires a module whose install script fetches or compiles a binary.
+fn needs_native_build(name: &str, package_lock: &str) -> Result<bool> {
+    let PackageLock { packages } = serde_json::from_str(package_lock)?;
+    let root = folder_of(name);
+    let is_native = |it: &Locked| {
+        let fetches = |name: &String| name == "prebuild-install" || name.ends_with("node-pre-gyp");
+        it.has_install_script && !it.optional && it.dependencies.keys().any(fetches)
+    };
+    // keytar opens the desktop's keychain, which no sandbox has.
+    let required = packages.get(&root).into_iter().flat_map(|it| it.dependencies.keys());
+    let folders = required.filter(|it| *it != "keytar").map(|it| folder_of(it));
+    let mut found =
+        folders.filter_map(|it| packages.get(&format!("{root}/{it}")).or(packages.get(&it)));
+    Ok(found.any(is_native))
+}
+
 fn code_of(name: &str, package_lock: &str) -> Result<Code> {
     let lock: PackageLock = serde_json::from_str(package_lock).context("npm's package-lock")?;
     let mut tree = Tree::new();
     // A bundled package is inside its parent's archive, whose hash covers it. An extraneous one is
     // left over in a package's shrinkwrap, and nothing depends on it.
-    let is_needed =
-        |(at, it): &(String, Resolved)| !at.is_empty() && !it.in_bundle && !it.extraneous;
+    let is_needed = |(at, it): &(String, Locked)| !at.is_empty() && !it.in_bundle && !it.extraneous;
     for (folder, found) in lock.packages.into_iter().filter(is_needed) {
         let name = found.name.unwrap_or_else(|| split_folder(&folder).1.to_owned());
         ensure!(

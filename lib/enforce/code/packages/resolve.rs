@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::age::Cutoff;
-use super::interpreter::Interpreter;
+use super::interpreter::{Interpreter, OLDEST_PYTHON};
 use super::pypi::{parse_requirements, plain_name, requirements};
+use super::release::Release;
 use super::source::{self, Built};
-use super::tool::{self, Jobs};
+use super::tool::{self, BuildError, Jobs};
 use super::uv::{self, Uv};
 use crate::base::cli::output;
 use crate::base::files;
@@ -41,12 +42,62 @@ pub struct Resolved {
     pub code: Code,
     /// False if `Sources::Skip` left dependencies out.
     pub is_whole: bool,
+    /// It cannot work unless an install script makes a binary.
+    pub needs_native_build: bool,
+    /// Its own code uses version 2 of the Python MCP SDK.
+    pub names_new_sdk: bool,
 }
 
 impl Resolver<'_> {
-    /// Resolves `wanted`, or else the newest release. `python` is replaced if the package needs a
-    /// newer one and the entry leaves the choice open.
+    /// Resolves `wanted`, or else the newest release. `python` is replaced if the package needs
+    /// another one and the entry leaves the choice open.
     pub fn resolve(&self, wanted: Option<&str>, python: &mut Interpreter) -> Result<Resolved> {
+        let is_open = self.entry.base_image.is_none() && !Interpreter::is_chosen(self.entry);
+        let mut resolved = self.resolve_from(wanted, python);
+        let lacks_wheels =
+            resolved.as_ref().map_or_else(|it| it.is::<BuildError>(), |it| !it.is_whole);
+        if is_open && lacks_wheels {
+            // Pinned dependencies often have wheels only for the Pythons of their time.
+            let mut older = python.clone();
+            while let Some(next) = self.python_within(&format!("<{}", older.version))
+                && next.numbers() < older.numbers()
+            {
+                older = next;
+                let mut tried = older.clone();
+                if let Some(whole) =
+                    self.resolve_from(wanted, &mut tried).ok().filter(|it| it.is_whole)
+                {
+                    (resolved, *python) = (Ok(whole), tried);
+                    break;
+                }
+            }
+        }
+        let mut resolved = resolved?;
+
+        let package = resolved.code.package().context("no package was resolved")?.clone();
+        // A release with no wheel says nothing.
+        let release = Release::read(&self.uv(python, self.scratch), &package).unwrap_or_default();
+        let range = release.pythons.filter(|_| is_open);
+        let other =
+            range.and_then(|it| self.python_within(&it)).filter(|it| it.version != python.version);
+        if let Some(mut other) = other
+            && let Ok(again) = self.resolve_from(Some(&package.version), &mut other)
+        {
+            (resolved, *python) = (again, other);
+        }
+        Ok(Resolved { names_new_sdk: release.names_new_sdk, ..resolved })
+    }
+
+    fn python_within(&self, range: &str) -> Option<Interpreter> {
+        Interpreter::python_within(self.host, self.entry, &format!(">={OLDEST_PYTHON},{range}"))
+    }
+
+    fn uv<'a>(&'a self, python: &'a Interpreter, scratch: &'a Path) -> Uv<'a> {
+        Uv { host: self.host, python, in_image: self.entry.base_image.is_some(), scratch }
+    }
+
+    /// Resolves for `python`, which is replaced if uv says that a newer one is needed.
+    fn resolve_from(&self, wanted: Option<&str>, python: &mut Interpreter) -> Result<Resolved> {
         let name = self.name;
         let request = match wanted.filter(|wanted| *wanted != "latest") {
             None => name.to_owned(),
@@ -65,8 +116,10 @@ impl Resolver<'_> {
             if self.entry.base_image.is_some() || Interpreter::is_chosen(self.entry) {
                 bail!("{lack}; change `python`, UV_PYTHON or the `base_image`, whichever chose it");
             }
-            *python = Interpreter::on_host(self.host, Registry::Pypi, self.entry, Some(&needed))
-                .context(lack)?;
+            let newer = Interpreter::on_host(self.host, Registry::Pypi, self.entry, Some(&needed))
+                .context(lack.clone())?;
+            ensure!(newer.numbers() > python.numbers(), lack);
+            *python = newer;
         };
 
         let roots = tree.iter().filter(|found| found.name == plain_name(name));
@@ -76,9 +129,9 @@ impl Resolver<'_> {
             [only] => only,
             // uv lists one release for each range of Pythons, in order.
             [oldest, .., newest] => {
-                return self.resolve(Some(newest), &mut *python).or_else(|error| {
+                return self.resolve_from(Some(newest), &mut *python).or_else(|error| {
                     output::say(format_args!("taking {name} {oldest}, not {newest}: {error:#}"));
-                    self.resolve(Some(oldest), python)
+                    self.resolve_from(Some(oldest), python)
                 });
             }
         };
@@ -89,14 +142,15 @@ impl Resolver<'_> {
             requirements(&package, &tree)?;
         }
         let (python, options) = (python.version.clone(), PypiOptions::of(self.entry));
-        Ok(Resolved { code: Code::Pypi { package, python, tree, options }, is_whole })
+        let code = Code::Pypi { package, python, tree, options };
+        Ok(Resolved { code, is_whole, needs_native_build: false, names_new_sdk: false })
     }
 
     /// Runs uv until it succeeds. A project with no wheel first gets empty ones, so that uv chooses
     /// its version. That version is then built, which shows its dependencies.
     fn tree(&self, request: &str, python: &Interpreter) -> Result<(Vec<PypiPackage>, bool)> {
         let scratch = &tempfile::tempdir_in(self.scratch)?.keep();
-        let uv = Uv { host: self.host, python, in_image: self.entry.base_image.is_some(), scratch };
+        let uv = self.uv(python, scratch);
         uv.check_nothing_is_built()?;
         let [input, limits, stubs] = ["in", "constraints", "stubs"].map(|it| scratch.join(it));
         fs::write(&input, format!("{request}\n{}", self.entry.with.join("\n")))?;
@@ -123,7 +177,7 @@ impl Resolver<'_> {
                 Err(error) => match uv::lacks_a_wheel(&error).filter(|it| !stubbed.contains(it)) {
                     None => return Err(error.context(format!("for Python {}", python.version))),
                     Some(name) if matches!(self.sources, Sources::Refuse) => {
-                        return Err(error.context(tool::BuildError::no_wheel(&name)));
+                        return Err(error.context(BuildError::no_wheel(&name)));
                     }
                     Some(name) => {
                         source::write_stubs(&uv, &name, &stubs)?;

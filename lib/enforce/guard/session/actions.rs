@@ -11,6 +11,7 @@ use crate::enforce::guard::asking::{Asker, NOBODY_TO_ASK};
 use crate::enforce::guard::call::{Call, Route};
 use crate::enforce::guard::checks::{self, Checked, Findings, Verdict};
 use crate::enforce::guard::context::Context;
+use crate::enforce::guard::folders;
 use crate::enforce::guard::inputs::{Forms, Inputs};
 use crate::enforce::guard::lifecycle::{Action, End, Event, Lifecycle, Need, Status, Waiting};
 use crate::enforce::guard::notices::Notices;
@@ -167,7 +168,8 @@ impl Session {
     fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
         let answer = self.asker.ask(view, Some(call.request.ticket), &question);
         let is_call = matches!(question.subject, Subject::Call { .. });
-        if answer == Err(NOBODY_TO_ASK) && !is_call {
+        let is_optional = answer.is_err() && folders::is_optional(view.spec(), &question.subject);
+        if is_optional || (answer == Err(NOBODY_TO_ASK) && !is_call) {
             // It goes without the folder, as it would if the entry did not ask.
             call.granted.push(question.subject);
             return self.handle(Event::Request(call));

@@ -37,7 +37,6 @@ pub struct Draft {
 pub struct ImportedKey {
     pub position: Position,
     pub origin: Origin,
-    pub stand_in: bool,
 }
 
 pub enum Origin {

@@ -8,7 +8,6 @@ use crate::base::secrets::{
     with_option_names,
 };
 use crate::policy::config::{CredentialSource, Position, is_variable_name, references};
-use crate::tools::catalog::Profile;
 use crate::tools::import::placeholders::{self, Piece};
 
 /// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
@@ -65,24 +64,13 @@ impl Draft {
                 "its key at {position} looks like an example; `mcp-bind set` stores the real one"
             ));
         }
-        self.keys.push(ImportedKey { position, origin, stand_in: false });
+        self.keys.push(ImportedKey { position, origin });
         Ok(())
     }
 
-    pub(super) fn fill_variable(
-        &mut self,
-        name: &str,
-        text: &str,
-        known: Option<&Profile>,
-        scope: &Scope,
-    ) -> Result<()> {
-        let known = known.and_then(|profile| profile.keys.get(name));
+    pub(super) fn fill_variable(&mut self, name: &str, text: &str, scope: &Scope) -> Result<()> {
         if is_key(name, text, scope) {
             self.add_key(format!("env:{name}").parse()?, text, scope)?;
-            self.keys
-                .last_mut()
-                .into_iter()
-                .for_each(|key| key.stand_in = known.is_some_and(|it| it.stand_in));
         } else if let [(Piece::Variable { name: unset, default: None }, _)] = scope.pieces(text)[..]
             && std::env::var_os(unset).is_none()
         {

@@ -93,7 +93,7 @@ impl Draft {
             if SET_BY_THE_SANDBOX.contains(&name.to_uppercase().as_str()) {
                 self.notes.push(format!("{name} is left out, since the sandbox sets it"));
             } else if !self.note_proxy_variable(name, foreign.env.contains_key(name)) {
-                self.fill_variable(name, value, known, scope)?;
+                self.fill_variable(name, value, scope)?;
             }
         }
         match volumes {
@@ -110,7 +110,7 @@ impl Draft {
         if is_offline {
             return Ok(());
         }
-        self.entry.on_unlisted = OnUnlisted::Ask;
+        (self.entry.on_unlisted, self.entry.ask_to_write) = (OnUnlisted::Ask, true);
         reach::propose_hosts(self, known)
     }
 
@@ -140,7 +140,7 @@ impl Draft {
         if !named.is_empty() {
             self.entry.network = Network::from_words(named).context("--network")?;
             // As with `add`, hosts that the person spells out are the whole list.
-            self.entry.on_unlisted = OnUnlisted::Refuse;
+            (self.entry.on_unlisted, self.entry.ask_to_write) = (OnUnlisted::Refuse, false);
         }
         if self.entry.on_unlisted == OnUnlisted::Ask && self.entry.network.is_none() {
             self.notes.push("you are asked about each host and folder that it needs".to_owned());

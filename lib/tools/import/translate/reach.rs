@@ -12,12 +12,20 @@ use super::scope::WORKSPACE;
 use super::{Draft, Origin, Scope};
 use crate::base::files;
 use crate::base::net::HostRule;
+use crate::base::secrets::with_option_names;
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
 use crate::tools::catalog::Profile;
 
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
+
+#[rustfmt::skip]
+const OUTPUTS: [&str; 22] = [
+    "out", "output", "outputs", "save", "export", "exports", "download", "downloads", "backup",
+    "screenshots", "data", "db", "database", "storage", "store", "memory", "state", "cache", "log",
+    "logs", "temp", "tmp",
+];
 
 #[rustfmt::skip]
 const PORTS: [(&str, u16); 9] = [
@@ -34,38 +42,79 @@ pub fn split_option(word: &str) -> (&str, &str) {
 pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope) -> Result<()> {
     let writes = known.is_some_and(|profile| profile.writes);
     let (mut args, mut env) = (mem::take(&mut draft.entry.args), mem::take(&mut draft.entry.env));
-    for word in args.iter_mut().chain(env.values_mut()) {
+    let written = args.clone();
+    let is_read_only = written.iter().any(|word| says_read_only(word, "true"))
+        || env.iter().any(|(name, value)| says_read_only(name, value));
+    let options = with_option_names(&written).map(|(option, _)| option);
+    for (name, word) in options.zip(&mut args).chain(env.iter_mut().map(|it| (&**it.0, it.1))) {
         let (option, value) = split_option(word);
-        if let Some(path) = mount_for(draft, value, writes, scope)? {
+        let is_output = !writes && !is_read_only && names_an_output(name);
+        let path = match is_output {
+            true => place_for_output(draft, value, scope)?,
+            false => mount_for(draft, value, writes, scope)?,
+        };
+        if let Some(path) = path {
             *word = format!("{option}{path}");
         }
     }
     let entry = &mut draft.entry;
     (entry.args, entry.env) = (args, env);
-    match entry.mounts.len() + entry.host_mounts.len() {
-        0 if known.is_some_and(|it| it.folders.is_some()) && entry.env.is_empty() => {
-            draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
-        }
-        1.. if !writes => {
-            draft
-                .notes
-                .push("its folders are read-only; end one in `:write` if need be".to_owned());
-        }
-        _ => {}
+    let mounts = || entry.mounts.iter().chain(&entry.host_mounts);
+    if mounts().any(|mount| mount.access == Access::Read) {
+        draft.notes.push("its folders are read-only unless they end in `:write`".to_owned());
+    }
+    if mounts().count() == 0 && known.is_some_and(|it| it.folders.is_some()) && entry.env.is_empty()
+    {
+        draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
     }
     Ok(())
+}
+
+fn says_read_only(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+    name.trim_end_matches("=true").ends_with("readonly")
+        && ["true", "1", "yes"].contains(&&*value.to_ascii_lowercase())
+}
+
+/// Whether an option or a variable of this name says where a server keeps or saves something.
+fn names_an_output(name: &str) -> bool {
+    name.split(['_', '-']).any(|word| OUTPUTS.iter().any(|it| word.eq_ignore_ascii_case(it)))
+}
+
+/// As [`mount_for`], for a word that says where the server writes. A place of the user's that does
+/// not exist yet moves into the server's private home, which needs no grant.
+fn place_for_output(draft: &mut Draft, word: &str, scope: &Scope) -> Result<Option<String>> {
+    let (path, temporary) = (scope.locate(word), std::env::temp_dir());
+    let roots = [&scope.home, &scope.workspace, &temporary];
+    let is_the_users = roots.iter().any(|root| path.starts_with(root));
+    let holder = files::folder_of(&path);
+    let is_new_file =
+        path.extension().is_some() && holder.is_dir() && !scope.home.starts_with(holder);
+    match path.file_name().filter(|_| is_the_users && is_plainly_a_path(word)) {
+        Some(name) if !path.exists() && !is_new_file => {
+            let moved = format!("${{home}}/{}", name.display());
+            let word = excerpt(word);
+            draft
+                .notes
+                .push(format!("`{word}` does not exist, so it uses {moved}, in its private home"));
+            Ok(Some(moved))
+        }
+        name => mount_for(draft, word, name.is_some(), scope),
+    }
+}
+
+fn is_plainly_a_path(word: &str) -> bool {
+    [".", ".."].contains(&word)
+        || ["/", "~", "./", "../", WORKSPACE].iter().any(|start| word.starts_with(start))
 }
 
 /// Proposes a mount if a word names a folder. Returns the word rewritten for the sandbox, which has
 /// another current folder and home.
 fn mount_for(draft: &mut Draft, word: &str, writes: bool, scope: &Scope) -> Result<Option<String>> {
     let is_absolute = word.starts_with(['/', '~']);
-    let is_plainly_a_path = is_absolute
-        || [".", ".."].contains(&word)
-        || ["./", "../", WORKSPACE].iter().any(|start| word.starts_with(start));
     let path = scope.locate(word);
     let may_be_a_path = !word.is_empty() && (writes || word.contains(['/', '.']));
-    if !(is_plainly_a_path || (may_be_a_path && path.exists()))
+    if !(is_plainly_a_path(word) || (may_be_a_path && path.exists()))
         || SYSTEM.iter().any(|system| path.starts_with(system))
     {
         return Ok(None);

@@ -1,6 +1,7 @@
 //! Entries with a URL, and those that reach one through `mcp-remote`.
 
 use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -38,7 +39,8 @@ pub fn fill(draft: &mut Draft, url: &str, foreign: &Foreign, scope: &Scope) -> R
             plain.push(scope.expand_plain(pair, &mut draft.notes)?);
         }
     }
-    let mut url: Url = draft.take_keys("", address, scope)?.parse().context("its URL")?;
+    let address = take_login(draft, address, scope)?;
+    let mut url: Url = draft.take_keys("", &address, scope)?.parse().context("its URL")?;
     if !plain.is_empty() {
         url.set_query(Some(&plain.join("&")));
     }
@@ -67,6 +69,19 @@ pub fn fill(draft: &mut Draft, url: &str, foreign: &Foreign, scope: &Scope) -> R
         draft.notes.push(format!("if it asks for a login, run `{login}` first"));
     }
     Ok(())
+}
+
+/// Turns the `NAME:PASSWORD@` of a URL into the header that a client sends for it, and gives the rest.
+fn take_login(draft: &mut Draft, address: &str, scope: &Scope) -> Result<String> {
+    let (scheme, rest) = address.split_once("://").unwrap_or_default();
+    let Some((login, _)) = rest.split('/').next().and_then(|it| it.rsplit_once('@')) else {
+        return Ok(address.to_owned());
+    };
+    let mut pair: Vec<_> = percent_decode_str(&scope.expand(login, &mut draft.notes)?).collect();
+    pair.extend((!pair.contains(&b':')).then_some(b':'));
+    let header = format!("Basic {}", BASE64_STANDARD.encode(pair));
+    draft.add_key("header:Authorization".parse()?, &header, scope)?;
+    Ok(format!("{scheme}://{}", &rest[login.len() + 1..]))
 }
 
 pub fn fill_from_bridge(
