@@ -186,6 +186,13 @@ fn a_local_server_gets_a_stand_in_wherever_one_can_work() {
         assert_eq!(used.unwrap()["stand_in"] == true, wanted, "{name}");
     }
 
+    let mut search = example(&[]);
+    search["env"] = json!({"SEARCH_URL": format!("https://demo:{KEY}@search.test/")});
+    import(&world, &file_with(&world, json!({"s": search})), &[]).ok();
+    let search = entry(&world, "s");
+    assert_eq!(search["env"]["SEARCH_URL"], "https://demo:${credential:s-key}@search.test/");
+    assert_eq!(search["credentials"][0]["stand_in"], true);
+
     for (name, variable, value) in
         [("plain", "TIDE_URL", "http://nas.test:8123"), ("lax", "TIDE_SSL_VERIFY", "False")]
     {

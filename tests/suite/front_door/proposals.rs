@@ -142,6 +142,7 @@ fn a_place_for_the_servers_output_is_proposed_writable_or_moved_into_its_home() 
     ["docs/a", "bank/a", "state/a"].iter().for_each(|file| drop(world.write(file, "")));
     let mut server = example(&["./docs", "--db-path=./state/new.db", "--log-dir", "/var/log"]);
     server["env"] = json!({"MEMORY_ROOT": "./bank", "OUT": "~/new/images", "DB_FILE": "~/a.db"});
+    (server["env"]["DB_CERT"], server["env"]["LOG"]) = (json!("./docs/a"), json!("./a.log"));
     let reader = example(&["--read-only", "--db-path", "./state/a"]);
     import(&world, &file_with(&world, json!({"a": server, "reader": reader})), &[]).ok();
     let a = entry(&world, "a");

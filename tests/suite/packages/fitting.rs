@@ -78,7 +78,8 @@ fn a_python_that_the_package_accepts_is_found_among_a_version_managers() {
         }
         let servers = json!({"mcpServers": {"a": {"command": "uvx", "args": [name]}}});
         world.write("client.json", servers.to_string());
-        let path = format!("/usr/bin:{}", std::env::var("PATH").unwrap());
+        // Only uv is taken from PATH, which may hold more Pythons.
+        let path = format!("/usr/bin:{}", which::which("uv").unwrap().parent().unwrap().display());
         let mut import = trust_command(&world, &["import", "client.json"]);
         import.env("PYENV_ROOT", store).env("PATH", path).run().ok();
         let mut candidates = std::fs::read_dir(world.data.join("code/candidates")).unwrap();

@@ -161,7 +161,9 @@ fn resolve(
     let shown = format!("{name} {}", text::excerpt(wanted.unwrap_or("(newest)")));
     tool::step(&format!("resolving {shown}"), || match registry {
         Registry::Npm => {
-            npm::resolve(host, name, wanted.unwrap_or("latest"), before.as_deref(), scratch)
+            let (code, needs_native_build) =
+                npm::resolve(host, name, wanted.unwrap_or("latest"), before.as_deref(), scratch)?;
+            Ok(Resolved { code, is_whole: true, needs_native_build, names_new_sdk: false })
         }
         Registry::Pypi => resolver.resolve(wanted, interpreter),
     })

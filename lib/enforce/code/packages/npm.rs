@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 
 use super::interpreter::Interpreter;
 use super::programs::{Program, Programs};
-use super::resolve::Resolved;
 use super::tool;
 use crate::base::host_programs::HostPrograms;
 use crate::base::text::excerpt;
@@ -75,14 +74,15 @@ fn npm(host: &HostPrograms, folder: &Path) -> Result<Command> {
 }
 
 /// Resolves a package's whole tree. `wanted` is a version, a range or a tag, and `scratch` an empty
-/// folder. Releases after the time `before` are passed over.
+/// folder. Releases after the time `before` are passed over. The flag says that the package cannot
+/// work unless install scripts run.
 pub fn resolve(
     host: &HostPrograms,
     name: &str,
     wanted: &str,
     before: Option<&str>,
     scratch: &Path,
-) -> Result<Resolved> {
+) -> Result<(Code, bool)> {
     let is_range = |c: char| c.is_ascii_alphanumeric() || " .-+_^~<>=*|".contains(c);
     ensure!(
         wanted.chars().all(is_range) && !wanted.starts_with('.'),
@@ -92,8 +92,7 @@ pub fn resolve(
     fs::write(scratch.join("package.json"), "{}")?;
     write_lock(host, &["--save", &format!("{name}@{wanted}")], before, scratch)?;
     let lock = files::read_input(&scratch.join("package-lock.json"), input_limits::LOCK_BYTES)?;
-    let (code, needs_native_build) = (code_of(name, &lock)?, needs_native_build(name, &lock)?);
-    Ok(Resolved { code, is_whole: true, needs_native_build, names_new_sdk: false })
+    Ok((code_of(name, &lock)?, needs_native_build(name, &lock)?))
 }
 
 /// Fails unless the registry had every release of the tree at the time `before`.

@@ -55,7 +55,7 @@ impl Resolver<'_> {
         let is_open = self.entry.base_image.is_none() && !Interpreter::is_chosen(self.entry);
         let mut resolved = self.resolve_from(wanted, python);
         let lacks_wheels =
-            resolved.as_ref().map_or_else(|it| it.is::<BuildError>(), |it| !it.is_whole);
+            resolved.as_ref().map_or_else(|it| uv::lacks_a_wheel(it).is_some(), |it| !it.is_whole);
         if is_open && lacks_wheels {
             // Pinned dependencies often have wheels only for the Pythons of their time.
             let mut older = python.clone();

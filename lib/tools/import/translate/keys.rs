@@ -1,6 +1,7 @@
 //! Telling keys from plain values, and keeping them out of the config.
 
 use anyhow::Result;
+use url::Url;
 
 use super::{Draft, ImportedKey, Origin, Scope};
 use crate::base::secrets::{
@@ -69,7 +70,12 @@ impl Draft {
     }
 
     pub(super) fn fill_variable(&mut self, name: &str, text: &str, scope: &Scope) -> Result<()> {
-        if is_key(name, text, scope) {
+        // Only the password of a web address is the key, so that it can have a stand-in.
+        let is_web_login = |url: Url| url.scheme().starts_with("http") && url.password().is_some();
+        if text.parse().is_ok_and(is_web_login) {
+            let value = self.take_keys("", text, scope)?;
+            self.entry.env.insert(name.to_owned(), value);
+        } else if is_key(name, text, scope) {
             self.add_key(format!("env:{name}").parse()?, text, scope)?;
         } else if let [(Piece::Variable { name: unset, default: None }, _)] = scope.pieces(text)[..]
             && std::env::var_os(unset).is_none()

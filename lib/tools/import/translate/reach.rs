@@ -20,11 +20,19 @@ use crate::tools::catalog::Profile;
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
 
+/// Words in the name of an option or a variable that say that the server writes there.
 #[rustfmt::skip]
 const OUTPUTS: [&str; 22] = [
     "out", "output", "outputs", "save", "export", "exports", "download", "downloads", "backup",
     "screenshots", "data", "db", "database", "storage", "store", "memory", "state", "cache", "log",
     "logs", "temp", "tmp",
+];
+
+/// Words that take that back, as in `DB_SSL_CERT`.
+#[rustfmt::skip]
+const INPUTS: [&str; 12] = [
+    "input", "source", "config", "schema", "template", "key", "credentials", "cert", "ca", "ssl",
+    "tls", "socket",
 ];
 
 #[rustfmt::skip]
@@ -78,7 +86,10 @@ fn says_read_only(name: &str, value: &str) -> bool {
 
 /// Whether an option or a variable of this name says where a server keeps or saves something.
 fn names_an_output(name: &str) -> bool {
-    name.split(['_', '-']).any(|word| OUTPUTS.iter().any(|it| word.eq_ignore_ascii_case(it)))
+    let has = |words: &[&str]| {
+        name.split(['_', '-']).any(|word| words.iter().any(|it| word.eq_ignore_ascii_case(it)))
+    };
+    has(&OUTPUTS) && !has(&INPUTS)
 }
 
 /// As [`mount_for`], for a word that says where the server writes. A place of the user's that does
@@ -86,20 +97,19 @@ fn names_an_output(name: &str) -> bool {
 fn place_for_output(draft: &mut Draft, word: &str, scope: &Scope) -> Result<Option<String>> {
     let (path, temporary) = (scope.locate(word), std::env::temp_dir());
     let roots = [&scope.home, &scope.workspace, &temporary];
-    let is_the_users = roots.iter().any(|root| path.starts_with(root));
+    let is_the_users = is_plainly_a_path(word) && roots.iter().any(|root| path.starts_with(root));
+    // One file is no reason to let it write in a whole project.
     let holder = files::folder_of(&path);
-    let is_new_file =
-        path.extension().is_some() && holder.is_dir() && !scope.home.starts_with(holder);
-    match path.file_name().filter(|_| is_the_users && is_plainly_a_path(word)) {
-        Some(name) if !path.exists() && !is_new_file => {
-            let moved = format!("${{home}}/{}", name.display());
-            let word = excerpt(word);
-            draft
-                .notes
-                .push(format!("`{word}` does not exist, so it uses {moved}, in its private home"));
+    let has_own_folder = holder.is_dir() && !roots.iter().any(|root| root.starts_with(holder));
+    match path.file_name() {
+        // Every sandbox has a scratch folder of its own.
+        _ if path == temporary => Ok(None),
+        Some(name) if is_the_users && !path.exists() && !(has_own_folder && path.extension().is_some()) => {
+            let (word, moved) = (excerpt(word), format!("${{home}}/{}", name.display()));
+            draft.notes.push(format!("`{word}` does not exist, so it uses {moved}, in its private home"));
             Ok(Some(moved))
         }
-        name => mount_for(draft, word, name.is_some(), scope),
+        _ => mount_for(draft, word, is_the_users && (path.is_dir() || has_own_folder), scope),
     }
 }
 
