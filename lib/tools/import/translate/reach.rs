@@ -104,9 +104,15 @@ fn place_for_output(draft: &mut Draft, word: &str, scope: &Scope) -> Result<Opti
     match path.file_name() {
         // Every sandbox has a scratch folder of its own.
         _ if path == temporary => Ok(None),
-        Some(name) if is_the_users && !path.exists() && !(has_own_folder && path.extension().is_some()) => {
+        Some(name)
+            if is_the_users
+                && !path.exists()
+                && !(has_own_folder && path.extension().is_some()) =>
+        {
             let (word, moved) = (excerpt(word), format!("${{home}}/{}", name.display()));
-            draft.notes.push(format!("`{word}` does not exist, so it uses {moved}, in its private home"));
+            draft
+                .notes
+                .push(format!("`{word}` does not exist, so it uses {moved}, in its private home"));
             Ok(Some(moved))
         }
         _ => mount_for(draft, word, is_the_users && (path.is_dir() || has_own_folder), scope),
