@@ -251,12 +251,12 @@ impl ResourceMonitor {
 
     /// What would put a limit in force, and how to get that.
     fn needs(&self, limit: &Limit) -> String {
-        if crate::os::IS_MACOS {
-            return "a container, as a `base_image` gives".into();
-        }
         let Some(controller) = limit.controller() else {
             return "bubblewrap 0.7 or later that is not set-uid, or an engine".into();
         };
+        if crate::os::IS_MACOS {
+            return "a control group, and macOS has none: give it a `base_image`".into();
+        }
         let advice = Obstacle::find(controller).map(|it| it.advice(Machine::this()));
         let advice = advice.or_else(|| self.scope_failure.clone());
         format!(
