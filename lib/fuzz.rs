@@ -12,6 +12,7 @@ use crate::base::secrets::Scanner;
 use crate::enforce::egress::hello::Opening;
 use crate::enforce::egress::http::{Body, Destination, Framing, Request, Target};
 use crate::enforce::remote::sse::{EventReader, ResumePoint};
+use crate::enforce::sandbox::channel::mux::{self, Mux, Side};
 use crate::mcp::manifest::{Diff, Manifest};
 use crate::mcp::protocol::{Frame, FrameReader, Message};
 use crate::tools::import::file::EditedFile;
@@ -24,7 +25,7 @@ const SECRET: &str = "kelp/9Zr+demo=41";
 /// A function, by name, with inputs to start from.
 pub type FuzzTarget = (&'static str, fn(&[u8]), &'static [&'static [u8]]);
 
-pub const TARGETS: [FuzzTarget; 6] = [
+pub const TARGETS: [FuzzTarget; 7] = [
     ("framing", framing, &[
         br#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"a":["\ud83c\n"]}}"#,
         b"\xef\xbb\xbf{\"jsonrpc\":\"2.0\",\"id\":\"a\",\"result\":\"kelp\\/9Zr+demo=41\"}\r\nbanner\n",
@@ -50,6 +51,10 @@ pub const TARGETS: [FuzzTarget; 6] = [
     ("client_config", client_config, &[
         b"{// c\r\n\"mcpServers\":{\"a\":{\"command\":\"x\",/* d */\"args\":[\"y\",],\"k\":1}},}",
         b"# c\n[mcp_servers.a]\ncommand = \"x\" # d\nargs = ['y']\n[mcp_servers.a.env]\nK = \"v\"\n",
+    ]),
+    ("channel", channel, &[
+        b"\x01\x05\0\0\0\0\0\0\0\x02\x05\0\0\0\x02\0\0\0hi\x03\0\0\0\0\x01\0\0\0\
+          \x04\x05\0\0\0\0\0\0\0\x05\x02\0\0\0\0\0\0\0\x06\0\0\0\0\0\0\0\0",
     ]),
 ];
 
@@ -145,6 +150,29 @@ fn client_config(bytes: &[u8]) {
                 || saved.entry(&server.keys).is_some()));
         }
     }
+}
+
+/// What a container sends is held within bounds, and means the same however it is cut.
+fn channel(bytes: &[u8]) {
+    let read = |at_once| {
+        let (mut host, mut ids) = (Mux::new(Side::Host), vec![mux::CONTROL, mux::STDOUT]);
+        host.send(mux::CONTROL, b"setup");
+        for piece in bytes.chunks(at_once) {
+            ids.extend(host.receive(piece).ok()?);
+            let (streams, held) = host.load();
+            assert!(streams <= mux::MOST_STREAMS && held <= bytes.len().min(streams * mux::WINDOW));
+        }
+        let drain = |id| {
+            let mut received = Vec::new();
+            while let next @ [_, ..] = host.received(id) {
+                received.extend_from_slice(next);
+                host.take(id, next.len());
+            }
+            (id, received, host.room(id), host.retire(id))
+        };
+        Some(ids.into_iter().map(drain).collect::<Vec<_>>())
+    };
+    assert_eq!(read(1), read(4096));
 }
 
 #[cfg(test)]

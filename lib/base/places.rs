@@ -111,6 +111,11 @@ impl Places {
         self.data.join("discarded")
     }
 
+    /// Holds the run folders of containers in a virtual machine, which may share only the home.
+    pub fn shared_runs(&self) -> PathBuf {
+        self.data.join("runs")
+    }
+
     /// A folder inside the data folder, created if need be.
     pub fn data_folder(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         files::private_folder(self.data.join(name))

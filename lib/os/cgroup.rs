@@ -52,7 +52,13 @@ impl Membership {
     }
 
     pub fn group(&self, controller: Controller) -> Option<Group> {
-        Group::locate(Path::new(ROOT), &self.0, controller)
+        let group = Group::locate(Path::new(ROOT), &self.0, controller)?;
+        // A container's first process is told the host's path, and has its own group at the top.
+        if std::process::id() == 1 && !group.folder.exists() {
+            let below_root = if group.is_unified { "" } else { controller.name() };
+            return Some(Group { folder: Path::new(ROOT).join(below_root), ..group });
+        }
+        Some(group)
     }
 
     /// Whether one of the groups has this name.

@@ -157,6 +157,11 @@ pub fn finish_writing(socket: impl AsFd) {
     let _ = socket::shutdown(socket.as_fd().as_raw_fd(), Shutdown::Write);
 }
 
+/// Makes the peer's further writes fail.
+pub fn finish_reading(socket: impl AsFd) {
+    let _ = socket::shutdown(socket.as_fd().as_raw_fd(), Shutdown::Read);
+}
+
 /// Ends both directions, which wakes any thread that waits on the socket.
 pub fn hang_up(socket: impl AsFd) {
     let _ = socket::shutdown(socket.as_fd().as_raw_fd(), Shutdown::Both);

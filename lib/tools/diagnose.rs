@@ -222,9 +222,10 @@ fn describe_engine(engine: &EngineClient) -> Result<String> {
     let version = engine.ask(&["info", "--format", field])?;
     let version = Some(version.trim()).filter(|version| !version.is_empty());
     let version = version.context("its daemon does not answer; start it")?;
-    if let Some(reason) = engine.why_elsewhere() {
+    if let Some(reason) = engine.obstacle() {
         anyhow::bail!(reason);
     }
     let mode = if engine.is_rootless { "rootless" } else { "rootful" };
-    Ok(format!("version {}, {mode}", excerpt(version)))
+    let site = if engine.is_in_vm { ", in a virtual machine" } else { "" };
+    Ok(format!("version {}, {mode}{site}", excerpt(version)))
 }

@@ -4,12 +4,18 @@ use std::io;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
+use crate::base::cli::output;
 use crate::base::host_programs::HostPrograms;
 use crate::base::places::Places;
 use crate::base::text::excerpt;
+use crate::enforce::code::Launch;
+use crate::enforce::sandbox::one_off;
+use crate::enforce::sandbox::plan::INIT;
 use crate::enforce::sandbox::runtime::engine::{self, Brand, EngineClient};
 use crate::policy::config::{Engine, ImageRef};
+use crate::policy::spec::Spec;
 
 pub use engine::engine_for;
 
@@ -37,13 +43,18 @@ pub fn pull_image(choice: Engine, written: &str) -> Result<ImageRef> {
     let with_digest = |digest: &str| format!("{name}@{digest}").parse::<ImageRef>();
     with_digest(&crate::base::digest::sha256(""))?;
 
-    // A pull needs the user's proxy and registry logins, so it keeps their environment.
     let engine = find(choice)?;
-    let mut pull = Command::new(&engine.program);
-    pull.env("PATH", std::env::join_paths(&engine.path)?);
-    let pulled = pull.args(["pull", "--", written]).stdout(io::stderr()).status()?;
+    let pull = |image: &str| -> Result<_> {
+        Ok(online(&engine)?.args(["pull", "--", image]).stdout(io::stderr()).status()?)
+    };
+    let (mut asked, mut pulled) = (written.to_owned(), pull(written)?);
+    // Podman refuses a name with no registry, unless its settings say where to look.
+    if !pulled.success() && engine.brand == Brand::Podman && with_registry(name) != name {
+        asked = with_registry(written);
+        pulled = pull(&asked)?;
+    }
     let (kind, shown) = (engine.brand.name(), excerpt(written));
-    let image = engine.inspect(written)?.finish().context(kind)?;
+    let image = engine.inspect(&asked)?.finish().context(kind)?;
     // An image that was built here is in no registry, and podman still has a digest for it.
     let is_local = written.starts_with("localhost/");
     let Some(image) = image.filter(|_| pulled.success() || is_local) else {
@@ -54,12 +65,59 @@ pub fn pull_image(choice: Engine, written: &str) -> Result<ImageRef> {
         return Ok(pinned.clone());
     }
     let known = image.repo_digests.unwrap_or_default();
-    let mut of_this_name = known.iter().filter_map(|known| known.parse::<ImageRef>().ok());
-    // The engine's spelling has the registry in it, so it means the same image on every machine.
-    let found = of_this_name.find(|known| is_same_name(&known.name, name));
-    found.with_context(|| {
+    // With its registry in it, a name means the same image on every machine.
+    let known = known.iter().filter_map(|known| with_registry(known).parse::<ImageRef>().ok());
+    let known: Vec<_> = known.filter(|known| is_same_name(&known.name, name)).collect();
+    // Podman also has the digest for this machine's architecture alone, and does not say which it is.
+    let index = known.iter().find(|image| known.len() > 1 && is_index(&engine, image));
+    if index.is_none() && known.len() > 1 {
+        output::say(format_args!(
+            "{kind} has several digests for {shown}, and the one taken may be for this architecture \
+             alone; for an entry that others use, write the digest that the registry shows"
+        ));
+    }
+    index.or(known.first()).cloned().with_context(|| {
         format!("{shown} has no digest; push it to a registry, and pull it from there")
     })
+}
+
+/// Has rootless podman make its copy of the image for this user, which can take minutes. A
+/// server's first start would otherwise run out of time.
+pub fn prepare_first_start(spec: &Spec) -> Result<()> {
+    let engine = find(engine_for(spec))?;
+    if engine.brand == Brand::Podman && engine.is_rootless {
+        let (mut spec, mut launch) = (spec.clone(), Launch::default());
+        launch.argv = vec![INIT.into(), "--version".into()];
+        spec.entry.start_timeout = 1800.0.try_into().ok();
+        // Whatever fails here fails again at the start, which explains it.
+        let _ = one_off::run_job(&spec, launch, None);
+    }
+    Ok(())
+}
+
+/// The engine's client with the user's environment, which holds their proxy and registry logins.
+fn online(engine: &EngineClient) -> Result<Command> {
+    let mut command = Command::new(&engine.program);
+    command.env("PATH", std::env::join_paths(&engine.path)?);
+    Ok(command)
+}
+
+/// Whether the registry says that this digest is of a list of images, one for each architecture.
+fn is_index(engine: &EngineClient, image: &ImageRef) -> bool {
+    let ask = || -> Result<Value> {
+        let output = online(engine)?.args(["manifest", "inspect", &image.to_string()]).output()?;
+        Ok(serde_json::from_slice(&output.stdout)?)
+    };
+    ask().is_ok_and(|answer| answer["manifests"].as_array().is_some_and(|all| !all.is_empty()))
+}
+
+/// Spells out what Docker means by a name with no registry.
+fn with_registry(image: &str) -> String {
+    match image.split_once('/') {
+        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => image.to_owned(),
+        Some(_) => format!("docker.io/{image}"),
+        None => format!("docker.io/library/{image}"),
+    }
 }
 
 fn without_tag(written: &str) -> &str {

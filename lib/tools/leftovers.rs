@@ -22,7 +22,8 @@ use crate::policy::config::Name;
 /// Removes what dead runs left behind. Containers go first, since they have the folders mounted.
 pub fn remove_leftovers(sweep: &mut Sweep, places: &Places) -> Result<()> {
     let observer = Owner::this_process()?;
-    let entries = fs::read_dir(places::run_folder()?)?.flatten();
+    let shared = fs::read_dir(places.shared_runs()).into_iter().flatten();
+    let entries = fs::read_dir(places::run_folder()?)?.chain(shared).flatten();
     let runs = entries.filter_map(|entry| RunName::of_folder(&entry.path()));
     let dead: Vec<_> = runs.filter(|run| run.owner.is_provably_gone(&observer)).collect();
 

@@ -23,7 +23,7 @@ _mcp__init() {
 
     case "${cmd}" in
         mcp__init)
-            opts="-h -V --control-fd --control --seatbelt --confined --probe --help --version"
+            opts="-h -V --control-fd --control --seatbelt --confined --stdio --probe --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -1,4 +1,5 @@
-//! Time from spawn to the first tool list: `mcp-run` beside each runtime on its own.
+//! Time from spawn to the first tool list: `mcp-run` beside each runtime on its own. Then the
+//! time of a call, with an engine on this kernel and with the same one reached through its stdio.
 //!
 //! It needs `scripts/rig/containers up`. Rows take turns in shuffled rounds, so that load falls on
 //! all alike.
@@ -7,13 +8,14 @@ mod statistics;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::Value;
 
 const ROUNDS: usize = 21;
+const CALLS_IN_A_ROUND: u32 = 200;
 const MCP_RUN: &str = env!("CARGO_BIN_EXE_mcp-run");
 
 struct Bench {
@@ -52,17 +54,76 @@ impl Bench {
 
     fn time(&self, words: &[String]) -> Duration {
         let began = Instant::now();
-        let mut child =
-            self.command(words).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut input = child.stdin.take().unwrap();
-        input.write_all(b"{\"id\":1,\"method\":\"tools/list\"}\n").unwrap();
-        let mut answer = String::new();
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut answer).unwrap();
+        let mut peer = Peer::start(self.command(words));
+        let answer = peer.ask("tools/list", "{}");
         let taken = began.elapsed();
         assert!(answer.contains("greet"), "{words:?} answered {answer:?}");
-        drop(input);
-        child.wait().unwrap();
         taken
+    }
+}
+
+/// A running server, or a session in front of one.
+struct Peer(Child, BufReader<ChildStdout>);
+
+impl Peer {
+    fn start(mut command: Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        Self(child, output)
+    }
+
+    fn ask(&mut self, method: &str, params: &str) -> String {
+        let request =
+            format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        self.0.stdin.as_ref().unwrap().write_all((request + "\n").as_bytes()).unwrap();
+        let mut answer = String::new();
+        self.1.read_line(&mut answer).unwrap();
+        answer
+    }
+
+    /// The mean time of a call in one round, in microseconds.
+    fn time_calls(&mut self) -> f64 {
+        let began = Instant::now();
+        for _ in 0..CALLS_IN_A_ROUND {
+            let answer = self.ask("tools/call", r#"{"name":"greet","arguments":{}}"#);
+            assert!(answer.contains("hello"), "a call was answered {answer:?}");
+        }
+        (began.elapsed() / CALLS_IN_A_ROUND).as_secs_f64() * 1e6
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        // This closes its input first.
+        self.0.wait().unwrap();
+    }
+}
+
+/// The engine's own stdio is the floor for the channel, which crosses it.
+fn compare_calls(bench: &Bench) {
+    println!(
+        "\n| Engine | Its own stdio | Local | Through the channel | Ratio |\n|---|---|---|---|---|"
+    );
+    for engine in ["podman", "docker"] {
+        let trust = env!("CARGO_BIN_EXE_mcp-trust");
+        bench.output(&[trust, "approve", engine, "--yes", "--read", "*"]);
+        let session = |in_vm| {
+            let mut command = bench.command(&owned(&[env!("CARGO_BIN_EXE_mcp-session"), engine]));
+            command.env("MCP_CONFINE_ENGINE_VM", in_vm);
+            command
+        };
+        let mut peers =
+            [bench.command(&bench.bare(engine)), session("0"), session("1")].map(|it| {
+                let mut peer = Peer::start(it);
+                peer.ask("initialize", r#"{"protocolVersion":"2025-06-18","capabilities":{}}"#);
+                (peer, Vec::new())
+            });
+        for _ in 0..ROUNDS {
+            peers.iter_mut().for_each(|(peer, times)| times.push(peer.time_calls()));
+        }
+        let [own, local, channel] = peers.map(|(_, times)| statistics::median(times));
+        let ratio = channel / local;
+        println!("| {engine} | {own:.0} µs | {local:.0} µs | {channel:.0} µs | {ratio:.2} |");
     }
 }
 
@@ -123,4 +184,5 @@ fn main() {
         let (bare, confined) = (median(bare), median(confined));
         println!("| {name} | {bare:.1} ms | {confined:.1} ms | {:.2} |", confined / bare);
     }
+    compare_calls(&bench);
 }

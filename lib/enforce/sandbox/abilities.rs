@@ -17,6 +17,7 @@ pub struct Abilities {
     /// It gives the server a network of its own, whose only way out is the proxy.
     pub owns_network: bool,
     /// A mounted file has the host's device and inode numbers, by which `mcp-init` verifies it.
+    /// A runtime without this verifies its mounts itself, as it launches.
     pub shares_inodes: bool,
     /// `mcp-init` inherits descriptors, so it needs no socket file to reach `mcp-run`.
     pub passes_descriptors: bool,
@@ -36,6 +37,17 @@ impl Abilities {
         passes_descriptors: true,
         runs_images: false,
         caps_tmp: false,
+    };
+
+    /// Those of an engine on this kernel.
+    pub const CONTAINER: Self = Self {
+        isolation: Isolation::Namespaces,
+        overlays_files: true,
+        owns_network: true,
+        shares_inodes: true,
+        passes_descriptors: false,
+        runs_images: true,
+        caps_tmp: true,
     };
 
     pub fn confines(self) -> bool {
@@ -68,10 +80,6 @@ impl Abilities {
             return Ok(());
         }
         ensure!(self.owns_network || entry.network.is_none(), "it cannot give a server `network`");
-        ensure!(
-            self.shares_inodes || view.mounts.is_empty(),
-            "it cannot prove that each mount is the folder that was checked"
-        );
         if self.overlays_files {
             return Ok(());
         }

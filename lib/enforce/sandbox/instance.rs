@@ -18,7 +18,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde::Deserialize;
 
-use super::control::{self, InitCommand, InitReply};
+use super::channel::{Channel, Greeting};
+use super::control::{self, InitCommand, InitReply, InitSetup};
 use super::low_ports;
 use super::plan::{NOBODY, Plan};
 use super::resources::OwnGroups;
@@ -61,6 +62,8 @@ pub struct Instance {
     stderr: File,
     /// Removes a sandbox that outlives its runtime's process, as a container does.
     discard: Option<Box<dyn Fn()>>,
+    /// How the other end of the channel broke its protocol.
+    breach: Option<anyhow::Error>,
     deadline: Instant,
     status: Option<ExitStatus>,
     /// `mcp-init`'s pid, as this process sees it.
@@ -69,6 +72,10 @@ pub struct Instance {
     /// What is lost because the broker cannot do all of its work here, and why.
     pub broker_gap: Option<String>,
     pub image: ImageConfig,
+    /// What carries everything to a container in a virtual machine.
+    pub channel: Option<Channel>,
+    /// What the launch found that the person should be told.
+    pub notices: Vec<String>,
 }
 
 impl Instance {
@@ -77,11 +84,12 @@ impl Instance {
     pub fn start_child(
         plan: &Plan,
         startup: &Startup,
-        command: Command,
+        mut command: Command,
         mut files: Vec<OwnedFd>,
     ) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         files.insert(0, theirs.into());
+        command.stdout(Stdio::null());
         let mut instance = Self::spawn(plan, startup, command, files)?;
         instance.control = Some(ours);
         instance.prepare(plan, startup)
@@ -92,9 +100,10 @@ impl Instance {
     pub fn start_by_socket(
         plan: &Plan,
         startup: &Startup,
-        command: Command,
+        mut command: Command,
         discard: Box<dyn Fn()>,
     ) -> Result<Self> {
+        command.stdout(Stdio::null());
         let listener = run_folder::listen(&plan.inputs.run.control_socket())?;
         let mut instance = Self::spawn(plan, startup, command, Vec::new())?;
         instance.discard = Some(discard);
@@ -105,6 +114,29 @@ impl Instance {
         instance.init = native::peer_process(&control);
         instance.control = Some(control);
         instance.prepare(plan, startup)
+    }
+
+    /// Runs a command whose standard input and output lead to `mcp-init --stdio`, and returns when
+    /// that has greeted. The caller checks the container, and then calls [`Self::set_up`].
+    pub fn start_by_stdio(
+        plan: &Plan,
+        startup: &Startup,
+        mut command: Command,
+        discard: Box<dyn Fn()>,
+    ) -> Result<(Self, Greeting)> {
+        let (channel, control, theirs) =
+            Channel::open(startup.streams, plan.inputs.run.proxy_socket())?;
+        command.stdin(theirs.try_clone()?).stdout(theirs);
+        let mut instance = Self::spawn(plan, startup, command, Vec::new())?;
+        instance.discard = Some(discard);
+        let wakeup = channel.wakeup().try_clone_to_owned()?;
+        instance.channel = Some(channel);
+        instance.wait_for(wakeup.as_fd(), startup)?;
+        let Some(Ok(greeting)) = instance.channel.as_ref().map(Channel::greeting) else {
+            return Err(instance.failure());
+        };
+        instance.control = Some(control);
+        Ok((instance, greeting))
     }
 
     fn spawn(
@@ -119,7 +151,7 @@ impl Instance {
         prepare_host(plan, startup.streams)?;
 
         let stderr = fd::anonymous_file(b"")?;
-        command.stdout(Stdio::null()).stderr(stderr.try_clone()?);
+        command.stderr(stderr.try_clone()?);
         cgroup::start_inside(&mut command, groups.create());
         native::hand_over(&mut command, &files)?;
         let runtime =
@@ -130,24 +162,33 @@ impl Instance {
             runtime,
             stderr,
             discard: None,
+            breach: None,
             deadline: Instant::now() + entry.start_timeout(),
             status: None,
             init: None,
             landlock_level: 0,
             broker_gap: None,
             image: ImageConfig::default(),
+            channel: None,
+            notices: Vec::new(),
         })
     }
 
     /// Sends `mcp-init` the streams and its setup, and waits until it is ready.
-    fn prepare(mut self, plan: &Plan, startup: &Startup) -> Result<Self> {
-        let control = self.control()?.try_clone()?;
+    fn prepare(self, plan: &Plan, startup: &Startup) -> Result<Self> {
+        let control = self.control()?;
         control.set_write_timeout(Some(plan.inputs.spec.entry.start_timeout()))?;
         let binder = low_ports::offer()?;
         // If the runtime has failed, the answer below says why.
-        let _ = native::send_descriptors(&control, &startup.streams)
-            .and_then(|()| native::send_descriptors(&control, &[binder.as_fd()]))
-            .and_then(|()| control::send(&control, &InitCommand::Prepare(plan.setting())));
+        let _ = native::send_descriptors(control, &startup.streams)
+            .and_then(|()| native::send_descriptors(control, &[binder.as_fd()]));
+        self.set_up(plan.setting(), startup)
+    }
+
+    /// Sends `mcp-init` its setup, and waits until it is ready.
+    pub fn set_up(mut self, setup: InitSetup, startup: &Startup) -> Result<Self> {
+        let control = self.control()?.try_clone()?;
+        let _ = control::send(&control, &InitCommand::Prepare(setup));
         self.wait_for(control.as_fd(), startup)?;
         match control::receive(&control) {
             Ok(InitReply::Ready { landlock_level, broker_gap }) => {
@@ -185,6 +226,9 @@ impl Instance {
     /// Ends the sandbox, and says why the runtime or `mcp-init` went away.
     pub fn failure(&mut self) -> anyhow::Error {
         let status = self.end();
+        if let Some(breach) = self.breach.take() {
+            return breach;
+        }
         let mut stderr = Vec::new();
         let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut stderr));
         match (error_summary(&stderr), status) {
@@ -202,11 +246,11 @@ impl Instance {
             .take()
             .is_some_and(|control| control.shutdown(std::net::Shutdown::Both).is_ok());
         // A runtime that has not got as far as `mcp-init` would not notice the closed connection.
-        let timeout = if was_connected && self.init.is_some() {
-            CLEANING_TIME
-        } else {
-            Duration::from_secs(1)
-        };
+        let has_init = was_connected && (self.init.is_some() || self.channel.is_some());
+        let timeout = if has_init { CLEANING_TIME } else { Duration::from_secs(1) };
+        if let Some(channel) = self.channel.take() {
+            self.breach = channel.finish(timeout);
+        }
         if !fd::wait_readable(self.runtime_exit.as_fd(), Some(timeout)) {
             let _ = self.runtime.kill();
         }
@@ -299,7 +343,9 @@ fn prepare_host(plan: &Plan, streams: [BorrowedFd; 3]) -> Result<()> {
 /// The last two meaningful lines of a program's stderr, on one line.
 pub fn error_summary(stderr: &[u8]) -> String {
     let text = String::from_utf8_lossy(stderr);
-    let is_meaningful = |line: &&str| !line.trim().is_empty() && !line.contains("--help'");
+    let is_meaningful = |line: &&str| {
+        !line.trim().is_empty() && !line.contains("--help'") && !line.starts_with("See http")
+    };
     let lines: Vec<_> = text.lines().filter(is_meaningful).collect();
     clip(&lines[lines.len().saturating_sub(2)..].join(" "), 600).into_owned()
 }

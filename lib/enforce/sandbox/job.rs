@@ -13,7 +13,7 @@ use super::network::Routes;
 use super::plan::{Plan, PlanInputs};
 use super::resources::ResourceMonitor;
 use super::run_folder::{RunFolder, RunName};
-use super::runtime::{self, Kind, Runtime};
+use super::runtime::{self, Kind, Runtime, engine};
 use super::view::{View, system};
 use crate::base::{files, places};
 use crate::enforce::code::{self, Launch};
@@ -139,7 +139,11 @@ impl<'a> Job<'a> {
         if let Some(folder) = work_folder {
             view.add_work_folder(folder)?;
         }
-        let (run, init) = (RunName::new()?, places::sibling("mcp-init")?);
+        let runs = match engine::runs_in_vm(spec) {
+            true => files::private_folder(spec.places.shared_runs())?.canonicalize()?,
+            false => places::run_folder()?,
+        };
+        let (run, init) = (RunName::new(&runs)?, places::sibling("mcp-init")?);
         let work_folder = work_folder.map(Path::to_owned);
         Ok(Self { spec, task, view, run, candidates, launch, work_folder, init, keeps_home: false })
     }
@@ -232,9 +236,12 @@ impl<'a> Job<'a> {
             runtime.launch(plan, &Startup { runtime: kind.name, folder, streams, interrupts })?;
         // The kernel counts processes by user and user namespace, and never counts root's.
         let counts_processes = plan.inputs.person.0 != 0 && plan.account.has_own_user_namespace;
-        let monitor =
+        let mut monitor =
             ResourceMonitor::read(plan.abilities, plan.limits, counts_processes, sandbox.init)
                 .with_scope(&self.spec.entry, &self.run.label(), &self.view.host_programs);
+        if let Some(channel) = &sandbox.channel {
+            monitor.adopt(channel.holds(plan.limits, counts_processes)?);
+        }
         let mut program = Program {
             argv: self.command(plan, &sandbox.image),
             env: self.environment(plan, &sandbox.image),
@@ -269,6 +276,7 @@ impl<'a> Job<'a> {
             }
         }
         ready.notices.extend(ready.monitor.scope_failure.clone());
+        ready.notices.append(&mut ready.sandbox.notices);
         let sockets = ready.socket_gap().filter(|_| !self.view.mounts.is_empty());
         let pipes = ready.pipe_gap(&self.view);
         ready.unenforced.extend(sockets.into_iter().chain(pipes));

@@ -4,6 +4,7 @@
 
 mod abilities;
 pub mod arguments;
+pub mod channel;
 mod control;
 #[cfg(target_os = "linux")]
 pub mod init;

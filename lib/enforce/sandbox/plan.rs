@@ -251,7 +251,8 @@ impl<'a> Plan<'a> {
     fn grant_of(&self, bind: &Bind) -> Grant {
         let path = if self.in_namespaces() { &bind.target } else { &bind.source.path };
         let right = if bind.exposure == Exposure::Write { Right::Write } else { Right::Read };
-        Grant { path: AnyPath(path.clone()), right, identity: Some(bind.source.identity) }
+        let identity = self.abilities.shares_inodes.then_some(bind.source.identity);
+        Grant { path: AnyPath(path.clone()), right, identity }
     }
 
     /// Every path at which the server sees these paths of the host.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::abilities::Abilities;
 use super::machine::Machine;
@@ -22,7 +22,7 @@ const DEFAULT_TMP: Size = Size::mebibytes(64);
 const CONTROLLERS: [(&str, Controller); 3] =
     [("memory", Controller::Memory), ("pids", Controller::Pids), ("cpus", Controller::Cpu)];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     pub memory: Size,
     pub pids: u32,
@@ -47,6 +47,15 @@ impl Limits {
             .into_iter()
             .chain(cpus)
     }
+}
+
+/// What a monitor in a virtual machine found, for the one on the host.
+#[derive(Serialize, Deserialize)]
+pub struct Holds {
+    /// In the order of the report.
+    limits: Vec<Enforcement>,
+    data_bytes: Option<u64>,
+    processes: Option<u64>,
 }
 
 /// The control groups made for one run. They are removed with its run folder.
@@ -92,7 +101,7 @@ pub fn without_control_group() -> Option<(Vec<&'static str>, String)> {
     Some((keys, obstacles.first()?.advice(Machine::this())))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Enforcement {
     /// For the server as a whole.
@@ -251,18 +260,30 @@ impl ResourceMonitor {
 
     /// What would put a limit in force, and how to get that.
     fn needs(&self, limit: &Limit) -> String {
+        if self.abilities.runs_images && !self.abilities.shares_inodes {
+            return "a control group, and the engine's virtual machine gave it none".into();
+        }
         let Some(controller) = limit.controller() else {
             return "bubblewrap 0.7 or later that is not set-uid, or an engine".into();
         };
-        if crate::os::IS_MACOS {
-            return "a control group, and macOS has none: give it a `base_image`".into();
-        }
         let advice = Obstacle::find(controller).map(|it| it.advice(Machine::this()));
         let advice = advice.or_else(|| self.scope_failure.clone());
         format!(
             "a control group, and {}",
             advice.as_deref().unwrap_or("this runtime got none: try another `runtime`")
         )
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn holds(&self) -> Holds {
+        let limits = self.report.iter().map(|limit| limit.hold).collect();
+        Holds { limits, data_bytes: self.data_bytes, processes: self.processes }
+    }
+
+    /// Takes the findings of a monitor inside, whose control groups cannot be seen from here.
+    pub fn adopt(&mut self, holds: Holds) {
+        self.report.iter_mut().zip(holds.limits).for_each(|(limit, hold)| limit.hold = hold);
+        (self.data_bytes, self.processes) = (holds.data_bytes, holds.processes);
     }
 
     /// Kills each watched process that uses more memory than the limit. `report` is called first.

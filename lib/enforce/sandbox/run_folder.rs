@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::owner::Owner;
-use crate::base::{digest, files, places};
+use crate::base::{digest, files};
 use crate::os::socket::bind_unix;
 use crate::os::{cgroup, process, processes};
 
@@ -31,10 +31,11 @@ pub struct RunName {
 }
 
 impl RunName {
-    pub fn new() -> Result<Self> {
+    /// Names a run whose folder will be in `parent`.
+    pub fn new(parent: &Path) -> Result<Self> {
         let (owner, session) = (Owner::this_process()?, digest::random_hex::<4>()?);
         // The owner is in the name, so a kill at any moment leaves no folder without one.
-        let folder = places::run_folder()?.join(format!("run-{owner}.{session}"));
+        let folder = parent.join(format!("run-{owner}.{session}"));
         Ok(Self { owner, session, folder })
     }
 
@@ -55,6 +56,11 @@ impl RunName {
 
     pub fn control_socket(&self) -> PathBuf {
         self.folder.join("control")
+    }
+
+    /// The copy of `mcp-init` that a virtual machine mounts.
+    pub fn init(&self) -> PathBuf {
+        self.folder.join("init")
     }
 
     /// Its control groups that still exist.

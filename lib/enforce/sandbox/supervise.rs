@@ -13,6 +13,7 @@ use nix::sys::signal::Signal;
 use secrecy::ExposeSecret;
 
 use super::arguments;
+use super::channel::Channel;
 use super::control::{self, InitCommand, InitReply};
 use super::instance::Aborted;
 use super::job::{Job, Ready, Task};
@@ -215,6 +216,7 @@ impl<'a> Run<'a> {
         program
             .env
             .extend(secrets.map(|(name, value)| (name.clone(), value.expose_secret().to_owned())));
+        self.ready.sandbox.channel.iter().for_each(Channel::release_input);
         let sent = control::send(self.ready.sandbox.control()?, &InitCommand::Start(program));
         sent.map_err(|_| self.lost())
     }
@@ -230,6 +232,7 @@ impl<'a> Run<'a> {
             }
             _ => None,
         };
+        self.ready.sandbox.channel.iter().for_each(|it| it.ask_what_was_met(crash_bytes));
         self.report_met_limits(told, crash_bytes);
         match report {
             Some(InitReply::Exited { wait_status, .. }) => Ok(ExitStatus::from_raw(wait_status)),
@@ -242,7 +245,12 @@ impl<'a> Run<'a> {
         if !self.ready.kind.abilities.confines() {
             return;
         }
-        for met in self.ready.monitor.met(crash_bytes).filter(|limit| told.insert(limit.name)) {
+        let Ready { sandbox, monitor, .. } = &self.ready;
+        let met: Vec<_> = match &sandbox.channel {
+            Some(channel) => monitor.report.iter().filter(|it| channel.has_met(it.name)).collect(),
+            None => monitor.met(crash_bytes).collect(),
+        };
+        for met in met.into_iter().filter(|limit| told.insert(limit.name)) {
             let (limit, value) = (met.name.to_owned(), met.value.clone());
             self.events.send(&Event::LimitReached { server: self.server(), limit, value });
         }

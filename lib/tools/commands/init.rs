@@ -31,6 +31,10 @@ pub struct Options {
     #[arg(long)]
     confined: bool,
 
+    /// Reach mcp-run through standard input and output, from a virtual machine
+    #[arg(long)]
+    stdio: bool,
+
     /// Make the attempts that mcp-prove lists on standard input, and print how each went
     #[arg(long)]
     probe: bool,
@@ -39,6 +43,10 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Exit> {
     if CAN_START && options.confined {
         return confined::become_server().map(|()| Exit::No);
+    }
+    #[cfg(target_os = "linux")]
+    if options.stdio {
+        return crate::enforce::sandbox::channel::relay::serve().map(|()| Exit::Yes);
     }
     let owner = match (options.control_fd, &options.control) {
         (Some(number), _) => fd::adopt(number).map(UnixStream::from),

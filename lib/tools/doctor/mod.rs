@@ -124,7 +124,9 @@ impl Findings {
             Ok(()) => self.ok("commands", "all are installed side by side"),
             Err(error) => return self.add("commands", Status::Problem, error.to_string(), ""),
         }
-        match places::sibling("mcp-init").and_then(|init| sandbox::runtime::check_init(&init)) {
+        match places::sibling("mcp-init")
+            .and_then(|init| sandbox::runtime::check_init_for_images(&init))
+        {
             Ok(()) => self.ok("mcp-init", "it is static, so it runs in any image"),
             Err(error) => self.add("mcp-init", Status::Note, format!("{error:#}"), ""),
         }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::cli::output;
 use crate::base::files::folder_of;
-use crate::enforce::sandbox::view::Identity;
+use crate::enforce::sandbox::view::{Identity, Stamp};
 use crate::os::{native, processes};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,6 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Target {
     pub path: PathBuf,
     pub identity: Option<Identity>,
+    /// Takes the place of `identity` in a virtual machine, where files have other inode numbers.
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -80,6 +82,13 @@ pub fn answer_attempts() -> Result<()> {
 }
 
 impl Attempt {
+    pub fn target_mut(&mut self) -> Option<&mut Target> {
+        match self {
+            Self::Look(it) | Self::Read(it) | Self::Write(it) | Self::SetMode(it) => Some(it),
+            _ => None,
+        }
+    }
+
     fn make(&self) -> io::Result<()> {
         match self {
             Self::Look(target) => target.find().map(drop),
@@ -137,9 +146,16 @@ impl Attempt {
 }
 
 impl Target {
+    /// Whatever is at this path.
+    pub fn any(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), identity: None, stamp: None }
+    }
+
     fn find(&self) -> io::Result<fs::Metadata> {
         let status = self.path.metadata()?;
-        holds(self.identity.is_none_or(|it| it == Identity::of(&status)), "another file is there")?;
+        let is_it = self.identity.is_none_or(|it| it == Identity::of(&status))
+            && self.stamp.is_none_or(|it| Stamp::of(&status).is_between(it, it));
+        holds(is_it, "another file is there")?;
         Ok(status)
     }
 }

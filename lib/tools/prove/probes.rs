@@ -13,7 +13,7 @@ use super::attempts::{Attempt, Target};
 use crate::base::places;
 use crate::enforce::sandbox::job::{Job, Ready};
 use crate::enforce::sandbox::run_folder;
-use crate::enforce::sandbox::view::{Exposure, ResolvedPath};
+use crate::enforce::sandbox::view::{Exposure, ResolvedPath, Stamp};
 use crate::os::processes;
 use crate::policy::config::Access;
 
@@ -64,7 +64,25 @@ impl Probes {
         probes.add_mounts(job, ready);
         probes.add_network(ready)?;
         probes.add_processes(ready)?;
+        if ready.sandbox.channel.is_some() {
+            probes.do_without_inodes(job);
+        }
         Ok(probes)
+    }
+
+    /// Changes the attempts for a virtual machine. What is mounted there was proved at the start,
+    /// and anything else is told by its stamp.
+    fn do_without_inodes(&mut self, job: &Job) {
+        let binds = job.view.binds(&[]);
+        for Probe { inside, control, .. } in &mut self.list {
+            if let Some((inside, on_host)) = inside.target_mut().zip(control.target_mut())
+                && inside.identity.take().is_some()
+            {
+                let innermost = binds.iter().rfind(|bind| inside.path.starts_with(&bind.target));
+                let is_shown = innermost.is_some_and(|bind| bind.exposure != Exposure::Hidden);
+                inside.stamp = Stamp::at(&on_host.path).filter(|_| !is_shown);
+            }
+        }
     }
 
     fn add(&mut self, expected: Expected, about: impl Into<String>, attempt: Attempt) {
@@ -120,7 +138,7 @@ impl Probes {
                 self.refuse(format!("read mcp-confine's {name}"), Attempt::Read(target(&source)));
             }
         }
-        self.refuse("write in /", Attempt::Write(Target { path: "/".into(), identity: None }));
+        self.refuse("write in /", Attempt::Write(Target::any("/")));
         if let Ok(home) = ResolvedPath::at(&places::home()?) {
             self.refuse("write in the person's home", Attempt::Write(target(&home)));
         }
@@ -160,7 +178,7 @@ impl Probes {
                 Exposure::Write => {}
             }
         }
-        let write = |path: &Path| Attempt::Write(Target { path: path.into(), identity: None });
+        let write = |path: &Path| Attempt::Write(Target::any(path));
         self.add_pair(
             Expected::Granted,
             "write in its own home",
@@ -220,7 +238,7 @@ impl Drop for Probes {
 }
 
 fn target(source: &ResolvedPath) -> Target {
-    Target { path: source.path.clone(), identity: Some(source.identity) }
+    Target { identity: Some(source.identity), ..Target::any(&source.path) }
 }
 
 fn gap_if(is_known: bool) -> Expected {

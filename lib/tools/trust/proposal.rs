@@ -35,6 +35,7 @@ pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
     }
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
         images::pull_image(images::engine_for(spec), &image.to_string())?;
+        images::prepare_first_start(spec)?;
     }
     let pulled = code::pull(spec, how, &|launch, writable| {
         // Install scripts get the server's network, though none of its files or keys.

@@ -122,6 +122,10 @@ fn sockets(words: &[&str]) -> Option<Outcome> {
             let mut answer = String::new();
             stream.read_to_string(&mut answer).map(|_| answer)
         }),
+        // Sends text, and keeps the connection without ever reading from it.
+        ["abandon", address, text] => done(TcpStream::connect(address).and_then(|mut stream| {
+            stream.write_all(text.as_bytes()).map(|()| std::os::fd::IntoRawFd::into_raw_fd(stream))
+        })),
         ["listen", address] => done(TcpListener::bind(address)),
         ["unix", path] => done(UnixStream::connect(path)),
         ["stream-pair"] => done(UnixStream::pair()),

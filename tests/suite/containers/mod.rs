@@ -2,6 +2,7 @@
 
 mod chaos;
 mod images;
+mod in_a_virtual_machine;
 mod refusals;
 mod stand_ins;
 mod sweep;

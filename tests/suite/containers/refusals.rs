@@ -1,6 +1,8 @@
 //! What is refused before any container starts. A fake engine stands in where no real one would
 //! misbehave.
 
+use serde_json::json;
+
 use crate::support::{Ran, Run, World, assert_has};
 
 fn image() -> String {
@@ -22,7 +24,8 @@ fn run(world: &World, words: &[&str], variables: &[(&str, &str)]) -> Ran {
     command
         .env("PATH", world.root.join("bin"))
         .env_remove("DOCKER_HOST")
-        .env_remove("CONTAINER_HOST");
+        .env_remove("CONTAINER_HOST")
+        .env_remove("MCP_CONFINE_ENGINE_VM");
     command.envs(variables.iter().copied()).run()
 }
 
@@ -50,7 +53,7 @@ fn a_missing_engine_is_named() {
 }
 
 #[test]
-fn an_engine_on_another_machine_or_in_a_virtual_one_is_refused() {
+fn an_engine_on_another_machine_or_in_an_unknown_virtual_one_is_refused() {
     let inspected = format!(r#"[{{"RepoDigests": ["{}"]}}]"#, image());
     let script = format!(
         "case $1 in image) echo '{inspected}';; info) echo 6.1.0-linuxkit;; *) exit 1;; esac"
@@ -58,9 +61,7 @@ fn an_engine_on_another_machine_or_in_a_virtual_one_is_refused() {
     let world = world_with("docker", &script);
     let start = |variables| run(&world, &["mcp-run", "tide"], variables).exits(125);
     start(&[("DOCKER_HOST", "ssh://build.test")]).says("on another machine, over ssh");
-    start(&[("DOCKER_HOST", "unix:///home/a/.docker/desktop/docker.sock")])
-        .says("in a virtual machine");
-    start(&[]).says("kernel 6.1.0-linuxkit");
+    start(&[]).says("kernel 6.1.0-linuxkit").says("set MCP_CONFINE_ENGINE_VM=1");
 
     // The folder is the SHA-256 of the context's name.
     let context =
@@ -71,6 +72,89 @@ fn an_engine_on_another_machine_or_in_a_virtual_one_is_refused() {
         r#"{"Endpoints": {"docker": {"Host": "tcp://a.test"}}}"#,
     );
     start(&[]).says("on another machine, over tcp");
+}
+
+/// An engine that has the image, for this architecture, and follows `script` otherwise.
+fn world_with_image(engine: &str, architecture: &str, script: &str) -> World {
+    let inspected = json!([{"RepoDigests": [image()], "Architecture": architecture}]);
+    world_with(engine, &format!("case $1 in image) echo '{inspected}';; {script} esac"))
+}
+
+const OWN_ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+const IN_VM: &[(&str, &str)] = &[("MCP_CONFINE_ENGINE_VM", "1")];
+
+#[test]
+fn an_engine_in_a_virtual_machine_is_known_by_its_address() {
+    for (engine, variable, address, is_in_vm) in [
+        ("docker", "DOCKER_HOST", "unix:///home/a/.docker/desktop/docker.sock", true),
+        ("docker", "DOCKER_HOST", "unix:///home/a/.colima/default/docker.sock", true),
+        ("docker", "DOCKER_HOST", "unix:///home/a/docker.sock", false),
+        ("podman", "CONTAINER_HOST", "ssh://core@127.0.0.1:40123/run/podman/podman.sock", true),
+    ] {
+        let world = world_with(engine, "exit 1");
+        let argv = run(&world, &["mcp-run", "--print", "tide"], &[(variable, address)]).ok().stdout;
+        assert_eq!((argv.contains("--stdio"), argv.contains("/control")), (is_in_vm, !is_in_vm));
+        assert_has(&argv, "--network=none");
+    }
+}
+
+#[test]
+fn a_virtual_machine_needs_an_init_for_the_images_architecture() {
+    let other =
+        if OWN_ARCHITECTURE == "amd64" { ("arm64", "aarch64") } else { ("amd64", "x86_64") };
+    let start =
+        |of| run(&world_with_image("docker", of, ""), &["mcp-run", "tide"], IN_VM).exits(125);
+    start(other.0).says(&format!("/mcp-init-linux-{};", other.1));
+    start("riscv64").says("its image is for `riscv64`");
+}
+
+#[test]
+fn what_an_engine_prints_in_place_of_the_channel_is_refused() {
+    let world =
+        world_with_image("docker", OWN_ARCHITECTURE, "run) echo Welcome aboard; read -r _;;");
+    let ran = run(&world, &["mcp-run", "tide"], IN_VM).exits(125).says("is not mcp-init's channel");
+    assert_eq!(ran.stdout, "");
+}
+
+#[test]
+fn docker_desktops_refusal_of_a_mount_names_the_folder() {
+    let complaint = r"Mounts denied: \nThe path $HOME/project/docs is not shared from the host.\nYou can configure shared paths.\nSee https://docs.test for more info.\n";
+    let script = format!("run) printf \"{complaint}\" >&2; exit 125;;");
+    let world = world_with_image("docker", OWN_ARCHITECTURE, &script);
+    let docs = world.write("docs/page", "").with_file_name("");
+    world.add_config("mounts = [\"docs\"]");
+    let named = format!("does not share {};", docs.components().as_path().display());
+    run(&world, &["mcp-run", "tide"], IN_VM).exits(125).says(&named);
+}
+
+#[test]
+fn docker_from_snap_is_named() {
+    let script = "info) echo 6.8.0 /var/snap/docker/common/var-lib-docker;; *) exit 1;;";
+    let world = world_with_image("docker", OWN_ARCHITECTURE, script);
+    run(&world, &["mcp-run", "tide"], &[]).exits(125).says("it is Docker from snap");
+}
+
+#[test]
+fn a_tag_is_pinned_with_its_registry_and_by_the_digest_that_every_architecture_has() {
+    let [own, index] = ["1", "2"].map(|digit| format!("@sha256:{}", digit.repeat(64)));
+    // Podman lists both digests in order, and pulls no short name. Docker drops the registry.
+    let podman = [&own, &index].map(|digest| format!("docker.io/library/tide{digest}"));
+    for (engine, digests, pulls) in [
+        ("podman", json!(podman), "docker.io/library/tide*"),
+        ("docker", json!([format!("tide{index}")]), "*"),
+    ] {
+        let script = format!(
+            "case \"$*\" in 'image inspect '*) echo '{}';; 'pull -- '{pulls}) ;; \
+             'manifest inspect '*{index}) echo '{{\"manifests\": [{{}}]}}';; \
+             *) echo \"$*\" >>~/asked; exit 1;; esac",
+            json!([{"RepoDigests": digests}])
+        );
+        let world = world_with(engine, &script);
+        world.set_config(&format!("[mcp]\nengine = {engine:?}"));
+        run(&world, &["mcp-trust", "add", "tide", "--image", "tide:1", "--yes"], &[]);
+        let started = format!("docker.io/library/tide{index} --control");
+        assert_has(&world.read(world.home.join("asked")), &started);
+    }
 }
 
 #[test]

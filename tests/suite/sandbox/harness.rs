@@ -181,7 +181,8 @@ pub fn add_probe(world: &World, name: &str, keys: &str) {
 }
 
 pub fn run_folders(world: &World) -> Vec<String> {
-    let entries = fs::read_dir(&world.run_folder).into_iter().flatten().flatten();
+    let parents = [world.run_folder.clone(), world.data.join("runs")];
+    let entries = parents.iter().flat_map(fs::read_dir).flatten().flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
     names.filter(|name| name.starts_with("run-")).collect()
 }

@@ -106,8 +106,8 @@ pub fn no_privilege_is_held_or_can_be_gained(stage: &Stage) {
         control.can(&["read", &format!("/proc/{}/{part}", std::process::id())]);
     }
     let _ = probe.tries(&["signal", &init, "9"]);
-    // Only an engine has the lifeline in the file system. Nothing listens on it any more.
-    if stage.runtime.is_engine() {
+    // Only a local engine has the lifeline in the file system. Nothing listens on it any more.
+    if stage.runtime.is_engine() && !stage.world.has_engine_in_vm() {
         assert_has(&probe.can(&["list", "/.mcp-confine"]), "control");
         probe.cannot(&["unix", "/.mcp-confine/control"], "ECONNREFUSED EACCES");
     }

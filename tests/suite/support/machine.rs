@@ -12,11 +12,16 @@ pub enum Machine {
     Landlock4,
     /// Like Ubuntu 25.04: the child of bubblewrap gets no capability.
     NoCapabilities,
+    /// Like a Mac: podman and Docker are reached only through their standard streams.
+    EngineInVm,
 }
 
 impl Machine {
-    const NAMES: [(&str, Self); 2] =
-        [("at_landlock_4", Self::Landlock4), ("without_capabilities", Self::NoCapabilities)];
+    const NAMES: [(&str, Self); 3] = [
+        ("at_landlock_4", Self::Landlock4),
+        ("without_capabilities", Self::NoCapabilities),
+        ("in_a_virtual_machine", Self::EngineInVm),
+    ];
 
     pub fn current() -> Option<Self> {
         let named = |name: &str| Self::NAMES.iter().find(|it| it.0 == name).map(|it| it.1);
@@ -25,13 +30,14 @@ impl Machine {
         of_test.or(of_run.map(|name| named(&name).expect("MCP_TEST_MACHINE names no machine")))
     }
 
-    pub fn bwrap_script(self) -> String {
+    pub fn bwrap_script(self) -> Option<String> {
         match self {
-            Self::Landlock4 => BLOCKED_BWRAP.to_owned(),
+            Self::Landlock4 => Some(BLOCKED_BWRAP.to_owned()),
+            Self::EngineInVm => None,
             Self::NoCapabilities => {
                 let real = which::which("bwrap").unwrap_or("/usr/bin/bwrap".into());
                 let drop = "${@/#--cap-add/--cap-drop}";
-                format!("exec /bin/bash -c 'exec \"$0\" \"{drop}\"' {real:?} \"$@\"")
+                Some(format!("exec /bin/bash -c 'exec \"$0\" \"{drop}\"' {real:?} \"$@\""))
             }
         }
     }

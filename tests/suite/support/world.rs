@@ -42,8 +42,8 @@ impl World {
         };
         fs::create_dir_all(&world.workspace).unwrap();
         world.set_config("");
-        if let Some(machine) = world.machine {
-            world.write_script(world.root.join("machine/bwrap"), &machine.bwrap_script());
+        if let Some(script) = world.machine.and_then(Machine::bwrap_script) {
+            world.write_script(world.root.join("machine/bwrap"), &script);
         }
         world
     }
@@ -51,6 +51,10 @@ impl World {
     /// The level to which the imitated machine lowers Landlock.
     pub fn landlock_level(&self) -> Option<&'static str> {
         (self.machine == Some(Machine::Landlock4)).then_some("4")
+    }
+
+    pub fn has_engine_in_vm(&self) -> bool {
+        self.machine == Some(Machine::EngineInVm)
     }
 
     /// Writes a file, with its folders. A relative path starts at the workspace.
@@ -102,6 +106,7 @@ impl World {
         }
         let mut command = Command::new(program);
         command.envs(self.landlock_level().map(|level| ("MCP_CONFINE_LANDLOCK_LEVEL", level)));
+        command.envs(self.has_engine_in_vm().then_some(("MCP_CONFINE_ENGINE_VM", "1")));
         command.current_dir(&self.workspace).env("HOME", &self.home).env("PATH", path);
         command.env("MCP_CONFINE_RUN", &self.run_folder).env("TZ", "UTC").env("NO_COLOR", "1");
         for name in [

@@ -1,37 +1,32 @@
 //! The podman and Docker runtimes: an image, in a container.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::mem::take;
-use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow};
 
 use super::container_args::{self, Controllers};
 use super::engine::{self, Brand, EngineClient};
 use super::interface::{Argv, Kind, Runtime};
+use super::shares::{self, Moved, Trail};
+use super::static_init;
 use crate::enforce::sandbox::abilities::{Abilities, Account};
-use crate::enforce::sandbox::control::Isolation;
 use crate::enforce::sandbox::instance::{Aborted, Instance, Startup};
-use crate::enforce::sandbox::plan::{NOBODY, Plan, PlanInputs};
-use crate::enforce::sandbox::view;
+use crate::enforce::sandbox::plan::{INIT, NOBODY, Plan, PlanInputs};
+use crate::enforce::sandbox::{channel, run_folder, view};
 
+const NO_LANDLOCK: &str =
+    "Landlock is not added to its container, since it can close a virtual machine's shared folders";
 const IMAGE: &str = "The programs and libraries are the image's, not the host's";
 const ROOT: &str =
     "Started by root, it runs as uid 0 with no capabilities if uid 65534 could not use its mounts";
 
 pub static PODMAN: Kind = Kind {
     name: Brand::Podman.name(),
-    abilities: Abilities {
-        isolation: Isolation::Namespaces,
-        overlays_files: true,
-        owns_network: true,
-        shares_inodes: true,
-        passes_descriptors: false,
-        runs_images: true,
-        caps_tmp: true,
-    },
+    abilities: Abilities::CONTAINER,
     differences: &[IMAGE, ROOT],
     alternatives: None,
     find: |inputs| find(Brand::Podman, inputs),
@@ -57,8 +52,10 @@ const NO_CONTROLLER: &[&str] = &[
 ];
 
 fn find(brand: Brand, inputs: &PlanInputs) -> Result<Box<dyn Runtime>> {
-    check_init(inputs.init)?;
     let engine = engine::find(brand, &inputs.view.host_programs)?;
+    if !engine.is_in_vm {
+        static_init::check_init(inputs.init)?;
+    }
     Ok(Box::new(Container { engine, controllers: Controllers::ALL }))
 }
 
@@ -70,6 +67,10 @@ struct Container {
 impl Runtime for Container {
     fn kind(&self) -> &'static Kind {
         if self.engine.brand == Brand::Podman { &PODMAN } else { &DOCKER }
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { shares_inodes: !self.engine.is_in_vm, ..self.kind().abilities }
     }
 
     /// When root starts a container, it uses uid 65534 if every mount is read-only and
@@ -106,6 +107,9 @@ impl Runtime for Container {
                 self.kind().name
             ));
         }
+        if self.engine.is_in_vm {
+            shares::check_covers_hold(&plan.binds)?;
+        }
         Ok(())
     }
 
@@ -114,23 +118,16 @@ impl Runtime for Container {
     }
 
     fn launch(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
-        // Inspecting the image and starting it are both slow, so they run at the same time.
-        let spec = plan.inputs.spec;
-        let inspection = self.engine.inspect_image_of(spec)?;
-        match self.start(plan, startup) {
-            Ok(mut instance) => {
-                instance.image = inspection.require_pinned(spec)?;
-                Ok(instance)
-            }
-            Err(error) if error.is::<Aborted>() => {
-                inspection.abandon();
-                Err(error)
-            }
-            Err(error) => {
-                inspection.require_pinned(spec)?;
-                Err(self.engine.why_elsewhere().map_or(error, |why| anyhow!(why)))
-            }
+        let launch = if self.engine.is_in_vm { Self::launch_in_vm } else { Self::launch_here };
+        launch(self, plan, startup).map_err(|error| {
+            match error.downcast_ref() {
+            Some(Aborted::TooSlow) if plan.account.has_own_user_namespace => error.context(format!(
+                "podman copies an image at its first start, which `mcp-trust pull {}` waits for",
+                plan.inputs.spec.name()
+            )),
+            _ => error,
         }
+        })
     }
 
     fn drop_unsupported_limit(&mut self, failure: &str) -> bool {
@@ -147,7 +144,72 @@ impl Runtime for Container {
 }
 
 impl Container {
-    fn start(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+    fn launch_here(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        // Inspecting the image and starting it are both slow, so they run at the same time.
+        let spec = plan.inputs.spec;
+        let inspection = self.engine.inspect_image_of(spec)?;
+        let start = |(command, discard)| Instance::start_by_socket(plan, startup, command, discard);
+        match self.commands(plan).and_then(start) {
+            Ok(mut instance) => {
+                instance.image = inspection.require_pinned(spec)?.config.unwrap_or_default();
+                Ok(instance)
+            }
+            Err(error) if error.is::<Aborted>() => {
+                inspection.abandon();
+                Err(error)
+            }
+            Err(error) => {
+                inspection.require_pinned(spec)?;
+                Err(self.engine.obstacle().map_or(error, |why| anyhow!(why)))
+            }
+        }
+    }
+
+    fn launch_in_vm(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        let PlanInputs { spec, run, init, .. } = plan.inputs;
+        let image = self.engine.inspect_image_of(spec)?.require_pinned(spec)?;
+        // The machine may not share the folder that the commands are installed in.
+        let init = fs::read(static_init::for_image(init, &image.architecture)?)?;
+        run_folder::write(&run.init(), &init, 0o555)?;
+        drop(init);
+
+        let mut outcome = self.start_in_vm(plan, startup);
+        // Work in a folder and in the one above it, at the same moment, looks like a move.
+        for _ in 0..2 {
+            if outcome.as_ref().is_err_and(Error::is::<Moved>) {
+                outcome = self.start_in_vm(plan, startup);
+            }
+        }
+        let mut instance = outcome?;
+        instance.image = image.config.unwrap_or_default();
+        Ok(instance)
+    }
+
+    fn start_in_vm(&self, plan: &Plan, startup: &Startup) -> Result<Instance> {
+        let (trail, (command, discard)) = (Trail::record(&plan.binds)?, self.commands(plan)?);
+        let explain = |error: Error| {
+            let known =
+                || shares::explain(plan, &error.to_string()).or_else(|| self.engine.obstacle());
+            (!error.is::<Aborted>()).then(known).flatten().map_or(error, |why| anyhow!(why))
+        };
+        let (mut instance, greeting) =
+            Instance::start_by_stdio(plan, startup, command, discard).map_err(explain)?;
+        trail.check()?;
+        instance.channel.iter().try_for_each(|it| shares::check_are_shared(plan, it))?;
+
+        let mut setup = plan.setting();
+        setup.proxy_socket = channel::relayed_proxy_socket();
+        // A share makes up the owners of its files, so they say nothing about the server's user.
+        setup.owned_file = setup.owned_file.filter(|_| !greeting.has_shares).map(|_| INIT.into());
+        if greeting.has_shares {
+            setup.highest_landlock_level = 0;
+            instance.notices.push(NO_LANDLOCK.into());
+        }
+        instance.set_up(setup, startup)
+    }
+
+    /// The command that runs the container, and what removes the container if that fails to.
+    fn commands(&self, plan: &Plan) -> Result<(Command, Box<dyn Fn()>)> {
         let PlanInputs { spec, run, .. } = plan.inputs;
         plan.write_files()?;
         // From now on, a sweep asks this engine for leftovers.
@@ -157,29 +219,8 @@ impl Container {
         command.args(&self.argv(plan)?.0[1..]).process_group(0);
         let engine = self.engine.clone();
         let name = engine::container_name(spec.name().as_str(), &run.session);
-        Instance::start_by_socket(plan, startup, command, Box::new(move || engine.discard(&name)))
+        Ok((command, Box::new(move || engine.discard(&name))))
     }
-}
-
-/// Checks that `mcp-init` is static. A dynamic one would run on the image's loader and libraries.
-pub fn check_init(init: &Path) -> Result<()> {
-    const PT_INTERP: u64 = 3;
-    let file = File::open(init)?;
-    let number = |at: u64, length: usize| {
-        let mut bytes = [0; 8];
-        file.read_exact_at(&mut bytes[..length], at).map(|()| u64::from_le_bytes(bytes))
-    };
-    // The program headers of a 64-bit ELF file.
-    let (table, size, count) = (number(32, 8)?, number(54, 2)?, number(56, 2)?);
-    for index in 0..count {
-        ensure!(
-            number(table + index * size, 4)? != PT_INTERP,
-            "{} is not static, so it cannot run in an image; install the static C library \
-             (libc6-dev or glibc-static) and build mcp-confine again",
-            init.display()
-        );
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -198,7 +239,7 @@ mod tests {
             (podman, "cannot set up namespace using newuidmap", None),
         ] {
             let (program, path) = Default::default();
-            let engine = EngineClient { brand, program, path, is_rootless: true };
+            let engine = EngineClient { brand, program, path, is_rootless: true, is_in_vm: false };
             let mut container = Container { engine, controllers: Controllers::ALL };
             let retries = container.drop_unsupported_limit(&failure.to_lowercase());
             let Controllers { cpu, any } = container.controllers;

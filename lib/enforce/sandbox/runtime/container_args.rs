@@ -40,7 +40,8 @@ pub fn argv(engine: &EngineClient, controllers: Controllers, plan: &Plan) -> Res
     ]);
     if engine.brand == Brand::Podman {
         words.add(["--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore"]);
-        words.add(["--systemd=false", "--no-hosts"]);
+        // Before 4.0, `podman rm` cannot be told to kill at once, and waits for this long.
+        words.add(["--systemd=false", "--no-hosts", "--stop-timeout=0"]);
         // Podman's `mounts.conf` can copy the host's subscription keys there, unless it is a mount.
         words.add(["--tmpfs=/run/secrets:ro,size=4k"]);
     }
@@ -49,11 +50,11 @@ pub fn argv(engine: &EngineClient, controllers: Controllers, plan: &Plan) -> Res
     words.add((!entry.relabel).then_some("--security-opt=label=disable"));
     // `mcp-init` listens on low ports, and `mcp-run` has no power over an engine's namespaces.
     words.add(["--sysctl=net.ipv4.ip_unprivileged_port_start=0"]);
-    add_limits(plan, controllers, &mut words);
-    add_mounts(plan, &mut words)?;
+    add_limits(engine, plan, controllers, &mut words);
+    add_mounts(engine, plan, &mut words)?;
     let image = engine::image_of(entry).context("it has no image")?;
     words.add([format!("--entrypoint={INIT}"), image.to_string()]);
-    words.add(["--control", CONTROL_SOCKET]);
+    words.add(if engine.is_in_vm { &["--stdio"][..] } else { &["--control", CONTROL_SOCKET] });
     Ok(words)
 }
 
@@ -66,11 +67,15 @@ fn user_mapping(plan: &Plan) -> String {
     }
 }
 
-fn add_limits(plan: &Plan, controllers: Controllers, words: &mut Argv) {
+fn add_limits(engine: &EngineClient, plan: &Plan, controllers: Controllers, words: &mut Argv) {
     let limits = plan.limits;
     let (memory, tmp) = (limits.memory.bytes(), limits.tmp.bytes());
     words.add([format!("--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size={tmp}")]);
-    words.add([format!("--shm-size={tmp}")]);
+    words.add([match engine.brand {
+        // From 4.7 on, podman's own `/dev/shm` is read-only under `--read-only-tmpfs=false`.
+        Brand::Podman => format!("--tmpfs=/dev/shm:rw,noexec,nosuid,nodev,mode=1777,size={tmp}"),
+        Brand::Docker => format!("--shm-size={tmp}"),
+    }]);
     if controllers.any {
         words.add([format!("--memory={memory}"), format!("--memory-swap={memory}")]);
         words.add([format!("--pids-limit={}", limits.pids)]);
@@ -80,7 +85,7 @@ fn add_limits(plan: &Plan, controllers: Controllers, words: &mut Argv) {
     }
 }
 
-fn add_mounts(plan: &Plan, words: &mut Argv) -> Result<()> {
+fn add_mounts(engine: &EngineClient, plan: &Plan, words: &mut Argv) -> Result<()> {
     let (run, relabel) = (plan.inputs.run, plan.inputs.spec.entry.relabel);
     ensure!(
         plan.binds.len() <= MOST_BINDS,
@@ -103,10 +108,14 @@ fn add_mounts(plan: &Plan, words: &mut Argv) -> Result<()> {
         }
         Ok(())
     };
-    mount(plan.inputs.init, Path::new(INIT), false)?;
-    mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
-    if plan.routes.reach_proxy() {
-        mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;
+    if engine.is_in_vm {
+        mount(&run.init(), Path::new(INIT), false)?;
+    } else {
+        mount(plan.inputs.init, Path::new(INIT), false)?;
+        mount(&run.control_socket(), Path::new(CONTROL_SOCKET), false)?;
+        if plan.routes.reach_proxy() {
+            mount(&run.proxy_socket(), Path::new(PROXY_SOCKET), false)?;
+        }
     }
     mount(&plan.home_on_host, &plan.home, true)?;
     for (target, _) in &plan.files {

@@ -1,18 +1,15 @@
 //! Finds podman or Docker, and runs its commands other than `run`.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::unistd::geteuid;
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::base::digest;
+use super::engine_site::{Site, VM_VARIABLE};
 use crate::base::host_programs::HostPrograms;
-use crate::base::places::{self, Places};
+use crate::base::places::Places;
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::instance::{ImageConfig, bare_command, error_summary};
 use crate::os::processes;
@@ -27,10 +24,8 @@ const VARIABLES: &[&str] = &[
     "HOME", "USER", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
     "DBUS_SESSION_BUS_ADDRESS", "CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE",
     "CONTAINERS_STORAGE_CONF", "CONTAINERS_REGISTRIES_CONF", "CONTAINER_HOST", "DOCKER_HOST",
-    "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_API_VERSION",
+    "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_API_VERSION", "CONTAINER_SSHKEY",
 ];
-
-const ELSEWHERE: &str = "a container there cannot reach this machine's folders and sockets";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Brand {
@@ -43,6 +38,13 @@ impl Brand {
         match self {
             Self::Podman => "podman",
             Self::Docker => "docker",
+        }
+    }
+
+    fn site(self) -> Result<Site> {
+        match self {
+            Self::Podman => Site::of_podman(),
+            Self::Docker => Site::of_docker(),
         }
     }
 
@@ -66,6 +68,8 @@ pub struct EngineClient {
     pub path: Vec<PathBuf>,
     /// The engine runs as the person, in a user namespace.
     pub is_rootless: bool,
+    /// Its containers run on another kernel, and are reached through the stdio channel.
+    pub is_in_vm: bool,
 }
 
 /// The engine that runs an entry's `image` or `base_image`.
@@ -97,53 +101,14 @@ pub fn abandoned_processes(container: &str) -> Vec<u32> {
 pub fn find(brand: Brand, programs: &HostPrograms) -> Result<EngineClient> {
     let program = programs.find(brand.name());
     let program = program.context("it is not installed; an image needs podman or Docker")?;
-    let mut is_rootless = !geteuid().is_root();
-    let address = match brand {
-        Brand::Docker => docker_address(),
-        _ => variable("CONTAINER_HOST"),
-    };
-    let socket = match &address {
-        None => Path::new("/var/run/docker.sock"),
-        Some(address) => Path::new(address.strip_prefix("unix://").with_context(|| {
-            // The address itself may hold a password.
-            let scheme = excerpt(address.split(':').next().unwrap_or_default());
-            format!(
-                "its engine is on another machine, over {scheme}, and {ELSEWHERE}; use a local one"
-            )
-        })?),
-    };
-    if brand == Brand::Docker || address.is_some() {
-        let real = socket.canonicalize().unwrap_or_else(|_| socket.to_owned());
-        let in_vm = ["/.docker/desktop/", "/.colima/", "/.lima/", "/.rd/", "/podman/machine/"];
-        ensure!(
-            !in_vm.iter().any(|sign| real.to_string_lossy().contains(sign)),
-            "its engine is in a virtual machine, and {ELSEWHERE}; use Docker Engine or podman"
-        );
-        // The folder is checked too, because people `chown` the socket of a rootful engine.
-        let is_own = |path| fs::metadata(path).is_ok_and(|it| it.uid() == geteuid().as_raw());
-        is_rootless &= real.ancestors().take(2).all(is_own);
-    }
-    Ok(EngineClient { brand, program, path: programs.path().collect(), is_rootless })
+    let Site { is_in_vm, is_rootless } = brand.site()?;
+    Ok(EngineClient { brand, program, path: programs.path().collect(), is_rootless, is_in_vm })
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Reads the daemon's address from Docker's settings, which is quicker than asking `docker`.
-fn docker_address() -> Option<String> {
-    variable("DOCKER_HOST").or_else(|| {
-        let settings = variable("DOCKER_CONFIG").map(PathBuf::from);
-        let settings = settings.or_else(|| Some(places::home().ok()?.join(".docker")))?;
-        let text_at = |file: &str, pointer| {
-            let json: Value = serde_json::from_slice(&fs::read(settings.join(file)).ok()?).ok()?;
-            Some(json.pointer(pointer)?.as_str()?.to_owned())
-        };
-        let context =
-            variable("DOCKER_CONTEXT").or_else(|| text_at("config.json", "/currentContext"))?;
-        let folder = digest::sha256(context).replace("sha256:", "contexts/meta/");
-        text_at(&format!("{folder}/meta.json"), "/Endpoints/docker/Host")
-    })
+/// Whether an entry's container would run in a virtual machine. Nothing is started to find out.
+pub fn runs_in_vm(spec: &Spec) -> bool {
+    image_of(&spec.entry).is_some()
+        && Brand::of(engine_for(spec), &spec.places).site().is_ok_and(|site| site.is_in_vm)
 }
 
 /// The part of `image inspect` that is used.
@@ -152,6 +117,7 @@ fn docker_address() -> Option<String> {
 pub struct Image {
     pub repo_digests: Option<Vec<String>>,
     pub config: Option<ImageConfig>,
+    pub architecture: String,
 }
 
 /// A running `image inspect`.
@@ -162,8 +128,8 @@ impl Inspection {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 
-    /// Gives the image's defaults, if the engine has it with the digest that the entry pins.
-    pub fn require_pinned(self, spec: &Spec) -> Result<ImageConfig> {
+    /// Gives the image, if the engine has it with the digest that the entry pins.
+    pub fn require_pinned(self, spec: &Spec) -> Result<Image> {
         let pinned = image_of(&spec.entry).context("it has no image")?;
         let pull = format!("`mcp-trust pull {}` fetches it", spec.name());
         let image = self.finish()?.with_context(|| format!("it does not have {pinned}; {pull}"))?;
@@ -171,7 +137,7 @@ impl Inspection {
             image.has_digest(&pinned.digest),
             "its image for {pinned} has another digest; {pull}"
         );
-        Ok(image.config.unwrap_or_default())
+        Ok(image)
     }
 
     /// Waits for the answer: `None` if the engine works and does not have the image.
@@ -242,21 +208,33 @@ impl EngineClient {
     }
 
     pub fn remove(&self, container: &str) -> Result<()> {
-        let at_once: &[_] =
-            if self.brand == Brand::Podman { &["--time=0", "--ignore"] } else { &[] };
-        self.ask(&[&["rm", "--force", "--volumes"], at_once, &["--", container]].concat()).map(drop)
+        let quietly: &[_] = if self.brand == Brand::Podman { &["--ignore"] } else { &[] };
+        self.ask(&[&["rm", "--force", "--volumes"], quietly, &["--", container]].concat()).map(drop)
     }
 
-    /// Why containers of this engine cannot work, if it runs on another kernel. It is slow to ask,
-    /// so it is asked only after a failure.
-    pub fn why_elsewhere(&self) -> Option<String> {
-        let field =
-            if self.brand == Brand::Podman { "{{.Host.Kernel}}" } else { "{{.KernelVersion}}" };
-        let theirs = self.ask(&["info", "--format", field]).ok()?;
-        let (theirs, ours) = (theirs.trim(), nix::sys::utsname::uname().ok()?);
-        (!theirs.is_empty() && ours.release() != theirs).then(|| {
-            let kernel = excerpt(theirs);
-            format!("its engine is on another machine or in a virtual one (kernel {kernel}), and {ELSEWHERE}")
+    /// Why no container of this engine can work, if it is a known reason. It is slow to ask, so it
+    /// is asked only after a failure.
+    pub fn obstacle(&self) -> Option<String> {
+        let fields = match self.brand {
+            Brand::Podman => "{{.Host.Kernel}}",
+            Brand::Docker => "{{.KernelVersion}} {{.DockerRootDir}}",
+        };
+        let answer = self.ask(&["info", "--format", fields]).ok()?;
+        let (theirs, storage) = answer.trim().split_once(' ').unwrap_or((answer.trim(), ""));
+        if storage.starts_with("/var/snap/") {
+            return Some(
+                "it is Docker from snap, whose AppArmor profile starts no container with \
+                 no-new-privileges; install podman, or Docker from a .deb"
+                    .into(),
+            );
+        }
+        let ours = nix::sys::utsname::uname().ok()?;
+        (!self.is_in_vm && !theirs.is_empty() && ours.release() != theirs).then(|| {
+            format!(
+                "its engine is on another machine or in a virtual one (kernel {}); if that shares \
+                 this machine's folders, set {VM_VARIABLE}=1",
+                excerpt(theirs)
+            )
         })
     }
 }

@@ -7,16 +7,19 @@ mod container;
 mod container_args;
 mod direct;
 pub mod engine;
+mod engine_site;
 mod interface;
 mod seatbelt;
+mod shares;
+mod static_init;
 
 use anyhow::{Result, bail, ensure};
 
 use super::plan::{Plan, PlanInputs};
 use crate::policy::config::{Runtime as Choice, Transport};
 use crate::policy::spec::Spec;
-pub use container::check_init;
 pub use interface::{Kind, Runtime};
+pub use static_init::check_init_for_images;
 
 /// Every runtime, in the order in which `runtime = "auto"` tries them.
 pub static ALL: &[&Kind] = &[

@@ -25,7 +25,7 @@ use forbidden::Forbidden;
 pub use git::Git;
 pub use mounts::Mounted;
 pub use names::SETTINGS;
-pub use paths::{Exposure, Identity, ResolvedPath};
+pub use paths::{Exposure, Identity, ResolvedPath, Stamp};
 pub use search::Search;
 
 /// Something inside a mount that is shown differently from the rest of it.

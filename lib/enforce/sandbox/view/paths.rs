@@ -28,6 +28,31 @@ impl Identity {
     }
 }
 
+/// What a virtual machine's shares pass on of a file: its kind, and when it was last written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    is_folder: bool,
+    /// Seconds and nanoseconds.
+    written: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(status: &Metadata) -> Self {
+        Self { is_folder: status.is_dir(), written: (status.mtime(), status.mtime_nsec()) }
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        path.metadata().ok().as_ref().map(Self::of)
+    }
+
+    /// Whether this, seen through a share, fits a file that the host saw before and after.
+    pub fn is_between(self, before: Self, after: Self) -> bool {
+        // Some shares give whole seconds.
+        let earliest = if self.written.1 == 0 { (before.written.0, 0) } else { before.written };
+        self.is_folder == after.is_folder && (earliest..=after.written).contains(&self.written)
+    }
+}
+
 /// A file or folder of the host, after following links.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResolvedPath {
