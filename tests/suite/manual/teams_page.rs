@@ -12,14 +12,14 @@ mod as_root {
         if !need_program("jq") {
             return;
         }
-        let page = std::fs::read_to_string(&files_in("docs", &["teams.md"])[0]).unwrap();
+        let page = std::fs::read_to_string(&files_in("docs/guides", &["teams.md"])[0]).unwrap();
         let (sharing, joining) = page.split_once("\n## After a clone\n").unwrap();
         let (first, second) = (World::new(), World::new());
-        assert_eq!(run(&first, &blocks(sharing), Shown::SomeLines), None);
+        assert_eq!(run(&first, &blocks(sharing), Shown::Whole), None);
         let origin = format!("url.{}.insteadOf", first.workspace.display());
         let words = ["config", "--global", &origin, "https://git.example.com/tides"];
         second.program("git").args(words).run().ok();
-        assert_eq!(run(&second, &blocks(joining), Shown::SomeLines), None);
+        assert_eq!(run(&second, &blocks(joining), Shown::Whole), None);
         assert_eq!([first, second].map(|world| world.logged("mcp.call").len()), [0, 1]);
     }
 }
