@@ -266,6 +266,9 @@ impl ResourceMonitor {
         let Some(controller) = limit.controller() else {
             return "bubblewrap 0.7 or later that is not set-uid, or an engine".into();
         };
+        if crate::os::IS_MACOS {
+            return "a control group, and macOS has none: give it a `base_image`".into();
+        }
         let advice = Obstacle::find(controller).map(|it| it.advice(Machine::this()));
         let advice = advice.or_else(|| self.scope_failure.clone());
         format!(
