@@ -199,7 +199,7 @@ fn main() -> ExitCode {
         Command::Catalog { words } => trust.search_catalog(&words),
         Command::Import(args) => trust.import(&args),
         Command::Unwrap(args) => trust.unwrap(&args),
-        Command::Join { .. } if places.config.is_some() => {
+        Command::Join { .. } if places.named_config().is_some() => {
             Err(anyhow::anyhow!("join finds the project's config itself; --workspace says where"))
         }
         Command::Join { names, yes } => trust.join(&names, yes),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use clap::Args;
+use clap::{Arg, ArgAction, Args};
 
 use crate::base::cli::Format;
 use crate::base::places::Places;
@@ -11,25 +11,40 @@ use crate::policy::config::Role;
 use crate::policy::events::Events;
 use crate::policy::spec::{Catalog, Spec};
 
+/// What `--project` sets `config` to. No file has this name. A field of its own would break callers
+/// that build a `PlaceArgs`.
+const NEAREST_PROJECT: &str = "\0project";
+
+fn project_flag() -> Arg {
+    let help =
+        "Use the nearest mcp.toml in or above the workspace, and its folder as the workspace";
+    let flag = Arg::new("project").long("project").help(help).action(ArgAction::SetTrue);
+    flag.global(true).conflicts_with("config")
+}
+
 #[derive(Args, Clone, Debug)]
+#[command(arg = project_flag())]
 pub struct PlaceArgs {
     /// The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]
     #[arg(long, global = true, value_name = "FILE")]
+    #[arg(default_value_if("project", "true", NEAREST_PROJECT))]
     pub config: Option<PathBuf>,
 
     /// The folder that mounts are relative to [default: the current folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
-
-    /// Use the nearest mcp.toml in or above the workspace, and its folder as the workspace
-    #[arg(long, global = true, conflicts_with = "config")]
-    pub project: bool,
 }
 
 impl PlaceArgs {
     pub(crate) fn find(&self) -> Result<Places> {
-        let places = Places::find(self.config.as_deref(), self.workspace.as_deref())?;
-        if self.project { places.of_nearest_project() } else { Ok(places) }
+        let places = Places::find(self.named_config(), self.workspace.as_deref())?;
+        let is_project = self.config.is_some() && self.named_config().is_none();
+        if is_project { places.of_nearest_project() } else { Ok(places) }
+    }
+
+    /// The file that `--config` names.
+    pub fn named_config(&self) -> Option<&Path> {
+        self.config.as_deref().filter(|file| *file != Path::new(NEAREST_PROJECT))
     }
 }
 
