@@ -82,14 +82,17 @@ pub fn wait_writable(descriptor: BorrowedFd, timeout: Option<Duration>) -> bool 
 }
 
 /// Waits until one of the sources is readable or closed, and says which are. After `timeout`, none.
+///
+/// If it cannot wait, all count as closed. A server can cause that in `mcp-init` by lowering its
+/// limit on open files, and a loop that tried again would never see the lifeline close.
 pub fn readable<const N: usize>(
     sources: [Option<BorrowedFd>; N],
     timeout: Option<Duration>,
 ) -> [bool; N] {
     let mut polled: Vec<_> =
         sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
-    let _ = poll(&mut polled, timeout);
-    let mut ready = polled.iter().map(|source| source.any().unwrap_or(true));
+    let has_failed = poll(&mut polled, timeout).is_err();
+    let mut ready = polled.iter().map(|source| has_failed || source.any().unwrap_or(true));
     sources.map(|source| source.is_some() && ready.next() == Some(true))
 }
 

@@ -39,7 +39,7 @@ pub enum Test {
     HasSocketType(u32, &'static [i32]),
 }
 
-/// The action of the first case whose tests all hold, or else the last word.
+/// The action of the first case whose tests all hold, or `otherwise` if there is none.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Rule {
     cases: Vec<(Vec<Test>, Action)>,

@@ -61,9 +61,10 @@ pub fn attempt(words: &[&str]) -> Option<Outcome> {
             let traced = attempt(&["trace", &child.id().to_string()]).unwrap();
             child.kill().and_then(|()| child.wait()).and(traced)
         }),
-        ["limit", pid] => {
+        ["limit" | "limit-files", pid] => {
             let none = [0u64; 2];
-            let resource = libc::RLIMIT_CORE as usize;
+            let is_core = words[0] == "limit";
+            let resource = if is_core { libc::RLIMIT_CORE } else { libc::RLIMIT_NOFILE } as usize;
             call(libc::SYS_prlimit64, [number(pid), resource, none.as_ptr() as usize, 0, 0])
         }
         ["io-uring"] => {

@@ -78,6 +78,23 @@ pub fn an_address_that_changes_during_connect_reaches_only_listed_ports(stage: &
 }
 
 #[test]
+fn no_signal_interrupts_a_thread_that_answers_the_servers_calls() {
+    Runtime::Landlock.test(|stage| {
+        let mut probe = stage.start("network = [\"api.tides.test\"]");
+        // Both threads have run once this is answered.
+        probe.can(&["socket", "2", "1"]);
+        let init = stage.init("probe", probe.0.pid());
+        let takes_sigchld = |thread: std::fs::DirEntry| {
+            let status = stage.world.read(thread.path().join("status"));
+            let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
+            u64::from_str_radix(mask, 16).unwrap() & 1 << (libc::SIGCHLD - 1) == 0
+        };
+        let threads = std::fs::read_dir(format!("/proc/{init}/task")).unwrap().flatten();
+        assert_eq!(threads.map(takes_sigchld).collect::<Vec<_>>(), [true, false, false]);
+    });
+}
+
+#[test]
 fn a_client_sees_the_names_and_options_of_a_tcp_socket() {
     const CLIENT: &str = r#"
 import socket, sys

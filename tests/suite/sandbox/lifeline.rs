@@ -65,6 +65,21 @@ fn term_reaches_the_server_and_then_ends_one_that_ignores_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_server_that_keeps_init_from_watching_the_lifeline_is_ended() {
+    Runtime::Bwrap.test(|stage| {
+        let mut probe = stage.start("");
+        let leave_an_orphan = ["run", "sh", "-c", "true &"];
+        probe.can(&leave_an_orphan);
+        let processes = stage.processes("probe", probe.0.pid());
+        // `poll` takes no more descriptors than this limit. An orphan's end has it called again.
+        probe.0.send(format!("{}\n{}", json!(["limit-files", "1"]), json!(leave_an_orphan)));
+        stage.wait_until_gone("probe", &processes);
+        assert_eq!(probe.0.wait(), Some(125));
+    });
+}
+
+#[test]
 fn a_server_outlives_the_thread_that_started_it() {
     Runtime::Landlock.test(|stage| {
         let world = &stage.world;

@@ -14,33 +14,33 @@ const MOST_WAITING: usize = 1024;
 
 pub struct Attempts {
     calls: Receiver<Call>,
-    bell: UnixStream,
+    wakeup: UnixStream,
 }
 
 impl Attempts {
     /// Also gives the function by which the broker adds a call. It never waits.
     pub fn new() -> io::Result<(Self, impl Fn(Call) + Send)> {
-        let ((sender, calls), (bell, rope)) =
+        let ((sender, calls), (wakeup, waker)) =
             (mpsc::sync_channel(MOST_WAITING), UnixStream::pair()?);
-        rope.set_nonblocking(true)?;
+        waker.set_nonblocking(true)?;
         let add = move |call: Call| match sender.try_send(call) {
-            // A bell that is full is ringing already.
-            Ok(()) => drop((&rope).write(&[0])),
+            // If this write would block, the forwarder has a wake-up to read already.
+            Ok(()) => drop((&waker).write(&[0])),
             Err(TrySendError::Full(call) | TrySendError::Disconnected(call)) => {
                 call.answer(Err(Errno::ENOBUFS.into()));
             }
         };
-        Ok((Self { calls, bell }, add))
+        Ok((Self { calls, wakeup }, add))
     }
 
     /// Readable when there are calls to take.
     pub fn wakeup(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
+        self.wakeup.as_fd()
     }
 
     /// The calls that wait. `None` once the broker has ended.
     pub fn take(&self) -> Option<Vec<Call>> {
-        (&self.bell).read(&mut [0; MOST_WAITING]).ok().filter(|length| *length > 0)?;
+        (&self.wakeup).read(&mut [0; MOST_WAITING]).ok().filter(|length| *length > 0)?;
         Some(self.calls.try_iter().take(MOST_WAITING).collect())
     }
 }

@@ -5,7 +5,6 @@
 use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::SigSet;
 
 use super::attempts::Attempts;
 use super::link::{Client, Link};
@@ -38,8 +37,6 @@ struct Forwarder {
 }
 
 pub fn serve(mut listeners: Listeners, attempts: Option<Attempts>) {
-    // A signal to this thread while it hands a socket over would make the server's call return 0.
-    let _ = SigSet::all().thread_block();
     let others = LOOKED_UP_LISTENERS + MOST_UNLINKED + 2 * MOST_CONNECTIONS + SPARE_DESCRIPTORS;
     let _ = socket::allow_descriptors(listeners.count() + others);
     let most_open = socket::descriptor_limit();

@@ -21,7 +21,7 @@ use std::process::Command;
 use std::{io, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::{Pid, geteuid, setsid};
 
 use self::attempts::Attempts;
@@ -196,14 +196,23 @@ impl Prepared {
         let (attempts, pass_on) = brokers_sockets.then(Attempts::new).transpose()?.unzip();
         if let Some(questions) = server.questions {
             let pass_on = move |call| pass_on.as_ref().map_or((), |pass_on| pass_on(call));
-            thread::Builder::new()
-                .spawn(move || broker::serve(questions, &writable, &reserved, pass_on))?;
+            spawn_without_signals(move || broker::serve(questions, &writable, &reserved, pass_on))?;
         }
         if brokers_sockets || !listeners.is_empty() {
-            thread::Builder::new().spawn(move || forward::serve(listeners, attempts))?;
+            spawn_without_signals(move || forward::serve(listeners, attempts))?;
         }
         Ok((server.pid, server.own_proc))
     }
+}
+
+/// Starts a thread that blocks every signal. The kernel's calls on a seccomp listener can be
+/// interrupted, which would lose an answer or make the server's `socket` return 0.
+fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let run = move || {
+        let _ = SigSet::all().thread_block();
+        work();
+    };
+    thread::Builder::new().spawn(run).map(drop)
 }
 
 fn add_overlays(wanted: &[Grant]) -> Result<()> {

@@ -31,8 +31,13 @@ impl Call {
     pub(super) fn receive(listener: &Arc<OwnedFd>) -> Option<Self> {
         loop {
             let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
-            let _ = fd::poll(&mut waiting, None);
-            waiting[0].revents().filter(|ready| ready.contains(PollFlags::POLLIN))?;
+            fd::poll(&mut waiting, None).ok()?;
+            match waiting[0].revents()? {
+                ready if ready.contains(PollFlags::POLLIN) => {}
+                // The kernel was interrupted while it looked, as when this process is stopped.
+                PollFlags::POLLERR => continue,
+                _ => return None,
+            }
             // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
             let mut notice: libc::seccomp_notif = unsafe { mem::zeroed() };
             let request = libc::SECCOMP_IOCTL_NOTIF_RECV;
@@ -57,7 +62,7 @@ impl Call {
 
     /// Answers with a new descriptor of the caller's, which is a copy of `given`.
     pub(super) fn answer_with(&self, given: BorrowedFd, closes_on_exec: bool) -> io::Result<()> {
-        let gift = libc::seccomp_notif_addfd {
+        let addition = libc::seccomp_notif_addfd {
             id: self.notice.id,
             flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
             srcfd: given.as_raw_fd() as u32,
@@ -66,7 +71,7 @@ impl Call {
         };
         let request = libc::SECCOMP_IOCTL_NOTIF_ADDFD;
         // SAFETY: this request reads exactly that structure.
-        Errno::result(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &gift) })?;
+        Errno::result(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &addition) })?;
         Ok(())
     }
 
