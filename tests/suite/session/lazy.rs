@@ -84,6 +84,34 @@ fn an_open_call_or_a_subscription_keeps_a_server_from_being_idle() {
 }
 
 #[test]
+#[ignore = "needs scripts/test"]
+fn an_open_question_about_a_host_keeps_a_server_from_being_idle() {
+    if !crate::support::need_program("curl") || !crate::egress::lab::enter() {
+        return;
+    }
+    let world = World::new();
+    let script =
+        "touch ~/asked; until [ -e ~/answer -o ! -e ~/asked ]; do sleep 0.05; done; exit 1";
+    let ask = world.write_script(world.home.join("ask"), script);
+    world.set_config(&format!("[mcp]\nidle_timeout = 0.1\nconfirm = [{ask:?}]"));
+    let mock = world.approved_mock("waiting", json!({}), "on_unlisted = 'ask'");
+    world.approved_mock("clock", json!({}), "");
+    let [mut waiting, mut clock] = ["waiting", "clock"].map(|name| world.session(&[name]));
+    let fetch = json!({"run": ["sh", "-c", "curl -sm60 http://api.tides.test/ >/dev/null 2>&1 &"]});
+    let call = waiting.start_call("do", json!({"steps": [fetch, {"wait_for": "go"}]}));
+    eventually("the person is asked", || world.home.join("asked").exists());
+    mock.release("go");
+    waiting.reply_to(call);
+    for _ in 0..3 {
+        clock.call("echo", json!({}));
+        eventually("the unused one is stopped", || running_mocks(&clock) == 0);
+    }
+    assert_eq!(running_mocks(&waiting), 1);
+    world.write(world.home.join("answer"), "");
+    eventually("it is stopped", || running_mocks(&waiting) == 0);
+}
+
+#[test]
 fn the_review_offers_lazy_only_for_a_server_with_no_sign_of_state() {
     let world = World::new();
     for (name, tool_name, is_offered) in [("a", "get_time", true), ("b", "open_page", false)] {

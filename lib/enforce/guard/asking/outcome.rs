@@ -1,7 +1,7 @@
 //! Putting a question, logging its answer and remembering what that allows.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, TryLockError};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -36,6 +36,11 @@ pub struct Asker {
 impl Asker {
     pub fn new(context: Arc<Context>, follows_config: bool) -> Self {
         Self { context, one_at_a_time: Mutex::default(), follows_config }
+    }
+
+    /// Whether a question about a grant is with the person.
+    pub fn is_asking(&self) -> bool {
+        matches!(self.one_at_a_time.try_lock(), Err(TryLockError::WouldBlock))
     }
 
     /// Blocks until the person has answered. `ticket` is the request that the question is about, if any.

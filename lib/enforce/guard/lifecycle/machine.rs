@@ -128,6 +128,7 @@ impl<C: Waiting<V>, V: Clone> Lifecycle<C, V> {
             Event::Done(outcome) => self.finish_job(outcome, now),
             Event::Alarm => _ = self.alarm.take_if(|alarm| *alarm <= now),
             Event::Unused(timeout) => self.pause_after(timeout, now),
+            Event::Asking => self.unused_since = None,
             Event::Shutdown => {
                 self.enter(Phase::Ended);
                 self.settle(now, false);

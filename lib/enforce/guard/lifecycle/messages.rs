@@ -44,6 +44,8 @@ pub enum Event<C, V> {
     Alarm,
     /// The client awaits nothing from the server, which is to be stopped once that has lasted this long.
     Unused(Duration),
+    /// The server waits for the person's answer, which counts as a use.
+    Asking,
     Shutdown,
 }
 

@@ -88,7 +88,9 @@ impl Session {
             && !self.context.client.has_open_request()
             && !self.subscriptions.has_resources()
         {
-            actions.append(&mut machine.step(Event::Unused(timeout), now));
+            // A question about a host belongs to no request.
+            let state = if self.asker.is_asking() { Event::Asking } else { Event::Unused(timeout) };
+            actions.append(&mut machine.step(state, now));
         }
         actions.append(&mut machine.step(event, now));
         actions
