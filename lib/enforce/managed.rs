@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::base::files;
 use crate::base::net::{Host, HostRule};
 use crate::enforce::code;
 use crate::policy::config::{Access, Entry, Network, Position, Transport};
 use crate::policy::managed::{self, Need, Origin, Policies, Violation};
-use crate::policy::mounts;
 use crate::policy::spec::Spec;
+use crate::policy::{mounts, system_paths};
 
 /// Fails unless every policy allows the server to run. With no policy, nothing more is looked up.
 pub fn require(spec: &Spec) -> Result<()> {
@@ -59,7 +60,26 @@ pub fn entry_violations(policies: &Policies, spec: &Spec) -> Result<Vec<Violatio
             Err(_) => {}
         }
     }
+    if spec.entry.url.is_none() && policies.never_mounted().next().is_some() {
+        // Code that is not installed yet has no interpreter, which its first start then judges.
+        let code = code::launch(spec).map(|launch| launch.read_only).unwrap_or_default();
+        needs.extend(of_sandbox(policies, spec, code.iter().map(|path| files::resolved(path))));
+    }
     Ok(policies.violations(&needs))
+}
+
+/// What a sandbox shows beside its mounts: the system's files, and `code` with its interpreter.
+/// The paths of `code` must have no links in them. Installed packages are left out.
+pub fn of_sandbox(
+    policies: &Policies,
+    spec: &Spec,
+    code: impl Iterator<Item = PathBuf>,
+) -> Vec<Need> {
+    let data = files::resolved(&spec.places.data);
+    let on_host = spec.entry.image.is_none() && spec.entry.base_image.is_none();
+    let system = policies.never_mounted().filter(|path| on_host && system_paths::shows(path));
+    let paths = code.filter(|path| !path.starts_with(&data)).chain(system.map(PathBuf::from));
+    paths.map(|path| Need::Path(path, Access::Read)).collect()
 }
 
 /// The needs that an entry states without any look at this machine.

@@ -9,4 +9,5 @@ pub mod managed;
 pub mod mounts;
 pub mod spec;
 pub mod suffixes;
+pub mod system_paths;
 pub mod workspaces;

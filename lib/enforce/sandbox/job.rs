@@ -14,7 +14,7 @@ use super::plan::{Plan, PlanInputs};
 use super::resources::ResourceMonitor;
 use super::run_folder::{RunFolder, RunName};
 use super::runtime::{self, Kind, Runtime, engine};
-use super::view::{View, system};
+use super::view::View;
 use crate::base::{files, places};
 use crate::enforce::code::{self, Launch};
 use crate::enforce::managed;
@@ -108,20 +108,20 @@ impl<'a> Job<'a> {
     /// What the managed policy judges beside the spec: the very paths that will be mounted, and a
     /// program that runs in the server's place.
     fn needs(&self, policies: &Policies) -> Vec<Need> {
-        let mounts = self.view.mounts.iter().map(|it| (&it.source.path, it.access));
-        let code = self.view.code.iter().filter(|it| !it.1.starts_with(&self.spec.places.data));
-        let paths = mounts.chain(code.map(|(source, _)| (&source.path, Access::Read)));
+        let mounts = self.view.mounts.iter();
         let mut needs: Vec<_> =
-            paths.map(|(path, access)| Need::Path(path.clone(), access)).collect();
-        if self.spec.entry.image.is_none() && self.spec.entry.base_image.is_none() {
-            let seen_by_all = policies.never_mounted().filter(|path| system::shows(path));
-            needs.extend(seen_by_all.map(|path| Need::Path(path.into(), Access::Read)));
-        }
+            mounts.map(|it| Need::Path(it.source.path.clone(), it.access)).collect();
+        needs.extend(self.needs_beside_mounts(policies));
         if let Task::Other(argv) = &self.task {
             let program = argv.first().map(|word| code::find_program(word).unwrap_or(word.into()));
             needs.extend(program.map(|it| Need::Source(Origin::path(&files::resolved(&it)))));
         }
         needs
+    }
+
+    pub fn needs_beside_mounts(&self, policies: &Policies) -> Vec<Need> {
+        let code = self.view.code.iter().map(|(source, _)| source.path.clone());
+        managed::of_sandbox(policies, self.spec, code)
     }
 
     /// A job with a throwaway home. `work_folder` is writable, and the program starts in it.

@@ -15,6 +15,7 @@ use crate::enforce::code::Launch;
 use crate::os::fd;
 use crate::policy::config::Transport;
 use crate::policy::events::Events;
+use crate::policy::managed::Policies;
 use crate::policy::spec::Spec;
 
 /// How much of the end of each output stream is kept.
@@ -28,6 +29,8 @@ pub fn run_job(spec: &Spec, launch: Launch, writable: Option<&Path>) -> Result<O
     // Permission to run the server unconfined does not extend to its dependencies' scripts.
     spec.entry.transport = spec.entry.transport.filter(|it| *it != Transport::HostProcess);
     let job = Job::one_off(&spec, Task::Other(launch.argv.clone()), launch, writable)?;
+    let policies = Policies::read()?;
+    policies.require(&job.needs_beside_mounts(&policies))?;
     let (captured, events) = (Captured::new()?, Events::default());
     let status = Run::prepare(&job, captured.streams(), &events, None)?.finish()?;
     Ok(Output { status, stdout: end_of(&captured.output)?, stderr: end_of(&captured.errors)? })

@@ -38,7 +38,9 @@ pub struct Violation {
 
 /// The file that `MCP_CONFINE_POLICY` names. An empty variable names none.
 pub fn named_file() -> Option<PathBuf> {
-    path::absolute(env::var_os(VARIABLE)?).ok()
+    let name = env::var_os(VARIABLE).filter(|name| !name.is_empty())?;
+    // If the current folder is gone, the name stays as it is, and reading it fails.
+    Some(path::absolute(&name).unwrap_or(name.into()))
 }
 
 /// The files that apply. The machine's is left out only if it is certainly absent, so a dangling

@@ -12,6 +12,7 @@ use crate::enforce::{consent, managed, sandbox};
 use crate::mcp::manifest::Manifest;
 use crate::policy::config::Entry;
 use crate::policy::lock::{Approval, Code};
+use crate::policy::managed::Policies;
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
 use crate::tools::images;
@@ -29,9 +30,11 @@ pub struct Proposal {
 
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
 pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
-    // Local code is judged once it has been found.
+    // Local code is judged once it has been found, but its `base_image` before that is fetched.
     if spec.entry.package.is_some() || spec.entry.image.is_some() {
         managed::require_entry(spec)?;
+    } else {
+        Policies::read()?.require(&managed::of_entry(&spec.entry))?;
     }
     for image in spec.entry.image.iter().chain(&spec.entry.base_image) {
         images::pull_image(images::engine_for(spec), &image.to_string())?;

@@ -46,6 +46,21 @@ fn an_engine_that_answers_with_another_digest_is_refused() {
 }
 
 #[test]
+fn a_base_image_that_a_policy_forbids_is_not_pulled() {
+    let mut world = world_with("podman", "echo \"$@\" >>\"$0.calls\"; exit 1");
+    let program = world.write_script("code/serve", "");
+    world.edit_config("image = ", &format!("command = [{program:?}]\nbase_image = "));
+    world.edit_config("engine = ", "runtime = ");
+    let calls = world.write(world.root.join("bin/podman.calls"), "");
+    world.set_policy("sources = ['path:*']");
+    run(&world, &["mcp-trust", "pull", "tide"], &[]).says("forbids the source image:");
+    assert_eq!(world.read(&calls), "");
+    world.set_policy("sources = ['path:*', 'image:*']");
+    run(&world, &["mcp-trust", "pull", "tide"], &[]);
+    assert_has(&world.read(&calls), "registry.test/tide");
+}
+
+#[test]
 fn a_missing_engine_is_named() {
     let world = world_with("podman", "");
     world.edit_config("\"podman\"", "\"docker\"");

@@ -103,3 +103,13 @@ mod as_root {
         eventually("the server is back", || answers(&mut client, "echo"));
     }
 }
+
+#[test]
+fn a_relative_name_that_leads_nowhere_is_not_taken_for_no_policy() {
+    let world = World::new();
+    let mut shell = world.program("sh");
+    shell.args(["-c", "mkdir gone; cd gone; rmdir ../gone; exec \"$0\" --listen 127.0.0.1:0"]);
+    shell.arg(crate::support::command_path("mcp-egress")).env("MCP_CONFINE_POLICY", "policy.toml");
+    let list = json!({"server": "s", "allow": []});
+    shell.run_with(format!("{list}\n")).exits(2).says("no server runs until the policy");
+}

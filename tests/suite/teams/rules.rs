@@ -147,6 +147,28 @@ fn never_mount() {
 }
 
 #[test]
+fn never_mount_covers_the_systems_folders_at_every_step() {
+    let (allows, forbids) = ("never_mount = ['/srv/payroll']", "never_mount = ['/usr/payroll']");
+    assert_rule(&mut world_with(""), "echo", "never_mount", allows, forbids);
+}
+
+#[test]
+fn never_mount_covers_an_interpreter_before_any_start() {
+    let mut world = World::new();
+    let shell = world.write_script(world.home.join("tools/bin/sh"), "");
+    std::fs::copy("/bin/sh", &shell).unwrap();
+    let script = world.write("code/serve.sh", "exit 0");
+    world.set_config(&format!(
+        "[[server]]\nname = 's'\npath = {:?}\ncommand = [{shell:?}, 'serve.sh']",
+        script.parent().unwrap()
+    ));
+    assert_eq!(broken_rule(&world, "never_mount = ['~/toys']"), "");
+    assert_eq!(broken_rule(&world, "never_mount = ['~/tools']"), "never_mount");
+    world.set_policy("never_mount = ['~/tools']");
+    assert_eq!(world.run(&["mcp-trust", "list"]).json()[0]["state"], "forbidden");
+}
+
+#[test]
 fn a_mount_does_not_reach_a_forbidden_folder_through_a_link() {
     let mut world = World::new();
     let payroll = world.write(world.home.join("payroll/2026/march"), "");

@@ -1,27 +1,16 @@
 //! The system's programs, libraries and public settings, which every server outside an image sees.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::paths::ResolvedPath;
 use crate::base::files;
 use crate::base::input_limits::KIB;
+pub use crate::policy::system_paths::shows;
+use crate::policy::system_paths::{PROGRAMS, SETTINGS};
 
 /// Up to this size, a copy costs less than a mount.
 const COPY_BYTES: usize = 128 * KIB;
-
-const PROGRAMS: &[&str] =
-    &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
-
-/// Public settings. Node gives up if it finds `openssl.cnf` and may not read it, and Debian's
-/// Chromium does not start without `chromium.d`.
-#[rustfmt::skip]
-const SETTINGS: &[&str] = &[
-    "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs", "/etc/ssl/cert.pem",
-    "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
-    "/etc/pki/ca-trust", "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/etc/fonts",
-    "/etc/os-release", "/etc/chromium.d",
-];
 
 /// Harmless files that are readable without namespaces. A program can then see that they exist,
 /// and many programs cope with a missing file but not with a refused one.
@@ -69,8 +58,4 @@ fn java_settings() -> impl Iterator<Item = PathBuf> {
     let versions = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten();
     let names = versions.filter_map(|entry| entry.file_name().into_string().ok());
     names.filter_map(|name| Some(format!("/etc/{}-openjdk", name.split_once("-openjdk")?.0).into()))
-}
-
-pub fn shows(path: &Path) -> bool {
-    PROGRAMS.iter().chain(SETTINGS).any(|folder| path.starts_with(folder))
 }
