@@ -96,8 +96,10 @@ fn a_browser_in_playwrights_cache_is_found_and_mounted_read_only() {
     let (world, (site, url)) = (World::new(), page());
     let folder = ".cache/ms-playwright/chromium-1200/chrome-linux64";
     let installed = world.home.join(folder);
-    fs::create_dir_all(installed.parent().unwrap()).unwrap();
-    world.program("cp").args(["-r", CHROMIUM]).arg(&installed).run().ok();
+    fs::create_dir_all(&installed).unwrap();
+    // Once root has run Chromium, its folder holds one that only root can read.
+    let copy = r#"find "$0"/* -maxdepth 0 -readable -exec cp -r -t "$1" {} +"#;
+    world.program("sh").args(["-c", copy, CHROMIUM]).arg(&installed).run().ok();
     fs::rename(installed.join("chromium"), installed.join("chrome")).unwrap();
 
     let mut session = browser(&world, "@playwright/mcp@0.0.86", &site);
