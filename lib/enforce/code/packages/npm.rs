@@ -157,8 +157,12 @@ fn code_of(name: &str, package_lock: &str) -> Result<Code> {
     let lock: PackageLock = serde_json::from_str(package_lock).context("npm's package-lock")?;
     let mut tree = Tree::new();
     // A bundled package is inside its parent's archive, whose hash covers it. An extraneous one is
-    // left over in a package's shrinkwrap, and nothing depends on it.
-    let is_needed = |(at, it): &(String, Locked)| !at.is_empty() && !it.in_bundle && !it.extraneous;
+    // left over in a package's shrinkwrap, and nothing depends on it. An optional one with no
+    // version is not in the registry, and npm would not install it either.
+    let is_absent = |it: &Locked| it.optional && it.version.is_empty() && it.resolved.is_none();
+    let is_needed = |(at, it): &(String, Locked)| {
+        !at.is_empty() && !it.in_bundle && !it.extraneous && !is_absent(it)
+    };
     for (folder, found) in lock.packages.into_iter().filter(is_needed) {
         let name = found.name.unwrap_or_else(|| split_folder(&folder).1.to_owned());
         ensure!(
@@ -332,6 +336,13 @@ mod tests {
         ] {
             assert!(tree_with(folder, entry.clone()).is_err(), "{folder} {entry}");
         }
+    }
+
+    #[test]
+    fn an_optional_package_that_the_registry_lacks_is_left_out() {
+        let absent = |optional| json!({"optional": optional, "integrity": ""});
+        assert_eq!(tree_with("node_modules/a", absent(true)).unwrap().len(), 1);
+        assert!(tree_with("node_modules/a", absent(false)).is_err());
     }
 
     #[test]
