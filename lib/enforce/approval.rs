@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use crate::enforce::code::{self, Depth};
 use crate::mcp::manifest::Diff;
-use crate::policy::config::Name;
 use crate::policy::spec::Spec;
 
 #[must_use]
@@ -49,8 +48,9 @@ pub fn standing(spec: &Spec, depth: Option<Depth>) -> Result<Standing> {
 }
 
 /// Tells the user which command approves the server.
-pub fn advice(name: &Name) -> String {
-    format!("run `mcp-trust review {name}`, then `mcp-trust approve {name}`")
+pub fn advice(spec: &Spec) -> String {
+    let server = spec.in_a_command();
+    format!("run `mcp-trust review {server}`, then `mcp-trust approve {server}`")
 }
 
 impl Drift {

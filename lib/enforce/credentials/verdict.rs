@@ -118,7 +118,8 @@ fn verdicts_on(spec: &Spec, used: &CredentialUse, bindings: &[Binding]) -> Vec<E
             true => "a host process is unconfined, so no binding can hold it".to_owned(),
             false => format!(
                 "`{class}` has nowhere to go, since the server has no network; \
-                 `mcp-trust allow {server} HOST` lists a host"
+                 `mcp-trust allow {server} HOST --key {}` lists a host for it",
+                used.name
             ),
         };
         return vec![Event::BindingChecked {

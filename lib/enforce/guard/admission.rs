@@ -68,10 +68,10 @@ pub fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<(), Withheld
     let name = spec.name();
     match approval::standing(spec, code)? {
         Standing::Approved => {}
-        Standing::Changed(drift) => return Err(Withheld::for_drift(name, drift)),
+        Standing::Changed(drift) => return Err(Withheld::for_drift(spec, drift)),
         Standing::Missing(advice) => return Err(Withheld::failed(advice)),
         Standing::Unapproved => {
-            let reason = format!("it is not approved; {}", approval::advice(name));
+            let reason = format!("it is not approved; {}", approval::advice(spec));
             return Err(Withheld::because("it is not approved", reason));
         }
     }

@@ -98,7 +98,7 @@ impl Pin {
         }
         let withheld = || {
             let manifest = Diff::of_manifests(&self.approved, &live);
-            Withheld::for_drift(spec.name(), Drift { manifest, ..Drift::default() })
+            Withheld::for_drift(spec, Drift { manifest, ..Drift::default() })
         };
         if spec.on_drift() != OnDrift::WithholdChanged {
             return Err(withheld());

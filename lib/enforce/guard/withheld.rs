@@ -10,6 +10,7 @@ use crate::base::input_limits::KIB;
 use crate::base::text::{clip, excerpt};
 use crate::enforce::approval::{self, Drift};
 use crate::policy::config::Name;
+use crate::policy::spec::Spec;
 
 /// How much of a diff goes to stderr.
 const SHOWN_BYTES: usize = 256 * KIB;
@@ -32,8 +33,8 @@ impl Withheld {
         Self { check: Check::Withheld, words, reason, drift: Box::default(), is_crash_loop: false }
     }
 
-    pub fn for_drift(name: &Name, drift: Drift) -> Self {
-        let reason = format!("{}; {}", drift.summary(), approval::advice(name));
+    pub fn for_drift(spec: &Spec, drift: Drift) -> Self {
+        let reason = format!("{}; {}", drift.summary(), approval::advice(spec));
         let withheld = Self::because(drift.summary(), reason);
         Self { drift: Box::new(drift), ..withheld }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::loose::Loose;
@@ -19,8 +19,12 @@ pub enum Network {
 }
 
 impl Network {
-    /// Reads the items of a `network` list, or of `--network`.
+    /// Reads the values of `--network`, which takes `none` as the commands print it.
     pub fn from_words(words: &[impl AsRef<str>]) -> Result<Self> {
+        if words.iter().any(|word| word.as_ref().eq_ignore_ascii_case("none")) {
+            ensure!(words.len() == 1, "the network `none` cannot stand beside a host");
+            return Ok(Self::default());
+        }
         Ok(Self::of(words.iter().map(|word| word.as_ref().parse()).collect::<Result<_>>()?))
     }
 

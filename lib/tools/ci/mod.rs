@@ -112,18 +112,18 @@ fn judge(spec: &Spec, policies: &Policies, against: Against) -> Result<Finding> 
 fn compare(spec: &Spec, against: Against) -> Result<Finding> {
     let plain = |verdict, reason: &str| Ok(Finding::plain(spec.name(), verdict, reason.to_owned()));
     if spec.entry.dev {
-        let fix = format!("remove `dev = true`, and {}", approval::advice(spec.name()));
+        let fix = format!("remove `dev = true`, and {}", approval::advice(spec));
         return plain(Verdict::Unapproved, &format!("{}; {fix}", Entry::DEV_MODE));
     }
     let Some(approval) = &spec.approval else {
         return plain(
             Verdict::Unapproved,
-            &format!("it is not approved; {}", approval::advice(spec.name())),
+            &format!("it is not approved; {}", approval::advice(spec)),
         );
     };
     let mut compared = "code and grants are as approved";
     match approval::standing(spec, Some(Depth::Full))? {
-        Standing::Changed(drift) => return Ok(Finding::drifted(spec.name(), drift)),
+        Standing::Changed(drift) => return Ok(Finding::drifted(spec, drift)),
         // Without an install, the lock's package list is all the code there is to compare.
         Standing::Missing(_)
             if spec.entry.package.is_some() && !matches!(against, Against::Live) =>
@@ -166,7 +166,7 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
     if manifest.is_empty() {
         return plain(Verdict::Approved, &format!("manifest, {compared}{caveat}"));
     }
-    let finding = Finding::drifted(spec.name(), Drift { manifest, ..Drift::default() });
+    let finding = Finding::drifted(spec, Drift { manifest, ..Drift::default() });
     Ok(Finding { reason: finding.reason + &caveat, ..finding })
 }
 
@@ -178,9 +178,9 @@ impl Finding {
         Self { server: server.clone(), verdict, reason, drift, unconfined, violations }
     }
 
-    fn drifted(server: &Name, drift: Drift) -> Self {
-        let reason = format!("{}; {}", drift.summary(), approval::advice(server));
-        Self { drift, ..Self::plain(server, Verdict::Drift, reason) }
+    fn drifted(spec: &Spec, drift: Drift) -> Self {
+        let reason = format!("{}; {}", drift.summary(), approval::advice(spec));
+        Self { drift, ..Self::plain(spec.name(), Verdict::Drift, reason) }
     }
 }
 

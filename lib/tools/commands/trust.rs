@@ -77,7 +77,7 @@ impl Trust {
         let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(Integrity::Same);
         let standing = match is_locked {
             true => "as the lock has it".to_owned(),
-            false => format!("and is not approved; {}", approval::advice(name)),
+            false => format!("and is not approved; {}", approval::advice(spec)),
         };
         self.print(
             format_args!("{name}: {source} is ready, {standing}"),
@@ -153,6 +153,10 @@ impl Trust {
         let added = amend::allow(&self.places, name, rules, keys, yes)?;
         let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
         let text = match &hosts[..] {
+            [] if from_log => format!(
+                "There is no new host to allow for {name}. A refused port of this machine may not be \
+                 logged; `mcp-trust allow {name} localhost:PORT` allows one."
+            ),
             [] => format!("There is no new host to allow for {name}."),
             hosts => format!("{name} may now reach {}.", hosts.join(", ")),
         };

@@ -45,5 +45,5 @@ pub fn rehearse(catalog: &Catalog, name: &Name) -> Result<(), Failure> {
     let diff = Diff::of_manifests(&approved, &live);
     let items = excerpt(&diff.items().into_iter().collect::<Vec<_>>().join(", "));
     let detail = format!("it starts, but its manifest is not the approved one: {items}");
-    Err(Failure { detail, fix: approval::advice(name) })
+    Err(Failure { detail, fix: approval::advice(&spec) })
 }

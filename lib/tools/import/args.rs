@@ -43,7 +43,7 @@ pub struct ImportArgs {
     #[arg(long, value_name = "NAME")]
     pub(super) only: Vec<String>,
 
-    /// The hosts that a new entry may reach, or `public`, in place of those proposed
+    /// The hosts that a new entry may reach, or `public` or `none`, in place of those proposed
     #[arg(long, value_name = "NAME=HOST,…", value_parser = pair)]
     network: Vec<(String, String)>,
 

@@ -29,7 +29,7 @@ pub fn approved_manifest(spec: &Spec) -> Result<Manifest> {
     let name = spec.name();
     let approval = spec.approval.as_ref();
     let approval = approval
-        .with_context(|| Refusal(format!("{name} is not approved; {}", approval::advice(name))))?;
+        .with_context(|| Refusal(format!("{name} is not approved; {}", approval::advice(spec))))?;
     Manifest::from_pin(&approval.manifest)
 }
 
@@ -220,11 +220,11 @@ fn approve_change(
     let Some(approval) = &old.approval else {
         write_bindings(old, new)?;
         edit_lock.write_entry(Some(&old.entry), &new.entry)?;
-        output::say(format_args!("{name} is not approved yet; {}", approval::advice(name)));
+        output::say(format_args!("{name} is not approved yet; {}", approval::advice(old)));
         return Ok(());
     };
     if let Standing::Changed(drift) = approval::standing(old, None)? {
-        let advice = approval::advice(name);
+        let advice = approval::advice(old);
         bail!(Refusal(format!("nothing was changed: {}; {advice}\n{drift}", drift.summary())));
     }
     consent::require(old).context("nothing was changed")?;

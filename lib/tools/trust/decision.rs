@@ -67,7 +67,7 @@ impl Proposal {
             let mut outcome = self.conclude(args.yes, &detail)?;
             if args.yes && lazy::suits(self) {
                 let name = self.spec.name().as_str();
-                let how = format!("run `mcp-trust set {name} --lazy`");
+                let how = format!("run `mcp-trust set {} --lazy`", self.spec.in_a_command());
                 outcome.summary += &format!("\n{}", lazy::offer(&[name], &how));
             }
             return Ok(outcome);

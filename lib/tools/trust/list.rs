@@ -138,7 +138,7 @@ fn state_of(
     runtime: &Result<String>,
     logs: &[LogFile],
 ) -> Result<Option<(State, String)>> {
-    let (name, advice) = (spec.name(), approval::advice(spec.name()));
+    let (name, advice) = (spec.name(), approval::advice(spec));
     if spec.entry.disabled {
         return Ok(Some((State::Disabled, "its entry says disabled = true".to_owned())));
     }
@@ -177,7 +177,7 @@ fn state_of(
                 if spec.entry.url.is_none() {
                     diagnose::check_mounts(spec)?;
                 }
-                let Some(why) = withheld_last_time(name, logs)? else { return Ok(None) };
+                let Some(why) = withheld_last_time(spec, logs)? else { return Ok(None) };
                 (State::Withheld, format!("in its last session {why}"))
             }
         },
@@ -186,9 +186,9 @@ fn state_of(
 
 /// Why the server's last session withheld it, if it did. Manifest drift and crashes show only in
 /// the log. A later approval or start clears them.
-fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<String>> {
+fn withheld_last_time(spec: &Spec, logs: &[LogFile]) -> Result<Option<String>> {
     let mut approved_at = None;
-    for log in logs.iter().rev().filter(|log| log.server == name.as_str()) {
+    for log in logs.iter().rev().filter(|log| log.server == spec.name().as_str()) {
         let mut events = log.events()?;
         let start = events.next().unwrap_or_default();
         let time = |event: &serde_json::Value| event["time"].as_str().map(str::to_owned);
@@ -200,7 +200,7 @@ fn withheld_last_time(name: &Name, logs: &[LogFile]) -> Result<Option<String>> {
                     if event["event"] == "server.start" || event["crash_loop"] == true {
                         crash = event["reason"].as_str().map(str::to_owned);
                     } else if event["changed"].to_string().contains("manifest") {
-                        let advice = approval::advice(name);
+                        let advice = approval::advice(spec);
                         drift = Some(format!("its manifest was not the approved one; {advice}"));
                     }
                 }

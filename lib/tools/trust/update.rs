@@ -35,7 +35,7 @@ pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
         }
         _ => bail!(
             "{name} is no package or image, so it has no versions; after it has changed, {}",
-            approval::advice(&name)
+            approval::advice(spec)
         ),
     }
 }

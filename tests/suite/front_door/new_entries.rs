@@ -47,6 +47,8 @@ fn add_asks_only_for_a_server_whose_grants_were_not_spelled_out() {
     assert!(add(&world, "b", &["--on-unlisted", "refuse"])["on_unlisted"].is_null());
     assert_eq!(add(&world, "c", &["--mount", "docs"]), json!({"mounts": ["docs:read"]}));
     assert_eq!(add(&world, "d", &["--network", "a.test"]), json!({"network": ["a.test"]}));
+    assert_eq!(add(&world, "n", &["--network", "none"]), json!({}));
+    world.run(&["mcp-trust", "add", "slack", "--network", "none"]).exits(2).says("its own hosts");
     let database = add(&world, "e", &["--network", "db.test:5432", "--", "postgres://db.test/a"]);
     assert!(database["env"]["USER"].is_string());
 }

@@ -143,7 +143,9 @@ impl Forbidden {
         let holds = |other: &Path| fold(other).starts_with(&folded);
         let overlaps = |other: &Path| is_in(other) || holds(other);
         if self.homes.iter().any(|home| holds(home)) {
-            bail!("{shown} is or holds the home, which is never mounted; name a folder inside it");
+            bail!(
+                "{shown} is or holds the home, which is never mounted; name a folder inside it, and move the files that the server needs there"
+            );
         }
         if let Some((path, name)) = self.own.iter().find(|(path, _)| overlaps(path)) {
             bail!("{shown} overlaps {name}, {}, which is never mounted", path.display());

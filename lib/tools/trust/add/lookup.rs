@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::args::AddArgs;
 use super::basis::{Basis, Extent};
 use crate::base::cli::output;
 use crate::base::{files, input_limits};
+use crate::policy::config::Network;
 use crate::tools::catalog::{self, Profile};
 use crate::tools::trust::prompt;
 
@@ -30,6 +31,12 @@ pub(super) fn find(args: &mut AddArgs) -> Result<Option<Basis>> {
             ),
         },
     };
+    let named = &args.grants.network;
+    ensure!(
+        named.is_empty() || !Network::from_words(named)?.is_none(),
+        "a profile brings its own hosts; for no network, give only `--package {}`",
+        profile.package()
+    );
     args.source.package.get_or_insert_with(|| profile.package());
     ask_for_the_rest(&profile, args)?;
     Ok(Some(Basis { profile, extent: Extent::Whole, is_from_file, is_wanted: true }))
