@@ -155,7 +155,7 @@ zed\t''
 opencode\t''
 copilot\t''"
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l only -d 'Take only this entry of the client\'s file' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l network -d 'The hosts that a new entry may reach, or `public`, in place of those proposed' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l network -d 'The hosts that a new entry may reach, or `public` or `none`, in place of those proposed' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l as -d 'Import an entry under another name, or use a server of the config for it' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand import" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
