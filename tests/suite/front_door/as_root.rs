@@ -99,11 +99,19 @@ fn real_clients_connect(world: &World, mut servers: Value) {
         let file = world.write(world.home.join(path), settings.to_string());
         wrap(world, &file, &["tides"]).ok();
         let sessions = world.logged("server.start").len();
-        let listing = list_servers(world, &rig(program));
-        for name in SERVERS {
-            let line = listing.lines().find(|line| line.contains(&format!("mcp-session {name}")));
-            assert!(line.is_some_and(|line| line.contains(" Connected")), "{name}: {listing}");
+        // Gemini gives a server five seconds, which Python can miss on a busy machine.
+        let (mut listing, mut missing) = (String::new(), SERVERS.to_vec());
+        for _ in 0..8 {
+            listing = list_servers(world, &rig(program));
+            missing.retain(|name| {
+                let line = listing.lines().find(|it| it.contains(&format!("mcp-session {name}")));
+                !line.is_some_and(|line| line.contains(" Connected"))
+            });
+            if missing.is_empty() {
+                break;
+            }
         }
+        assert!(missing.is_empty(), "{missing:?}: {listing}");
         assert!(world.logged("server.start").len() >= sessions + SERVERS.len(), "{listing}");
     }
 }
