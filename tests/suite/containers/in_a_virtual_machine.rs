@@ -107,6 +107,16 @@ fn a_session_needs_only_the_home_to_be_shared() {
     });
 }
 
+/// Podman would hold back a lone byte 0x10 of the channel, and detach if a lone 0x11 followed.
+#[test]
+#[ignore = "needs scripts/test"]
+fn podman_takes_no_byte_of_the_channel_for_a_key() {
+    Runtime::Podman.test(|stage| {
+        stage.add("probe", "");
+        stage.world.run(&["mcp-run", "--print", "probe"]).ok().prints("\"--detach-keys=\"");
+    });
+}
+
 #[test]
 #[ignore = "needs scripts/test"]
 fn a_folder_that_the_machine_does_not_share_is_named() {
