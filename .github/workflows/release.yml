@@ -17,6 +17,12 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(cargo metadata --no-deps --format-version 1 | jq -r '.packages[0].version')"
       - name: Build the artifacts
         run: scripts/package
+      # This comes before the tests, which run other people's programs that could change the files.
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: target/dist
+          if-no-files-found: error
       - name: Install the Debian package, and start a sandbox under AppArmor's restriction
         run: |
           sudo apt-get update
@@ -26,11 +32,6 @@ jobs:
         run: |
           pipx install uv
           scripts/test-installs --artifacts target/dist tarball wheel deb crate git
-      - uses: actions/upload-artifact@v4
-        with:
-          name: dist
-          path: target/dist
-          if-no-files-found: error
 
   # Only this job can write to the repository, and it runs none of the code that was built.
   draft:
