@@ -15,6 +15,8 @@ function run(buttons) {
     alert.messageText = 'mcp-confine';
     alert.accessoryView = view;
     buttons.forEach(label => alert.addButtonWithTitle(label));
+    // With keyboard navigation on, a space that was meant for another window would press a button.
+    alert.window.initialFirstResponder = view.documentView;
     application.setActivationPolicy($.NSApplicationActivationPolicyAccessory);
     application.activateIgnoringOtherApps(true);
     const firstButton = 1000;
