@@ -108,7 +108,7 @@ fn answer_questions(host: &UnixStream) -> io::Result<()> {
 
 fn watch_limits(host: &UnixStream, monitor: &ResourceMonitor) -> io::Result<()> {
     let mut met: Vec<String> = Vec::new();
-    let look = |met: &mut Vec<String>, crash_bytes| {
+    let note_met = |met: &mut Vec<String>, crash_bytes| {
         met.extend(monitor.met(crash_bytes).map(|limit| limit.name.to_owned()));
         met.sort();
         met.dedup();
@@ -116,15 +116,14 @@ fn watch_limits(host: &UnixStream, monitor: &ResourceMonitor) -> io::Result<()> 
     let mut ticks = 0;
     while !fd::wait_readable(host.as_fd(), Some(TICK)) {
         let known = met.len();
-        look(&mut met, None);
-        monitor.end_overgrown(|| look(&mut met, None));
+        note_met(&mut met, None);
         ticks = (ticks + 1) % TICKS_BETWEEN_REPORTS;
         if met.len() > known || ticks == 0 {
             control::send(host, &Answer::MetSoFar(met.clone()))?;
         }
     }
     let Question::Met { crash_bytes } = control::receive(host)? else { return Ok(()) };
-    look(&mut met, crash_bytes);
+    note_met(&mut met, crash_bytes);
     control::send(host, &Answer::Met(met))
 }
 
