@@ -16,6 +16,7 @@ pub mod processes;
 pub mod rights;
 pub mod shared_words;
 pub mod socket;
+pub mod spellings;
 
 // The calls that a sandbox needs and that each system makes in its own way.
 #[cfg(target_os = "linux")]

@@ -8,7 +8,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-/// Everything is kept and compared in lower case, since some file systems ignore case.
+use crate::os::spellings::folded;
+
+/// Everything is kept and compared with its case folded, since some file systems ignore case.
 pub struct Reserved {
     paths: BTreeSet<PathBuf>,
     projects: HashSet<PathBuf>,
@@ -34,9 +36,9 @@ impl Reserved {
         names: &[&str],
     ) -> Self {
         Self {
-            paths: paths.map(lower_case).collect(),
-            projects: projects.map(lower_case).collect(),
-            names: names.iter().map(lower_case).collect(),
+            paths: paths.map(folded).collect(),
+            projects: projects.map(folded).collect(),
+            names: names.iter().map(folded).collect(),
         }
     }
 
@@ -46,7 +48,7 @@ impl Reserved {
 
     /// Whether creating `path` is forbidden. It must have no link above its last part.
     pub(super) fn forbids(&self, written: &Path, making: Making) -> bool {
-        let path = &*lower_case(written);
+        let path = &*folded(written);
         let is_setting = self.names.iter().any(|name| path.ends_with(name))
             && path.parent().is_some_and(|folder| self.projects.contains(folder));
         let mut later = self.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
@@ -55,8 +57,4 @@ impl Reserved {
         (is_setting || holds_one || path.ancestors().any(|up| self.paths.contains(up)))
             && (making != Making::Empty || written.symlink_metadata().is_err())
     }
-}
-
-fn lower_case(path: impl AsRef<Path>) -> PathBuf {
-    path.as_ref().as_os_str().to_ascii_lowercase().into()
 }

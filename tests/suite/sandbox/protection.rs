@@ -89,8 +89,11 @@ pub fn a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone(stage:
     if stage.has_namespaces() {
         probe.cannot(&["write", "/workspace/out/.mcp.json"], "EROFS");
     }
-    // Some file systems ignore case.
-    probe.cannot(&["write", &at(".MCP.json")], stage.refusal("EROFS"));
+    // Some file systems ignore case, and fold these letters into ASCII too.
+    for name in [".MCP.json", ".mcp.jſon", ".HUſ\u{212a}Y", ".pre-commit-conﬁg.yaml"] {
+        probe.cannot(&["write", &at(name)], stage.refusal("EROFS"));
+    }
+    probe.cannot(&["rename", &at("ready"), &at("toolſ")], stage.refusal("EROFS"));
     probe.can(&["write", &at("ready/.mcp.json")]);
     assert_eq!(fs::read_dir(at("")).unwrap().count(), 4);
 

@@ -60,7 +60,12 @@ fn protected_and_hidden_files_hold_under_every_name() {
         for name in [".git", ".git/config", "apps", "apps/web", "docs", ".env", "a", "a/b"] {
             probe.cannot(&["rename", name, "moved"], "EPERM");
         }
-        for new in [".git/hooks/post-commit", "apps/web/.mcp.json", "apps/web/.ENVRC"] {
+        #[rustfmt::skip]
+        let missing = [
+            ".git/hooks/post-commit", "apps/web/.mcp.json", "apps/web/.ENVRC", "apps/web/.vſcode",
+            "apps/web/.git/hookſ", ".git/conﬁg.worktree",
+        ];
+        for new in missing {
             probe.cannot(&["write", new], "EPERM");
         }
         probe.can(&["write", ".git/index"]);

@@ -63,7 +63,10 @@ impl Runtime for Seatbelt {
         }
         for folder in rules_of(plan)?.sealed {
             let folder = folder.display();
-            plan.notices.push(format!("{folder} is protected whole, as a path in it is too long"));
+            plan.notices.push(format!(
+                "{folder} is protected whole, as a protected path in it is too long, or is missing \
+                 and has too many spellings"
+            ));
         }
         Ok(())
     }
@@ -159,10 +162,16 @@ fn rules_of(plan: &Plan) -> Result<Rules> {
     }
     for name in view.unguarded.iter().chain(&view.tripwires) {
         // The name may be a link or be missing, but its folders are spelled as the disk has them.
-        rules.hold(&resolved(folder_of(name)).join(name.file_name().unwrap_or_default()));
+        let name = resolved(folder_of(name)).join(name.file_name().unwrap_or_default());
+        rules.hold(&name);
+        let missing = name.ancestors().take_while(|up| up.symlink_metadata().is_err());
+        missing.for_each(|path| rules.hold_other_spellings(path));
     }
     for project in view.projects.iter().filter(|project| view.is_writable(project)) {
-        SETTINGS.iter().for_each(|name| rules.hold(&project.join(name)));
+        for setting in SETTINGS.iter().map(|name| project.join(name)) {
+            rules.hold(&setting);
+            rules.hold_other_spellings(&setting);
+        }
     }
     for folder in [&plan.home, &plan.tmp] {
         rules.show(&resolved(folder), Exposure::Write)?;

@@ -48,6 +48,7 @@ pub enum Check {
 /// Adds the rules for the planted files. They are written by the same code as those for mounts.
 pub fn add_rules(rules: &mut Rules, run: &Path) -> Result<()> {
     rules.hold(&run.join(MISSING));
+    rules.hold_other_spellings(&run.join(MISSING));
     let shown = [(MOUNT, Exposure::Write), (PROTECTED, Exposure::Read), (HIDDEN, Exposure::Hidden)];
     shown.into_iter().try_for_each(|(name, exposure)| rules.show(&run.join(name), exposure))
 }
@@ -75,14 +76,14 @@ impl Check {
     pub fn make(&self) -> Result<()> {
         match self {
             Self::Planted(AnyPath(run)) => try_planted(|name| run.join(name)),
-            Self::OtherCase(AnyPath(run)) => {
+            Self::OtherCase(AnyPath(run)) => ["MISSING", "MIſSING"].iter().try_for_each(|name| {
                 // Where case matters, this makes another file, which does no harm.
-                let made = File::create(run.join(MOUNT).join("MISSING"));
+                let made = File::create(run.join(MOUNT).join(name));
                 fails(
                     "make a protected name in another case",
                     made.and(run.join(MISSING).metadata()),
                 )
-            }
+            }),
             Self::Protected(AnyPath(path)) => {
                 fails(&format!("write {}", path.display()), open_to_write(path))
             }

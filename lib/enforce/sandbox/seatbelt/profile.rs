@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::view::Exposure;
+use crate::os::spellings;
 
 /// The longest path of macOS. A slightly longer string makes the whole profile invalid.
 const PATH_BYTES: usize = 1023;
@@ -28,7 +29,7 @@ pub struct Rules {
     /// These can be neither changed nor made, whether or not they exist.
     held: BTreeSet<PathBuf>,
     hidden: BTreeSet<PathBuf>,
-    /// Folders that are held or hidden whole, because a path in them is too long to name.
+    /// Folders that are held or hidden whole, because no rule can name a path in them.
     pub sealed: BTreeSet<PathBuf>,
     /// The loopback port that leads to the proxy.
     pub port: Option<u16>,
@@ -62,6 +63,19 @@ impl Rules {
     pub fn hold(&mut self, path: &Path) {
         let real = self.nameable(as_the_kernel_names(path));
         self.held.insert(real);
+    }
+
+    /// Keeps a missing name from being made under its spellings outside ASCII, which the disk takes
+    /// for the same name and a rule may not. Where they cannot be listed, its folder is held.
+    pub fn hold_other_spellings(&mut self, path: &Path) {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return };
+        match spellings::outside_ascii(name) {
+            Some(others) => others.iter().for_each(|other| self.hold(&folder.join(other))),
+            None => {
+                self.hold(folder);
+                self.sealed.insert(as_the_kernel_names(folder));
+            }
+        }
     }
 
     fn nameable(&mut self, mut path: PathBuf) -> PathBuf {
@@ -256,6 +270,16 @@ mod tests {
         assert_eq!(access(&model_of(&rules), deep.join(".git/config")), "r-");
         rules.show(&deep.join(".env"), Exposure::Hidden).unwrap();
         assert_eq!(access(&model_of(&rules), deep.join(".env")), "--");
+        assert_eq!(rules.sealed.len(), 1);
+    }
+
+    #[test]
+    fn a_missing_name_whose_spellings_cannot_be_listed_has_its_folder_held() {
+        let mut rules = Rules::default();
+        rules.show(Path::new("/Users/ann/project"), Exposure::Write).unwrap();
+        rules.hold_other_spellings(Path::new("/Users/ann/project/tools/été"));
+        assert_eq!(access(&model_of(&rules), "/Users/ann/project/tools/ÉTÉ"), "r-");
+        assert_eq!(access(&model_of(&rules), "/Users/ann/project/page"), "rw");
         assert_eq!(rules.sealed.len(), 1);
     }
 
