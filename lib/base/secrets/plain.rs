@@ -180,6 +180,45 @@ pub fn terminal_escape(text: &str) -> Option<usize> {
     Some(text.len() - rest.strip_prefix(|c| matches!(c, '@'..='~'))?.len())
 }
 
+/// What `Step::Squeeze` makes of each byte, or 0 if it drops it.
+static SQUEEZED: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        if matches!(byte as u8, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | 128..) {
+            table[byte] = (byte as u8).to_ascii_lowercase();
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// Gives `take` what `Step::Squeeze` makes of the text, a window at a time and with its offset, so
+/// that a large text is not copied. Each window repeats the last `overlap` bytes of the one before.
+pub fn squeeze_in_windows(text: &str, overlap: usize, mut take: impl FnMut(usize, &[u8])) {
+    const PIECE: usize = 16 * 1024;
+    let (mut window, mut offset) = (Vec::new(), 0);
+    for line in text.split_inclusive('\n') {
+        let digits = dumped_bytes(line);
+        for piece in digits.as_deref().unwrap_or(line).as_bytes().chunks(PIECE) {
+            let (mut end, mut at, length) = (window.len(), 0, piece.len());
+            window.resize(end + length, 0);
+            let room = window.as_mut_slice();
+            while at < length {
+                room[end] = SQUEEZED[piece[at] as usize];
+                end += (room[end] != 0) as usize;
+                at += 1;
+            }
+            window.truncate(end);
+            if end > PIECE + 2 * overlap {
+                take(offset, &window);
+                window.drain(..end - overlap);
+                offset += end - overlap;
+            }
+        }
+    }
+    take(offset, &window);
+}
+
 fn squeeze(text: &str, parts: Parts) {
     let mut start = 0;
     for line in text.split_inclusive('\n') {
@@ -191,9 +230,7 @@ fn squeeze(text: &str, parts: Parts) {
             let mut at = 0;
             while at < length {
                 let word = at;
-                while at < length
-                    && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | 128..)
-                {
+                while at < length && SQUEEZED[bytes[at] as usize] != 0 {
                     at += 1;
                 }
                 if word < at {
@@ -222,6 +259,19 @@ fn dumped_bytes(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_windows_hold_the_squeezed_text_and_overlap_as_asked() {
+        let lines = "Tide 7, é!\n00000000: 6B65 7973  keys\n".repeat(4_000);
+        let text = format!("{lines}{}", "One Long Line, ".repeat(9_000));
+        let (whole, mut covered, mut windows) = (Step::Squeeze.apply(&text), 0_usize, 0);
+        squeeze_in_windows(&text, 50, |offset, window| {
+            assert_eq!(offset, covered.saturating_sub(50));
+            (covered, windows) = (offset + window.len(), windows + 1);
+            assert_eq!(window, &whole.as_bytes()[offset..covered]);
+        });
+        assert!(covered == whole.len() && windows > 3);
+    }
 
     #[test]
     fn every_invisible_character_but_white_space_is_dropped() {

@@ -57,9 +57,18 @@ impl Patterns {
         Ok(Some(Self(automaton, classes)))
     }
 
-    fn find(&self, text: &str) -> Vec<Hit<'_>> {
+    /// Searches the text as `Step::Squeeze` makes it, and gives places in that.
+    fn find_squeezed(&self, text: &str) -> Vec<Hit<'_>> {
+        let mut hits = Vec::new();
+        plain::squeeze_in_windows(text, self.0.max_pattern_len(), |offset, window| {
+            hits.append(&mut self.find(window, offset));
+        });
+        hits
+    }
+
+    fn find(&self, text: &[u8], offset: usize) -> Vec<Hit<'_>> {
         let hit = |found: aho_corasick::Match| Hit {
-            place: found.range(),
+            place: found.span().offset(offset).range(),
             class: &self.1[found.pattern().as_usize()],
             is_shape: false,
         };
@@ -114,7 +123,8 @@ impl Scanner {
     /// Searches the text, then unescapes it and searches again. Searching comes first, since a key
     /// may itself look like an escape.
     fn find_in_layers<'a>(&'a self, text: &str, with_shapes: bool, layers: usize) -> Vec<Hit<'a>> {
-        let mut hits = self.exact.as_ref().map_or_else(Vec::new, |exact| exact.find(text));
+        let mut hits =
+            self.exact.as_ref().map_or_else(Vec::new, |exact| exact.find(text.as_bytes(), 0));
         if with_shapes {
             let found = shapes::find(text).into_iter();
             hits.extend(found.map(|(place, class)| Hit { place, class, is_shape: true }));
@@ -124,7 +134,7 @@ impl Scanner {
         {
             (Step::Unescape, self.find_in_layers(&inner, with_shapes, layers - 1))
         } else if let Some(squeezed) = &self.squeezed {
-            (Step::Squeeze, squeezed.find(&Step::Squeeze.apply(text)))
+            (Step::Squeeze, squeezed.find_squeezed(text))
         } else {
             return hits;
         };
@@ -297,5 +307,12 @@ mod tests {
                 prop_assert!(!scanner(&secret).find(&encoded, false).is_empty());
             }
         }
+    }
+
+    #[test]
+    fn a_folded_key_is_redacted_once_wherever_a_window_ends() {
+        let scanner = Scanner::new([("key", "tide7demo2Qx9Lm4v")]).unwrap();
+        let text = "so TIDE7 demo2\nQx9Lm4v and ".repeat(5_000);
+        assert!(scanner.hide(&text) == "so [redacted:key] and ".repeat(5_000));
     }
 }
