@@ -64,8 +64,14 @@ impl Pipe {
         self.send(&format!(
             "{{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"{method}\",\"params\":{params}}}\n"
         ));
-        self.line.clear();
-        self.output.read_until(b'\n', &mut self.line).unwrap();
+        loop {
+            self.line.clear();
+            self.output.read_until(b'\n', &mut self.line).unwrap();
+            // The TypeScript SDK begins a notification so.
+            if !self.line.starts_with(b"{\"method\"") {
+                return;
+            }
+        }
     }
 
     fn has(&self, text: &str) -> bool {
