@@ -44,6 +44,17 @@ pub fn columns(indent: &str, rows: &[Vec<String>]) -> String {
     text
 }
 
+/// As `columns`, with a heading, and with each cell kept on one line.
+pub fn table<const N: usize>(
+    indent: &str,
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows = [heading.map(String::from)].into_iter().chain(rows);
+    let rows = rows.map(|row| row.iter().map(|cell| one_line(cell).into_owned()).collect());
+    columns(indent, &rows.collect::<Vec<_>>())
+}
+
 /// Gives each distinct text once, after the subjects that it is about: `a, b: text`.
 pub fn by_subject(lead: &str, texts: impl IntoIterator<Item = (String, String)>) -> String {
     let groups = group(texts.into_iter().map(|(subject, text)| (text, subject)));

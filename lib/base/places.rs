@@ -24,15 +24,14 @@ pub struct Places {
 }
 
 const PROJECT_CONFIG: &str = "mcp.toml";
+const CONFIG_VARIABLE: &str = "MCP_CONFINE_CONFIG";
 
 impl Places {
     /// Works out the paths from flags, variables and defaults. The current folder is never searched
     /// for a config, since a cloned repository could then choose programs to run.
     pub fn find(config: Option<&Path>, workspace: Option<&Path>) -> Result<Self> {
-        let config = match config.map(Path::to_owned).or_else(|| variable("MCP_CONFINE_CONFIG")) {
-            Some(config) => config,
-            None => default_config()?,
-        };
+        let config = config.map(Path::to_owned).or_else(|| variable(CONFIG_VARIABLE));
+        let config = config.map_or_else(default_config, Ok)?;
         let data = match variable("MCP_CONFINE_DATA") {
             Some(data) => data,
             None => base_folder("XDG_DATA_HOME", ".local/share")?.join("mcp-confine"),
@@ -185,6 +184,11 @@ pub fn this_program() -> Result<PathBuf> {
     Ok(if crate::os::IS_MACOS { files::resolved(&this) } else { this })
 }
 
+/// Whether the environment names an X11 or Wayland display.
+pub fn has_display() -> bool {
+    variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some()
+}
+
 /// The folder that the system makes for a user who is logged in, if there is one.
 pub fn login_folder() -> Option<PathBuf> {
     Some(PathBuf::from(format!("/run/user/{}", geteuid()))).filter(|folder| folder.is_dir())
@@ -199,7 +203,8 @@ pub fn sibling(command: &str) -> Result<PathBuf> {
     Ok(sibling)
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// The path in an environment variable. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

@@ -1,7 +1,7 @@
 //! Escaping untrusted text for a terminal, a message or a shell.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use icu_properties::CodePointSetData;
 use icu_properties::props::DefaultIgnorableCodePoint;
@@ -103,14 +103,16 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .map(|(_, candidate)| candidate)
 }
 
+/// The items as one text, with `separator` between them.
+pub fn joined(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
 /// A command line that a POSIX shell splits back into `words`.
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
-    let quoted: Vec<String> = words
-        .into_iter()
-        .map(|word| quoter.quote(word.as_ref()).unwrap_or_default().into_owned())
-        .collect();
-    quoted.join(" ")
+    let quoted = |word: S| quoter.quote(word.as_ref()).unwrap_or_default().into_owned();
+    joined(words.into_iter().map(quoted), " ")
 }
 
 /// A Markdown code block that nothing in `text` can close.
@@ -138,14 +140,21 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Reads and writes a type as the string that its `FromStr` and `Display` define.
-macro_rules! serde_as_text {
+/// Writes a type as the string that its `Display` defines.
+macro_rules! serialize_as_text {
     ($($name:ty),+) => {$(
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.collect_str(self)
             }
         }
+    )+};
+}
+
+/// As `serialize_as_text`, and reads the type with its `FromStr`.
+macro_rules! serde_as_text {
+    ($($name:ty),+) => {$(
+        $crate::base::text::serialize_as_text!($name);
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
@@ -153,7 +162,7 @@ macro_rules! serde_as_text {
         }
     )+};
 }
-pub(crate) use serde_as_text;
+pub(crate) use {serde_as_text, serialize_as_text};
 
 #[cfg(test)]
 mod tests {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::files;
-use crate::base::net::{Host, HostRule};
+use crate::base::net::HostRule;
 use crate::enforce::code;
 use crate::policy::config::{Access, Entry, Network, Position, Transport};
 use crate::policy::managed::{self, Need, Origin, Policies, Violation};
@@ -40,7 +40,7 @@ pub fn violations(policies: &Policies, spec: &Spec) -> Result<Vec<Violation>> {
     Ok(found)
 }
 
-/// The violations but for the age of its releases.
+/// All violations except that of `min_release_age`, which needs resolved packages.
 pub fn entry_violations(policies: &Policies, spec: &Spec) -> Result<Vec<Violation>> {
     if policies.is_empty() {
         return Ok(Vec::new());
@@ -61,7 +61,7 @@ pub fn entry_violations(policies: &Policies, spec: &Spec) -> Result<Vec<Violatio
         }
     }
     if spec.entry.url.is_none() && policies.never_mounted().next().is_some() {
-        // Code that is not installed yet has no interpreter, which its first start then judges.
+        // Code that is not installed has no interpreter yet. That is judged when the server starts.
         let code = code::launch(spec).map(|launch| launch.read_only).unwrap_or_default();
         needs.extend(of_sandbox(policies, spec, code.iter().map(|path| files::resolved(path))));
     }
@@ -95,7 +95,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Need> {
     let of_tools = entry.tools.values().filter(|tool| tool.on).filter_map(|tool| tool.ask);
     needs.extend([entry.ask].into_iter().chain(of_tools).map(Need::Ask));
     match &entry.url {
-        Some(url) => needs.extend(of_url(url)),
+        Some(url) => needs.extend(HostRule::of_url(url).map(Need::Host)),
         None => {
             let held = entry.credential_uses().into_iter().filter(|used| !used.stand_in);
             needs.extend(held.map(|used| Need::RealKey(used.name)));
@@ -107,11 +107,6 @@ pub fn of_entry(entry: &Entry) -> Vec<Need> {
 pub fn of_network(network: &Network) -> Vec<Need> {
     let listed = network.listed().iter().cloned().map(Need::Host);
     network.is_public().then_some(Need::AnyPublicHost).into_iter().chain(listed).collect()
-}
-
-pub fn of_url(url: &url::Url) -> Option<Need> {
-    let (host, port) = (Host::of_url(url).ok()?, url.port_or_known_default()?);
-    Some(Need::Host(HostRule { host, port: Some(port.into()) }))
 }
 
 /// Local code is both a source and something that the server sees.

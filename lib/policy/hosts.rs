@@ -61,8 +61,7 @@ impl KeyGrant {
         }
         let mut positions = vec![used.position];
         positions.extend(self.position.is_in_request().then(|| self.position.clone()));
-        let class = spec.credential(&used.name).ok()?.class().clone();
-        Some(Binding { class, host: host.clone(), positions, methods: vec!["*".to_owned()] })
+        Some(Binding::for_any_method(spec.credential(&used.name).ok()?.class(), host, positions))
     }
 }
 

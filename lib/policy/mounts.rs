@@ -12,15 +12,18 @@ pub const SHORT_ROOT: &str = "/workspace";
 
 /// Each mount's folder without links, first those of `mounts` and then those of `host_mounts`.
 pub fn resolved(spec: &Spec) -> Vec<(PathBuf, Access)> {
-    let Spec { entry, places, .. } = spec;
-    let all = entry.mounts.iter().chain(&entry.host_mounts);
-    all.map(|mount| (folder_of(places, mount), mount.access)).collect()
+    spec.entry.all_mounts().map(|mount| (folder_of(&spec.places, mount), mount.access)).collect()
 }
 
 fn folder_of(places: &Places, mount: &Mount) -> PathBuf {
+    files::resolved(&absolute(places, mount))
+}
+
+/// A mount's path, starting at the home for `~` and otherwise at the workspace.
+pub fn absolute(places: &Places, mount: &Mount) -> PathBuf {
     let of_home = mount.path == "~" || mount.path.starts_with("~/");
     let configured = places.configured_path(&mount.path).ok().filter(|_| of_home);
-    files::resolved(&configured.unwrap_or_else(|| places.workspace.join(&mount.path)))
+    configured.unwrap_or_else(|| places.workspace.join(&mount.path))
 }
 
 /// Grants a folder that has no links in its path. A mount of that folder is widened, not repeated.

@@ -136,15 +136,13 @@ impl Catalog {
     }
 
     pub fn spec(&self, name: &str) -> Result<Spec> {
-        let entry = self.config.server(name).map_err(|error| {
-            match self.places.of_nearest_project().ok().filter(|it| it.config != self.places.config)
-            {
-                Some(it) => {
-                    anyhow!("{error:#}; for a server of {}, add --project", it.config.display())
-                }
-                None => error,
+        let add_hint = |error| match self.places.of_nearest_project() {
+            Ok(Places { config, .. }) if config != self.places.config => {
+                anyhow!("{error:#}; for a server of {}, add --project", config.display())
             }
-        });
+            _ => error,
+        };
+        let entry = self.config.server(name).map_err(add_hint);
         self.spec_of(entry.with_context(|| self.places.config.display().to_string())?.clone())
     }
 
@@ -180,11 +178,8 @@ impl Catalog {
         let config = &self.config;
         let entries = || config.servers.iter().chain([entry]);
         let local = entries().filter(|entry| entry.image.is_none() && entry.path.is_none());
-        let on_host = config
-            .credentials
-            .iter()
-            .map(|credential| &credential.command)
-            .chain([&config.settings.confirm]);
+        let for_keys = config.credentials.iter().map(|credential| &credential.command);
+        let on_host = for_keys.chain([&config.settings.confirm]);
         // A command that runs unconfined may name its script in any argument.
         let is_file =
             |word: &&String| self.places.configured_path(word).is_ok_and(|path| path.is_file());

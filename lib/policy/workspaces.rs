@@ -4,7 +4,6 @@
 //! The record is in the data folder, because its paths mean nothing on another machine.
 
 use std::fs;
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -61,17 +60,14 @@ pub fn approve(spec: &Spec) -> Result<()> {
 
 /// Whether the first release approved this server of this config, in any workspace.
 pub fn has_record_of_format_1(spec: &Spec) -> bool {
-    let files = fs::read_dir(folder(&spec.places, spec.name())).into_iter().flatten().flatten();
-    let mut texts = files.filter_map(|file| fs::read(file.path()).ok());
+    let files = files::list(&folder(&spec.places, spec.name())).unwrap_or_default();
+    let mut texts = files.into_iter().flat_map(fs::read);
     texts.any(|text| serde_json::from_slice::<Record>(&text).is_ok_and(|it| it.format == 1))
 }
 
 /// Withdraws a server's approval in every workspace.
 pub fn forget(places: &Places, name: &Name) -> Result<()> {
-    match fs::remove_dir_all(folder(places, name)) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    }
+    Ok(files::remove_tree(&folder(places, name))?)
 }
 
 fn folder(places: &Places, name: &Name) -> PathBuf {

@@ -61,14 +61,14 @@ pub fn say_routine(message: impl Display) {
 
 /// Prints a diagnostic on stderr, prefixed with the command's name.
 pub fn say(message: impl Display) {
-    tell(signed(message));
+    tell(format_args!("{}: {message}", program()));
 }
 
 /// Like `say`, but drops the text if stderr stays full, so that a session keeps running when its
 /// client never reads stderr.
 pub fn say_or_drop(message: impl Display) {
     static STALLED: AtomicBool = AtomicBool::new(false);
-    let line = signed(message) + "\n";
+    let line = format!("{}: {message}\n", program());
     progress::erase();
     let mut stderr = io::stderr().lock();
     // A pipe that is ready takes this much without blocking.
@@ -80,10 +80,6 @@ pub fn say_or_drop(message: impl Display) {
             return;
         }
     }
-}
-
-fn signed(message: impl Display) -> String {
-    format!("{}: {message}", program())
 }
 
 pub(super) fn program() -> String {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::read::open_file;
+use super::read::{if_found, open_file};
 
 const PREFIX: &str = ".mcp-confine-";
 /// The ending of a draft's name. Drafts of release 0.1.0 have none.
@@ -55,10 +55,8 @@ pub fn abandoned_drafts(
 }
 
 pub fn remove_drafts(folder: &Path, keeper: Keeper) -> io::Result<()> {
-    abandoned_drafts(folder, keeper).try_for_each(|(draft, _held)| match fs::remove_file(draft) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    })
+    let mut drafts = abandoned_drafts(folder, keeper);
+    drafts.try_for_each(|(draft, _held)| if_found(fs::remove_file(draft)).map(drop))
 }
 
 fn is_draft(name: &str, keeper: Keeper) -> bool {

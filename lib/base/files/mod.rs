@@ -19,7 +19,8 @@ pub use drafts::{Keeper, abandoned_drafts, remove_drafts};
 pub use encoding::{decode, encode_like, line_ending, normalize_line_endings};
 pub use paths::{folder_of, links_on_the_way, resolved};
 pub use read::{
-    open_file, read_bytes, read_existing, read_file_or_pipe, read_input, read_limited, read_text,
+    if_found, list, open_file, read_bytes, read_existing, read_file_or_pipe, read_input,
+    read_limited, read_text,
 };
 pub use remove::remove_tree;
 pub use write::{edit_text, replace, replace_from, write_private};

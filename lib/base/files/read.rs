@@ -1,9 +1,9 @@
 //! Reading files up to a limit, without waiting on a named pipe that a server left in their place.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -69,13 +69,26 @@ pub fn read_limited(source: impl Read, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn read_opened(path: &Path, opened: io::Result<File>, limit: usize) -> Result<Option<Vec<u8>>> {
-    match opened {
-        Ok(file) => read_limited(file, limit).map(Some),
+/// The paths of all that is in a folder, in no order. A missing folder is empty.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || -> io::Result<_> {
+        let entries = if_found(fs::read_dir(folder))?.into_iter().flatten();
+        entries.map(|entry| Ok(entry?.path())).collect()
+    };
+    list().with_context(|| folder.display().to_string())
+}
+
+/// Turns the error that there is no such file into `None`.
+pub fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error.into()),
+        outcome => outcome.map(Some),
     }
-    .with_context(|| path.display().to_string())
+}
+
+fn read_opened(path: &Path, opened: io::Result<File>, limit: usize) -> Result<Option<Vec<u8>>> {
+    let read = || if_found(opened)?.map(|file| read_limited(file, limit)).transpose();
+    read().with_context(|| path.display().to_string())
 }
 
 fn no_such_file(path: &Path) -> String {

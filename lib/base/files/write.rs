@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use super::drafts::{Keeper, new_draft, remove_drafts};
 use super::encoding::{decode, encode_like, line_ending, with_line_feeds};
 use super::paths::folder_of;
-use super::read::read_bytes;
+use super::read::{if_found, read_bytes};
 
 const MOST_LINKS: usize = 40;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -36,10 +36,9 @@ pub fn replace_from(
     let write = || -> io::Result<()> {
         let target = end_of_links(path)?;
         let folder = folder_of(&target);
-        let (model, mode) = match fs::metadata(&target) {
-            Ok(old) => (old.clone(), old.mode() & 0o777),
-            Err(error) if error.kind() == ErrorKind::NotFound => (fs::metadata(folder)?, new_mode),
-            Err(error) => return Err(error),
+        let (model, mode) = match if_found(fs::metadata(&target))? {
+            Some(old) => (old.clone(), old.mode() & 0o777),
+            None => (fs::metadata(folder)?, new_mode),
         };
         let write_from = |drafts: &Path| -> io::Result<()> {
             let mut draft = new_draft(drafts)?;
@@ -56,10 +55,9 @@ pub fn replace_from(
         };
         // A draft that cannot be removed does not stop this write; `mcp-sweep` reports it.
         let _ = remove_drafts(folder, Keeper::Person);
-        match private.map(write_from) {
-            Some(Err(error)) if error.kind() == ErrorKind::CrossesDevices => write_from(folder),
-            Some(written) => written,
-            None => write_from(folder),
+        match write_from(private.unwrap_or(folder)) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => write_from(folder),
+            written => written,
         }?;
         File::options().read(true).custom_flags(libc::O_DIRECTORY).open(folder)?.sync_all()
     };

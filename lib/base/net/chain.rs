@@ -63,7 +63,7 @@ fn by_socks(mut stream: &TcpStream, proxy: &Proxy, host: &Host, port: u16) -> Re
 
     let (kind, address) = match host {
         Host::Address(IpAddr::V4(address)) => (1, address.octets().to_vec()),
-        Host::Wildcard(_) => anyhow::bail!("{host} is no single host"),
+        Host::Wildcard(_) => bail!("{host} is no single host"),
         Host::Name(name) => (3, counted(name.as_bytes())?),
         Host::Address(IpAddr::V6(address)) => (4, address.octets().to_vec()),
     };

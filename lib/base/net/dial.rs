@@ -50,27 +50,10 @@ impl Dialer {
     }
 
     /// Opens a byte stream to the host, with no time-outs set.
+    ///
+    /// Many proxies tunnel only to port 443. So a stream for `plain_http` may end at the proxy,
+    /// which is then returned, and requests must carry absolute URLs.
     pub fn connect(
-        &self,
-        host: &Host,
-        port: u16,
-        consent: Consent,
-    ) -> Result<TcpStream, DialError> {
-        Ok(self.open(host, port, consent, false)?.0)
-    }
-
-    /// Opens a stream for plain HTTP. Many proxies tunnel only to port 443, so the stream may end
-    /// at the proxy, and requests must then carry absolute URLs.
-    pub fn connect_for_http(
-        &self,
-        host: &Host,
-        port: u16,
-        consent: Consent,
-    ) -> Result<(TcpStream, Option<&Proxy>), DialError> {
-        self.open(host, port, consent, true)
-    }
-
-    fn open(
         &self,
         host: &Host,
         port: u16,
@@ -106,9 +89,7 @@ impl Dialer {
 pub fn may_be_public(host: &Host) -> bool {
     match host {
         Host::Name(_) | Host::Wildcard(_) => !host.is_this_machine(),
-        Host::Address(address) => {
-            permitted(host, vec![(*address, 0).into()], Consent::Unlisted).is_ok()
-        }
+        Host::Address(it) => permitted(host, vec![(*it, 0).into()], Consent::Unlisted).is_ok(),
     }
 }
 
@@ -130,6 +111,7 @@ fn permitted(
     mut addresses: Vec<SocketAddr>,
     consent: Consent,
 ) -> Result<Vec<SocketAddr>, DialError> {
+    // Listing this machine's addresses is slow, so it is done only where they can change the verdict.
     let own_matter = match consent {
         Consent::Unlisted => true,
         Consent::Listed => matches!(host, Host::Name(_)) && !host.is_this_machine(),

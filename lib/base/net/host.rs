@@ -5,16 +5,16 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, de};
 
-use crate::base::text::excerpt;
+use crate::base::text::{excerpt, serialize_as_text};
 
 /// A lower-case ASCII name without a final dot, or an address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Host {
     Name(String),
     Address(IpAddr),
-    /// Every name below this domain. Only policy has one: `parse` never gives it.
+    /// Every name below this domain. It comes only from `or_wildcard`, and never from a request.
     Wildcard(String),
 }
 
@@ -140,11 +140,7 @@ pub(super) fn port_number(port: &str, written: &str) -> Result<u16> {
     }
 }
 
-impl Serialize for Host {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+serialize_as_text!(Host);
 
 impl<'de> Deserialize<'de> for Host {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

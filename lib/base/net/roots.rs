@@ -1,10 +1,10 @@
 //! The certificate authorities that the user trusts: the system's, and those in their variables.
 
 use std::collections::HashSet;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use crate::base::files;
 use crate::base::input_limits::MIB;
@@ -72,17 +72,14 @@ fn read(path: &Path) -> Result<String> {
 
 fn read_named(path: &Path) -> Result<String> {
     let text = read(path)?;
-    if certificates_in(&text).next().is_none() {
-        bail!(
-            "{} holds no PEM certificate; `openssl x509 -inform der` converts a binary one",
-            path.display()
-        );
-    }
+    let fix = "`openssl x509 -inform der` converts a binary one";
+    let has_one = certificates_in(&text).next().is_some();
+    ensure!(has_one, "{} holds no PEM certificate; {fix}", path.display());
     Ok(text)
 }
 
 fn read_folder(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = files::list(folder).unwrap_or_default().into_iter();
     paths.filter(|path| path.is_file()).filter_map(|path| read(&path).ok())
 }
 

@@ -31,6 +31,14 @@ impl HostRule {
         Self { host, port: (!is_implied).then_some(port.into()) }
     }
 
+    /// The rule for exactly the host and port of a URL.
+    pub fn of_url(url: &url::Url) -> Option<Self> {
+        Some(Self {
+            host: Host::of_url(url).ok()?,
+            port: Some(url.port_or_known_default()?.into()),
+        })
+    }
+
     pub fn ranges(&self) -> Vec<Ports> {
         self.port.map_or_else(|| vec![443.into(), 80.into()], |ports| vec![ports])
     }

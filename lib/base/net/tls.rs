@@ -15,7 +15,7 @@ use super::{Host, ca_bundle};
 pub fn client_of(host: &Host) -> Result<ClientConnection> {
     let name = match host {
         Host::Name(name) => ServerName::try_from(name.clone())?,
-        Host::Wildcard(_) => anyhow::bail!("{host} is no single host"),
+        Host::Wildcard(_) => bail!("{host} is no single host"),
         Host::Address(address) => ServerName::from(*address),
     };
     Ok(ClientConnection::new(client_config()?, name)?)

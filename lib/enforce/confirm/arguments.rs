@@ -7,7 +7,7 @@ use crate::base::text;
 const COLUMNS: usize = 72;
 /// A value whose JSON is no longer than this stays on the line of its key.
 const SHORT: usize = 200;
-/// Below this depth, values are shown as JSON.
+/// Values that are nested deeper than this are shown as JSON.
 const DEPTH: usize = 4;
 
 pub fn lines(arguments: &Json) -> Vec<String> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::answer::{Answer, Prompt};
 use super::question::Question;
 use crate::base::host_programs::HostPrograms;
-use crate::base::places::Places;
+use crate::base::places::{self, Places};
 use crate::os;
 
 /// These, and `osascript` on macOS, show their standard input as plain text. So nothing in it is
@@ -59,10 +59,7 @@ fn answer_of(program: &str, Output { status, stdout, .. }: &Output) -> Answer {
 
 pub fn show_dialog(question: &Question) -> Result<Answer> {
     ensure!(
-        os::IS_MACOS
-            || ["WAYLAND_DISPLAY", "DISPLAY"]
-                .iter()
-                .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty())),
+        os::IS_MACOS || places::has_display(),
         "neither DISPLAY nor WAYLAND_DISPLAY is set; have the MCP client pass one on, or run `mcp-confirm` in a terminal"
     );
     let host = HostPrograms::of(&Places::find(None, None)?)?;

@@ -98,7 +98,7 @@ impl Question {
             }
             _ => "the arguments".to_owned(),
         };
-        self.classes.iter().map(describe).collect::<Vec<_>>().join(", ")
+        text::joined(self.classes.iter().map(describe), ", ")
     }
 }
 
@@ -136,14 +136,11 @@ impl fmt::Display for Question {
         writeln!(f, "{}\n", self.heading())?;
         quoted.iter().try_for_each(|line| writeln!(f, "    | {line}"))?;
         let effect = self.effect.map(|effect| format!(" ({effect})")).unwrap_or_default();
+        let tool = format!("{}{effect}", text::one_line(&text::clip(&self.tool, 48)));
         let facts = [
             ("Server", Some(excerpt(&self.server))),
             ("Destination", Some(text::one_line(&self.destination).into_owned())),
-            (
-                "Tool",
-                (!self.tool.is_empty())
-                    .then(|| format!("{}{effect}", text::one_line(&text::clip(&self.tool, 48)))),
-            ),
+            ("Tool", (!self.tool.is_empty()).then_some(tool)),
             ("Sends", sends),
             ("For", self.actor.as_deref().map(excerpt)),
         ];

@@ -2,7 +2,8 @@
 //! connects, writes one question as a line, and reads `yes`, `always` or `no`; hanging up withdraws it.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::ErrorKind::{ConnectionRefused, NotFound};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -26,22 +27,13 @@ pub fn is_terminal_waiting() -> bool {
 /// Asks through a running `mcp-confirm`; `None` if there is none.
 pub fn ask_terminal(question: &Question, wait: &Wait) -> Result<Option<Answer>> {
     let mut stream = match connect_unix(&socket_path()?) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
-            ) =>
-        {
-            return Ok(None);
-        }
+        Err(error) if matches!(error.kind(), NotFound | ConnectionRefused) => return Ok(None),
         stream => stream.context("cannot reach mcp-confirm")?,
     };
     stream.set_write_timeout(wait.deadline().checked_duration_since(Instant::now()))?;
     stream.write_all((serde_json::to_string(question)? + "\n").as_bytes())?;
-    if wait
-        .until(|pause| os::fd::wait_readable(stream.as_fd(), Some(pause)).then_some(()))
-        .is_none()
-    {
+    let has_answer = |pause| os::fd::wait_readable(stream.as_fd(), Some(pause)).then_some(());
+    if wait.until(has_answer).is_none() {
         return Ok(Some(Answer::TimedOut));
     }
     let mut said = [0; 8];
@@ -63,13 +55,11 @@ pub fn answer_in_terminal(mut terminal: Terminal) -> Result<()> {
         let (mut stream, _) = listener.accept()?;
         let mut line = String::new();
         let read = BufReader::new(&stream).take(2 * MESSAGE_BYTES as u64).read_line(&mut line);
-        let Some(question) = read.ok().and_then(|_| serde_json::from_str::<Question>(&line).ok())
-        else {
+        let (Ok(_), Ok(question)) = (read, serde_json::from_str::<Question>(&line)) else {
             continue;
         };
-        if let Some(answer) =
-            terminal.ask(&question.to_string(), &question.prompt(), Some(stream.as_fd()))?
-        {
+        let (text, prompt) = (question.to_string(), question.prompt());
+        if let Some(answer) = terminal.ask(&text, &prompt, Some(stream.as_fd()))? {
             let _ = stream.write_all(answer.word().as_bytes());
         }
     }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::project::project_of;
-use crate::base::net::Host;
+use crate::base::net::{Host, HostRule};
 use crate::base::places::Places;
 use crate::base::{digest, files, input_limits, text};
 use crate::enforce::code;
@@ -152,14 +152,11 @@ pub fn drop_private_hosts(entry: &mut Entry) {
 }
 
 fn private_hosts(entry: &Entry) -> Vec<Ask> {
-    let listed = entry.network.listed().iter();
-    let listed =
-        listed.flat_map(|rule| rule.ranges().into_iter().map(|it| (rule.host.clone(), it)));
-    let remote = entry.url.iter();
-    let remote = remote
-        .filter_map(|url| Some((Host::of_url(url).ok()?, url.port_or_known_default()?.into())));
-    let private = listed.chain(remote).filter(|(host, _)| is_private(entry, host));
-    private.map(|(host, port)| Ask::new(Kind::PrivateHost, format!("{host}:{port}"))).collect()
+    let remote = entry.url.as_ref().and_then(HostRule::of_url);
+    let rules = entry.network.listed().iter().chain(&remote);
+    let private = rules.filter(|rule| is_private(entry, &rule.host));
+    let ask = |host, ports| Ask::new(Kind::PrivateHost, format!("{host}:{ports}"));
+    private.flat_map(|rule| rule.ranges().into_iter().map(move |it| ask(&rule.host, it))).collect()
 }
 
 /// Adds an ask for each credential. Stored keys need consent too, since all configs share the
@@ -171,16 +168,16 @@ fn add_keys(places: &Places, grants: &Grants, asks: &mut BTreeSet<Ask>) -> Resul
             continue;
         };
         let name = &credential.name;
-        let (kind, from) = match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
-            _ if !credential.command.is_empty() => {
+        let (kind, from) = match credential.source() {
+            None => {
                 asks.insert(program(places, Kind::KeyProgram, &credential.command)?);
                 (Kind::Key, format!("`{}`", text::shell_line(&credential.command)))
             }
-            CredentialSource::File(path) => {
+            Some(CredentialSource::File(path)) => {
                 (Kind::Key, files::resolved(&places.configured_path(path)?).display().to_string())
             }
-            source @ CredentialSource::Env(_) => (Kind::KeyVariable, source.to_string()),
-            source => (Kind::Key, source.to_string()),
+            Some(source @ CredentialSource::Env(_)) => (Kind::KeyVariable, source.to_string()),
+            Some(source) => (Kind::Key, source.to_string()),
         };
         let key = format!("`{name}` from {from}");
         if !used.stand_in && entry.url.is_none() {

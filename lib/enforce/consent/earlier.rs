@@ -3,14 +3,15 @@
 //! Only files written by that release count. Otherwise merely inspecting a pulled lock would give
 //! consent to it.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::project::{is_shared, project_of};
+use crate::base::files;
 use crate::base::input_limits::MIB;
 use crate::base::places::{self, Places};
 use crate::enforce::log::{CLOSED, LOCK_FORMAT_FIELD, OPEN};
@@ -25,14 +26,9 @@ pub fn was_used(spec: &Spec, approval: &Approval) -> Result<bool> {
     if shares_its_name(spec)? {
         return Ok(false);
     }
-    let folder = spec.places.data.join("log");
-    let logs = match fs::read_dir(&folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-        logs => logs.with_context(|| folder.display().to_string())?,
-    };
     let endings = [OPEN, CLOSED].map(|ending| format!("+{}{ending}", spec.name()));
     let is_its = |path: &Path| endings.iter().any(|it| path.to_string_lossy().ends_with(it));
-    let mut logs = logs.flatten().map(|entry| entry.path());
+    let mut logs = files::list(&spec.places.data.join("log"))?.into_iter();
     Ok(logs.any(|log| is_its(&log) && shows_use(&log, spec, approval) == Some(true)))
 }
 

@@ -19,7 +19,7 @@ use project::project_of;
 
 use crate::base::cli::Refusal;
 use crate::base::places::Places;
-use crate::base::{files, input_limits};
+use crate::base::{files, input_limits, text};
 use crate::enforce::code::{self, Depth, Integrity};
 use crate::policy::config::{Name, Transport};
 use crate::policy::spec::Spec;
@@ -65,7 +65,7 @@ pub fn refusal(name: &Name, missing: &[Ask]) -> Option<String> {
 }
 
 pub fn in_words(asks: &[Ask]) -> String {
-    asks.iter().map(Ask::to_string).collect::<Vec<_>>().join(", and to ")
+    text::joined(asks, ", and to ")
 }
 
 /// Fails unless the user has agreed to all that the spec asks.
@@ -86,7 +86,8 @@ pub fn require_confirm(spec: &Spec) -> Result<()> {
 /// An entry that is in no lock and no project was written by the user, so naming it counts as
 /// consent.
 pub fn require_to_start(spec: &Spec) -> Result<()> {
-    // The start makes a home, which must never be taken for one that the first release made.
+    // Write a record before the start makes a home, since a home with no record counts as consent
+    // given under the first release.
     if !record_file(&spec.places, spec.name()).exists() && carry_over(spec)?.is_empty() {
         let _ = withdraw(&spec.places, spec.name());
     }
@@ -116,8 +117,8 @@ pub fn require_to_start(spec: &Spec) -> Result<()> {
     Ok(())
 }
 
-/// A file outside the project that its config names as code, for a server with a network, while the
-/// code is not what the lock pins. A lock's author has what it pins, but any other file is private.
+/// Finds a file outside the project that a project's config could leak, by naming it as the code of
+/// a server with a network. Pinned code does not count, since the lock's author already has it.
 pub fn unpinned_outside_file(spec: &Spec) -> Result<Option<PathBuf>> {
     if spec.entry.network.is_none() || !is_shared(&spec.places) {
         return Ok(None);
@@ -176,24 +177,20 @@ fn carry_over(spec: &Spec) -> Result<BTreeSet<Ask>> {
     let Some(approval) = spec.approval.as_ref().filter(|it| it.grants.is_of_format_1()) else {
         return Ok(BTreeSet::new());
     };
-    let mut asks = BTreeSet::new();
-    if earlier::was_used(spec, approval)? {
-        let code = Some(&approval.code);
-        let mut grants = approval.grants.clone();
-        // The first release had no dev mode, so nobody agreed to it there.
-        grants.entry.dev = false;
-        // Format 1 left out the credentials that may only pass in arguments.
-        let is_unused = |name: &Name| grants.entry.credentials.iter().all(|it| it.name != *name);
-        let passing: Vec<_> = spec.credentials.iter().filter(|it| is_unused(&it.name)).collect();
-        grants.credentials.extend(passing.into_iter().cloned());
-        asks = asks::of(&spec.places, &grants, &spec.settings.confirm, code)?;
-        save(&spec.places, spec.name(), asks.clone())?;
-    } else {
+    if !earlier::was_used(spec, approval)? {
         // The empty record only saves later starts this search, so a read-only data folder is no
         // failure.
         let _ = withdraw(&spec.places, spec.name());
+        return Ok(BTreeSet::new());
     }
-    Ok(asks)
+    let mut grants = approval.grants.clone();
+    // The first release had no dev mode, so nobody agreed to it there.
+    grants.entry.dev = false;
+    // Format 1 left out the credentials that may only pass in arguments.
+    let is_unused = |name: &Name| grants.entry.credentials.iter().all(|it| it.name != *name);
+    grants.credentials.extend(spec.credentials.iter().filter(|it| is_unused(&it.name)).cloned());
+    let asks = asks::of(&spec.places, &grants, &spec.settings.confirm, Some(&approval.code))?;
+    save(&spec.places, spec.name(), asks.clone()).map(|()| asks)
 }
 
 fn save(places: &Places, name: &Name, asks: BTreeSet<Ask>) -> Result<()> {

@@ -82,12 +82,7 @@ pub fn stand_in_positions(binding: &Binding, variable: &Position) -> Vec<Positio
 pub fn default_bindings(class: &Name, used: &CredentialUse, hosts: &[Host]) -> Vec<Binding> {
     let positions =
         [used.position.clone()].into_iter().chain(used.stand_in.then_some(Position::Auth));
-    let binding = |host: &Host| Binding {
-        class: class.clone(),
-        host: host.clone(),
-        positions: positions.clone().collect(),
-        methods: vec!["*".to_owned()],
-    };
+    let binding = |host| Binding::for_any_method(class, host, positions.clone().collect());
     hosts.iter().filter(|host| !host.is_wildcard()).map(binding).collect()
 }
 

@@ -220,12 +220,7 @@ impl Proxy {
         let unlisted =
             || Rejection::new(403, self.rules().refusal(&self.report.server, host, *port));
         let consent = self.rules().consent(host, *port).ok_or_else(unlisted)?;
-        let dialled = match purpose {
-            Purpose::PlainHttp => self.dialer.connect_for_http(host, *port, consent),
-            Purpose::Bytes => {
-                self.dialer.connect(host, *port, consent).map(|stream| (stream, None))
-            }
-        };
+        let dialled = self.dialer.connect(host, *port, consent, purpose == Purpose::PlainHttp);
         let (stream, upstream) = dialled.map_err(|error| match error {
             DialError::Refused(reason) => Rejection::new(403, reason),
             error => Rejection::new(502, format!("unreachable: {error}")),

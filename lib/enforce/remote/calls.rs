@@ -51,17 +51,13 @@ impl Calls {
         Ok(())
     }
 
-    /// Removes a call. The caller must then answer it.
-    pub fn take(&self, id: &str) -> Option<Arc<Call>> {
-        self.0.locked().remove(&key(id))
-    }
-
     pub fn find(&self, id: &str) -> Option<Arc<Call>> {
         self.0.locked().get(&key(id)).cloned()
     }
 
-    /// Removes exactly this call, and not a later one with the same id.
-    pub fn take_own(&self, call: &Arc<Call>) -> bool {
+    /// Removes exactly this call, and not a later one with the same id. Whoever gets true must
+    /// settle it.
+    pub fn take(&self, call: &Arc<Call>) -> bool {
         let (mut waiting, key) = (self.0.locked(), key(&call.id));
         waiting.get(&key).is_some_and(|found| Arc::ptr_eq(found, call))
             && waiting.remove(&key).is_some()

@@ -87,16 +87,15 @@ impl Endpoint {
         }
     }
 
-    /// Like `exchange`, but turns an authentication failure into an error that says what to do.
-    pub fn send(
+    /// Sends a POST, and turns an authentication failure into an error that says what to do.
+    pub fn post(
         &self,
         connection: &Connection,
-        method: &Method,
         url: &Url,
         headers: HeaderMap,
         body: &str,
     ) -> Result<Reply, Failure> {
-        let reply = self.exchange(connection, method, url, headers, body)?;
+        let reply = self.exchange(connection, &Method::POST, url, headers, body)?;
         self.keys.explain_refusal(&reply).map_or(Ok(reply), |cause| Err(Failure::Refused(cause)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ureq::http::{HeaderMap, Method, StatusCode};
+use ureq::http::HeaderMap;
 
 use super::calls::Call;
 use super::connection::Connection;
@@ -58,8 +58,7 @@ impl Exchange {
             return Err(Failure::SessionGone);
         }
         let url = link.post_url(self.session());
-        let mut reply =
-            link.endpoint.send(&self.connection, &Method::POST, url, headers, message)?;
+        let mut reply = link.endpoint.post(&self.connection, url, headers, message)?;
         if !reply.status.is_success() {
             return self.turned_away(reply, message);
         }
@@ -83,6 +82,7 @@ impl Exchange {
         self.try_older_protocol(message, Failure::Abandoned(cause))
     }
 
+    /// Handles a reply whose HTTP status is not a success.
     fn turned_away(&self, mut reply: Reply, message: &str) -> Result<(), Failure> {
         let Self { link, call, .. } = self;
         let body = link.endpoint.keys.redact(protocol::repair(reply.leftover()));
@@ -105,10 +105,8 @@ impl Exchange {
             true => Failure::Broken(reply.describe()),
             false => Failure::Refused(reply.describe()),
         };
-        let may_be_older = matches!(
-            status,
-            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED
-        ) && !error.and_then(error_code).is_some_and(is_modern_error);
+        let may_be_older = matches!(status.as_u16(), 400 | 404 | 405)
+            && !error.and_then(error_code).is_some_and(is_modern_error);
         let outcome = match (&*call.method, error) {
             ("initialize", _) if may_be_older => self.try_older_protocol(message, failure),
             ("server/discover", None) => self.try_older_protocol(message, failure),

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use ureq::http::header::AUTHORIZATION;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use url::Url;
 
 use super::header::own_header;
@@ -132,11 +132,7 @@ impl Keys {
     pub fn explain_refusal(&self, reply: &Reply) -> Option<String> {
         let server = &self.server;
         let status = reply.status.as_u16();
-        let challenge = match reply.status {
-            StatusCode::UNAUTHORIZED => Challenge::of(reply).unwrap_or_default(),
-            StatusCode::FORBIDDEN => Challenge::of(reply)?,
-            _ => return None,
-        };
+        let challenge = Challenge::of_refusal(reply)?;
         match (self.accounts().next(), self.keys.first()) {
             (Some(account), _) if Challenge::refuses_token(reply) => {
                 // If this fails, the next login still asks for the scopes of its own challenge.

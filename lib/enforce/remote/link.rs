@@ -159,7 +159,7 @@ impl Link {
 
     fn settle(&self, call: &Arc<Call>, outcome: Outcome) -> bool {
         let _until_written = self.answering.read();
-        if !self.calls.take_own(call) {
+        if !self.calls.take(call) {
             return false;
         }
         if let ("initialize", Some(session), Err(_)) = (&*call.method, &call.session, outcome) {
@@ -220,13 +220,7 @@ impl Link {
         }
         let connection = self.connections.take(Timeout::of(self.start_timeout));
         let headers = session.map(Session::headers).unwrap_or_default();
-        let sent = self.endpoint.send(
-            &connection,
-            &Method::POST,
-            self.post_url(session),
-            headers,
-            message,
-        );
+        let sent = self.endpoint.post(&connection, self.post_url(session), headers, message);
         let refusal = sent.map_or_else(
             |failure| Some(failure.to_string()),
             |mut reply| {

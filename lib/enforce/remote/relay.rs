@@ -24,7 +24,7 @@ use crate::base::input_limits::{CALLS_IN_FLIGHT, MESSAGE_BYTES};
 use crate::base::json::Object;
 use crate::base::worker_pool::{self, Job};
 use crate::mcp::protocol::{Frame, FrameReader, Message, code, meta};
-use crate::os::{Locked, process, socket};
+use crate::os::{Locked, fd, process, socket};
 use crate::policy::config::Entry;
 use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
@@ -66,7 +66,8 @@ fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Resul
     let (relay_link, relay_sessions, at_end) = (link.clone(), sessions.clone(), stop.clone());
     thread::spawn(move || at_end.send(Relay::run(relay_link, relay_sessions)));
     thread::spawn(move || {
-        wait_until_stdout_is_unread();
+        // With no event asked for, only an error or a hang-up ends the wait.
+        fd::wait_for(io::stdout().as_fd(), PollFlags::empty(), None);
         stop.send(Ok(()))
     });
     stopped.recv()?.context("no thread can be started")?;
@@ -82,12 +83,6 @@ fn serve_with(entry: &Entry, keys: Keys, limit: usize, events: &Events) -> Resul
     closed.wait(Some(CLOSING_TIME));
     oauth::finish_refreshes();
     Ok(())
-}
-
-fn wait_until_stdout_is_unread() {
-    let stdout = io::stdout();
-    // With no event asked for, only an error or a hang-up ends the wait.
-    crate::os::fd::wait_for(stdout.as_fd(), PollFlags::empty(), None);
 }
 
 struct Relay {
@@ -230,7 +225,8 @@ impl Relay {
 
     /// Cancels a call by closing its stream, which is all that the modern protocol needs.
     fn cancel(&self, params: Option<&str>) -> Option<Arc<Call>> {
-        let call = self.link.calls.take(Object::parse(params?).ok()?.get("requestId")?)?;
+        let call = self.link.calls.find(Object::parse(params?).ok()?.get("requestId")?);
+        let call = call.filter(|call| self.link.calls.take(call))?;
         call.settled.raise();
         call.abort_connection();
         Some(call)

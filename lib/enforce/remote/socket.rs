@@ -93,8 +93,8 @@ impl Dialer {
         let time = timeout.left()?.unwrap_or(DIAL_TIME);
         let (done, outcome) = mpsc::channel();
         thread::Builder::new().spawn(move || {
-            let stream = net::Dialer::from_environment().connect(&host, port, consent);
-            done.send(stream.map(|stream| (host, stream)))
+            let dialer = net::Dialer::from_environment();
+            done.send(dialer.connect(&host, port, consent, false).map(|(stream, _)| (host, stream)))
         })?;
         Ok(outcome.recv_timeout(time).map_err(|_| timeout.spent())??)
     }

@@ -84,7 +84,7 @@ fn keep_listening(link: &Link, session: &Session) {
                     failures = 0;
                 }
             }
-            Ok(reply) if !reply.status.is_server_error() && !is_passing(&reply) => {
+            Ok(reply) if !reply.status.is_server_error() && !is_temporary(&reply) => {
                 // The server may only have dropped the events that we asked to start from.
                 if resume.last_id.take().is_none() {
                     if has_worked && !session.over.is_raised() {
@@ -102,7 +102,7 @@ fn keep_listening(link: &Link, session: &Session) {
     }
 }
 
-fn is_passing(refusal: &Reply) -> bool {
+fn is_temporary(refusal: &Reply) -> bool {
     matches!(refusal.status.as_u16(), 408 | 409 | 429)
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Name;
@@ -27,14 +27,18 @@ pub struct Credential {
 }
 
 impl Credential {
+    /// Where the value is kept, or `None` if `command` gives it.
+    pub fn source(&self) -> Option<&CredentialSource> {
+        self.command.is_empty().then(|| self.source.as_ref().unwrap_or(&CredentialSource::Store))
+    }
+
     pub fn class(&self) -> &Name {
         self.class.as_ref().unwrap_or(&self.name)
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if self.source.is_some() && !self.command.is_empty() {
-            bail!("it has both `source` and `command`; keep one");
-        }
+        let has_both = self.source.is_some() && !self.command.is_empty();
+        ensure!(!has_both, "it has both `source` and `command`; keep one");
         Ok(())
     }
 }
@@ -152,6 +156,10 @@ fn any_method() -> Vec<String> {
 }
 
 impl Binding {
+    pub fn for_any_method(class: &Name, host: &Host, positions: Vec<Position>) -> Self {
+        Self { class: class.clone(), host: host.clone(), positions, methods: any_method() }
+    }
+
     pub fn allows_method(&self, method: &str) -> bool {
         self.methods.iter().any(|bound| bound == "*" || bound.eq_ignore_ascii_case(method))
     }

@@ -129,7 +129,7 @@ pub struct ToolPolicy {
 impl Entry {
     /// The destination of a host process.
     pub const UNCONFINED: &str = "UNCONFINED, network: any";
-    /// The destination of a server that can send nowhere.
+    /// The destination of a server with no network.
     pub const OFFLINE: &str = "contained, network: none";
 
     /// What is said wherever a server in dev mode is shown.
@@ -193,7 +193,12 @@ impl Entry {
         }
     }
 
-    /// Whether it has hosts, or may get some by a question.
+    /// Those of `mounts`, and then those of `host_mounts`.
+    pub fn all_mounts(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().chain(&self.host_mounts)
+    }
+
+    /// Whether it lists hosts, or may be granted some when the user is asked.
     pub fn may_use_network(&self) -> bool {
         !self.network.is_none() || self.on_unlisted == OnUnlisted::Ask
     }

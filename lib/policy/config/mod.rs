@@ -42,6 +42,7 @@ pub use names::{Name, is_env_name, is_variable_name};
 pub use network::{Network, PrivateNetwork};
 pub use quantities::{Age, Seconds, Size};
 pub use requirements::{check_python, check_requirement, requirements_in};
+pub use rules::check as check_entry;
 pub use source::{ImageRef, Package, Registry, Source};
 
 use crate::base::{files, input_limits, text};
@@ -111,31 +112,24 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let written: Written = parse_toml(text)?;
+        let Written { mcp: settings, policy, credential, binding, server } = parse_toml(text)?;
 
         let mut names = HashSet::new();
-        let credentials = checked(text, written.credential, |credential| {
+        let credentials = checked(text, credential, |credential| {
             unique(&mut names, "credential", &credential.name)?;
             credential.check().with_context(|| format!("credential `{}`", credential.name))
         })?;
-        let bindings = checked(text, written.binding, Binding::check)?;
+        let bindings = checked(text, binding, Binding::check)?;
         names.clear();
         let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let line_of =
             |table: &Spanned<Entry>| 1 + line_ends.partition_point(|end| *end < table.span().start);
-        let server_lines = written.server.iter().map(line_of).collect();
-        let servers = checked(text, written.server, |entry| {
+        let server_lines = server.iter().map(line_of).collect();
+        let servers = checked(text, server, |entry| {
             unique(&mut names, "server", &entry.name)?;
             rules::check(entry, &credentials).with_context(|| format!("server `{}`", entry.name))
         })?;
-        Ok(Self {
-            settings: written.mcp,
-            policy: written.policy,
-            credentials,
-            bindings,
-            servers,
-            server_lines,
-        })
+        Ok(Self { settings, policy, credentials, bindings, servers, server_lines })
     }
 
     pub fn line_of(&self, server: &Name) -> usize {
@@ -155,8 +149,6 @@ impl Config {
     }
 }
 
-pub(crate) use rules::check as check_entry;
-
 /// Parses TOML, with errors that are worded for the person who edits the file.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| errors::explain(text, error.span(), error.message()))
@@ -167,14 +159,11 @@ fn checked<T>(
     tables: Vec<Spanned<T>>,
     mut check: impl FnMut(&T) -> Result<()>,
 ) -> Result<Vec<T>> {
-    tables
-        .into_iter()
-        .map(|table| {
-            check(table.get_ref())
-                .with_context(|| format!("line {}", errors::line_at(text, table.span().start)))?;
-            Ok(table.into_inner())
-        })
-        .collect()
+    for table in &tables {
+        let line = || format!("line {}", errors::line_at(text, table.span().start));
+        check(table.get_ref()).with_context(line)?;
+    }
+    Ok(tables.into_iter().map(Spanned::into_inner).collect())
 }
 
 /// Fails if a name is used twice, ignoring case: names become file names, and some file systems

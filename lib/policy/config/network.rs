@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::loose::Loose;
 use crate::base::net::{Host, HostRule};
+use crate::base::text::joined;
 
 const PUBLIC: &str = "public";
 
@@ -63,9 +64,8 @@ impl Default for Network {
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let public = self.is_public().then(|| "any public host".to_owned());
-        let all: Vec<_> =
-            public.into_iter().chain(self.listed().iter().map(HostRule::to_string)).collect();
-        f.write_str(&if all.is_empty() { "none".to_owned() } else { all.join(", ") })
+        let all = public.into_iter().chain(self.listed().iter().map(HostRule::to_string));
+        f.write_str(&if self.is_none() { "none".to_owned() } else { joined(all, ", ") })
     }
 }
 

@@ -63,15 +63,6 @@ fn check_source(entry: &Entry) -> Result<()> {
 }
 
 fn check_pypi_options(entry: &Entry) -> Result<()> {
-    let keys = present(&[
-        ("with", !entry.with.is_empty()),
-        ("constraints", !entry.constraints.is_empty()),
-        ("python", entry.python.is_some()),
-    ]);
-    if let Some(key) = keys.first() {
-        let is_pypi = entry.package.as_ref().is_some_and(|it| it.registry == Registry::Pypi);
-        ensure!(is_pypi, "`{key}` needs a PyPI `package`");
-    }
     ensure!(
         entry.python.is_none() || entry.base_image.is_none(),
         "`python` has no effect with a `base_image`, which brings its own"
@@ -126,39 +117,41 @@ fn check_keys_apply(entry: &Entry) -> Result<()> {
     let of_an_image =
         [("runtime", entry.runtime.is_some()), ("base_image", entry.base_image.is_some())];
     let (idle, kind) = match entry.transport() {
-        Transport::Http => {
-            (present(&[&of_a_sandbox[..], &of_a_process].concat()), "a remote server")
-        }
-        Transport::HostProcess => {
-            (present(&of_a_sandbox), "a host process, which nothing confines")
-        }
-        _ if entry.image.is_some() => {
-            (present(&of_an_image), "an image; `engine` picks its runtime")
-        }
+        Transport::Http => ([&of_a_sandbox[..], &of_a_process].concat(), "a remote server"),
+        Transport::HostProcess => (of_a_sandbox.into(), "a host process, which nothing confines"),
+        _ if entry.image.is_some() => (of_an_image.into(), "an image; `engine` picks its runtime"),
         _ => (Vec::new(), ""),
     };
-    if let Some(key) = idle.first() {
+    if let Some(key) = present(&idle).first() {
         bail!("`{key}` has no effect on {kind}");
     }
-    ensure!(entry.headers.is_empty() || entry.url.is_some(), "`headers` needs a `url`");
-    ensure!(
-        entry.engine.is_none() || entry.image.is_some() || entry.base_image.is_some(),
-        "`engine` needs an `image` or a `base_image`"
-    );
-    ensure!(
-        entry.uid.is_none() || entry.image.is_some() || entry.base_image.is_some(),
-        "`uid` needs an `image` or a `base_image`"
-    );
-    ensure!(!entry.dev || entry.path.is_some(), "`dev` needs a `path`, whose code you write");
+    let has_image = entry.image.is_some() || entry.base_image.is_some();
+    let is_pypi = entry.package.as_ref().is_some_and(|it| it.registry == Registry::Pypi);
+    let (image, pypi) = ("an `image` or a `base_image`", "a PyPI `package`");
+    let (has_path, has_package) = (entry.path.is_some(), entry.package.is_some());
+    for (key, is_set, is_met, need) in [
+        ("headers", !entry.headers.is_empty(), entry.url.is_some(), "a `url`"),
+        ("engine", entry.engine.is_some(), has_image, image),
+        ("uid", entry.uid.is_some(), has_image, image),
+        ("dev", entry.dev, has_path, "a `path`, whose code you write"),
+        (
+            "ignore",
+            !entry.ignore.is_empty(),
+            has_path,
+            "a `path`; for files in a mount, use `hide`",
+        ),
+        ("build", entry.build, has_package, "a `package`"),
+        ("with", !entry.with.is_empty(), is_pypi, pypi),
+        ("constraints", !entry.constraints.is_empty(), is_pypi, pypi),
+        ("python", entry.python.is_some(), is_pypi, pypi),
+        ("proxy_only", entry.proxy_only, entry.may_use_network(), "a `network`"),
+    ] {
+        ensure!(!is_set || is_met, "`{key}` needs {need}");
+    }
     ensure!(
         !entry.dev || entry.transport() != Transport::HostProcess,
         "`dev` needs a sandbox, since a host process would run any new code UNCONFINED"
     );
-    ensure!(
-        entry.ignore.is_empty() || entry.path.is_some(),
-        "`ignore` needs a `path`; for files in a mount, use `hide`"
-    );
-    ensure!(!entry.build || entry.package.is_some(), "`build` needs a `package`");
     ensure!(
         entry.cpus.is_none_or(|cpus| (0.01..=4096.0).contains(&cpus)),
         "`cpus` is a number from 0.01 to 4096"
@@ -183,10 +176,8 @@ fn check_mounts(entry: &Entry) -> Result<()> {
         );
     }
     let mut seen = HashSet::new();
-    if let Some(twice) =
-        entry.mounts.iter().chain(&entry.host_mounts).find(|m| !seen.insert(&m.path))
-    {
-        bail!("the mount `{}` is listed twice", excerpt(&twice.path));
+    for mount in entry.all_mounts() {
+        ensure!(seen.insert(&mount.path), "the mount `{}` is listed twice", excerpt(&mount.path));
     }
     Ok(())
 }
@@ -204,14 +195,13 @@ fn check_network(entry: &Entry) -> Result<()> {
             bail!("`private_network` applies to listed hosts, and `network` lists none")
         }
         PrivateNetwork::Hosts(private) => {
-            if let Some(host) = private.iter().find(|host| !hosts.iter().any(|it| it.covers(host)))
-            {
-                bail!("`private_network` names {host}, which `network` does not list");
+            for host in private {
+                let is_listed = hosts.iter().any(|it| it.covers(host));
+                ensure!(is_listed, "`private_network` names {host}, which `network` does not list");
             }
         }
         PrivateNetwork::All(_) => {}
     }
-    ensure!(!entry.proxy_only || entry.may_use_network(), "`proxy_only` needs a `network`");
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Adding and removing `[[key]]` tables so that the user's comments stay where they were.
 
 use anyhow::{Context, Result};
-use toml_edit::{ArrayOfTables, Decor, DocumentMut, Item, RawString, Table};
+use toml_edit::{ArrayOfTables, Decor, DocumentMut, Item, Table};
 
 pub fn all<'a>(document: &'a mut DocumentMut, key: &str) -> Result<&'a mut ArrayOfTables> {
     let tables = document.entry(key).or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
@@ -29,16 +29,14 @@ pub fn remove(document: &mut DocumentMut, key: &str, is_it: impl Fn(&Table) -> b
         let tables = all(document, key)?;
         let Some(index) = tables.iter().position(&is_it) else { return Ok(()) };
         let table = tables.remove(index);
-        let above = text_of(table.decor().prefix()).unwrap_or_default().replace("\r\n", "\n");
+        let above = prefix_of(table.decor()).unwrap_or_default().replace("\r\n", "\n");
         let kept = above.rfind("\n\n").map_or("", |end| &above[..=end]);
         if kept.trim().is_empty() {
             continue;
         }
         let later = headers(document).into_iter().filter(|(at, _)| *at > table.position());
         match later.min_by_key(|(at, _)| *at) {
-            Some((_, next)) => {
-                next.set_prefix(format!("{kept}{}", text_of(next.prefix()).unwrap_or("\n")));
-            }
+            Some((_, next)) => next.set_prefix(kept.to_owned() + prefix_of(next).unwrap_or("\n")),
             None => {
                 let own = document.trailing().as_str().unwrap_or_default();
                 document.set_trailing(format!("{kept}{own}"));
@@ -47,8 +45,8 @@ pub fn remove(document: &mut DocumentMut, key: &str, is_it: impl Fn(&Table) -> b
     }
 }
 
-fn text_of(raw: Option<&RawString>) -> Option<&str> {
-    raw?.as_str()
+fn prefix_of(decor: &Decor) -> Option<&str> {
+    decor.prefix()?.as_str()
 }
 
 /// Where each top-level table ends in the file, and the text around its header.

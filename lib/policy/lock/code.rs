@@ -1,6 +1,7 @@
 //! What the lock says of a server's code. It holds no path of this machine and no registry address.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice::from_ref;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +45,8 @@ pub enum Code {
 }
 
 /// A short hash of each file and folder at the top of a pinned folder. With them, a machine that
-/// never saw the approved code can name what differs. They decide nothing, so all are equal.
+/// never saw the approved code can name what differs. They decide nothing, so any two
+/// compare as equal.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parts(pub BTreeMap<String, String>);
 
@@ -127,23 +129,16 @@ impl Code {
 
     /// The registry's hashes of every package in the tree, by name and version.
     pub fn releases(&self) -> BTreeMap<&str, BTreeMap<&str, &[String]>> {
-        let mut releases = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut releases = BTreeMap::<&str, BTreeMap<&str, &[String]>>::new();
         let mut add = |name, version, hashes| {
-            releases
-                .entry(String::as_str(name))
-                .or_default()
-                .insert(String::as_str(version), hashes)
+            releases.entry(name).or_default().insert(version, hashes);
         };
         match self {
             Self::Npm { tree, .. } => {
-                for NpmPackage { name, version, integrity, .. } in tree.values() {
-                    add(name, version, std::slice::from_ref(integrity));
-                }
+                tree.values().for_each(|it| add(&it.name, &it.version, from_ref(&it.integrity)));
             }
             Self::Pypi { tree, .. } => {
-                for PypiPackage { name, version, hashes, .. } in tree {
-                    add(name, version, hashes);
-                }
+                tree.iter().for_each(|it| add(&it.name, &it.version, &it.hashes));
             }
             _ => {}
         }
@@ -154,9 +149,6 @@ impl Code {
     pub fn install_scripts(&self) -> Vec<&str> {
         let Self::Npm { tree, .. } = self else { return Vec::new() };
         let asking = tree.values().filter(|package| package.install_script);
-        let mut names: Vec<_> = asking.map(|package| package.name.as_str()).collect();
-        names.sort_unstable();
-        names.dedup();
-        names
+        asking.map(|it| it.name.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -17,6 +17,7 @@ pub use code::{Code, NpmPackage, Parts, PypiOptions, PypiPackage};
 pub use grants::Grants;
 
 use crate::base::json::{self, Json, Object};
+use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
 use crate::mcp::manifest::PinnedManifest;
 use crate::mcp::protocol::{Features, Revision};
@@ -42,8 +43,7 @@ pub struct Approval {
 }
 
 /// The lock file. Approvals are parsed on demand, so a session pays only for its own servers.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
 pub struct Lock {
     #[serde(skip)]
     path: PathBuf,
@@ -81,10 +81,8 @@ impl Lock {
             Some(format) => bail!("it has format {format}, and this release reads formats 1 and 2"),
             None => bail!("it has no format number, so it is not a lock of mcp-confine"),
         };
-        if let Some((key, _)) =
-            fields.fields().find(|(key, _)| !["format", "servers"].contains(key))
-        {
-            bail!("unknown key `{}`", crate::base::text::excerpt(key));
+        for (key, _) in fields.fields() {
+            ensure!(["format", "servers"].contains(&key), "unknown key `{}`", excerpt(key));
         }
         let servers = Object::parse(fields.get("servers").unwrap_or("{}"))?
             .fields()
@@ -99,7 +97,7 @@ impl Lock {
 
     pub fn approval(&self, name: &Name) -> Result<Option<Approval>> {
         let Some(text) = self.servers.get(name) else { return Ok(None) };
-        // One line, so that a spec that holds it is one line too. Indentation is most of a lock.
+        // The manifest keeps its text, and a spec must be one line, so remove the indentation.
         let text: String = text.get().split(['\r', '\n']).map(str::trim_ascii_start).collect();
         serde_json::from_str(&text).map(Some).with_context(|| {
             format!("{}: the entry of `{name}` is damaged; restore the file", self.path.display())

@@ -37,12 +37,10 @@ impl Grants {
         if self.entry.min_role() >= approved.entry.min_role() {
             excused.entry.min_role = self.entry.min_role;
         }
-        excused
-            .entry
-            .credentials
-            .retain(|used| self.entry.credentials.iter().any(|now| now.name == used.name));
-        if self.entry.credentials.iter().all(|used| approved.entry.credentials.contains(used)) {
-            excused.entry.credentials.clone_from(&self.entry.credentials);
+        let (uses, excused_uses) = (&self.entry.credentials, &mut excused.entry.credentials);
+        excused_uses.retain(|old| uses.iter().any(|now| now.name == old.name));
+        if uses.iter().all(|now| approved.entry.credentials.contains(now)) {
+            excused_uses.clone_from(uses);
         }
         excused.credentials.retain(|old| self.credentials.iter().any(|now| now.name == old.name));
         if self.bindings.iter().all(|now| approved.bindings.iter().any(|old| is_within(now, old))) {

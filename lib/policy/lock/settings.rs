@@ -25,6 +25,7 @@ pub fn pinned(settings: &Settings, policy: &Policy, entry: &Entry) -> Pinned {
     if entry.package.is_none() {
         keys.remove("min_release_age");
     }
+    // An entry's own key overrides the setting of the same name, and is pinned with the entry.
     if !keys.is_empty() {
         let overridden = fields(entry);
         keys.retain(|key, _| !overridden.contains_key(key));
@@ -44,6 +45,7 @@ pub fn excuse(approved: &mut Pinned, now: &Pinned) {
     }
 }
 
+/// Ranks the values of a key from strict to loose. `None` is its default.
 fn looseness(key: &str, value: Option<&Value>) -> i64 {
     match (key, value) {
         ("max_message", value) => {

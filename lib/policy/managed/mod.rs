@@ -7,7 +7,7 @@ mod sources;
 
 use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
-use std::{env, fmt, fs};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
@@ -17,7 +17,7 @@ pub use sources::Origin;
 
 use crate::base::cli::Refusal;
 use crate::base::files::{self, Stamp};
-use crate::base::{input_limits, text};
+use crate::base::{input_limits, places, text};
 use crate::policy::config::Age;
 use rules::{Guarded, Rules};
 
@@ -38,9 +38,9 @@ pub struct Violation {
 
 /// The file that `MCP_CONFINE_POLICY` names. An empty variable names none.
 pub fn named_file() -> Option<PathBuf> {
-    let name = env::var_os(VARIABLE).filter(|name| !name.is_empty())?;
+    let name = places::variable(VARIABLE)?;
     // If the current folder is gone, the name stays as it is, and reading it fails.
-    Some(path::absolute(&name).unwrap_or(name.into()))
+    Some(path::absolute(&name).unwrap_or(name))
 }
 
 /// The files that apply. The machine's is left out only if it is certainly absent, so a dangling

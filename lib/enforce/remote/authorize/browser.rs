@@ -16,7 +16,7 @@ use crate::base::cli::output;
 use crate::base::host_programs::HostPrograms;
 use crate::base::input_limits::KIB;
 use crate::base::net::Host;
-use crate::base::places::Places;
+use crate::base::places::{self, Places};
 
 const LINE_BYTES: usize = 32 * KIB;
 /// The most open connections. Browsers open spare ones and send nothing on them.
@@ -167,12 +167,11 @@ fn greet(stream: &mut TcpStream, is_expected: bool) {
 /// Tries to open a browser, and returns whether one started. The address never passes through a
 /// shell.
 fn open_in_browser(places: &Places, page: &Url) -> bool {
-    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let mut choices: Vec<String> =
         env::var("BROWSER").unwrap_or_default().split(':').map(str::to_owned).collect();
     if cfg!(target_os = "macos") {
         choices.push("open".to_owned());
-    } else if is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") {
+    } else if places::has_display() {
         choices.push("xdg-open".to_owned());
     }
     choices.iter().any(|choice| {

@@ -54,9 +54,5 @@ fn probe(entry: &Entry, method: &str) -> Result<Option<Challenge>> {
     if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
         reply = send(Method::GET, HeaderMap::new(), "")?;
     }
-    Ok(match reply.status {
-        StatusCode::UNAUTHORIZED => Some(Challenge::of(&reply).unwrap_or_default()),
-        StatusCode::FORBIDDEN => Challenge::of(&reply),
-        _ => None,
-    })
+    Ok(Challenge::of_refusal(&reply))
 }

@@ -19,7 +19,17 @@ pub struct Challenge {
 }
 
 impl Challenge {
-    pub fn of(reply: &Reply) -> Option<Self> {
+    /// The challenge of a reply that refuses a request for lack of a login. That of a 401 may be
+    /// empty.
+    pub fn of_refusal(reply: &Reply) -> Option<Self> {
+        match reply.status.as_u16() {
+            401 => Some(Self::of(reply).unwrap_or_default()),
+            403 => Self::of(reply),
+            _ => None,
+        }
+    }
+
+    fn of(reply: &Reply) -> Option<Self> {
         let values = reply.headers.get_all(WWW_AUTHENTICATE).into_iter();
         values.filter_map(|value| Self::parse(&String::from_utf8_lossy(value.as_bytes()))).next()
     }

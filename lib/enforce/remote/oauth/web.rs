@@ -12,15 +12,14 @@ use url::Url;
 use super::document::Document;
 use super::refusal::Refusal;
 use crate::base::input_limits::MIB;
-use crate::base::net::{Reach, shown};
+use crate::base::net::{HostRule, Reach, shown};
 use crate::base::text::excerpt;
-use crate::enforce::managed;
 use crate::enforce::remote::connection::Connection;
 use crate::enforce::remote::reply::Reply;
 use crate::enforce::remote::timeout::Timeout;
-use crate::policy::managed::Policies;
+use crate::policy::managed::{Need, Policies};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const DOCUMENT_BYTES: usize = MIB;
 const REDIRECTS: usize = 3;
 
@@ -33,7 +32,7 @@ pub struct Web {
 pub type Answer = Result<Document, Refusal>;
 
 fn require_allowed(url: &Url) -> Result<()> {
-    Policies::read()?.require(managed::of_url(url).as_slice())
+    Policies::read()?.require(HostRule::of_url(url).map(Need::Host).as_slice())
 }
 
 impl Web {
@@ -115,7 +114,7 @@ impl Web {
         // A stored login may name a host that a policy has forbidden since.
         require_allowed(url)?;
         with.insert(ACCEPT, HeaderValue::from_static("application/json"));
-        self.connection.set_timeout(Timeout::of(PATIENCE));
+        self.connection.set_timeout(Timeout::of(TIMEOUT));
         self.connection.send(method, url, with, body).with_context(|| shown(url))
     }
 }

@@ -75,12 +75,7 @@ impl Keys {
             (&old.class, &old.host) == (class, host) && old.positions.contains(position)
         };
         if !config.bindings.iter().any(covers) {
-            self.bindings.push(Binding {
-                class: class.clone(),
-                host: host.clone(),
-                positions: vec![position.clone()],
-                methods: vec!["*".to_owned()],
-            });
+            self.bindings.push(Binding::for_any_method(class, host, vec![position.clone()]));
         }
     }
 
