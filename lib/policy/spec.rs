@@ -91,6 +91,10 @@ impl Spec {
         Grants::of(&self.entry, &self.settings, &self.policy, &self.credentials, &self.bindings)
     }
 
+    pub fn has_approval_of_format_1(&self) -> bool {
+        self.approval.as_ref().is_some_and(|approval| approval.grants.is_of_format_1())
+    }
+
     pub fn credential(&self, name: &Name) -> Result<&Credential> {
         self.credentials
             .iter()

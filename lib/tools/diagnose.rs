@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -157,12 +156,8 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
                 .into(),
         );
     }
-    let is_git_config = |path: &Path| path.ends_with(".git/config");
-    if view
-        .overlays
-        .iter()
-        .any(|it| it.exposure == Exposure::Read && is_git_config(&it.source.path))
-    {
+    let mut protected = view.overlays.iter().filter(|it| it.exposure == Exposure::Read);
+    if protected.any(|it| it.source.path.ends_with(".git/config")) {
         warnings.push(
             "it is stopped whenever your own git rewrites .git/config, as `git push -u` does, \
              since the new file would be open to it"

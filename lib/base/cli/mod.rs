@@ -9,8 +9,8 @@ use std::process::ExitCode;
 pub use output::Format;
 pub(crate) use progress::Progress;
 
-/// How a command ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a command ends. The first three are in order from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[must_use]
 pub enum Exit {
     /// 0.
@@ -26,6 +26,24 @@ pub enum Exit {
 impl Exit {
     pub(crate) fn yes_if(condition: bool) -> Self {
         if condition { Self::Yes } else { Self::No }
+    }
+
+    fn of_error(error: &anyhow::Error) -> Self {
+        if error.is::<Refusal>() { Self::No } else { Self::CouldNotTell }
+    }
+
+    /// For a command that goes on past a server that fails: reports the failure, and keeps the
+    /// worst status so far.
+    pub(crate) fn attempt<T>(&mut self, server: &str, result: anyhow::Result<T>) -> Option<T> {
+        let error = match result {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        *self = Self::of_error(&error).max(*self);
+        let reason = format!("{error:#}");
+        let names_it = [": ", " is "].iter().any(|it| reason.starts_with(&format!("{server}{it}")));
+        output::say(if names_it { reason } else { format!("{server}: {reason}") });
+        None
     }
 }
 
@@ -50,7 +68,7 @@ pub fn finish(outcome: anyhow::Result<Exit>) -> ExitCode {
 pub fn finish_as(program: &str, outcome: anyhow::Result<Exit>) -> ExitCode {
     let exit = outcome.unwrap_or_else(|error| {
         output::tell(format_args!("{program}: {error:#}"));
-        if error.is::<Refusal>() { Exit::No } else { Exit::CouldNotTell }
+        Exit::of_error(&error)
     });
     ExitCode::from(match exit {
         Exit::Yes => 0,

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::query::{Filter, STDERR_EVENT};
 use super::reader::{LogFile, LogLine, log_files};
@@ -49,7 +49,7 @@ pub fn follow(
         let stamp = Stamp::of(&places.data.join("log"));
         if stamp != listed {
             listed = stamp.filter(|it| it.changed_at() + SLACK < SystemTime::now());
-            for log in log_files(places)?.into_iter().filter(|log| filter.wants(log)) {
+            for log in log_files(places)?.into_iter().filter(|log| filter.wants(&log.server)) {
                 let key = log.stderr_file();
                 if let Some(Followed { log: earlier, .. }) = followed.get_mut(&key) {
                     *earlier = log;
@@ -86,10 +86,8 @@ fn time_text(time: SystemTime) -> String {
 
 impl Followed {
     fn read(&mut self, lines: &mut Vec<LogLine>) -> Result<()> {
-        for json in self.events.read(&self.log.path)?.lines() {
-            let fields = serde_json::from_str(json).ok().filter(Value::is_object);
-            lines.extend(fields.map(|fields| LogLine { json: json.to_owned(), fields }));
-        }
+        let events = self.events.read(&self.log.path)?;
+        lines.extend(events.lines().filter_map(|json| LogLine::parse(json.to_owned())));
         let (file, older) = (self.log.stderr_file(), self.log.older_stderr_file());
         // A full file is moved aside, and its end is read there.
         let was_moved = older.metadata().is_ok_and(|it| Some(it.ino()) == self.stderr.inode);
@@ -109,7 +107,9 @@ impl Position {
     /// The whole lines that were added to a file. One that is missing has none.
     fn read(&mut self, path: &Path) -> Result<String> {
         let mut read = || -> io::Result<String> {
-            let mut file = files::open_file(path)?;
+            let Some(mut file) = files::if_found(files::open_file(path))? else {
+                return Ok(String::new());
+            };
             let status = file.metadata()?;
             if self.inode.replace(status.ino()) != Some(status.ino()) || status.len() < self.offset
             {
@@ -123,9 +123,6 @@ impl Position {
             self.offset += bytes.len() as u64;
             Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
-        match read() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            text => text.with_context(|| path.display().to_string()),
-        }
+        read().with_context(|| path.display().to_string())
     }
 }

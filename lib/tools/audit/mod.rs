@@ -7,7 +7,7 @@ mod summary;
 mod verify;
 
 pub use follow::follow;
-pub use query::{EVENTS, Filter, STDERR_EVENT, select};
+pub use query::{Filter, STDERR_EVENT, parse_since, select};
 pub use reader::{LogFile, LogLine, log_files};
 pub use summary::{Summary, Totals};
 pub use verify::{Verification, verify};

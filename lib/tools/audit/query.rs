@@ -1,18 +1,18 @@
 //! Selecting events from all logs, in the order in which they happened.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
 
 use super::{LogFile, LogLine};
-use crate::base::text::one_line;
 
 /// A line of a server's stderr. It is in no log, and is shown only while following.
 pub const STDERR_EVENT: &str = "server.stderr";
 
-pub const EVENTS: [&str; 13] = [
+const EVENTS: [&str; 13] = [
     "session.start",
     "server.start",
     "server.withheld",
@@ -28,34 +28,51 @@ pub const EVENTS: [&str; 13] = [
     "session.end",
 ];
 
-/// Which events to select. An empty list selects all.
-#[derive(Default)]
+// Which events to select. An empty list selects all.
+#[derive(Args, Clone)]
 pub struct Filter {
-    pub servers: Vec<String>,
-    pub events: Vec<String>,
-    pub session: Option<String>,
-    /// A timestamp in the log's format, which sorts correctly as text.
-    pub since: Option<String>,
-    pub denied: bool,
+    /// Only this server; can be repeated
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) server: Vec<String>,
+
+    /// Only this kind of event; can be repeated
+    #[arg(long, value_parser = PossibleValuesParser::new(EVENTS))]
+    pub(crate) event: Vec<String>,
+
+    /// Only this session
+    #[arg(long, value_name = "ID")]
+    pub(crate) session: Option<String>,
+
+    /// Only what is newer than an age (90m, 7d) or a UTC time (2026-12-01, 2026-12-01T08:00)
+    #[arg(long, global = true, value_name = "WHEN", value_parser = parse_since)]
+    pub(crate) since: Option<String>,
+
+    /// Only refused calls, connections, bindings and confirms, and withheld servers
+    #[arg(long)]
+    pub(crate) denied: bool,
+}
+
+/// Turns `90m`, `7d`, a date, or a date and time in UTC into a timestamp in the log's format, which
+/// sorts correctly as text.
+pub fn parse_since(written: &str) -> Result<String> {
+    let (now, epoch) = (SystemTime::now(), SystemTime::UNIX_EPOCH);
+    let date = |rest| humantime::parse_rfc3339_weak(&format!("{written}{rest}")).ok();
+    let time = match humantime::parse_duration(written) {
+        Ok(age) => Some(now.checked_sub(age).unwrap_or(epoch).max(epoch)),
+        Err(_) => ["", ":00", " 00:00:00"].into_iter().find_map(date),
+    };
+    let time =
+        time.context("it is not an age such as 2h or 7d, nor a UTC date such as 2026-12-01")?;
+    Ok(humantime::format_rfc3339_micros(time).to_string())
 }
 
 impl Filter {
-    /// Parses `90m`, `7d`, a date, or a date and time in UTC.
-    pub fn parse_since(written: &str) -> Result<String> {
-        let time = humantime::parse_duration(written)
-            .ok()
-            .map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::UNIX_EPOCH))
-            .or_else(|| ["", ":00", " 00:00:00"].iter().find_map(|rest| humantime::parse_rfc3339_weak(&format!("{written}{rest}")).ok()))
-            .with_context(|| format!("--since `{}` is not an age such as 2h or 7d, nor a UTC date such as 2026-12-01", one_line(written)))?;
-        Ok(humantime::format_rfc3339_micros(time).to_string())
-    }
-
-    pub(super) fn wants(&self, file: &LogFile) -> bool {
-        self.servers.is_empty() || self.servers.contains(&file.server)
+    pub(crate) fn wants(&self, server: &str) -> bool {
+        self.server.is_empty() || self.server.iter().any(|it| it == server)
     }
 
     pub(super) fn selects(&self, line: &LogLine) -> bool {
-        (self.events.is_empty() || self.events.iter().any(|event| event == line.text("event")))
+        (self.event.is_empty() || self.event.iter().any(|event| event == line.text("event")))
             && self.session.as_ref().is_none_or(|session| session == line.text("session"))
             && self.since.as_ref().is_none_or(|since| line.text("time") >= since.as_str())
             && (!self.denied || line.is_denial())
@@ -68,36 +85,30 @@ pub fn select(
     filter: &Filter,
     mut each: impl FnMut(&LogLine) -> Result<()>,
 ) -> Result<()> {
-    let wanted = files.iter().filter(|file| filter.wants(file));
-    // A read error sorts first, so it ends the query at once.
-    let time_of =
-        |line: &Result<LogLine>| line.as_ref().map_or("", |it| it.text("time")).to_owned();
-    let mut readers = Vec::new();
-    let mut next_lines = BinaryHeap::<Reverse<(String, usize)>>::new();
-    for file in wanted.map(Some).chain([None]) {
-        let mut opened =
-            file.map(|file| Ok::<_, anyhow::Error>(file.parsed_lines()?.peekable())).transpose()?;
-        let starts = opened.as_mut().map(|lines| lines.peek().map(time_of).unwrap_or_default());
-        while let Some(Reverse((time, index))) = next_lines.peek().cloned()
-            && starts.as_ref().is_none_or(|starts| time <= *starts)
+    // The next line and the rest of each open file, by that line's time and the file's number.
+    let mut open = BTreeMap::new();
+    let mut unopened = files.iter().filter(|file| filter.wants(&file.server)).enumerate();
+    let mut newest = None;
+    loop {
+        // Files are in the order of their starts. So the next one is needed only once the first
+        // line of the newest has had its turn.
+        let (number, mut lines) = if newest.is_none()
+            && let Some((number, file)) = unopened.next()
         {
-            next_lines.pop();
-            let reader: &mut Option<std::iter::Peekable<_>> = &mut readers[index];
-            if let Some(line) = reader
-                .as_mut()
-                .and_then(Iterator::next)
-                .transpose()?
-                .filter(|line| filter.selects(line))
-            {
+            newest = Some(number);
+            (number, file.parsed_lines()?)
+        } else if let Some(((_, number), (line, rest))) = open.pop_first() {
+            newest.take_if(|newest| *newest == number);
+            if filter.selects(&line) {
                 each(&line)?;
             }
-            match reader.as_mut().and_then(|lines| lines.peek()) {
-                Some(line) => next_lines.push(Reverse((time_of(line), index))),
-                None => *reader = None,
-            }
+            (number, rest)
+        } else {
+            return Ok(());
+        };
+        match lines.next().transpose()? {
+            Some(line) => drop(open.insert((line.text("time").to_owned(), number), (line, lines))),
+            None => drop(newest.take_if(|newest| *newest == number)),
         }
-        next_lines.extend(starts.map(|starts| Reverse((starts, readers.len()))));
-        readers.push(opened);
     }
-    Ok(())
 }

@@ -1,8 +1,8 @@
 //! Finding and reading log files, a line at a time.
 
+use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -22,16 +22,9 @@ pub struct LogFile {
 
 /// Lists the log files, oldest first.
 pub fn log_files(places: &Places) -> Result<Vec<LogFile>> {
-    let folder = places.data.join("log");
-    let entries = match fs::read_dir(&folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.with_context(|| folder.display().to_string())?,
-    };
-    let mut files = Vec::new();
-    for entry in entries {
-        files.extend(LogFile::at(entry?.path()));
-    }
-    files.sort_by(|a, b| a.path.cmp(&b.path));
+    let paths = files::list(&places.data.join("log"))?;
+    let mut files: Vec<_> = paths.into_iter().filter_map(LogFile::at).collect();
+    files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     Ok(files)
 }
 
@@ -82,13 +75,8 @@ impl LogFile {
     /// The lines that can be read as events. `mcp-audit verify` reports the others.
     pub(super) fn parsed_lines(&self) -> Result<impl Iterator<Item = Result<LogLine>> + use<>> {
         let path = self.path.clone();
-        Ok(self.lines()?.filter_map(move |json| match json {
-            Ok(json) => {
-                let fields = serde_json::from_str(&json).ok().filter(Value::is_object)?;
-                Some(Ok(LogLine { json, fields }))
-            }
-            Err(error) => Some(Err(error).with_context(|| path.display().to_string())),
-        }))
+        let lines = self.lines()?.filter_map(|json| json.map(LogLine::parse).transpose());
+        Ok(lines.map(move |line| line.with_context(|| path.display().to_string())))
     }
 
     /// The events up to the first that cannot be read, for hints that may be incomplete.
@@ -104,6 +92,10 @@ pub struct LogLine {
 }
 
 impl LogLine {
+    pub(super) fn parse(json: String) -> Option<Self> {
+        Some(Self { fields: serde_json::from_str(&json).ok().filter(Value::is_object)?, json })
+    }
+
     pub fn text(&self, key: &str) -> &str {
         self.fields[key].as_str().unwrap_or_default()
     }
@@ -118,16 +110,10 @@ impl fmt::Display for LogLine {
         let time = self.text("time").split('.').next().unwrap_or_default();
         let verdict = if self.is_denial() { " DENIED" } else { "" };
         let mut line = format!("{time}Z {} {}{verdict}", self.text("server"), self.text("event"));
-        let shown = |key: &str| {
-            !["time", "server", "event", "session", "line", "hash", "format", "allowed"]
-                .contains(&key)
-        };
-        for (key, value) in self
-            .fields
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| shown(key) && !value.is_null())
+        let left_out = ["time", "server", "event", "session", "line", "hash", "format", "allowed"];
+        let fields = self.fields.as_object().into_iter().flatten();
+        for (key, value) in
+            fields.filter(|it| !left_out.contains(&it.0.as_str()) && !it.1.is_null())
         {
             match value.as_str().filter(|text| !text.is_empty() && !text.contains([' ', '"'])) {
                 Some(word) => line += &format!(" {key}={word}"),

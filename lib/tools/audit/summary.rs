@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use anyhow::Result;
 use serde::Serialize;
 
-use super::LogLine;
+use super::{Filter, LogFile, LogLine, select};
 use crate::base::text::{count, excerpt};
 
 type Counts = BTreeMap<String, u64>;
@@ -29,7 +30,16 @@ pub struct Totals {
 }
 
 impl Summary {
-    pub fn add(&mut self, line: &LogLine) {
+    pub fn of(files: &[LogFile], filter: &Filter) -> Result<Self> {
+        let mut summary = Self::default();
+        select(files, filter, |line| {
+            summary.add(line);
+            Ok(())
+        })?;
+        Ok(summary)
+    }
+
+    fn add(&mut self, line: &LogLine) {
         let totals = self.servers.entry(line.text("server").to_owned()).or_default();
         let add = |counts: &mut Counts, key: &str, number| {
             *counts.entry(key.to_owned()).or_default() += number
@@ -51,12 +61,8 @@ impl Summary {
             ("mcp.egress", false) => add(&mut totals.hosts_reached, &endpoint(), 1),
             ("mcp.egress", true) => add(&mut totals.hosts_refused, &endpoint(), 1),
             ("mcp.result", _) => {
-                let classes = line.fields["redacted"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|class| class.as_str());
-                classes.for_each(|class| add(&mut totals.redacted, class, 1));
+                let classes = line.fields["redacted"].as_array().into_iter().flatten();
+                classes.flat_map(|it| it.as_str()).for_each(|it| add(&mut totals.redacted, it, 1));
             }
             ("session.end", _) => {
                 for (key, counts) in [

@@ -35,11 +35,8 @@ pub fn verify(files: &[LogFile]) -> Result<Verification> {
         let (good_lines, problem) = follow(file)?;
         report.lines += good_lines;
         report.unfinished += usize::from(file.is_open);
-        report.damage.extend(problem.map(|problem| Damage {
-            file: file.path.clone(),
-            line: good_lines + 1,
-            problem,
-        }));
+        let damage = |problem| Damage { file: file.path.clone(), line: good_lines + 1, problem };
+        report.damage.extend(problem.map(damage));
     }
     report.intact = report.damage.is_empty();
     Ok(report)
@@ -56,18 +53,12 @@ fn follow(file: &LogFile) -> Result<(usize, Option<&'static str>)> {
             // The session was killed, or is writing, in the middle of this line.
             None if file.is_open && !line.ends_with('\n') && lines.peek().is_none() => break,
             None => {
-                let number = Object::parse(&line)
-                    .ok()
-                    .and_then(|fields| fields.get("line")?.parse::<usize>().ok());
-                let is_misplaced = number.is_some_and(|number| number != good + 1);
-                return Ok((
-                    good,
-                    Some(if is_misplaced {
-                        "a line was removed or moved"
-                    } else {
-                        "the line was changed"
-                    }),
-                ));
+                let number = Object::parse(&line).ok().and_then(|it| it.get("line")?.parse().ok());
+                let problem = match number.is_some_and(|number: usize| number != good + 1) {
+                    true => "a line was removed or moved",
+                    false => "the line was changed",
+                };
+                return Ok((good, Some(problem)));
             }
         }
     }
@@ -82,12 +73,8 @@ impl fmt::Display for Verification {
             writeln!(f, "{}:{line}: {problem}", file.display())?;
         }
         let verdict = if self.intact { "intact" } else { "DAMAGED" };
-        write!(
-            f,
-            "{verdict}: {} in {}",
-            count(self.lines, "good line"),
-            count(self.files, "file")
-        )?;
+        let (lines, files) = (count(self.lines, "good line"), count(self.files, "file"));
+        write!(f, "{verdict}: {lines} in {files}")?;
         if self.unfinished > 0 {
             write!(f, ", {} still running or killed", self.unfinished)?;
         }

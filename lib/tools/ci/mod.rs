@@ -16,7 +16,7 @@ pub use markdown::markdown;
 pub use sarif::sarif;
 
 use crate::base::cli::{Exit, output};
-use crate::base::text::one_line;
+use crate::base::text::{joined, one_line};
 use crate::enforce::approval::{self, Drift, Standing};
 use crate::enforce::code::Depth;
 use crate::enforce::log::{self, Log};
@@ -36,14 +36,15 @@ pub enum Against<'a> {
     Nothing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+/// In order from best to worst. A definite "no" is worse than "could not tell".
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Approved,
-    Forbidden,
-    Drift,
-    Unapproved,
     CouldNotTell,
+    Unapproved,
+    Drift,
+    Forbidden,
 }
 
 #[derive(Serialize)]
@@ -74,9 +75,7 @@ pub fn check(spec: &Spec, policies: &Policies, against: Against) -> Finding {
     let mut finding = judge(spec, policies, against).unwrap_or_else(|error| {
         Finding::plain(spec.name(), Verdict::CouldNotTell, format!("{error:#}"))
     });
-    if finding.verdict == Verdict::Approved
-        && spec.approval.as_ref().is_some_and(|approval| approval.grants.is_of_format_1())
-    {
+    if finding.verdict == Verdict::Approved && spec.has_approval_of_format_1() {
         finding.reason += &format!("; {}", lock::NOT_YET_PINNED);
     }
     finding.unconfined = spec.entry.transport() == Transport::HostProcess;
@@ -101,10 +100,8 @@ fn judge(spec: &Spec, policies: &Policies, against: Against) -> Result<Finding> 
     let (violations, caveat) = policy::check(spec, policies, matches!(against, Against::Live))?;
     if !violations.is_empty() {
         let reason = managed::in_words(&violations);
-        return Ok(Finding {
-            violations,
-            ..Finding::plain(spec.name(), Verdict::Forbidden, reason)
-        });
+        let finding = Finding::plain(spec.name(), Verdict::Forbidden, reason);
+        return Ok(Finding { violations, ..finding });
     }
     compare(spec, against).map(|finding| Finding { reason: finding.reason + caveat, ..finding })
 }
@@ -185,12 +182,8 @@ impl Finding {
 }
 
 impl Report {
-    /// Combines the findings. A definite "no" wins over "could not tell".
     pub fn of(servers: Vec<Finding>, policies: &Policies) -> Self {
-        let worst =
-            [Verdict::Forbidden, Verdict::Drift, Verdict::Unapproved, Verdict::CouldNotTell]
-                .into_iter()
-                .find(|verdict| servers.iter().any(|finding| finding.verdict == *verdict));
+        let worst = servers.iter().map(|finding| finding.verdict).max();
         Self { verdict: worst.unwrap_or(Verdict::Approved), servers, policies: policies.files() }
     }
 
@@ -217,14 +210,11 @@ impl fmt::Display for Verdict {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut text = String::new();
         for Finding { server, verdict, reason, drift, .. } in &self.servers {
-            let reason: Vec<_> = reason.lines().map(one_line).collect();
-            text += &format!("{server}: {verdict}: {}\n{drift}", reason.join("\n  "));
+            let reason = joined(reason.lines().map(one_line), "\n  ");
+            write!(f, "{server}: {verdict}: {reason}\n{drift}")?;
         }
-        for file in &self.policies {
-            text += &format!("policy applied: {}\n", one_line(&file.to_string_lossy()));
-        }
-        f.write_str(&text)
+        let mut files = self.policies.iter().map(|file| file.to_string_lossy());
+        files.try_for_each(|file| writeln!(f, "policy applied: {}", one_line(&file)))
     }
 }

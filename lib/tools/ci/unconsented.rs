@@ -5,7 +5,7 @@ use std::env;
 use anyhow::Result;
 
 use crate::enforce::consent::{self, Ask, Kind};
-use crate::policy::config::{Position, Transport};
+use crate::policy::config::{Position, Transport, references};
 use crate::policy::spec::Spec;
 
 /// A placeholder key, for a server that does not start without its variable.
@@ -45,8 +45,7 @@ pub fn contained(spec: &Spec) -> Option<Spec> {
             entry.env.insert(variable, NO_KEY.to_owned());
         }
     }
-    entry
-        .rewrite_references(|word| crate::policy::config::references::fill(word, |_| Some(NO_KEY)));
+    entry.rewrite_references(|word| references::fill(word, |_| Some(NO_KEY)));
     (entry.credential, entry.position, entry.stand_in) = (None, None, false);
     entry.credentials.clear();
     entry.host_mounts.clear();

@@ -4,7 +4,6 @@
 //! change Flatpak, and would clash with the one that later releases of Ubuntu bring.
 
 use std::fs::{self, Permissions};
-use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -116,10 +115,7 @@ fn delete_files() -> Result<()> {
     // This fails if the profile is not loaded. One that stays loaded attaches to nothing.
     let _ = run_parser("--remove");
     for path in [PROFILED_BWRAP, PROFILE] {
-        match fs::remove_file(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            outcome => outcome.with_context(|| format!("cannot delete {path}"))?,
-        }
+        files::if_found(fs::remove_file(path)).with_context(|| format!("cannot delete {path}"))?;
     }
     let _ = fs::remove_dir(files::folder_of(Path::new(PROFILED_BWRAP)));
     Ok(())

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::cli::{Exit, Refusal, output};
 use crate::base::json::{self, Object, ObjectWriter};
@@ -25,13 +25,8 @@ pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> 
         scope.spawn(|| link.run(|unasked| answer_confirm(&link.peer, &unasked)));
         let params =
             ObjectWriter::new().string("name", tool).json("arguments", &arguments).finish();
-        link.peer.send(
-            protocol::next_id(),
-            "initialize",
-            &Link::greeting(Revision::NEWEST_LEGACY, can_ask),
-            None,
-            |_| {},
-        );
+        let greeting = Link::greeting(Revision::NEWEST_LEGACY, can_ask);
+        link.peer.send(protocol::next_id(), "initialize", &greeting, None, |_| {});
         let exit = report(link.peer.ask("tools/call", &params, None), &link.peer, name, tool);
         link.peer.close_input();
         exit
@@ -78,22 +73,19 @@ fn answer_confirm(guard: &Arc<Peer>, unasked: &Unasked) {
 fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) -> Result<Exit> {
     let result = match reply {
         Ok(result) => result,
-        Err(failure @ Failure::Error(_)) => {
-            return Err(anyhow!(Refusal(format!("{name} {failure}"))));
-        }
+        Err(failure @ Failure::Error(_)) => bail!(Refusal(format!("{name} {failure}"))),
         Err(failure) => bail!("{name} {failure}"),
     };
     let fields = Object::parse(&result)?;
-    let exit =
-        match fields.object("_meta").and_then(|envelope| envelope.string(meta::REFUSAL)).as_deref()
-        {
-            Some("failed" | "unchecked" | "log") => Exit::CouldNotTell,
-            Some("not-offered") => {
-                output::say(not_offered(guard, name, tool));
-                Exit::No
-            }
-            _ => Exit::yes_if(fields.get("isError") != Some("true")),
-        };
+    let refusal = fields.object("_meta").and_then(|envelope| envelope.string(meta::REFUSAL));
+    let exit = match refusal.as_deref() {
+        Some("failed" | "unchecked" | "log") => Exit::CouldNotTell,
+        Some("not-offered") => {
+            output::say(not_offered(guard, name, tool));
+            Exit::No
+        }
+        _ => Exit::yes_if(fields.get("isError") != Some("true")),
+    };
     output::print_json_text(result)?;
     Ok(exit)
 }
@@ -101,11 +93,8 @@ fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) 
 fn not_offered(guard: &Peer, name: &str, tool: &str) -> String {
     let listed = guard.ask("tools/list", "{}", None).unwrap_or_default();
     let tools = Object::parse(&listed).ok().and_then(|result| result.list("tools"));
-    let names: Vec<_> = tools
-        .into_iter()
-        .flatten()
-        .filter_map(|tool| Object::parse(tool).ok()?.string("name"))
-        .collect();
+    let name_of = |tool| Object::parse(tool).ok()?.string("name");
+    let names: Vec<_> = tools.into_iter().flatten().filter_map(name_of).collect();
     let nearest = text::nearest(tool, names.iter().map(AsRef::as_ref));
     let hint =
         nearest.map(|nearest| format!(" (`{}` is)", text::excerpt(nearest))).unwrap_or_default();

@@ -10,9 +10,10 @@ use crate::base::cli::{Exit, Format, output};
 use crate::base::{files, input_limits};
 use crate::enforce::{consent, guard};
 use crate::mcp::manifest::{Diff, Manifest};
+use crate::policy::config::Entry;
 use crate::policy::flags::{FormatArgs, PlaceArgs, SpecArgs};
 use crate::policy::managed::Policies;
-use crate::policy::spec::{Catalog, Spec};
+use crate::policy::spec::Catalog;
 use crate::tools::ci::{self, Against, Finding, Report, Verdict};
 
 /// The gate starts this many servers at a time.
@@ -52,12 +53,8 @@ pub fn diff(old: &Path, new: &Path, format: &FormatArgs) -> Result<Exit> {
     let diff = Diff::of_manifests(&old, &new);
     match format.choose() {
         Format::Json => {
-            output::print_json(&Compared {
-                same: diff.is_empty(),
-                old: old.hash(),
-                new: new.hash(),
-                changes: &diff,
-            })?;
+            let (same, old, new) = (diff.is_empty(), old.hash(), new.hash());
+            output::print_json(&Compared { same, old, new, changes: &diff })?;
         }
         Format::Text if diff.is_empty() => output::print_text("the manifests are the same")?,
         Format::Text => output::print_text(&diff)?,
@@ -101,25 +98,18 @@ pub fn check_under(policies: &[PathBuf], options: &Check) -> Result<Exit> {
         None => Against::Live,
     };
 
-    let check = |spec: Result<Spec>, name| match spec {
+    let check = |entry: &Entry| match catalog.spec_of(entry.clone()) {
         Ok(mut spec) => {
             spec.agreed = options.yes;
             ci::check(&spec, &policies, against)
         }
-        Err(error) => Finding::plain(name, Verdict::CouldNotTell, format!("{error:#}")),
+        Err(error) => Finding::plain(&entry.name, Verdict::CouldNotTell, format!("{error:#}")),
     };
     let mut findings = Vec::new();
     for batch in entries.chunks(AT_ONCE) {
         thread::scope(|scope| {
-            let started: Vec<_> = batch
-                .iter()
-                .map(|entry| scope.spawn(|| check(catalog.spec_of((*entry).clone()), &entry.name)))
-                .collect();
-            findings.extend(
-                started
-                    .into_iter()
-                    .map(|checking| checking.join().expect("a check does not panic")),
-            );
+            let started: Vec<_> = batch.iter().map(|it| scope.spawn(|| check(it))).collect();
+            findings.extend(started.into_iter().map(|it| it.join().expect("it does not panic")));
         });
     }
 
@@ -137,12 +127,7 @@ pub fn check_under(policies: &[PathBuf], options: &Check) -> Result<Exit> {
 fn load(file: &Path) -> Result<Manifest> {
     // Indenting can make a file several times the size of the manifest in it.
     let text = files::read_input(file, 4 * input_limits::MANIFEST_BYTES)?;
-    let name = if file == Path::new("-") {
-        "standard input".to_owned()
-    } else {
-        file.display().to_string()
-    };
-    let manifest = Manifest::parse(&text).with_context(|| name.clone())?;
-    Manifest::check_size(manifest.to_string().len()).context(name)?;
-    Ok(manifest)
+    let name = if file == Path::new("-") { Path::new("standard input") } else { file };
+    let checked = |it: Manifest| Manifest::check_size(it.to_string().len()).map(|()| it);
+    Manifest::parse(&text).and_then(checked).with_context(|| name.display().to_string())
 }

@@ -64,9 +64,6 @@ fn run_or_print(options: &Options, spec: &Spec, events: &Events) -> Result<Exit>
     let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
     let streams = [input.as_fd(), output.as_fd(), errors.as_fd()];
     let status = Run::prepare(&job, streams, events, Some(&interrupts))?.finish()?;
-    Ok(
-        Exit::Status(
-            status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
-        ),
-    )
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    Ok(Exit::Status(code.unwrap_or(1) as u8))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::base::cli::{Exit, output};
-use crate::base::files::Keeper;
+use crate::base::files::{self, Keeper};
 use crate::base::places::Places;
 use crate::base::sweep::Sweep;
 use crate::enforce::code;
@@ -57,17 +57,15 @@ fn sweep_all(options: &Options, places: Places, sweep: &mut Sweep) -> Result<()>
     sweep.drafts(&places.secrets(), Keeper::Toolkit);
     sweep.drafts(places.config_folder(), Keeper::Person);
     import::remove_drafts(sweep, &places);
-    for homes in std::fs::read_dir(places.discarded()).into_iter().flatten() {
-        sweep.path("home", &homes?.path(), None);
+    for homes in files::list(&places.discarded()).unwrap_or_default() {
+        sweep.path("home", &homes, None);
     }
     leftovers::remove_leftovers(sweep, &places)?;
     if let Some(age) = options.logs_older_than {
         for log in audit::log_files(&places)?.iter().filter(|log| !log.is_open) {
             if log.path.metadata()?.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {
-                for file in [log.older_stderr_file(), log.stderr_file(), log.path.clone()]
-                    .iter()
-                    .filter(|it| it.exists())
-                {
+                let files = [log.older_stderr_file(), log.stderr_file(), log.path.clone()];
+                for file in files.iter().filter(|it| it.exists()) {
                     sweep.path("log", file, Some(log.server.as_str()));
                 }
             }

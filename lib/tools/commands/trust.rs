@@ -13,21 +13,20 @@ pub use crate::tools::trust::tools::ToolArgs;
 
 use crate::base::cli::{Exit, Format, output};
 use crate::base::places::Places;
+use crate::base::text::joined;
 use crate::enforce::approval::{self, Standing};
-use crate::enforce::code::{self, Depth, Integrity, Pull};
 use crate::enforce::consent;
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{Config, Entry};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
-use crate::policy::lock::Approval;
-use crate::policy::spec::{Catalog, Spec};
+use crate::policy::spec::Catalog;
 use crate::policy::workspaces;
 use crate::tools::catalog;
 use crate::tools::colour;
 use crate::tools::doctor::Findings;
 use crate::tools::trust::decision::Outcome;
 use crate::tools::trust::list::Listing;
-use crate::tools::trust::proposal::{self, Proposal};
+use crate::tools::trust::proposal::Proposal;
 use crate::tools::trust::review::{self, Detail, Review};
 use crate::tools::trust::reviewed::Reviewed;
 use crate::tools::trust::{add, amend, dialog, remove, set, update};
@@ -57,41 +56,12 @@ impl Trust {
         output::report(self.format, &found).map(|()| Exit::yes_if(!found.is_empty()))
     }
 
-    /// Pulls each server. One failure does not stop the others.
-    pub fn pull(&self, names: &[String]) -> Result<Exit> {
-        let mut exit = Exit::Yes;
-        for spec in &self.catalog()?.named_or_enabled(names)? {
-            if let Err(error) = self.pull_one(spec) {
-                output::say(format_args!("{}: {error:#}", spec.name()));
-                exit = Exit::CouldNotTell;
-            }
-        }
-        Ok(exit)
-    }
-
-    fn pull_one(&self, spec: &Spec) -> Result<()> {
-        let (name, source) = (spec.name(), spec.entry.source().to_string());
-        proposal::pull(spec, Pull::ForThisShell)?;
-        self.places.mark_changed()?;
-        let check = |it: &Approval| code::check(spec, &it.code, Depth::Cached);
-        let is_locked = spec.approval.as_ref().map(check).transpose()? == Some(Integrity::Same);
-        let standing = match is_locked {
-            true => "as the lock has it".to_owned(),
-            false => format!("and is not approved; {}", approval::advice(spec)),
-        };
-        self.print(
-            format_args!("{name}: {source} is ready, {standing}"),
-            &json!({"server": name, "source": source, "locked": is_locked}),
-        )
-    }
-
     pub fn review(&self, name: &str, items: Vec<String>, full: bool, yes: bool) -> Result<Exit> {
         let spec = self.catalog()?.spec(name)?;
         if !yes {
             dialog::confirm_start(&spec, false)?;
         }
-        let written = Some(spec.entry.clone());
-        let proposal = Proposal::read(spec, written, Pull::IfNeeded)?;
+        let proposal = Proposal::of_config(spec)?;
         let detail = match (full, items.is_empty()) {
             (true, _) => Detail::Full,
             (false, true) => Detail::Summary,
@@ -119,11 +89,8 @@ impl Trust {
         if args.tools.is_empty() && args.expect.is_none() && update::is_current(&proposal)? {
             let source = proposal.spec.entry.source().to_string();
             let review = Review::of(&proposal, &Detail::Summary)?;
-            self.print(
-                format_args!("{name} is up to date, at {source}."),
-                &json!({"approved": true, "review": review}),
-            )?;
-            return Ok(Exit::Yes);
+            let text = format!("{name} is up to date, at {source}.");
+            return self.print(text, &json!({"approved": true, "review": review}));
         }
         self.conclude(&proposal.decide(args)?, "The old version is still in use, and --yes")
     }
@@ -135,7 +102,7 @@ impl Trust {
         };
         let (manifest, tools) = (amend::approved_manifest(&spec)?, &spec.entry.tools);
         let lines = review::lines_of(&manifest, Kind::Tool, tools);
-        self.print(review::tool_table(&manifest, tools), &json!(lines)).map(|()| Exit::Yes)
+        self.print(review::tool_table(&manifest, tools), &json!(lines))
     }
 
     pub fn allow(
@@ -151,48 +118,43 @@ impl Trust {
             rules.extend(amend::refused_hosts(&self.places, name)?);
         }
         let added = amend::allow(&self.places, name, rules, keys, yes)?;
-        let hosts: Vec<_> = added.iter().map(ToString::to_string).collect();
-        let text = match &hosts[..] {
+        let text = match &added[..] {
             [] if from_log => format!(
                 "There is no new host to allow for {name}. A refused port of this machine may not be \
                  logged; `mcp-trust allow {name} localhost:PORT` allows one."
             ),
             [] => format!("There is no new host to allow for {name}."),
-            hosts => format!("{name} may now reach {}.", hosts.join(", ")),
+            hosts => format!("{name} may now reach {}.", joined(hosts, ", ")),
         };
-        self.print(text, &json!({"server": name, "added": hosts})).map(|()| Exit::Yes)
+        self.print(text, &json!({"server": name, "added": added}))
     }
 
     pub fn allow_real_keys(&self, name: &str, keys: &[String], yes: bool) -> Result<Exit> {
         amend::give_real_keys(&self.places, name, keys, yes)?;
         let text = format!("{name} now holds {} itself.", keys.join(", "));
-        self.print(text, &json!({"server": name, "added": keys})).map(|()| Exit::Yes)
+        self.print(text, &json!({"server": name, "added": keys}))
     }
 
     pub fn allow_mounts(&self, name: &str, mounts: &[String], yes: bool) -> Result<Exit> {
         let mounts = mounts.iter().map(|mount| mount.parse()).collect::<Result<Vec<_>>>()?;
         let added = amend::allow_mounts(&self.places, name, &mounts, yes)?;
-        let folders: Vec<_> = added.iter().map(ToString::to_string).collect();
-        let text = match &folders[..] {
+        let text = match &added[..] {
             [] => format!("There is no new folder to allow for {name}."),
-            folders => format!("{name} now has {}.", folders.join(", ")),
+            folders => format!("{name} now has {}.", joined(folders, ", ")),
         };
-        self.print(text, &json!({"server": name, "added": folders})).map(|()| Exit::Yes)
+        self.print(text, &json!({"server": name, "added": added}))
     }
 
     pub fn set(&self, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<Exit> {
-        let change = set::set(&self.places, name, setup, variables)?;
-        let changed = change != set::Change::None;
-        let text = match change {
-            set::Change::InForce => {
-                format!("The entry of {name} is changed, and needs no new approval.")
-            }
-            set::Change::NeedsApproval => format!(
-                "The entry of {name} is changed; `mcp-trust approve {name}` puts it to use."
-            ),
-            set::Change::None => format!("The entry of {name} already says that."),
+        let (old, new) = set::set(&self.places, name, setup, variables)?;
+        let changed = new.entry != old.entry;
+        let state = match (changed, new.grants() == old.grants()) {
+            (false, _) => "already says that".to_owned(),
+            (true, true) => "is changed, and needs no new approval".to_owned(),
+            (true, false) => format!("is changed; `mcp-trust approve {name}` puts it to use"),
         };
-        self.print(text, &json!({"server": name, "changed": changed})).map(|()| Exit::Yes)
+        let text = format!("The entry of {name} {state}.");
+        self.print(text, &json!({"server": name, "changed": changed}))
     }
 
     pub fn list(&self) -> Result<Exit> {
@@ -244,11 +206,9 @@ impl Trust {
     pub fn remove(&self, name: &str, purge: bool) -> Result<Exit> {
         remove::remove(&self.places, name, purge)?;
         let kept = if purge { "Any credentials" } else { "Its private home and any credentials" };
-        self.print(
-            format_args!("Removed {name}. {kept} are kept; `mcp-sweep --packages` frees its code."),
-            &json!({"server": name, "removed": true, "purged": purge}),
-        )?;
-        Ok(Exit::Yes)
+        let text =
+            format!("Removed {name}. {kept} are kept; `mcp-sweep --packages` frees its code.");
+        self.print(text, &json!({"server": name, "removed": true, "purged": purge}))
     }
 
     pub(super) fn catalog(&self) -> Result<Catalog> {
@@ -267,10 +227,12 @@ impl Trust {
         Ok(Exit::yes_if(outcome.approved))
     }
 
-    fn print(&self, text: impl Display, json: &Value) -> Result<()> {
+    /// Reports a success.
+    pub(super) fn print(&self, text: impl Display, json: &Value) -> Result<Exit> {
         match self.format {
-            Format::Text => output::print_text(text),
-            Format::Json => output::print_json(json),
+            Format::Text => output::print_text(text)?,
+            Format::Json => output::print_json(json)?,
         }
+        Ok(Exit::Yes)
     }
 }

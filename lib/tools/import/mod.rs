@@ -84,7 +84,7 @@ fn import_file(places: &Places, args: &ImportArgs, file: &ClientFile) -> Result<
     specs.retain(|spec| seen.insert(spec.name().to_string()));
     let was_reviewed = !specs.is_empty();
     if was_reviewed {
-        batch::review(specs, &ApprovalArgs::default());
+        let _ = batch::review(specs, &ApprovalArgs::default());
     }
     for (listed, (mut row, mut launch)) in entries.into_iter().zip(made) {
         if let Some(spec) = to_review(&row) {

@@ -47,10 +47,7 @@ impl Grants {
     pub fn of(job: &Job, ready: &Ready) -> Self {
         let (entry, view) = (&job.spec.entry, &job.view);
         let mounts = |access| {
-            view.mounts
-                .iter()
-                .filter(move |mount| mount.access == access)
-                .map(|mount| &mount.source.path)
+            view.mounts.iter().filter(move |it| it.access == access).map(|it| &it.source.path)
         };
         let read = mounts(Access::Read).chain(view.code.iter().map(|(_, path)| path));
         let write = mounts(Access::Write).chain([&ready.home.0]);

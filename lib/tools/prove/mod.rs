@@ -39,7 +39,7 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
     let captured = Captured::new()?;
     let run = Run::prepare(&job, captured.streams(), &events, None)?;
 
-    let ready = &run.ready;
+    let (ready, is_confined) = (&run.ready, run.ready.kind.abilities.confines());
     let probes = Probes::plant(&job, ready, &named)?;
     let list =
         |of: fn(&Probe) -> &_| serde_json::to_vec(&probes.list.iter().map(of).collect::<Vec<_>>());
@@ -47,17 +47,13 @@ pub fn gather(spec: &Spec, paths: &[PathBuf]) -> Result<Evidence> {
     let mut evidence = Evidence {
         server: spec.name().to_string(),
         runtime: ready.kind.name,
-        is_confined: ready.kind.abilities.confines(),
+        is_confined,
         holds: false,
         argv: ready.argv.clone(),
         uid: 0,
         landlock_level: ready.sandbox.landlock_level,
         grants: Grants::of(&job, ready),
-        limits: if !ready.kind.abilities.confines() {
-            Vec::new()
-        } else {
-            ready.monitor.report.clone()
-        },
+        limits: if is_confined { ready.monitor.report.clone() } else { Vec::new() },
         attempts: Vec::new(),
         secret_files: secret_files::find(&job.view, false),
         differences: ready.kind.differences,

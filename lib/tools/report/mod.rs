@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::base::cli::{Exit, Progress};
 use crate::enforce::consent;
 use crate::policy::config::{Ask, Effect, Source};
+use crate::policy::lock::Approval;
 use crate::policy::managed::Policies;
 use crate::policy::spec::{Catalog, Spec};
 use crate::tools::audit::{self, Filter, LogFile, Summary, Totals, Verification};
@@ -73,22 +74,17 @@ impl Report {
     pub fn gather(catalog: &Catalog, filter: &Filter) -> Result<Self> {
         let Catalog { places, config, .. } = catalog;
         let policies = Policies::read()?.files();
-        let is_wanted =
-            |name: &str| filter.servers.is_empty() || filter.servers.iter().any(|it| it == name);
         let mut logs = audit::log_files(places)?;
-        logs.retain(|log| is_wanted(&log.server));
-        for name in filter.servers.iter().filter(|name| logs.iter().all(|log| log.server != **name))
+        logs.retain(|log| filter.wants(&log.server));
+        // A name that is in neither the log nor the config is a typo.
+        for name in filter.server.iter().filter(|name| logs.iter().all(|log| log.server != **name))
         {
             config.server(name)?;
         }
-        let mut summary = Summary::default();
-        audit::select(&logs, filter, |line| {
-            summary.add(line);
-            Ok(())
-        })?;
+        let mut summary = Summary::of(&logs, filter)?;
 
         let entries: Vec<_> =
-            config.servers.iter().filter(|it| is_wanted(it.name.as_str())).collect();
+            config.servers.iter().filter(|it| filter.wants(it.name.as_str())).collect();
         let mut servers = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
             let _progress = Progress::of(index, entries.len(), entry.name.as_str());
@@ -123,22 +119,17 @@ impl Server {
         };
         let version = match entry.source() {
             Source::Package(package) => Some(package.version.clone()),
-            Source::Image(image) => image.to_string().rsplit('@').next().map(String::from),
+            Source::Image(image) => Some(image.digest.clone()),
             _ => None,
         };
-        let pinned = spec.approval.as_ref().map(|approval| {
-            let releases = approval.code.releases().into_iter();
+        let pinned = spec.approval.as_ref().map(|Approval { code, manifest, .. }| {
+            let releases = code.releases().into_iter();
             let packages = releases
                 .flat_map(|(name, all)| all.into_keys().map(move |it| format!("{name}@{it}")));
             Pinned {
-                manifest: approval.manifest.hash.to_string(),
+                manifest: manifest.hash.to_string(),
                 packages: packages.collect(),
-                install_scripts: approval
-                    .code
-                    .install_scripts()
-                    .into_iter()
-                    .map(String::from)
-                    .collect(),
+                install_scripts: code.install_scripts().into_iter().map(String::from).collect(),
             }
         });
         let tools = entry.tools.iter().filter(|(_, tool)| tool.on).map(|(name, tool)| {

@@ -12,7 +12,7 @@ use crate::base::net::HostRule;
 use crate::base::places::Places;
 use crate::base::{places, text};
 use crate::enforce::approval::{self, Standing};
-use crate::enforce::{consent, credentials, egress};
+use crate::enforce::{consent, credentials, egress, managed};
 use crate::mcp::manifest::{Kind, Manifest};
 use crate::policy::config::{Ask, Effect, Mount, Network, Position, Transport};
 use crate::policy::hosts::KeyGrant;
@@ -44,11 +44,8 @@ pub fn set_tools(places: &Places, name: &str, args: &ToolArgs, yes: bool) -> Res
         let (was, is) =
             (tools::effect_of(&old.entry.tools, tool), tools::effect_of(&new.entry.tools, tool)?);
         let ask = new.entry.ask_for(tool);
-        let how = if is == Effect::Write && ask != Ask::Always {
-            format!(" with ask = \"{ask}\"")
-        } else {
-            String::new()
-        };
+        let is_relaxed = is == Effect::Write && ask != Ask::Always;
+        let how = if is_relaxed { format!(" with ask = \"{ask}\"") } else { String::new() };
         (was.is_none_or(|was| is < was) || ask < old.entry.ask_for(tool))
             .then(|| format!("{} as {is}{how}", text::excerpt(tool)))
     };
@@ -73,9 +70,8 @@ pub fn allow(
     let old = Catalog::open(places.clone())?.spec(name)?;
     let mut new = old.clone();
     // A public host is covered already, so beside "public" only a private one can be new.
-    if old.entry.network.is_public()
-        && !hosts.iter().any(|it| consent::is_private(&old.entry, &it.host))
-    {
+    let has_private = hosts.iter().any(|it| consent::is_private(&old.entry, &it.host));
+    if old.entry.network.is_public() && !has_private {
         bail!("{name} may already reach any public host");
     }
     if Network::of(hosts.clone()).is_public() {
@@ -106,11 +102,10 @@ pub fn allow(
     if let Some(reason) = credentials::first_refusal(&credentials::verdicts(&new, &new.bindings)) {
         bail!(Refusal(format!("{name} holds a key, and could send it there: {reason}")));
     }
-    let names: Vec<_> = added.iter().map(HostRule::to_string).collect();
+    let hosts = text::joined(&added, ", ");
     let keys: String =
         keys.iter().map(|key| format!(", and the key {},", key.credential)).collect();
-    let question =
-        format!("Let {name} send anything that it can read{keys} to {}?", names.join(", "));
+    let question = format!("Let {name} send anything that it can read{keys} to {hosts}?");
     approve_change(&edit_lock, &old, &new, &question, yes)?;
     Ok(added)
 }
@@ -173,12 +168,8 @@ pub fn allow_mounts(
     let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
     let (mut new, mut added) = (old.clone(), Vec::new());
-    for Mount { path, access } in wanted {
-        let typed = if path.starts_with("~/") {
-            places.configured_path(path)?
-        } else {
-            places.workspace.join(path)
-        };
+    for asked @ Mount { access, .. } in wanted {
+        let typed = mounts::absolute(places, asked);
         let folder = typed.canonicalize().with_context(|| typed.display().to_string())?;
         let before = new.entry.clone();
         mounts::add(&mut new, &folder, *access);
@@ -216,7 +207,7 @@ fn approve_change(
     yes: bool,
 ) -> Result<()> {
     let name = old.name();
-    crate::enforce::managed::require_change(old, new).context("nothing was changed")?;
+    managed::require_change(old, new).context("nothing was changed")?;
     let Some(approval) = &old.approval else {
         write_bindings(old, new)?;
         edit_lock.write_entry(Some(&old.entry), &new.entry)?;
@@ -230,12 +221,8 @@ fn approve_change(
     consent::require(old).context("nothing was changed")?;
     let before = consent::asked(old)?;
     let more: Vec<_> = consent::asked(new)?.difference(&before).cloned().collect();
-    match &more[..] {
-        [] => dialog::confirm(question, yes)?,
-        more => {
-            dialog::confirm(&format!("{question} That is to {}.", consent::in_words(more)), yes)?
-        }
-    }
+    let in_words = format!("{question} That is to {}.", consent::in_words(&more));
+    dialog::confirm(if more.is_empty() { question } else { &in_words }, yes)?;
     let mut grants = new.grants();
     // Keep format 1, since no review has shown the settings that it leaves out.
     if approval.grants.is_of_format_1() {

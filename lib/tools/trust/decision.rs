@@ -11,13 +11,14 @@ use super::client::ClientEntry;
 use super::dialog::Manner;
 use super::proposal::Proposal;
 use super::review::{Detail, Review};
-use super::reviewed;
 use super::tools::ToolArgs;
-use super::{dialog, lazy, tools};
+use super::{dialog, lazy, reviewed, tools};
 use crate::base::cli::{Progress, Refusal, output};
 use crate::base::text;
 use crate::enforce::code::Pull;
 use crate::enforce::consent::{self, Ask};
+use crate::enforce::managed;
+use crate::mcp::manifest::Kind;
 use crate::policy::config::Effect;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -96,10 +97,10 @@ impl Proposal {
         let review = Review::of(self, detail)?;
         if approved {
             // Tools may have been turned on since it was started.
-            crate::enforce::managed::require_entry(&self.spec)?;
+            managed::require_entry(&self.spec)?;
             self.record()?;
             if let Err(error) = self.asker.save(&self.spec) {
-                crate::base::cli::output::say(format_args!("a host was not saved: {error:#}"));
+                output::say(format_args!("a host was not saved: {error:#}"));
             }
         } else {
             self.note_as_reviewed()?;
@@ -138,7 +139,7 @@ impl Proposal {
 
     fn summary(&self) -> String {
         let name = self.spec.name();
-        let listed = tools::matching(&self.live.manifest, "*").unwrap_or_default();
+        let listed: Vec<_> = self.live.manifest.items(Kind::Tool).collect();
         let effects = listed.iter().map(|(tool, _)| tools::effect_of(&self.spec.entry.tools, tool));
         let on: Vec<_> = effects.flatten().collect();
         let confirmed = on.iter().filter(|effect| **effect != Effect::Read).count();

@@ -31,13 +31,8 @@ pub fn correct(entry: &mut Entry, places: &Places) {
     set_zone(entry);
     let logs_in_as_the_user =
         |url: Url| url.scheme().starts_with("postgres") && url.username().is_empty();
-    if entry
-        .args
-        .iter()
-        .chain(entry.env.values())
-        .flat_map(|it| it.parse())
-        .any(logs_in_as_the_user)
-    {
+    let mut urls = entry.args.iter().chain(entry.env.values()).flat_map(|it| it.parse());
+    if urls.any(logs_in_as_the_user) {
         set_name(entry);
     }
 }

@@ -168,9 +168,7 @@ fn show_detail(proposal: &Proposal, answer: &str) -> bool {
         return false;
     };
     match review::details(&proposal.live.manifest, &[pattern.trim().to_owned()]) {
-        Ok(details) => details.iter().for_each(|(label, item)| {
-            output::tell(review::outline(label, item));
-        }),
+        Ok(all) => all.iter().for_each(|(label, item)| output::tell(review::outline(label, item))),
         Err(error) => output::tell(error),
     }
     true

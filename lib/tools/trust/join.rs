@@ -14,7 +14,7 @@ use crate::enforce::approval::{self, Standing};
 use crate::enforce::code::{Depth, Pull};
 use crate::enforce::remote::{self, LoginOptions};
 use crate::enforce::{consent, credentials, guard, managed};
-use crate::policy::config::CredentialSource;
+use crate::policy::config::CredentialSource::{Env, File, Keychain, OAuth, Store};
 use crate::policy::spec::Spec;
 use crate::policy::workspaces;
 
@@ -51,7 +51,7 @@ pub fn join(spec: &Spec, yes: bool) -> Result<()> {
     let is_same = spec.approval.as_ref().is_some_and(|it| it.manifest.hash == live);
     ensure!(
         is_same || spec.entry.dev,
-        Refusal(format!("its manifest is not the approved one; {}", advice(spec)))
+        Refusal(format!("its manifest is not the approved one; {}", approval::advice(spec)))
     );
     Ok(())
 }
@@ -63,11 +63,7 @@ fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<()> {
         Standing::Unapproved => "the project's lock does not approve it".to_owned(),
         Standing::Changed(drift) => drift.summary(),
     };
-    bail!(Refusal(format!("{why}; {}", advice(spec))))
-}
-
-fn advice(spec: &Spec) -> String {
-    format!("`mcp-trust approve {} --project` reviews it, and changes mcp.lock", spec.name())
+    bail!(Refusal(format!("{why}; {}", approval::advice(spec))))
 }
 
 /// Asks on the terminal for each key that has no value yet. Any other lack is an error with its fix.
@@ -76,15 +72,14 @@ fn take_keys(spec: &Spec) -> Result<()> {
     for used in entry.credential_uses() {
         let credential = spec.credential(&used.name)?;
         let Err(missing) = credentials::fetch(places, credential) else { continue };
-        match credential.source.as_ref().unwrap_or(&CredentialSource::Store) {
-            _ if !credential.command.is_empty() => return Err(missing),
-            CredentialSource::Store | CredentialSource::Keychain if is_possible() => {
-                credentials::ask_and_save(places, credential)?;
+        match credential.source() {
+            Some(Store | Keychain) if is_possible() => {
+                credentials::ask_and_save(places, credential)?
             }
-            CredentialSource::OAuth if is_possible() && entry.url.is_some() => {
+            Some(OAuth) if is_possible() && entry.url.is_some() => {
                 remote::login(places, &credential.name, entry, &LoginOptions::default())?;
             }
-            CredentialSource::Env(_) | CredentialSource::File(_) => return Err(missing),
+            None | Some(Env(_) | File(_)) => return Err(missing),
             _ => bail!("{missing:#}; give that command --project, and then join again"),
         }
     }

@@ -91,10 +91,9 @@ impl Row {
             _ => diagnose::assess(spec).runtime,
         };
         let present = entry.url.is_none().then(|| is_present(spec));
-        let (state, reason) = match state_of(spec, present, &runtime, logs) {
-            Ok(found) => found.unzip(),
-            Err(error) => (Some(State::Unavailable), Some(format!("{error:#}"))),
-        };
+        let found = state_of(spec, present, &runtime, logs);
+        let unavailable = |error| Some((State::Unavailable, format!("{error:#}")));
+        let (state, reason) = found.unwrap_or_else(unavailable).unzip();
         let pinned = spec.approval.as_ref().and_then(|it| Manifest::from_pin(&it.manifest).ok());
         let is_listed = |name| pinned.as_ref().is_none_or(|it| it.item(Kind::Tool, name).is_some());
         let is_unconfined = entry.transport() == Transport::HostProcess;
@@ -102,18 +101,14 @@ impl Row {
             name: entry.name.clone(),
             state: state.unwrap_or(State::Approved),
             reason,
-            note: spec
-                .approval
-                .as_ref()
-                .filter(|it| it.grants.is_of_format_1())
-                .map(|_| lock::NOT_YET_PINNED),
+            note: spec.has_approval_of_format_1().then_some(lock::NOT_YET_PINNED),
             dev: entry.dev,
             source: entry.source().to_string(),
             runtime: if is_unconfined { Some("UNCONFINED".to_owned()) } else { runtime.ok() },
             present,
             is_unconfined,
             network: entry.network.clone(),
-            mounts: [&entry.mounts[..], &entry.host_mounts].concat(),
+            mounts: entry.all_mounts().cloned().collect(),
             tools_on: entry.tools.iter().filter(|(name, tool)| tool.on && is_listed(name)).count(),
             tools: pinned.as_ref().map(|manifest| manifest.items(Kind::Tool).count()),
             reach: match entry.transport() {
@@ -218,22 +213,23 @@ impl fmt::Display for Listing {
             return f.write_str("No servers yet: `mcp-trust add` adds one, and `mcp-trust import` takes a client's.");
         }
         let heading = ["NAME", "STATE", "RUNTIME", "TOOLS", "NETWORK", "MOUNTS", "SOURCE"];
-        let mut rows = vec![heading.map(String::from).to_vec()];
-        for row in &self.0 {
-            let mounts: Vec<_> = row.mounts.iter().map(Mount::to_string).collect();
+        let cells = |row: &Row| {
             let absent = if row.present == Some(false) { " (not installed)" } else { "" };
-            let cells = [
+            [
                 row.name.to_string(),
                 format!("{}{}", row.state, if row.dev { " (DEV)" } else { "" }),
                 row.runtime.clone().unwrap_or("-".to_owned()),
                 row.tools.map_or("-".to_owned(), |all| format!("{}/{all}", row.tools_on)),
                 row.reach.clone(),
-                if mounts.is_empty() { "-".to_owned() } else { mounts.join(", ") },
+                if row.mounts.is_empty() {
+                    "-".to_owned()
+                } else {
+                    text::joined(&row.mounts, ", ")
+                },
                 format!("{}{absent}", text::clip(&row.source, 64)),
-            ];
-            rows.push(cells.iter().map(|cell| text::one_line(cell).into_owned()).collect());
-        }
-        writeln!(f, "{}", layout::columns("", &rows))?;
+            ]
+        };
+        writeln!(f, "{}", layout::table("", heading, self.0.iter().map(cells)))?;
         for Row { name, reason, note, dev, .. } in &self.0 {
             for reason in
                 reason.as_deref().into_iter().chain(*note).chain(dev.then_some(Entry::DEV_MODE))

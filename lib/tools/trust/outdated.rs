@@ -119,18 +119,13 @@ fn order(version: &str) -> impl Ord + use<> {
 
 impl fmt::Display for Versions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut rows = vec![["NAME", "STATE", "NEWER", "HELD BACK", "SOURCE"].map(String::from)];
-        for Row { name, state, source, newer, held_back, .. } in &self.0 {
+        let cells = |Row { name, state, source, newer, held_back, .. }: &Row| {
             let [newer, held_back] = [newer, held_back].map(|it| it.as_deref().unwrap_or("-"));
-            let cells =
-                [name.as_str(), &state.to_string(), newer, held_back, &text::clip(source, 64)];
-            rows.push(cells.map(|cell| text::one_line(cell).into_owned()));
-        }
-        writeln!(
-            f,
-            "{}",
-            layout::columns("", &rows.into_iter().map(Vec::from).collect::<Vec<_>>())
-        )?;
+            let (state, source) = (state.to_string(), text::clip(source, 64));
+            [name.as_str(), &state, newer, held_back, &source].map(String::from)
+        };
+        let heading = ["NAME", "STATE", "NEWER", "HELD BACK", "SOURCE"];
+        writeln!(f, "{}", layout::table("", heading, self.0.iter().map(cells)))?;
         for Row { name, reason, .. } in &self.0 {
             if let Some(reason) = reason {
                 f.write_str(&layout::hanging(&format!("{name}: "), &text::one_line(reason)))?;

@@ -30,7 +30,8 @@ pub struct Proposal {
 
 /// Makes the entry's images and packages ready, and gives the code that approval would pin.
 pub fn pull(spec: &Spec, how: Pull) -> Result<Code> {
-    // Local code is judged once it has been found, but its `base_image` before that is fetched.
+    // The policy can judge local code only once it is found, which may need its `base_image`. So
+    // for now it judges only what the entry states, that image included.
     if spec.entry.package.is_some() || spec.entry.image.is_some() {
         managed::require_entry(spec)?;
     } else {
@@ -71,8 +72,14 @@ impl Proposal {
         }
     }
 
-    /// A local server is started twice, to see that its manifest holds still, unless the first
-    /// start lists the `expected` one.
+    /// As `read`, for an entry as the config has it.
+    pub fn of_config(spec: Spec) -> Result<Self> {
+        let written = Some(spec.entry.clone());
+        Self::read(spec, written, Pull::IfNeeded)
+    }
+
+    /// A local server is started twice, to check that its manifest is the same each time, unless
+    /// the first start lists the `expected` one.
     pub(super) fn read_with(
         spec: Spec,
         written: Option<Entry>,
@@ -87,7 +94,7 @@ impl Proposal {
             Some(old) => super::remove::check_succeeds(places, old, entry, written.is_some())?,
         }
         let is_update = written.as_ref().is_some_and(|old| old.package != spec.entry.package);
-        // A package starts from the locked tree where there is one, and else from the candidate.
+        // Without its approval, a package starts from the newly resolved tree and not the locked one.
         let mut to_start = spec.clone();
         to_start.agreed = true;
         to_start.approval.take_if(|_| is_update || how == Pull::Newest);

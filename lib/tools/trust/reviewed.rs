@@ -41,11 +41,8 @@ impl<'a> Reviewed<'a> {
 
     pub fn save(&self, code: &Code, manifest: &Manifest) -> Result<()> {
         self.spec.places.data_folder("reviews")?;
-        files::replace(
-            &self.file(),
-            &serde_json::to_vec(&self.hashes(FORMAT, code, manifest)?)?,
-            0o600,
-        )
+        let hashes = self.hashes(FORMAT, code, manifest)?;
+        files::replace(&self.file(), &serde_json::to_vec(&hashes)?, 0o600)
     }
 
     /// Fails if the grants changed since the review. Call it before starting the server, which uses
@@ -75,12 +72,9 @@ impl<'a> Reviewed<'a> {
 
     /// Loads the reviewed hashes. A damaged record matches nothing.
     fn load(&self) -> Result<Option<Hashes>> {
-        let Some(text) = files::read_text(&self.file(), input_limits::KIB)? else {
-            return Ok(None);
-        };
-        serde_json::from_str(&text)
-            .map(Some)
-            .map_err(|_| not_as_reviewed(self.spec.name(), "record of a review").into())
+        let text = files::read_text(&self.file(), input_limits::KIB)?;
+        let hashes = text.map(|text| serde_json::from_str(&text)).transpose();
+        hashes.map_err(|_| not_as_reviewed(self.spec.name(), "record of a review").into())
     }
 
     fn hashes(&self, format: u32, code: &Code, manifest: &Manifest) -> Result<Hashes> {

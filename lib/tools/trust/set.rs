@@ -12,7 +12,7 @@ use crate::base::places::Places;
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
 use crate::policy::config::{self, Entry, OnDrift, Size};
-use crate::policy::spec::Catalog;
+use crate::policy::spec::{Catalog, Spec};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Installing and starting")]
@@ -92,32 +92,24 @@ pub fn adopt_shell_constraints(entry: &mut Entry) -> Result<()> {
     Ok(())
 }
 
-#[derive(PartialEq)]
-pub enum Change {
-    None,
-    /// No key that an approval pins has changed.
-    InForce,
-    NeedsApproval,
-}
-
-/// Edits an entry. Nothing is approved.
-pub fn set(places: &Places, name: &str, setup: &SetupArgs, variables: &[String]) -> Result<Change> {
+/// Edits an entry, and gives its spec before and after. Nothing is approved.
+pub fn set(
+    places: &Places,
+    name: &str,
+    setup: &SetupArgs,
+    variables: &[String],
+) -> Result<(Spec, Spec)> {
     let edit_lock = EditLock::acquire(places)?;
     let old = Catalog::open(places.clone())?.spec(name)?;
-    let mut entry = old.entry.clone();
-    setup.fill(&mut entry)?;
+    let mut new = old.clone();
+    setup.fill(&mut new.entry)?;
     for pair in variables {
         let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
         ensure!(config::is_variable_name(name), "`{}` is not a variable's name", excerpt(name));
-        entry.env.insert(name.to_owned(), value.to_owned());
+        new.entry.env.insert(name.to_owned(), value.to_owned());
     }
-    config::check_entry(&entry, &old.credentials).with_context(|| format!("server `{name}`"))?;
-    edit_lock.write_entry(Some(&old.entry), &entry)?;
-    let mut new = old.clone();
-    new.entry = entry;
-    Ok(match (new.entry == old.entry, new.grants() == old.grants()) {
-        (true, _) => Change::None,
-        (false, true) => Change::InForce,
-        (false, false) => Change::NeedsApproval,
-    })
+    config::check_entry(&new.entry, &new.credentials)
+        .with_context(|| format!("server `{name}`"))?;
+    edit_lock.write_entry(Some(&old.entry), &new.entry)?;
+    Ok((old, new))
 }

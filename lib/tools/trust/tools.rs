@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::Args;
 use wildmatch::WildMatch;
 
@@ -59,8 +59,9 @@ impl ToolArgs {
     }
 
     pub(crate) fn apply(&self, tools: &mut Tools, manifest: &Manifest) -> Result<()> {
-        for (pattern, _) in self.patterns() {
-            matching(manifest, pattern)?;
+        for (pattern, _) in self.patterns().filter(|(pattern, _)| *pattern != "*") {
+            let (glob, mut all) = (WildMatch::new(pattern), manifest.items(Kind::Tool));
+            ensure!(all.any(|(name, _)| glob.matches(name)), no_match(manifest, pattern));
         }
         let exactness = |pattern: &str| pattern.chars().filter(|c| !"*?".contains(*c)).count();
         for (name, tool) in manifest.items(Kind::Tool) {
@@ -83,16 +84,11 @@ impl ToolArgs {
     }
 }
 
-/// The tools that match a pattern. Matching none is an error, unless the pattern is `*`.
-pub fn matching<'a>(manifest: &'a Manifest, pattern: &str) -> Result<Vec<(&'a str, &'a Json)>> {
-    let glob = WildMatch::new(pattern);
-    let found: Vec<_> = manifest.items(Kind::Tool).filter(|(name, _)| glob.matches(name)).collect();
-    if found.is_empty() && pattern != "*" {
-        let nearest = text::nearest(pattern, manifest.items(Kind::Tool).map(|(name, _)| name));
-        let hint = nearest.map(|name| format!("; did you mean `{}`?", text::excerpt(name)));
-        bail!("no tool matches `{}`{}", text::excerpt(pattern), hint.unwrap_or_default());
-    }
-    Ok(found)
+/// The error for a pattern that matches no tool.
+pub fn no_match(manifest: &Manifest, pattern: &str) -> String {
+    let nearest = text::nearest(pattern, manifest.items(Kind::Tool).map(|(name, _)| name));
+    let hint = nearest.map(|name| format!("; did you mean `{}`?", text::excerpt(name)));
+    format!("no tool matches `{}`{}", text::excerpt(pattern), hint.unwrap_or_default())
 }
 
 /// Sets a tool's effect. `None` turns the tool off.

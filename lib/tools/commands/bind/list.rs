@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::base::cli::{Exit, output};
 use crate::base::places::Places;
+use crate::base::text::joined;
 use crate::enforce::credentials;
-use crate::policy::config::{Binding, Config, Credential, CredentialSource, Name, Position};
+use crate::policy::config::{Binding, Config, Credential, CredentialSource, Name};
 use crate::policy::flags::{FormatArgs, PlaceArgs};
 
 #[derive(Serialize)]
@@ -36,8 +37,7 @@ pub fn list(places: &PlaceArgs, format: &FormatArgs) -> Result<Exit> {
 }
 
 fn listed<'a>(places: &Places, config: &'a Config, credential: &'a Credential) -> Listed<'a> {
-    let source = credential.source.as_ref().unwrap_or(&CredentialSource::Store);
-    let is_command = !credential.command.is_empty();
+    let source = credential.source();
     let is_set = || {
         let values = credentials::readable_values(places, credential);
         values
@@ -47,8 +47,8 @@ fn listed<'a>(places: &Places, config: &'a Config, credential: &'a Credential) -
     Listed {
         name: &credential.name,
         class: credential.class(),
-        source: if is_command { "command".to_owned() } else { source.to_string() },
-        set: (!is_command && *source != CredentialSource::Keychain).then(is_set),
+        source: source.map_or("command".to_owned(), ToString::to_string),
+        set: source.is_some_and(|it| *it != CredentialSource::Keychain).then(is_set),
         servers: users_of(config, &credential.name),
     }
 }
@@ -62,12 +62,11 @@ pub fn users_of<'a>(config: &'a Config, name: &Name) -> Vec<&'a str> {
 
 /// Formats a binding, as in `api.example.com at bearer, for GET and POST`.
 pub fn describe(binding: &Binding) -> String {
-    let positions: Vec<_> = binding.positions.iter().map(Position::to_string).collect();
     let methods = match binding.allows_method("*") {
         true => String::new(),
         false => format!(", for {}", binding.methods.join(" and ")),
     };
-    format!("{} at {}{methods}", binding.host, positions.join(" and "))
+    format!("{} at {}{methods}", binding.host, joined(&binding.positions, " and "))
 }
 
 impl fmt::Display for Listing<'_> {

@@ -10,9 +10,7 @@ use crate::base::net::Host;
 use crate::base::places::Places;
 use crate::enforce::credentials;
 use crate::enforce::credentials::login::{Account, hand_over_margin};
-use crate::enforce::remote;
-use crate::enforce::remote::LoginOptions;
-use crate::enforce::remote::oauth;
+use crate::enforce::remote::{self, LoginOptions, oauth};
 use crate::os::process;
 use crate::policy::config::{
     self, Binding, Config, Credential, CredentialSource, Entry, Name, Position,
@@ -161,12 +159,8 @@ fn add_login(places: &Places, config: &Config, entry: &Entry, args: &LoginArgs) 
         "there is already another kind of credential named `{credential}`"
     );
     remote::login(places, &credential, entry, &args.options)?;
-    let binding = Binding {
-        class: credential.clone(),
-        host: Host::of_url(entry.url.as_ref().context("it has no `url`")?)?,
-        positions: vec![Position::Bearer],
-        methods: vec!["*".to_owned()],
-    };
+    let host = Host::of_url(entry.url.as_ref().context("it has no `url`")?)?;
+    let binding = Binding::for_any_method(&credential, &host, vec![Position::Bearer]);
     config::edit(&places.config, |file| {
         credentials::declare(file, &of_oauth(&credential))?;
         credentials::grant(file, &binding)?;

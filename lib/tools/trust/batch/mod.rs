@@ -12,80 +12,72 @@ use super::lazy;
 use super::prompt::{ask, is_yes};
 use super::proposal::Proposal;
 use super::review::{Detail, Granted, Review};
-use crate::base::cli::{Progress, Refusal, output};
+use crate::base::cli::{Exit, Progress, output};
 use crate::base::layout;
 use crate::base::text::{self, count};
-use crate::enforce::code::Pull;
 use crate::enforce::consent;
 use crate::policy::config::Name;
 use crate::policy::spec::Spec;
-
-/// How a batch ended. A server that was declined is in neither field.
-#[derive(Default)]
-pub struct Decided {
-    pub approved: Vec<Outcome>,
-    pub has_failure: bool,
-}
 
 struct Batch {
     args: ApprovalArgs,
     /// No flag chooses tools, so each is proposed with the effect that it claims.
     proposes_hints: bool,
-    decided: Decided,
+    approved: Vec<Outcome>,
+    exit: Exit,
 }
 
-/// Asks about each server. One that fails or is declined does not stop the others.
-pub fn review(specs: Vec<Spec>, args: &ApprovalArgs) -> Decided {
+/// Asks about each server. One that fails or is declined does not stop the others. Gives the
+/// approvals, and the status of the worst failure.
+pub fn review(specs: Vec<Spec>, args: &ApprovalArgs) -> (Vec<Outcome>, Exit) {
     let places = specs.first().map(|spec| spec.places.clone());
-    let proposes_hints = args.tools.is_empty();
-    let mut batch = Batch { args: args.clone(), proposes_hints, decided: Decided::default() };
-    batch.args.tools.accept_hints |= proposes_hints;
+    let (mut args, proposes_hints) = (args.clone(), args.tools.is_empty());
+    args.tools.accept_hints |= proposes_hints;
+    let mut batch = Batch { args, proposes_hints, approved: Vec::new(), exit: Exit::Yes };
 
-    let (mut routine, mut apart, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
     output::tell(format_args!("\n{} to review", count(specs.len(), "server")));
     output::tell(overview::of_grants(&specs).trim_end());
-    for spec in specs {
-        match batch.attempt(spec.name(), screening::of_entry(&spec)) {
-            Some(None) => routine.push(spec),
-            Some(Some(reason)) => {
-                reasons.push((spec.name().to_string(), reason));
-                apart.push(spec);
-            }
-            None => {}
-        }
-    }
-    tell_set_apart(reasons);
-
+    let (routine, apart) = batch.screen(specs, Spec::name, screening::of_entry);
     let read = batch.read_together(routine);
     for proposal in batch.decide_together(read) {
-        let name = proposal.spec.name().clone();
-        output::tell("");
-        let decided = batch.decide_alone(proposal, None);
-        batch.attempt(&name, decided);
+        batch.decide_alone(&proposal.spec.name().clone(), || Ok((proposal, None)));
     }
     for spec in apart {
-        let name = spec.name().clone();
-        output::tell("");
-        let decided = start_alone(spec).and_then(|(it, shown)| batch.decide_alone(it, shown));
-        batch.attempt(&name, decided);
+        batch.decide_alone(&spec.name().clone(), || start_alone(spec));
     }
-    let changed = places.filter(|_| !batch.decided.approved.is_empty());
+    let changed = places.filter(|_| !batch.approved.is_empty());
     if let Some(Err(error)) = changed.map(|places| places.mark_changed()) {
         output::say(format_args!("running sessions were not told: {error:#}"));
     }
-    batch.decided
+    (batch.approved, batch.exit)
 }
 
 impl Batch {
-    /// Reports a server's failure or refusal, and gives its value otherwise.
-    fn attempt<T>(&mut self, name: &Name, result: Result<T>) -> Option<T> {
-        let error = match result {
-            Ok(value) => return Some(value),
-            Err(error) => error,
-        };
-        self.decided.has_failure |= !error.is::<Refusal>();
-        output::say(format_args!("{name}: {error:#}"));
-        None
+    /// Splits servers into the routine ones and those that need a review of their own, and says why
+    /// the latter do.
+    fn screen<T>(
+        &mut self,
+        servers: Vec<T>,
+        name_of: fn(&T) -> &Name,
+        why_apart: fn(&T) -> Result<Option<String>>,
+    ) -> (Vec<T>, Vec<T>) {
+        let (mut routine, mut apart, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
+        for server in servers {
+            let name = name_of(&server).to_string();
+            match self.exit.attempt(&name, why_apart(&server)) {
+                Some(None) => routine.push(server),
+                Some(Some(reason)) => {
+                    reasons.push((name, reason));
+                    apart.push(server);
+                }
+                None => {}
+            }
+        }
+        if !reasons.is_empty() {
+            let lines = layout::by_subject("  ! ", reasons);
+            output::tell(format!("\nAsked about one by one, afterwards:\n{}", lines.trim_end()));
+        }
+        (routine, apart)
     }
 
     /// Asks once whether to start these servers, and reads each.
@@ -116,11 +108,11 @@ impl Batch {
         for (index, spec) in specs.into_iter().enumerate() {
             let name = spec.name().clone();
             let _progress = Progress::of(index, total, name.as_str());
-            let read = read(spec).and_then(|mut it| {
+            let read = Proposal::of_config(spec).and_then(|mut it| {
                 self.args.tools.apply(&mut it.spec.entry.tools, &it.live.manifest)?;
                 Ok(it)
             });
-            proposals.extend(self.attempt(&name, read));
+            proposals.extend(self.exit.attempt(name.as_str(), read));
         }
         proposals
     }
@@ -128,19 +120,7 @@ impl Batch {
     /// Asks once whether to approve those that are still routine. Returns the ones that are left
     /// for a review of their own.
     fn decide_together(&mut self, read: Vec<Proposal>) -> Vec<Proposal> {
-        let (mut routine, mut apart, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
-        for proposal in read {
-            let name = proposal.spec.name().clone();
-            match self.attempt(&name, screening::of_server(&proposal)) {
-                Some(None) => routine.push(proposal),
-                Some(Some(reason)) => {
-                    reasons.push((name.to_string(), reason));
-                    apart.push(proposal);
-                }
-                None => {}
-            }
-        }
-        tell_set_apart(reasons);
+        let (mut routine, mut apart) = self.screen(read, |it| it.spec.name(), screening::of_server);
         if routine.is_empty() {
             return apart;
         }
@@ -179,12 +159,12 @@ impl Batch {
         } else if takes_lazy || is_yes(&answer) {
             let (total, mut approved) = (routine.len(), Vec::new());
             for (index, (proposal, asked)) in routine.iter().zip(asked).enumerate() {
-                let name = proposal.spec.name();
-                let _progress = Progress::of(index, total, name.as_str());
+                let name = proposal.spec.name().as_str();
+                let _progress = Progress::of(index, total, name);
                 let outcome = asked.and_then(|it| proposal.approve_as_shown(&it, &Detail::Summary));
-                if let Some(outcome) = self.attempt(name, outcome) {
-                    approved.push(name.as_str());
-                    self.decided.approved.push(outcome);
+                if let Some(outcome) = self.exit.attempt(name, outcome) {
+                    approved.push(name);
+                    self.approved.push(outcome);
                 }
             }
             if !approved.is_empty() {
@@ -194,12 +174,20 @@ impl Batch {
         apart
     }
 
-    fn decide_alone(&mut self, mut proposal: Proposal, shown: Option<Granted>) -> Result<()> {
-        let manner = Manner { shown, proposes_hints: self.proposes_hints };
-        let outcome = proposal.decide_in(&manner, &self.args)?;
-        output::tell(outcome.to_string().trim_end());
-        self.decided.approved.push(outcome);
-        Ok(())
+    /// Reviews one server. `read` gives it, with the grants that the user has just been shown.
+    fn decide_alone(
+        &mut self,
+        name: &Name,
+        read: impl FnOnce() -> Result<(Proposal, Option<Granted>)>,
+    ) {
+        output::tell("");
+        let decided = read().and_then(|(mut proposal, shown)| {
+            proposal.decide_in(&Manner { shown, proposes_hints: self.proposes_hints }, &self.args)
+        });
+        if let Some(outcome) = self.exit.attempt(name.as_str(), decided) {
+            output::tell(outcome.to_string().trim_end());
+            self.approved.push(outcome);
+        }
     }
 }
 
@@ -210,19 +198,7 @@ fn start_alone(spec: Spec) -> Result<(Proposal, Option<Granted>)> {
         dialog::confirm(&format!("Start {} to review it?", spec.name()), false)?;
     }
     let _progress = Progress::of(0, 1, spec.name().as_str());
-    Ok((read(spec)?, shown))
-}
-
-fn read(spec: Spec) -> Result<Proposal> {
-    let written = Some(spec.entry.clone());
-    Proposal::read(spec, written, Pull::IfNeeded)
-}
-
-fn tell_set_apart(reasons: Vec<(String, String)>) {
-    if !reasons.is_empty() {
-        let lines = layout::by_subject("  ! ", reasons);
-        output::tell(format_args!("\nAsked about one by one, afterwards:\n{}", lines.trim_end()));
-    }
+    Ok((Proposal::of_config(spec)?, shown))
 }
 
 /// Asks until the answer is not `d NAME`. `detail` gets that name's index and the rest of the line.

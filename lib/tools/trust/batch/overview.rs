@@ -3,7 +3,7 @@
 use std::env;
 
 use crate::base::layout;
-use crate::base::text::{clip, count, one_line};
+use crate::base::text::{clip, count, joined, one_line};
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{Access, Effect, OnUnlisted, Source, Transport};
 use crate::policy::spec::Spec;
@@ -53,8 +53,7 @@ fn reach(Spec { entry, places, .. }: &Spec) -> String {
     let mut parts: Vec<_> = folders.collect();
     parts.extend(entry.url.as_ref().map(|_| format!("runs at {}", entry.destination())));
     parts.extend(entry.network.is_public().then(|| "ANY public host".to_owned()));
-    let hosts: Vec<_> = entry.network.listed().iter().map(ToString::to_string).collect();
-    parts.extend((!hosts.is_empty()).then(|| hosts.join(", ")));
+    parts.extend(Some(joined(entry.network.listed(), ", ")).filter(|hosts| !hosts.is_empty()));
     parts.extend(entry.credential_uses().iter().map(|used| format!("the key {}", used.name)));
     match (parts.join("; "), entry.on_unlisted == OnUnlisted::Ask) {
         (listed, false) if listed.is_empty() => "nothing".to_owned(),
@@ -79,12 +78,8 @@ pub fn of_tools(proposals: &[Proposal]) -> String {
         }
         offers.push(names.join(", "));
         let offers = clip(&one_line(&offers.join("; ")), 56).into_owned();
-        let numbers = [read, names.len() - read - off, off].map(|it| it.to_string());
-        [&[spec.name().to_string()][..], &numbers, &[offers]].concat()
+        let [read, confirmed, off] = [read, names.len() - read - off, off].map(|it| it.to_string());
+        [spec.name().to_string(), read, confirmed, off, offers]
     };
-    let heading = ["NAME", "READ", "CONFIRMED", "OFF", "OFFERS"].map(String::from).to_vec();
-    layout::columns(
-        "  ",
-        &[heading].into_iter().chain(proposals.iter().map(row)).collect::<Vec<_>>(),
-    )
+    layout::table("  ", ["NAME", "READ", "CONFIRMED", "OFF", "OFFERS"], proposals.iter().map(row))
 }

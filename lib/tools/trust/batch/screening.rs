@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::base::files;
 use crate::base::json::Json;
+use crate::base::net::Host;
 use crate::enforce::consent::{self, Ask, Kind as Asked};
 use crate::mcp::manifest::Kind;
 use crate::policy::config::{self, Transport};
@@ -47,9 +48,7 @@ pub fn of_entry(spec: &Spec) -> Result<Option<String>> {
         || consent::unpinned_outside_file(spec)?.is_some()
     {
         "reaches beyond the workspace"
-    } else if entry.network.is_public()
-        || entry.hosts().iter().any(|host| host.to_string().contains('*'))
-    {
+    } else if entry.network.is_public() || entry.hosts().iter().any(Host::is_wildcard) {
         "may reach hosts that it does not name"
     } else if !entry.mounts.is_empty() && !entry.network.is_none() {
         "could send your files to its hosts"

@@ -26,9 +26,9 @@ impl Dependencies {
         scripts.retain(|name| !known.contains(name));
         let install_scripts = scripts.into_iter().map(String::from).collect();
         let (old, new) = (old.releases(), new.releases());
-        let versions =
-            |all: &BTreeMap<&str, &[String]>| all.keys().copied().collect::<Vec<_>>().join("+");
-        let mut found = Self { install_scripts, ..Self::default() };
+        let versions = |all: &BTreeMap<&str, _>| text::joined(all.keys(), "+");
+        let removed = old.keys().filter(|it| !new.contains_key(*it)).map(|it| it.to_string());
+        let mut found = Self { install_scripts, removed: removed.collect(), ..Self::default() };
         for (name, now) in &new {
             let Some(before) = old.get(name) else {
                 found.added.push(format!("{name}@{}", versions(now)));
@@ -41,9 +41,6 @@ impl Dependencies {
                 |version: &&&str| before.get(*version).is_some_and(|it| *it != now[*version]);
             found.republished.extend(now.keys().filter(differs).map(|it| format!("{name}@{it}")));
         }
-        found
-            .removed
-            .extend(old.keys().filter(|it| !new.contains_key(*it)).map(|it| it.to_string()));
         found
     }
 

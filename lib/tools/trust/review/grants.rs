@@ -122,16 +122,12 @@ impl Granted {
         }
         let mut own_code = code::launch(spec).map(|launch| launch.read_only).unwrap_or_default();
         own_code.retain(|path| !path.starts_with(&spec.places.data));
-        let own_code: Vec<_> = own_code.iter().map(|path| path.display().to_string()).collect();
+        let own_code = text::joined(own_code.iter().map(|path| path.display()), ", ");
         if !own_code.is_empty() {
-            self.add("Files", format!("reads its code and interpreter: {}", own_code.join(", ")));
+            self.add("Files", format!("reads its code and interpreter: {own_code}"));
         }
-        let others = if mounts.is_empty() && own_code.is_empty() {
-            "none of yours"
-        } else {
-            "no others of yours"
-        };
-        self.add("Files", format!("{others}; it has a private home and scratch space"));
+        let others = if mounts.is_empty() && own_code.is_empty() { "none" } else { "no others" };
+        self.add("Files", format!("{others} of yours; it has a private home and scratch space"));
         if entry.network.is_public() {
             self.add("Network", "ANY public host");
         }
@@ -167,16 +163,12 @@ impl Granted {
     }
 
     fn add_private_network(&mut self, entry: &Entry) {
-        if entry.private_network != PrivateNetwork::default() {
-            let hosts = entry.hosts();
-            let private = hosts.iter().filter(|host| entry.private_network.covers(host));
-            let private: Vec<_> = match &entry.private_network {
-                PrivateNetwork::Hosts(named) => named.iter().collect(),
-                PrivateNetwork::All(_) => private.collect(),
-            };
-            let private: Vec<_> = private.iter().map(ToString::to_string).collect();
-            self.add("Network", format!("{} may be on your private network", private.join(", ")));
-        }
+        let hosts = match &entry.private_network {
+            PrivateNetwork::All(false) => return,
+            PrivateNetwork::All(true) => text::joined(entry.hosts(), ", "),
+            PrivateNetwork::Hosts(named) => text::joined(named, ", "),
+        };
+        self.add("Network", format!("{hosts} may be on your private network"));
     }
 
     fn add_the_rest(&mut self, spec: &Spec) {

@@ -189,8 +189,7 @@ pub fn details(manifest: &Manifest, patterns: &[String]) -> Result<Vec<(String, 
     };
     for pattern in patterns.iter().filter(|pattern| *pattern != "*") {
         if !all.iter().any(|(name, label, _)| matches(pattern, name, label)) {
-            tools::matching(manifest, pattern)?;
-            bail!("nothing matches `{}`", text::excerpt(pattern));
+            bail!(tools::no_match(manifest, pattern));
         }
     }
     let wanted = all.into_iter().filter(|it| patterns.iter().any(|p| matches(p, it.0, &it.1)));

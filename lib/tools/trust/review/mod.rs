@@ -76,13 +76,12 @@ impl Review {
             let folder = spec.places.workspace.display();
             granted.warnings.push(format!("it is not yet approved for the workspace {folder}"));
         }
-        if spec.approval.as_ref().is_some_and(|old| old.grants.is_of_format_1()) {
+        if spec.has_approval_of_format_1() {
             granted.warnings.push(lock::NOT_YET_PINNED.to_owned());
         }
         let unknown = spec.entry.tools.keys().filter(|it| manifest.item(Kind::Tool, it).is_none());
-        let unknown: Vec<_> = unknown.map(|name| text::excerpt(name)).collect();
-        if !unknown.is_empty() {
-            let names = unknown.join(", ");
+        let names = text::joined(unknown.map(|name| text::excerpt(name)), ", ");
+        if !names.is_empty() {
             granted.warnings.push(format!("the entry names tools that it does not list: {names}"));
         }
         let patterns = match detail {
@@ -153,12 +152,8 @@ impl Review {
                 let which = if changed.is_some() { " new or changed" } else { "" };
                 let caveat = "; CLAIMS is the server's word, which nothing checks";
                 let caveat = if kind == Kind::Tool { caveat } else { "" };
-                write!(
-                    f,
-                    "\n{}{which}{caveat}\n{}",
-                    text::count(shown.len(), noun),
-                    table(&shown)
-                )?;
+                let count = text::count(shown.len(), noun);
+                write!(f, "\n{count}{which}{caveat}\n{}", table(&shown))?;
             }
         }
         writeln!(f, "\nManifest {}", self.hash)?;
@@ -215,18 +210,17 @@ impl Changes {
 
     fn since(old: &Approval, proposal: &Proposal) -> Result<Self> {
         let dependencies = Dependencies::between(&old.code, &proposal.code);
-        let code = match (old.code == proposal.code, dependencies.is_empty()) {
-            (true, _) | (_, false) => Vec::new(),
-            _ => match code::check(&proposal.spec, &old.code, Depth::Cached)? {
+        let mut code = Vec::new();
+        if old.code != proposal.code && dependencies.is_empty() {
+            let otherwise = match old.code.package() {
+                None => "the lock does not yet pin every code file that the entry names",
+                Some(_) => "its packages are the same, and are arranged in another way",
+            };
+            code = match code::check(&proposal.spec, &old.code, Depth::Cached)? {
                 Integrity::Differs(lines) => lines,
-                _ if old.code.package().is_none() => {
-                    vec![
-                        "the lock does not yet pin every code file that the entry names".to_owned(),
-                    ]
-                }
-                _ => vec!["its packages are the same, and are arranged in another way".to_owned()],
-            },
-        };
+                _ => vec![otherwise.to_owned()],
+            };
+        }
         // Treat a damaged pin as empty, so that approving can repair it.
         let approved = Manifest::from_pin(&old.manifest).unwrap_or_default();
         let drift = Drift {
