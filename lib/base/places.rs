@@ -1,6 +1,8 @@
 //! Where the config, the lock, the data and the commands themselves are.
 
 use std::env;
+use std::ffi::OsStr;
+use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
@@ -24,6 +26,7 @@ pub struct Places {
 }
 
 const PROJECT_CONFIG: &str = "mcp.toml";
+const OWN_CONFIG: &str = "mcp-confine/mcp.toml";
 const CONFIG_VARIABLE: &str = "MCP_CONFINE_CONFIG";
 
 impl Places {
@@ -62,6 +65,36 @@ impl Places {
             )
         })?;
         Ok(self.for_project(top.to_owned()))
+    }
+
+    /// The flags that make any command use this config.
+    pub fn config_flags(&self) -> Vec<&OsStr> {
+        match self.is_project {
+            true => vec!["--project".as_ref()],
+            false => vec!["--config".as_ref(), self.config.as_ref()],
+        }
+    }
+
+    /// Whether a command finds this config with no flag and no variable.
+    pub fn has_usual_config(&self) -> bool {
+        !self.is_project
+            && home().is_ok_and(|it| self.config == it.join(".config").join(OWN_CONFIG))
+    }
+
+    /// For a command that a message suggests: `names`, and any flags that it needs to act on this
+    /// config. Another config may have servers of the same names.
+    pub fn in_a_command(&self, names: impl Display) -> String {
+        let is_default = default_config().is_ok_and(|own| own == self.config)
+            && variable(CONFIG_VARIABLE).is_none_or(|named| named == self.config);
+        if is_default && !self.is_project {
+            return names.to_string();
+        }
+        // A client may start a session in `/`, which is not where its user will type the command.
+        let here =
+            env::current_dir().ok().filter(|here| here.parent().is_some()).unwrap_or_default();
+        let flags = self.config_flags().into_iter().map(Path::new);
+        let flags = flags.map(|word| word.strip_prefix(&here).unwrap_or(word).to_string_lossy());
+        format!("{names} {}", text::shell_line(flags))
     }
 
     pub fn config_folder(&self) -> &Path {
@@ -132,7 +165,7 @@ impl Places {
 
 /// The user's own config, which is used when no other is named.
 pub fn default_config() -> Result<PathBuf> {
-    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("mcp-confine/mcp.toml"))
+    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join(OWN_CONFIG))
 }
 
 pub fn home() -> Result<PathBuf> {

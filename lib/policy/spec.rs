@@ -8,8 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::base::places::{self, Places};
-use crate::base::text;
+use crate::base::places::Places;
 use crate::base::{files, input_limits, json};
 use crate::policy::config::{
     self, Binding, Config, Credential, Engine, Entry, Name, OnDrift, Policy, Runtime, Settings,
@@ -74,17 +73,9 @@ impl Spec {
         &self.entry.name
     }
 
-    /// The words that name this server to a command. Another config may have a server of its name.
+    /// The words that name this server in a command that a message suggests.
     pub fn in_a_command(&self) -> String {
-        let Places { config, is_project, .. } = &self.places;
-        let here = std::env::current_dir().unwrap_or_default();
-        let file = config.strip_prefix(here).unwrap_or(config).to_string_lossy();
-        let flags: &[&str] = match is_project {
-            true => &["--project"],
-            false if places::default_config().is_ok_and(|own| own == *config) => &[],
-            false => &["--config", &file],
-        };
-        text::shell_line([&[self.name().as_str()], flags].concat())
+        self.places.in_a_command(self.name())
     }
 
     pub fn grants(&self) -> Grants {

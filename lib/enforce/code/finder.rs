@@ -30,7 +30,7 @@ pub struct Finder {
 impl Finder {
     /// A finder that uses the recorded paths where there are any, and starts no process.
     pub fn recalling(spec: &Spec) -> Result<Self> {
-        let fix = format!("`mcp-trust pull {}` writes it anew", spec.name());
+        let fix = format!("`mcp-trust pull {}` writes it anew", spec.in_a_command());
         let recorded = records::load_or_refuse(&Self::file_of(spec), &fix)?;
         Ok(Self::new(spec, recorded, None))
     }

@@ -54,14 +54,18 @@ pub fn missing(spec: &Spec) -> Result<Vec<Ask>> {
 }
 
 /// Names what is asked, and the command that gives consent. `None` if nothing is missing.
-pub fn refusal(name: &Name, missing: &[Ask]) -> Option<String> {
+pub fn refusal(spec: &Spec, missing: &[Ask]) -> Option<String> {
     (!missing.is_empty()).then(|| {
         let fix = match missing.iter().any(|ask| ask.kind == Kind::Project) {
-            true => "`mcp-trust join` in the project".to_owned(),
-            false => format!("`mcp-trust approve {name}`"),
+            true => "run `mcp-trust join` in the project".to_owned(),
+            false => approve_again(spec),
         };
-        format!("it needs your consent on this machine to {}; run {fix}", in_words(missing))
+        format!("it needs your consent on this machine to {}; {fix}", in_words(missing))
     })
+}
+
+fn approve_again(spec: &Spec) -> String {
+    format!("run `mcp-trust approve {}`", spec.in_a_command())
 }
 
 pub fn in_words(asks: &[Ask]) -> String {
@@ -70,14 +74,17 @@ pub fn in_words(asks: &[Ask]) -> String {
 
 /// Fails unless the user has agreed to all that the spec asks.
 pub fn require(spec: &Spec) -> Result<()> {
-    refusal(spec.name(), &missing(spec)?).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
+    require_those(spec, |_| true)
 }
 
 /// Fails if the `confirm` program is a project's and the person has not agreed to it.
 pub fn require_confirm(spec: &Spec) -> Result<()> {
-    let mut missing = missing(spec)?;
-    missing.retain(|ask| ask.kind == Kind::Confirm && is_shared(&spec.places));
-    refusal(spec.name(), &missing).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
+    require_those(spec, |ask| ask.kind == Kind::Confirm && is_shared(&spec.places))
+}
+
+fn require_those(spec: &Spec, counts: impl Fn(&Ask) -> bool) -> Result<()> {
+    let missing: Vec<_> = missing(spec)?.into_iter().filter(counts).collect();
+    refusal(spec, &missing).map_or(Ok(()), |reason| Err(Refusal(reason).into()))
 }
 
 /// Checks consent for a command that starts a server without a guard, approved or not. The
@@ -94,25 +101,19 @@ pub fn require_to_start(spec: &Spec) -> Result<()> {
     if spec.agreed || spec.approval.is_none() && !is_shared(&spec.places) {
         return Ok(());
     }
-    let (name, mut missing) = (spec.name(), missing(spec)?);
-    missing.retain(|ask| ask.kind != Kind::Confirm);
-    if let Some(reason) = refusal(name, &missing) {
-        bail!(Refusal(reason));
-    }
+    require_those(spec, |ask| ask.kind != Kind::Confirm)?;
     if let Some(file) = unpinned_outside_file(spec)? {
+        let (file, fix) = (file.display(), approve_again(spec));
         bail!(Refusal(format!(
-            "it could read and send {}, which is outside the project and not as approved; \
-             run `mcp-trust approve {name}`",
-            file.display()
+            "it could read and send {file}, which is outside the project and not as approved; {fix}"
         )));
     }
     if let Some(approval) = &spec.approval
         && spec.entry.transport() == Transport::HostProcess
         && let Integrity::Differs(_) = code::check(spec, &approval.code, Depth::Cached)?
     {
-        bail!(Refusal(format!(
-            "it would run UNCONFINED, and its code has changed; run `mcp-trust approve {name}`"
-        )));
+        let fix = approve_again(spec);
+        bail!(Refusal(format!("it would run UNCONFINED, and its code has changed; {fix}")));
     }
     Ok(())
 }
@@ -157,11 +158,11 @@ pub fn withdraw(places: &Places, name: &Name) -> Result<()> {
 }
 
 fn given(spec: &Spec) -> Result<BTreeSet<Ask>> {
-    let (name, file) = (spec.name(), record_file(&spec.places, spec.name()));
+    let file = record_file(&spec.places, spec.name());
     let Some(text) = files::read_text(&file, input_limits::CONFIG_BYTES)? else {
         return carry_over(spec);
     };
-    let damaged = || format!("{} is damaged; run `mcp-trust approve {name}`", file.display());
+    let damaged = || format!("{} is damaged; {}", file.display(), approve_again(spec));
     let Record { format, asks } = serde_json::from_str(&text).with_context(damaged)?;
     ensure!(
         format == FORMAT,

@@ -65,7 +65,6 @@ pub fn require_host_processes_allowed(spec: &Spec) -> Result<(), Withheld> {
 
 /// Holds the grants to the lock and to this machine's consent, and the code too if a depth is given.
 pub fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<(), Withheld> {
-    let name = spec.name();
     match approval::standing(spec, code)? {
         Standing::Approved => {}
         Standing::Changed(drift) => return Err(Withheld::for_drift(spec, drift)),
@@ -75,13 +74,14 @@ pub fn require_approval(spec: &Spec, code: Option<Depth>) -> Result<(), Withheld
             return Err(Withheld::because("it is not approved", reason));
         }
     }
-    if let Some(reason) = consent::refusal(name, &consent::missing(spec)?) {
+    if let Some(reason) = consent::refusal(spec, &consent::missing(spec)?) {
         return Err(Withheld::because("it is not approved on this machine", reason));
     }
     if !workspaces::is_approved(spec)? {
         let reason = format!(
-            "its mounts are not approved for {}; run `mcp-trust approve {name}` there",
-            spec.places.workspace.display()
+            "its mounts are not approved for {}; run `mcp-trust approve {}` there",
+            spec.places.workspace.display(),
+            spec.in_a_command()
         );
         return Err(Withheld::because("it is not approved for this workspace", reason));
     }

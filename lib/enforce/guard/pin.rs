@@ -63,7 +63,7 @@ impl Pin {
         let served = &self.whole;
         let has_tools = self.approved.items(Kind::Tool).next().is_some();
         if has_tools && served.tools.is_empty() {
-            let name = spec.name();
+            let name = spec.in_a_command();
             context
                 .reporter
                 .warn(format_args!("no tool is on; `mcp-trust tool {name} …` turns one on"));

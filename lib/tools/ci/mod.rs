@@ -149,7 +149,7 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
                 let lack = format!(
                     "consent to {}, which `mcp-trust approve {}` gives, or --yes for one run",
                     consent::in_words(&withheld),
-                    spec.name()
+                    spec.in_a_command()
                 );
                 let unread = || format!("{compared}, but its manifest was NOT read without {lack}");
                 let contained = unconsented::contained(spec).with_context(unread)?;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::cli::{Exit, Refusal, output};
 use crate::base::json::{self, Object, ObjectWriter};
+use crate::base::places::Places;
 use crate::base::{files, text};
 use crate::enforce::confirm::{Answer, Prompt, Terminal};
 use crate::mcp::protocol::{self, Failure, Peer, Revision, Unasked, meta};
@@ -16,7 +17,8 @@ use crate::policy::flags::{CallerArgs, PlaceArgs};
 use crate::tools::session::{Chain, Link};
 
 pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> Result<Exit> {
-    let chain = Chain::new(places.find()?, &CallerArgs { quiet: true, ..caller.clone() })?;
+    let places = places.find()?;
+    let chain = Chain::new(places.clone(), &CallerArgs { quiet: true, ..caller.clone() })?;
     let spec = chain.spec(name)?;
     let arguments = read_arguments(spec.settings.max_message())?;
     let link = Link::spawn(chain.guard(&spec)?)?;
@@ -27,7 +29,8 @@ pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> 
             ObjectWriter::new().string("name", tool).json("arguments", &arguments).finish();
         let greeting = Link::greeting(Revision::NEWEST_LEGACY, can_ask);
         link.peer.send(protocol::next_id(), "initialize", &greeting, None, |_| {});
-        let exit = report(link.peer.ask("tools/call", &params, None), &link.peer, name, tool);
+        let reply = link.peer.ask("tools/call", &params, None);
+        let exit = report(reply, name, || not_offered(&link.peer, &places, name, tool));
         link.peer.close_input();
         exit
     })
@@ -70,7 +73,11 @@ fn answer_confirm(guard: &Arc<Peer>, unasked: &Unasked) {
     });
 }
 
-fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) -> Result<Exit> {
+fn report(
+    reply: Result<String, Failure>,
+    name: &str,
+    not_offered: impl Fn() -> String,
+) -> Result<Exit> {
     let result = match reply {
         Ok(result) => result,
         Err(failure @ Failure::Error(_)) => bail!(Refusal(format!("{name} {failure}"))),
@@ -81,7 +88,7 @@ fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) 
     let exit = match refusal.as_deref() {
         Some("failed" | "unchecked" | "log") => Exit::CouldNotTell,
         Some("not-offered") => {
-            output::say(not_offered(guard, name, tool));
+            output::say(not_offered());
             Exit::No
         }
         _ => Exit::yes_if(fields.get("isError") != Some("true")),
@@ -90,7 +97,7 @@ fn report(reply: Result<String, Failure>, guard: &Peer, name: &str, tool: &str) 
     Ok(exit)
 }
 
-fn not_offered(guard: &Peer, name: &str, tool: &str) -> String {
+fn not_offered(guard: &Peer, places: &Places, name: &str, tool: &str) -> String {
     let listed = guard.ask("tools/list", "{}", None).unwrap_or_default();
     let tools = Object::parse(&listed).ok().and_then(|result| result.list("tools"));
     let name_of = |tool| Object::parse(tool).ok()?.string("name");
@@ -98,8 +105,6 @@ fn not_offered(guard: &Peer, name: &str, tool: &str) -> String {
     let nearest = text::nearest(tool, names.iter().map(AsRef::as_ref));
     let hint =
         nearest.map(|nearest| format!(" (`{}` is)", text::excerpt(nearest))).unwrap_or_default();
-    format!(
-        "{name}: no tool `{}` is on{hint}; `mcp-trust tool {name}` lists them all",
-        text::excerpt(tool)
-    )
+    let (tool, server) = (text::excerpt(tool), places.in_a_command(name));
+    format!("{name}: no tool `{tool}` is on{hint}; `mcp-trust tool {server}` lists them all")
 }

@@ -28,6 +28,7 @@ impl Trust {
         let mut specs = names.iter().map(|name| catalog.spec(name)).collect::<Result<Vec<_>>>()?;
         if !args.yes && !dialog::is_possible() {
             let (verb, name) = if let [name] = names[..] { ("is", name) } else { ("are", "NAME") };
+            let name = self.places.in_a_command(name);
             bail!(Refusal(format!(
                 "{} {verb} not approved, since there is no terminal to ask; \
                  read `mcp-trust review {name}`, then add --yes",

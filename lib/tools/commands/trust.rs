@@ -45,10 +45,8 @@ impl Trust {
 
     pub fn add(&self, args: &AddArgs) -> Result<Exit> {
         let outcome = add::add(&self.places, args)?;
-        self.conclude(
-            &outcome,
-            &format!("Its entry is written, and `mcp-trust approve {} --yes`", args.name()),
-        )
+        let command = format!("mcp-trust approve {} --yes", self.places.in_a_command(args.name()));
+        self.conclude(&outcome, &format!("Its entry is written, and `{command}`"))
     }
 
     pub fn search_catalog(&self, words: &[String]) -> Result<Exit> {
@@ -121,7 +119,8 @@ impl Trust {
         let text = match &added[..] {
             [] if from_log => format!(
                 "There is no new host to allow for {name}. A refused port of this machine may not be \
-                 logged; `mcp-trust allow {name} localhost:PORT` allows one."
+                 logged; `mcp-trust allow {} localhost:PORT` allows one.",
+                self.places.in_a_command(name)
             ),
             [] => format!("There is no new host to allow for {name}."),
             hosts => format!("{name} may now reach {}.", joined(hosts, ", ")),
@@ -151,7 +150,9 @@ impl Trust {
         let state = match (changed, new.grants() == old.grants()) {
             (false, _) => "already says that".to_owned(),
             (true, true) => "is changed, and needs no new approval".to_owned(),
-            (true, false) => format!("is changed; `mcp-trust approve {name}` puts it to use"),
+            (true, false) => {
+                format!("is changed; `mcp-trust approve {}` puts it to use", new.in_a_command())
+            }
         };
         let text = format!("The entry of {name} {state}.");
         self.print(text, &json!({"server": name, "changed": changed}))

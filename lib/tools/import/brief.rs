@@ -65,8 +65,8 @@ impl fmt::Display for Brief<'_> {
         }
         let waiting: Vec<_> = rows.iter().filter_map(|row| self.to_approve(row)).collect();
         if !waiting.is_empty() {
-            let words = waiting.into_iter().chain(self.places.is_project.then_some("--project"));
-            writeln!(f, "\nTo review and approve: mcp-trust approve {}", shell_line(words))?;
+            let servers = self.places.in_a_command(shell_line(waiting));
+            writeln!(f, "\nTo review and approve: mcp-trust approve {servers}")?;
         }
         report.write_ending(f)
     }

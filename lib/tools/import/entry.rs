@@ -123,8 +123,9 @@ impl Move<'_> {
                 row.notes.extend(notes);
                 if !spec.entry.mounts.is_empty() && self.follows_the_client() && !places.is_project
                 {
+                    let server = spec.in_a_command();
                     row.notes
-                        .push(format!("in each other project, run `mcp-trust approve {name}`"));
+                        .push(format!("in each other project, run `mcp-trust approve {server}`"));
                 }
                 let location = &self.file.location;
                 own_pin::check_is_unpinned(&Catalog::open(places)?, &location.path)?;
@@ -137,12 +138,12 @@ impl Move<'_> {
             }
             Readiness::NeedsApproval => {
                 row.needs_approval = true;
-                let mut words = vec!["mcp-trust".to_owned(), "approve".into(), name.to_string()];
-                words.extend(places.is_project.then(|| "--project".to_owned()));
+                let mut command = format!("mcp-trust approve {}", spec.in_a_command());
                 if places.workspace != self.places.workspace {
-                    words.extend(["--workspace".into(), places.workspace.display().to_string()]);
+                    let folder = text::shell_line([places.workspace.to_string_lossy()]);
+                    command += &format!(" --workspace {folder}");
                 }
-                row.reason = Some(format!("review and approve it: `{}`", text::shell_line(words)));
+                row.reason = Some(format!("review and approve it: `{command}`"));
             }
             Readiness::Blocked(reason) => row.reason = Some(reason),
         }

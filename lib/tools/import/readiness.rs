@@ -21,7 +21,7 @@ pub enum Readiness {
 }
 
 pub fn of(spec: &Spec, client: Option<Client>) -> Result<Readiness> {
-    let (name, row) = (spec.name(), Row::of(spec, &audit::log_files(&spec.places)?));
+    let (name, row) = (spec.in_a_command(), Row::of(spec, &audit::log_files(&spec.places)?));
     let tools = row.tools.unwrap_or_default();
     Ok(match row.state {
         State::Unapproved | State::Changed => Readiness::NeedsApproval,
@@ -42,7 +42,7 @@ fn notes(spec: &Spec, client: Option<Client>, tools_off: usize) -> Vec<String> {
     }
     if tools_off > 0 {
         let off = text::count(tools_off, "tool");
-        notes.push(format!("{off} off; see `mcp-trust tool {}`", entry.name));
+        notes.push(format!("{off} off; see `mcp-trust tool {}`", spec.in_a_command()));
     }
     if entry.tools.values().any(|tool| tool.on && tool.effect != Effect::Read)
         && spec.settings.confirm.is_empty()

@@ -26,9 +26,13 @@ impl Chain {
     }
 
     fn place_flags(&self) -> Result<Vec<&str>> {
-        let Places { config, workspace, is_project, .. } = &self.places;
-        let config = if *is_project { vec!["--project"] } else { vec!["--config", utf8(config)?] };
-        Ok([config, vec!["--workspace", utf8(workspace)?]].concat())
+        let workspace = ["--workspace".as_ref(), self.places.workspace.as_os_str()];
+        self.places
+            .config_flags()
+            .into_iter()
+            .chain(workspace)
+            .map(|it| utf8(it.as_ref()))
+            .collect()
     }
 
     /// The command line of `mcp-trust`. `action` is a subcommand with its flags.

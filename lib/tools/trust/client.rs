@@ -27,13 +27,12 @@ impl ClientEntry {
     pub fn of(places: &Places, entry: &Entry) -> Result<Self> {
         let home = places::home().unwrap_or_default();
         let mut args = vec![entry.name.to_string()];
+        if !places.has_usual_config() {
+            args.extend(places.config_flags().iter().map(|word| word.display().to_string()));
+        }
         if places.is_project {
-            args.push("--project".to_owned());
             let (name, command) = (entry.name.clone(), "mcp-session".to_owned());
             return Ok(Self { name, command, args, env: BTreeMap::new() });
-        }
-        if places.config != home.join(".config/mcp-confine/mcp.toml") {
-            args.extend(["--config".to_owned(), places.config.display().to_string()]);
         }
         let names_it =
             entry.args.iter().chain(entry.env.values()).any(|it| it.contains("${workspace}"));

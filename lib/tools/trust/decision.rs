@@ -146,7 +146,8 @@ impl Proposal {
         let all = text::count(listed.len(), "tool");
         if on.is_empty() && !listed.is_empty() {
             output::say(format_args!(
-                "no tool of {name} is on; `mcp-trust tool {name} --read GLOB` turns some on"
+                "no tool of {name} is on; `mcp-trust tool {} --read GLOB` turns some on",
+                self.spec.in_a_command()
             ));
         }
         match confirmed {

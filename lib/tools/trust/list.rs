@@ -133,7 +133,7 @@ fn state_of(
     runtime: &Result<String>,
     logs: &[LogFile],
 ) -> Result<Option<(State, String)>> {
-    let (name, advice) = (spec.name(), approval::advice(spec));
+    let (name, advice) = (spec.in_a_command(), approval::advice(spec));
     if spec.entry.disabled {
         return Ok(Some((State::Disabled, "its entry says disabled = true".to_owned())));
     }
@@ -146,7 +146,7 @@ fn state_of(
     let verdicts = credentials::verdicts(spec, &spec.bindings);
     let standing = approval::standing(spec, Some(Depth::Cached))?;
     if matches!(standing, Standing::Approved)
-        && let Some(reason) = consent::refusal(name, &consent::missing(spec)?)
+        && let Some(reason) = consent::refusal(spec, &consent::missing(spec)?)
     {
         return Ok(Some((State::NeedsConsent, reason)));
     }

@@ -69,7 +69,8 @@ impl Row {
                 }
             }
             Source::Image(_) => {
-                let fix = format!("`mcp-trust update {} TAG` compares it with one", row.name);
+                let fix =
+                    format!("`mcp-trust update {} TAG` compares it with one", spec.in_a_command());
                 row.reason = Some(format!("an image's entry keeps no tag; {fix}"));
             }
             _ => {}

@@ -66,7 +66,7 @@ pub fn check_inherits_nothing(places: &Places, entry: &Entry) -> Result<()> {
     let [own, shared] =
         note_files(places, name).map(|note| files::read_text(&note, input_limits::CONFIG_BYTES));
     if entry.url.is_none() && own?.or(shared?).is_some_and(|note| note != owner_of_homes(entry)) {
-        bail!(inheritance(name));
+        bail!(inheritance(places, name));
     }
     Ok(())
 }
@@ -86,15 +86,16 @@ pub fn check_succeeds(
     let is_used =
         |home: DirEntry| fs::read_dir(home.path()).map_or(true, |mut it| it.next().is_some());
     if entry.url.is_none() && !is_same && homes.any(is_used) {
-        bail!(inheritance(&entry.name));
+        bail!(inheritance(places, &entry.name));
     }
     Ok(())
 }
 
-fn inheritance(name: &Name) -> String {
+fn inheritance(places: &Places, name: &Name) -> String {
     format!(
         "another server was named `{name}`, and this one could read what it stored; \
-         pick another name, or delete that with `mcp-trust remove {name} --purge`"
+         pick another name, or delete that with `mcp-trust remove {} --purge`",
+        places.in_a_command(name)
     )
 }
 

@@ -3,13 +3,12 @@
 use std::env;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::lazy;
 use super::record::EditLock;
 use crate::base::places::Places;
-use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
 use crate::policy::config::{self, Entry, OnDrift, Size};
 use crate::policy::spec::{Catalog, Spec};
@@ -105,7 +104,6 @@ pub fn set(
     setup.fill(&mut new.entry)?;
     for pair in variables {
         let (name, value) = pair.split_once('=').context("--env takes NAME=VALUE")?;
-        ensure!(config::is_variable_name(name), "`{}` is not a variable's name", excerpt(name));
         new.entry.env.insert(name.to_owned(), value.to_owned());
     }
     config::check_entry(&new.entry, &new.credentials)

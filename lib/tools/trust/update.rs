@@ -26,7 +26,10 @@ pub fn aim(spec: &mut Spec, version: Option<&str>) -> Result<Pull> {
         }
         Source::Image(image) => {
             let tag = version.with_context(|| {
-                format!("an entry keeps no tag, so name one: `mcp-trust update {name} TAG`")
+                format!(
+                    "an entry keeps no tag, so name one: `mcp-trust update {} TAG`",
+                    spec.in_a_command()
+                )
             })?;
             let separator = if tag.starts_with("sha256:") { '@' } else { ':' };
             let wanted = format!("{}{separator}{tag}", image.name);

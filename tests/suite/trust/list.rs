@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{offered, three_tools, trust};
-use crate::support::{World, assert_has};
+use crate::support::{Run, World, assert_has};
 
 fn row(world: &World, flags: &[&str]) -> Value {
     trust(world, &[&["list"], flags].concat()).ok().json()[0].take()
@@ -54,4 +54,30 @@ fn show_prints_a_line_per_server() {
     ["a", "b"].iter().for_each(|name| drop(world.add_mock(name, three_tools(), "")));
     let specs = trust(&world, &["show", "b", "a"]).ok().json_lines();
     assert_eq!([&specs[0]["entry"]["name"], &specs[1]["entry"]["name"]], ["b", "a"]);
+}
+
+#[test]
+fn a_suggested_command_names_the_config_that_it_is_about() {
+    let world = World::new();
+    world.add_mock("tide", three_tools(), "");
+    let other = world.write(world.home.join("other/mcp.toml"), world.read(&world.config));
+    let other = other.to_str().unwrap();
+    let named = |verb: &str| format!("`mcp-trust {verb} tide --config {other}");
+    let run = |words: &[&str]| world.run(&[words, &["--config", other]].concat());
+
+    run(&["mcp-trust", "approve", "tide"]).exits(1).says(&named("review"));
+    run(&["mcp-trust", "approve", "tide", "--yes"]).ok().says(&named("tool"));
+    run(&["mcp-call", "tide", "look"]).exits(1).says(&named("tool"));
+    run(&["mcp-trust", "add", "tide", "--command", "sh"]).exits(2).says(&named("remove"));
+    run(&["mcp-trust", "list", "--workspace", "/usr"]).ok().prints(&named("approve"));
+    let set = ["mcp-trust", "set", "tide", "--env", "app.mode=1", "--format", "text"];
+    run(&set).ok().prints(&named("approve"));
+    // A client may start its servers in `/`.
+    let mut in_root = world.command(&["mcp-trust", "list", "--config", other]);
+    in_root.current_dir("/").run().ok().prints(&named("approve"));
+
+    let own = world.config.to_str().unwrap();
+    let mut overridden = world.command(&["mcp-trust", "list", "--config", own]);
+    overridden.run().ok().prints("`mcp-trust approve tide`");
+    overridden.env("MCP_CONFINE_CONFIG", other).run().ok().prints(&format!("tide --config {own}`"));
 }

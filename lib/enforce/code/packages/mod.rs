@@ -40,7 +40,7 @@ use crate::policy::spec::{Catalog, Spec};
 
 /// Finds and locks a package's install. The inner error says what is missing.
 fn installed(spec: &Spec, package: &Package) -> Result<Result<(Install, Receipt, File), String>> {
-    let fix = format!("run `mcp-trust pull {}`", spec.name());
+    let fix = format!("run `mcp-trust pull {}`", spec.in_a_command());
     if let Some(code) = known_code(spec, package)? {
         let install = Install::of(&spec.places, &spec.entry, &code)?;
         match install.hold()?.zip(install.receipt()?) {
@@ -76,7 +76,7 @@ pub fn check(spec: &Spec, package: &Package, approved: &Code, depth: Depth) -> R
         Err(missing) => return Ok(Integrity::Missing(missing)),
     };
     Ok(install.changes(&receipt, depth)?.map_or(Integrity::Same, |mut lines| {
-        let name = spec.name();
+        let name = spec.in_a_command();
         let what = format!("the installed files of {package} were changed");
         lines.insert(0, format!("{what}; `mcp-trust pull {name}` installs them again"));
         Integrity::Differs(lines)

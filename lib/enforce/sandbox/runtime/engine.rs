@@ -131,7 +131,7 @@ impl Inspection {
     /// Gives the image, if the engine has it with the digest that the entry pins.
     pub fn require_pinned(self, spec: &Spec) -> Result<Image> {
         let pinned = image_of(&spec.entry).context("it has no image")?;
-        let pull = format!("`mcp-trust pull {}` fetches it", spec.name());
+        let pull = format!("`mcp-trust pull {}` fetches it", spec.in_a_command());
         let image = self.finish()?.with_context(|| format!("it does not have {pinned}; {pull}"))?;
         ensure!(
             image.has_digest(&pinned.digest),

@@ -85,7 +85,8 @@ pub fn grant(places: &PlaceArgs, args: &GrantArgs) -> Result<Exit> {
     let mut servers: Vec<_> = reaching.iter().map(|(entry, _)| &entry.name).collect();
     servers.dedup();
     for server in servers {
-        output::tell(format_args!("{server} has it once you run `mcp-trust approve {server}`."));
+        let named = places.in_a_command(server);
+        output::tell(format_args!("{server} has it once you run `mcp-trust approve {named}`."));
     }
     Ok(Exit::Yes)
 }

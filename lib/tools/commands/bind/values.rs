@@ -73,9 +73,8 @@ pub fn set(places: &PlaceArgs, args: &SetArgs) -> Result<Exit> {
     output::tell(format_args!("Stored `{name}`."));
     let class = credential.class();
     if !config.bindings.iter().any(|binding| binding.class == *class) {
-        output::tell(format_args!(
-            "It can go nowhere until `mcp-bind grant {class} HOST` binds it."
-        ));
+        let class = places.in_a_command(class);
+        output::tell(format!("It can go nowhere until `mcp-bind grant {class} HOST` binds it."));
     }
     Ok(Exit::Yes)
 }

@@ -168,7 +168,8 @@ fn add_login(places: &Places, config: &Config, entry: &Entry, args: &LoginArgs) 
         Ok(())
     })?;
     output::tell(format_args!(
-        "{name} now has the credential `{credential}`; `mcp-trust approve {name}` approves that."
+        "{name} now has the credential `{credential}`; `mcp-trust approve {}` approves that.",
+        places.in_a_command(name)
     ));
     Ok(())
 }

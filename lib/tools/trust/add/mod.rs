@@ -35,8 +35,9 @@ pub fn add(places: &Places, args: &AddArgs) -> Result<Outcome> {
     let name: Name = args.name().parse()?;
     if catalog.config.servers.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(args.name())) {
         bail!(
-            "there is already a server named `{name}`; `mcp-trust update {name}` gets a newer \
-             version, and `mcp-trust remove {name}` makes room"
+            "there is already a server named `{name}`; `mcp-trust update {0}` gets a newer \
+             version, and `mcp-trust remove {0}` makes room",
+            places.in_a_command(&name)
         );
     }
     let basis = lookup::find(args)?;
