@@ -111,9 +111,13 @@ impl Endpoint {
             shown(&to)
         );
         ensure!(earlier < REDIRECTS, "it redirected more than {REDIRECTS} times");
-        // One origin may serve several servers, of which a policy allows only some.
-        self.policies.require(&[Need::Source(Origin::url(&to))])?;
-        Ok(to)
+        self.require_allowed(&to).map(|()| to)
+    }
+
+    /// Holds a URL of the server's own origin to the managed policy. One origin may serve several
+    /// servers, of which `sources` allows only some.
+    pub fn require_allowed(&self, url: &Url) -> Result<()> {
+        self.policies.require(&[Need::Source(Origin::url(url))])
     }
 
     /// Whether a URL has the server's own origin, and so may receive its credentials.

@@ -5,7 +5,9 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, ensure};
 use ureq::http::{HeaderValue, Method};
+use url::Url;
 
 use super::connection::Connection;
 use super::failure::Failure;
@@ -155,14 +157,9 @@ fn read_2024(link: &Link, session: &Session, mut reply: Reply, opened: impl Fn()
         };
         match (event.kind.as_str(), session.post_url.get()) {
             ("endpoint", None) => {
-                match link.endpoint.url.join(&String::from_utf8_lossy(&event.data)) {
-                    Ok(url) if link.endpoint.is_own(&url) => drop(session.post_url.set(url)),
-                    Ok(url) => {
-                        let cause =
-                            format!("it asks for messages at another origin, {}", shown(&url));
-                        return Failure::Refused(cause);
-                    }
-                    Err(_) => return Failure::Refused("its `endpoint` is not a URL".to_owned()),
+                match post_url(link, &event.data) {
+                    Ok(url) => drop(session.post_url.set(url)),
+                    Err(error) => return Failure::Refused(format!("{error:#}")),
                 }
                 session.stream.set_timeout(Timeout::Endless);
                 opened();
@@ -171,4 +168,13 @@ fn read_2024(link: &Link, session: &Session, mut reply: Reply, opened: impl Fn()
             _ => {}
         }
     }
+}
+
+/// Checks the URL that an `endpoint` event names, to which every message and key will be sent.
+fn post_url(Link { endpoint, .. }: &Link, written: &[u8]) -> anyhow::Result<Url> {
+    let url = endpoint.url.join(&String::from_utf8_lossy(written));
+    let url = url.ok().context("its `endpoint` is not a URL")?;
+    ensure!(endpoint.is_own(&url), "it asks for messages at another origin, {}", shown(&url));
+    endpoint.require_allowed(&url).context("its `endpoint` is refused")?;
+    Ok(url)
 }

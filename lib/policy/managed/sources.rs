@@ -11,8 +11,8 @@ use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
-use crate::base::places;
 use crate::base::text::excerpt;
+use crate::base::{files, places};
 use crate::policy::config::{ImageRef, Package, Registry};
 
 /// Where code comes from, as in `npm:NAME@VERSION` or `path:/srv/tides`.
@@ -67,7 +67,8 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(mut written: String) -> Result<Self> {
         if let Some(rest) = written.strip_prefix("path:~/") {
-            written = format!("path:{}", places::home()?.join(rest).display());
+            // A source has its links resolved, and a home is often behind one.
+            written = format!("path:{}", files::resolved(&places::home()?).join(rest).display());
         }
         Ok(Self(parts(&written)?.iter().map(|part| WildMatch::new(part)).collect()))
     }

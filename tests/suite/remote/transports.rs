@@ -222,6 +222,19 @@ fn a_2024_endpoint_at_another_origin_receives_nothing() {
     assert!(other.all().is_empty());
 }
 
+#[test]
+fn a_2024_endpoint_is_held_to_the_sources_of_a_policy() {
+    let site = server_of_2024("/messages".to_owned());
+    let mut world = World::with_remote(&site, "");
+    world.set_policy(&format!("sources = ['{}']", site.mcp()));
+    let response = world.transport().request("initialize", json!({}));
+    assert_has(undelivered(&response), &format!("forbids the source {}/messages", site.origin()));
+    assert!(site.all().iter().all(|request| request.path() != "/messages"));
+
+    world.set_policy(&format!("sources = ['{}', '{}/messages']", site.mcp(), site.origin()));
+    world.transport().initialize();
+}
+
 /// A proxy that wants a password, and leads every tunnel to one port. Gives its own port.
 fn proxy_to(port: u16) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -204,6 +204,20 @@ fn require_stand_ins() {
 }
 
 #[test]
+fn a_source_in_the_home_matches_when_the_home_is_behind_a_link() {
+    let mut world = World::new();
+    world.write_script(world.home.join("servers/s"), "");
+    world.set_config("[[server]]\nname = 's'\ncommand = '~/servers/s'");
+    symlink(&world.home, world.root.join("link")).unwrap();
+    for (folder, state) in [("servers", "unapproved"), ("others", "forbidden")] {
+        world.set_policy(&format!("sources = ['path:~/{folder}/*']"));
+        let listed =
+            world.command(&["mcp-trust", "list"]).env("HOME", world.root.join("link")).run();
+        assert_eq!(listed.json()[0]["state"], state);
+    }
+}
+
+#[test]
 fn a_remote_server_and_its_redirects_are_held_to_the_policy() {
     let site = Site::start(|request, out| match request.path() {
         "/mcp" => out.reply(307, "Location: /other\r\n", ""),
