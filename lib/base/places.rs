@@ -134,8 +134,10 @@ impl Places {
     }
 
     /// A link to the home of the server's latest start, by which people find what it has saved.
+    /// For any config but the usual one, the name ends in a part of that config's id.
     pub fn saved(&self, server: &str) -> PathBuf {
-        self.data.join("saved").join(server)
+        let suffix = (!self.has_usual_config()).then(|| format!("+{:.8}", self.config_id()));
+        self.data.join("saved").join(server.to_owned() + &suffix.unwrap_or_default())
     }
 
     /// The folder to which private homes are moved before they are deleted.

@@ -81,3 +81,17 @@ fn a_suggested_command_names_the_config_that_it_is_about() {
     overridden.run().ok().prints("`mcp-trust approve tide`");
     overridden.env("MCP_CONFINE_CONFIG", other).run().ok().prints(&format!("tide --config {own}`"));
 }
+
+#[test]
+fn servers_of_one_name_in_two_configs_each_have_a_link_to_their_home() {
+    let world = World::new();
+    world.approved_mock("tide", three_tools(), "");
+    let own = world.data.join("saved/tide").canonicalize().unwrap();
+    let other = world.write(world.home.join("other/mcp.toml"), world.read(&world.config));
+    let review =
+        ["review", "tide", "--yes", "--format", "text", "--config", other.to_str().unwrap()];
+    let shown = trust(&world, &review).ok().stdout;
+    let link = shown.lines().find_map(|line| line.strip_prefix("  Home     ~/")).unwrap();
+    assert_ne!(world.home.join(link).canonicalize().unwrap(), own);
+    assert_eq!(world.data.join("saved/tide").canonicalize().unwrap(), own);
+}
