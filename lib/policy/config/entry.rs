@@ -227,6 +227,15 @@ impl Entry {
         self.tools.get(tool).and_then(|policy| policy.ask).unwrap_or(self.ask)
     }
 
+    /// How often a call to this tool is confirmed, when its arguments give no other reason to.
+    pub fn confirms(&self, tool: &str) -> Ask {
+        match self.tools.get(tool).map(|policy| policy.effect).unwrap_or_default() {
+            Effect::Read => Ask::Never,
+            Effect::Write => self.ask_for(tool),
+            Effect::Undeclared => Ask::Always,
+        }
+    }
+
     pub fn min_role(&self) -> Role {
         self.min_role.unwrap_or(Role::Guest)
     }

@@ -132,13 +132,10 @@ impl Server {
                 install_scripts: code.install_scripts().into_iter().map(String::from).collect(),
             }
         });
-        let tools = entry.tools.iter().filter(|(_, tool)| tool.on).map(|(name, tool)| {
-            let confirmed = match tool.effect {
-                Effect::Read => Ask::Never,
-                Effect::Write => entry.ask_for(name),
-                Effect::Undeclared => Ask::Always,
-            };
-            Tool { name: name.clone(), effect: tool.effect, confirmed }
+        let tools = entry.tools.iter().filter(|(_, tool)| tool.on).map(|(name, tool)| Tool {
+            name: name.clone(),
+            effect: tool.effect,
+            confirmed: entry.confirms(name),
         });
         let (granted, enabled_tools) = (Granted::of(spec), tools.collect());
         Self { row, version, pinned, granted, enabled_tools, proof, no_proof, activity }

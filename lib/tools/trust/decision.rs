@@ -19,7 +19,7 @@ use crate::enforce::code::Pull;
 use crate::enforce::consent::{self, Ask};
 use crate::enforce::managed;
 use crate::mcp::manifest::Kind;
-use crate::policy::config::Effect;
+use crate::policy::config;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Approval")]
@@ -138,26 +138,22 @@ impl Proposal {
     }
 
     fn summary(&self) -> String {
-        let name = self.spec.name();
-        let listed: Vec<_> = self.live.manifest.items(Kind::Tool).collect();
-        let effects = listed.iter().map(|(tool, _)| tools::effect_of(&self.spec.entry.tools, tool));
-        let on: Vec<_> = effects.flatten().collect();
-        let confirmed = on.iter().filter(|effect| **effect != Effect::Read).count();
-        let all = text::count(listed.len(), "tool");
-        if on.is_empty() && !listed.is_empty() {
+        let (name, entry) = (self.spec.name(), &self.spec.entry);
+        let listed = || self.live.manifest.items(Kind::Tool).map(|(tool, _)| tool);
+        let on = || listed().filter(|tool| tools::effect_of(&entry.tools, tool).is_some());
+        if on().next().is_none() && listed().next().is_some() {
             output::say(format_args!(
                 "no tool of {name} is on; `mcp-trust tool {} --read GLOB` turns some on",
                 self.spec.in_a_command()
             ));
         }
-        match confirmed {
-            0 => format!("Approved {name}, with {} of {all} on.", on.len()),
-            _ => format!(
-                "Approved {name}, with {} of {all} on; each call to {confirmed} of them \
-                 must be confirmed.",
-                on.len()
-            ),
-        }
+        let confirmed =
+            match on().filter(|tool| entry.confirms(tool) == config::Ask::Always).count() {
+                0 => String::new(),
+                number => format!("; each call to {number} of them must be confirmed"),
+            };
+        let all = text::count(listed().count(), "tool");
+        format!("Approved {name}, with {} of {all} on{confirmed}.", on().count())
     }
 }
 

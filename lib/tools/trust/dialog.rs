@@ -89,19 +89,20 @@ pub fn review(
     if offers_tools && proposal.live.manifest.items(Kind::Tool).next().is_some() {
         choose_tools(proposal)?;
     }
-    if lazy::suits(proposal) {
+    let offers_lazy = lazy::suits(proposal);
+    if offers_lazy {
         output::tell(lazy::offer(&[proposal.spec.name().as_str()], lazy::BY_ANSWER));
     }
     let menu = if manner.proposes_hints { "t to choose tools, " } else { "" };
     loop {
-        let name = proposal.spec.name();
-        let answer = ask(&format!("Approve {name}? [y/N, {menu}or d GLOB for detail]"))?;
+        let (name, lazy) = (proposal.spec.name(), lazy::in_a_question(offers_lazy));
+        let answer = ask(&format!("Approve {name}? [y/N, {lazy}{menu}or d GLOB for detail]"))?;
         if manner.proposes_hints && answer.eq_ignore_ascii_case("t") {
             let written = proposal.written.as_ref().map(|entry| entry.tools.clone());
             proposal.spec.entry.tools = written.unwrap_or_default();
             output::tell(review::tool_table(&proposal.live.manifest, &proposal.spec.entry.tools));
             choose_tools(proposal)?;
-        } else if lazy::is_taken(&answer) && lazy::suits(proposal) {
+        } else if offers_lazy && lazy::is_taken(&answer) {
             lazy::apply(&mut proposal.spec.entry);
             return Ok(());
         } else if !show_detail(proposal, &answer) {

@@ -45,6 +45,11 @@ pub fn offer(names: &[&str], how: &str) -> String {
 /// What takes the offer at the question of a review.
 pub const BY_ANSWER: &str = "answer l in place of y";
 
+/// That answer, for the list of answers in the question.
+pub fn in_a_question(is_offered: bool) -> &'static str {
+    if is_offered { "l for lazy, " } else { "" }
+}
+
 pub fn is_taken(answer: &str) -> bool {
     answer.eq_ignore_ascii_case("l")
 }

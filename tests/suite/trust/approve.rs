@@ -102,3 +102,22 @@ fn grants_that_were_added_after_the_review_are_neither_given_nor_approved() {
     trust(&world, &["approve", "tide", "--yes"]).exits(1).says("its entry or workspace is not");
     assert!(!mock.was_started() && !world.lock.exists());
 }
+
+#[test]
+fn the_summary_does_not_promise_a_confirm_that_is_turned_off() {
+    let world = World::new();
+    world.add_mock("tide", three_tools(), "");
+    let words = ["approve", "tide", "--yes", "--format", "text", "--undeclared", "sink"];
+    trust(&world, &[&words[..], &["--write", "poke", "--ask", "never"]].concat())
+        .ok()
+        .prints("with 2 of 3 tools on; each call to 1 of them must be confirmed.");
+}
+
+#[test]
+fn a_failure_among_several_servers_names_its_server_once() {
+    let world = World::new();
+    world.add_mock("tide", three_tools(), "");
+    world.add_config("[[server]]\nname = 'quits'\ncommand = 'false'");
+    let said = trust(&world, &["approve", "quits", "tide", "--yes"]).exits(2).stderr;
+    assert!(said.contains("mcp-trust: quits: ") && !said.contains("quits: quits"), "{said}");
+}

@@ -139,8 +139,9 @@ impl Batch {
         }
         let names: Vec<_> = routine.iter().map(|it| it.spec.name().as_str()).collect();
         let question = format!(
-            "Approve {}? [y/N, e to review each, or d NAME [GLOB] for detail]",
-            count(names.len(), "server")
+            "Approve {}? [y/N, {}e to review each, or d NAME [GLOB] for detail]",
+            count(names.len(), "server"),
+            lazy::in_a_question(offers_lazy)
         );
         let answer = ask_with_detail(&question, &names, |index, glob| {
             let detail = match glob {

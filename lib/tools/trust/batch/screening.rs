@@ -72,7 +72,6 @@ pub fn of_server(proposal: &Proposal) -> Result<Option<String>> {
     let instructions = manifest.instructions.clone().map(Json::String);
     let mut notes = lines.map(|line| line.notes).chain(instructions.iter().map(review::notes_on));
     let note = notes.find_map(|notes| notes.into_iter().next());
-    let note = note.map(|it| it.replacen("withheld:", "is withheld, since", 1));
     // A fix that was accepted during the start may have changed the entry.
     Ok(of_entry(&proposal.spec)?.or(note.map(|note| format!("lists something that {note}"))))
 }

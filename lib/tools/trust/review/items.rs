@@ -60,7 +60,9 @@ impl ItemLine {
         };
         let is_tool = kind == Kind::Tool;
         let mut notes = notes_on(item);
-        notes.extend(manifest::why_unusable(kind, item).map(|why| format!("withheld: {why}")));
+        notes.extend(
+            manifest::why_unusable(kind, item).map(|why| format!("is withheld, since {why}")),
+        );
         if let Some(meta) = item.get("_meta")
             && (meta.get("ui/resourceUri").is_some()
                 || meta.get("ui").is_some_and(|it| it.get("resourceUri").is_some()))
