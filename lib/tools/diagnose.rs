@@ -1,7 +1,10 @@
 //! Questions about sandboxes, answered without running any of a server's code.
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::mem::discriminant;
 use std::os::fd::AsFd;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -14,6 +17,7 @@ use crate::enforce::sandbox::run_folder::RunFolder;
 use crate::enforce::sandbox::runtime::engine::{Brand, EngineClient};
 use crate::enforce::sandbox::runtime::{self, Kind, Runtime};
 use crate::enforce::sandbox::view::{Exposure, View};
+use crate::os::Locked;
 use crate::policy::config::{Access, Entry, Runtime as Choice};
 use crate::policy::spec::{Catalog, Spec};
 
@@ -69,6 +73,9 @@ pub fn describe(job: &Job) -> Result<Description> {
 
 /// Starts an empty sandbox with the limits and network of `entry`, and gives what would not be in
 /// force. With `writes`, it needs of the machine what one with a writable mount does.
+///
+/// A success stands for every entry that needs the same, so `list` does not start a sandbox for
+/// each server.
 fn trial_start(
     spec: &Spec,
     runtime: &dyn Runtime,
@@ -76,6 +83,18 @@ fn trial_start(
     writes: bool,
 ) -> Result<Vec<String>> {
     let Entry { memory, pids, cpus, tmp, on_unlisted, proxy_only, .. } = *entry;
+    static PASSED: Mutex<BTreeMap<String, Vec<String>>> = Mutex::new(BTreeMap::new());
+    let has_mounts = entry.all_mounts().next().is_some();
+    // Which names it may reach matters only to the proxy, and a trial has none.
+    let rules = entry.network.listed().iter();
+    let rules = rules.map(|it| (discriminant(&it.host), it.host.is_this_machine(), it.port));
+    let network = (entry.network.is_public(), Vec::from_iter(rules), on_unlisted, proxy_only);
+    let limits = (memory, pids, cpus, tmp);
+    let needs = format!("{:?}", (runtime.kind().name, limits, network, writes, has_mounts));
+    if let Some(unenforced) = PASSED.locked().get(&needs) {
+        return Ok(unenforced.clone());
+    }
+
     let mut spec = spec.clone();
     spec.entry = Entry {
         memory,
@@ -94,10 +113,10 @@ fn trial_start(
     let inputs = job.inputs()?;
     let plan = runtime::plan_for(runtime, &inputs)?;
     let ready = job.open_with(runtime, &plan, &folder, [null.as_fd(); 3], [None; 2])?;
-    let sockets =
-        ready.socket_gap().filter(|_| !entry.mounts.is_empty() || !entry.host_mounts.is_empty());
+    let sockets = ready.socket_gap().filter(|_| has_mounts);
     let broker = ready.sandbox.broker_gap.iter().map(|loss| format!("the broker ({loss})"));
-    Ok(ready.unenforced.iter().cloned().chain(sockets).chain(broker).collect())
+    let unenforced = ready.unenforced.iter().cloned().chain(sockets).chain(broker).collect();
+    Ok(PASSED.locked().entry(needs).or_insert(unenforced).clone())
 }
 
 /// Checks an entry's mounts against every rule. Its code need not be installed.

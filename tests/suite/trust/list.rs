@@ -95,3 +95,22 @@ fn servers_of_one_name_in_two_configs_each_have_a_link_to_their_home() {
     assert_ne!(world.home.join(link).canonicalize().unwrap(), own);
     assert_eq!(world.data.join("saved/tide").canonicalize().unwrap(), own);
 }
+
+#[test]
+fn servers_that_need_the_same_of_the_machine_share_one_trial_sandbox() {
+    let world = World::new();
+    let (starts, real) = (world.write("starts", ""), which::which("bwrap").unwrap());
+    let script = format!(
+        "case \"$1\" in --version|--help) ;; *) echo >> {starts:?};; esac\nexec {real:?} \"$@\""
+    );
+    let folder = world.write_script(world.root.join("counting/bwrap"), &script).with_file_name("");
+    let count_after = |name: &str, keys: &str| {
+        world.add_config(&format!("[[server]]\nname = '{name}'\ncommand = '/bin/sh'\n{keys}"));
+        world.write(&starts, "");
+        world.command(&["mcp-trust", "list"]).env("PATH", &folder).run().ok();
+        world.read(&starts).len()
+    };
+    let for_one = count_after("a", "network = ['a.test']");
+    assert_eq!(count_after("b", "network = ['b.test']"), for_one);
+    assert!(count_after("c", "network = ['b.test']\ntmp = '9MiB'") > for_one);
+}
