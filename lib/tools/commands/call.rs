@@ -14,14 +14,16 @@ use crate::base::{files, text};
 use crate::enforce::confirm::{Answer, Prompt, Terminal};
 use crate::mcp::protocol::{self, Failure, Peer, Revision, Unasked, meta};
 use crate::policy::flags::{CallerArgs, PlaceArgs};
+use crate::policy::spec::Catalog;
 use crate::tools::session::{Chain, Link};
 
 pub fn call(name: &str, tool: &str, caller: &CallerArgs, places: &PlaceArgs) -> Result<Exit> {
     let places = places.find()?;
     let chain = Chain::new(places.clone(), &CallerArgs { quiet: true, ..caller.clone() })?;
-    let spec = chain.spec(name)?;
+    let spec = Catalog::open(places.clone())?.spec(name)?;
     let arguments = read_arguments(spec.settings.max_message())?;
-    let link = Link::spawn(chain.guard(&spec)?)?;
+    // A guard that is handed a spec reads a freshly changed config again, and repeats its messages.
+    let link = Link::spawn(chain.guard_by_name(spec.name())?)?;
     let can_ask = Terminal::open().is_some();
     thread::scope(|scope| {
         scope.spawn(|| link.run(|unasked| answer_confirm(&link.peer, &unasked)));

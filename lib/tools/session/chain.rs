@@ -104,7 +104,7 @@ impl Chain {
     /// The same for a guard that reads the config itself.
     pub fn guard_by_name(&self, name: &Name) -> Result<Command> {
         let mut command = self.guard_command()?;
-        command.args(self.place_flags()?).args(["--for-driver", name.as_str()]);
+        command.args(self.place_flags()?).arg(name.as_str());
         Ok(command)
     }
 

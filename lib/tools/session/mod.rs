@@ -27,8 +27,8 @@ const BEFORE_SWEEP: Duration = Duration::from_secs(1);
 /// Serves one server under its own tool names. Its guard inherits our stdio, so no data passes
 /// through here.
 pub fn serve_one(chain: &Chain, name: &Name) -> Result<Exit> {
-    let guard = chain.guard_by_name(name)?.spawn().context("cannot start mcp-guard")?;
-    let guard = Arc::new(Watched::new(guard));
+    let guard = chain.guard_by_name(name)?.arg("--for-driver").spawn();
+    let guard = Arc::new(Watched::new(guard.context("cannot start mcp-guard")?));
     let stopped = Arc::clone(&guard);
     process::on_termination(move || stopped.stop(Duration::ZERO))?;
     Ok(with_sweep(|| exit_of(guard.reap())))

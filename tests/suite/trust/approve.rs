@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::{files_of, offered, three_tools, trust};
-use crate::support::{World, tool};
+use crate::support::{World, example_path, tool};
 
 #[test]
 fn nothing_is_approved_or_started_without_a_terminal_or_yes() {
@@ -120,4 +120,19 @@ fn a_failure_among_several_servers_names_its_server_once() {
     world.add_config("[[server]]\nname = 'quits'\ncommand = 'false'");
     let said = trust(&world, &["approve", "quits", "tide", "--yes"]).exits(2).stderr;
     assert!(said.contains("mcp-trust: quits: ") && !said.contains("quits: quits"), "{said}");
+}
+
+#[test]
+fn a_call_right_after_an_approval_says_once_why_it_is_withheld() {
+    let world = World::new();
+    let program =
+        world.write_script("server", &format!("exec {:?}", example_path("example-server")));
+    world.set_config(&format!(
+        "[policy]\nallow_host_mcp = true\n\
+         [[server]]\nname = 's'\ntransport = 'host-process'\ncommand = [{program:?}]"
+    ));
+    world.approve("s");
+    world.write_script("server", "exit 1");
+    let said = world.call("s", "echo", json!({})).exits(1).stderr;
+    assert_eq!(said.matches("withheld: its code changed").count(), 1, "{said}");
 }
