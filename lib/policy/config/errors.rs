@@ -52,6 +52,8 @@ fn likely_cause(line: &str, message: &str) -> Option<&'static str> {
         Some("this looks like JSON; `mcp-trust import` reads a client's config")
     } else if line.starts_with('[') && message.contains("expected a sequence") {
         Some("each server, credential and binding starts with double brackets, as in [[server]]")
+    } else if message.ends_with("expected f64") {
+        Some("write a number, with no quotes and no unit")
     } else {
         None
     }

@@ -46,6 +46,7 @@ fn each_mistake_is_named_with_its_line_and_fix() {
         ("command = [\"x\"]\ncredential = \"k\"", "no [[credential]] is named `k`"),
         ("command = [\"x\"]\nmemory = \"lots\"", "is not a size"),
         ("command = [\"x\"]\ncall_timeout = 0", "a time-out is a number of seconds"),
+        ("command = [\"x\"]\ncall_timeout = \"30s\"", "a number, with no quotes and no unit"),
         ("command = [“x”]", "curly quotes"),
         (
             "command = [\"x\"]\n[[server]]\nname = \"A\"\ncommand = [\"x\"]",

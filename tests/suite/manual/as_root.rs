@@ -94,6 +94,30 @@ fn the_guides_work_with_real_servers() {
     assert!(faults.concat().is_empty(), "{}", faults.concat());
 }
 
+/// The recipes name real servers, so nothing may be fetched: `PATH` has no package manager, and a
+/// policy forbids every source. Each command must get as far as one of those.
+#[test]
+fn every_recipe_is_accepted_up_to_its_install() {
+    const STOPS: [&str; 4] = ["in the policy", "no server is named", "on PATH", "Chromium"];
+    let mut world = World::new();
+    world.set_policy("sources = []");
+    world.write("docs/a.md", "");
+    world.write(world.home.join("src/tides/index.js"), "");
+    let (_, blocks) = pages::all().into_iter().find(|it| it.0.ends_with("recipes.md")).unwrap();
+    let blocks = blocks.iter().filter(|block| block.language == "sh");
+    let text: String = blocks.map(|block| block.text.replace("\\\n", " ")).collect();
+    let commands: Vec<_> = text.lines().filter(|line| !line.starts_with("scripts/")).collect();
+    for command in &commands {
+        // `mcp-audit --follow` ends when its output has no reader.
+        let mut shell = world.program("/bin/sh");
+        shell.args(["-c", &format!("{{ {command}\n}} | :")]).env("PATH", command_path(""));
+        let said = shell.run().stderr;
+        let last = said.lines().last().unwrap_or_default();
+        assert!(said.is_empty() || STOPS.iter().any(|it| last.contains(it)), "{command}\n{said}");
+    }
+    assert!(commands.len() > 10);
+}
+
 #[test]
 fn every_flag_in_an_example_exists() {
     let (mut helps, mut checked) = (HashMap::new(), 0);

@@ -235,6 +235,11 @@ fn a_2024_endpoint_is_held_to_the_sources_of_a_policy() {
     world.transport().initialize();
 }
 
+#[test]
+fn a_spec_cannot_come_on_the_input_that_carries_the_messages() {
+    World::new().run(&["mcp-http", "--spec", "-"]).exits(2).says("standard input carries");
+}
+
 /// A proxy that wants a password, and leads every tunnel to one port. Gives its own port.
 fn proxy_to(port: u16) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         (entry.name.to_string(), remote::serve_without_credentials(&entry, &events))
     } else {
         ensure!(
-            args.server.name.as_deref() != Some("-"),
+            !args.server.reads_stdin(),
             "standard input carries the messages; give the spec with --spec FILE"
         );
         let spec = args.server.load()?;
