@@ -151,7 +151,7 @@ fn answer(
         "tools/call" if params.request_state == "last" => {
             json!({"content": [{"type": "text", "text": params.input_responses.to_string()}]})
         }
-        "tools/call" if params.name == "do" => {
+        "tools/call" if params.name == "do" && arguments.contains("\"steps\"") => {
             #[derive(Deserialize)]
             struct Arguments {
                 steps: Vec<Step>,
