@@ -189,10 +189,9 @@ impl ResourceMonitor {
             ),
             limit("tmp", &limits.tmp, hold_if(abilities.caps_tmp)),
         ];
-        // The relay in a virtual machine is no watcher, since it is inside and the server could slow
-        // it. And an engine's processes may belong to another user.
-        let can_watch = |init| init != std::process::id() && processes::can_signal(init);
-        let is_watched = memory.is_none() && abilities.confines() && init.is_some_and(can_watch);
+        // An engine's processes may belong to another user.
+        let is_watched =
+            memory.is_none() && abilities.confines() && init.is_some_and(processes::can_signal);
         // The last resort, since `RLIMIT_DATA` also counts memory that is only reserved.
         let data_bytes = (memory.is_none() && !is_watched).then_some(limits.memory.bytes());
         Self {

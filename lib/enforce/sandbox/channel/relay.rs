@@ -117,6 +117,7 @@ fn watch_limits(host: &UnixStream, monitor: &ResourceMonitor) -> io::Result<()> 
     while !fd::wait_readable(host.as_fd(), Some(TICK)) {
         let known = met.len();
         note_met(&mut met, None);
+        monitor.end_overgrown(|| note_met(&mut met, None));
         ticks = (ticks + 1) % TICKS_BETWEEN_REPORTS;
         if met.len() > known || ticks == 0 {
             control::send(host, &Answer::MetSoFar(met.clone()))?;
