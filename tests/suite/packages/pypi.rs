@@ -42,6 +42,23 @@ fn wheels_of_every_platform_are_locked_and_none_of_their_code_runs_on_the_host()
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn certifi_gives_the_sandboxs_roots() {
+    if !need_program("uv") {
+        return;
+    }
+    let (world, registry) = (World::new(), Registry::start());
+    registry.use_in(&world);
+    let server = python_server("__import__('certifi').where()");
+    registry.publish_wheel("kiln", "py3-none-any", &["certifi"], &[("kiln.py", &server)]);
+    let module = ("certifi/__init__.py", "def where(): return 'its own'");
+    registry.publish_wheel("certifi", "py3-none-any", &[], &[module]);
+    add(&world, "kiln", "pypi:kiln").ok();
+    trust(&world, &["allow", "kiln", "api.tides.test", "--yes"]).ok();
+    assert_has(&answer_of(&world, "kiln"), "ca-bundle.pem");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn a_package_without_a_wheel_is_not_built() {
     if !need_program("uv") {
         return;

@@ -168,7 +168,8 @@ impl Registry {
             self.scratch.write(folder.join(file), text);
         }
         let mut zip = Command::new("/usr/bin/python3");
-        zip.args(["-m", "zipfile", "-c", "archive", &info]).args(files.iter().map(|it| it.0));
+        zip.args(["-m", "zipfile", "-c", "archive", &info]);
+        zip.args(files.iter().filter_map(|it| it.0.split('/').next()));
         zip.current_dir(&folder).run().ok();
         let archive = fs::read(folder.join("archive")).unwrap();
         self.publish_file(name, &format!("{name}-{version}-{tag}.whl"), archive);

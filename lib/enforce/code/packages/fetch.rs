@@ -208,6 +208,7 @@ fn fill(
             let builds = spec.entry.build.then_some(jobs);
             tool::step(&doing, || pypi::install(&uv, package, tree, builds, &folder))?;
             files::remove_tree(scratch)?;
+            pypi::redirect_certifi(&folder)?;
             tool::step("compiling bytecode", || compile(&interpreter, in_image, &folder, jobs))?;
             (package, pypi::programs(package, &folder)?)
         }

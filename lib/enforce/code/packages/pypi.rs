@@ -24,6 +24,13 @@ use crate::policy::lock::{Code, PypiPackage};
 pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
+const CERTIFI_ADDITION: &str = r#"
+
+# Added by mcp-confine: a sandbox's CA roots are in SSL_CERT_FILE.
+def where(_own=where):
+    return __import__("os").environ.get("SSL_CERT_FILE") or _own()
+"#;
+
 pub fn parse_requirements(compiled: &str) -> Result<Vec<PypiPackage>> {
     let mut tree: Vec<PypiPackage> = Vec::new();
     for line in compiled.lines().map(|line| line.trim_end_matches('\\').trim()) {
@@ -99,6 +106,19 @@ pub fn install(
         let Some(jobs) = jobs else { return Err(error.context(BuildError::no_wheel(&it.name))) };
         let built = source::build(uv, (&it.name, &it.version), Some(&it.hashes), jobs)?;
         tool::run(uv.install(folder)?.arg("--no-deps").arg(built.wheel))?;
+    }
+}
+
+/// Points certifi at the sandbox's CA roots, as Debian points it at the system's. A client that asks
+/// certifi reads no variable, and would reject the proxy that swaps its stand-in.
+pub fn redirect_certifi(folder: &Path) -> Result<()> {
+    let module = files::resolved(folder).join("certifi/__init__.py");
+    let is_own_file = files::resolved(&module) == module;
+    match files::read_text(&module, input_limits::CONFIG_BYTES)? {
+        Some(text) if is_own_file && text.contains("where") => {
+            Ok(fs::write(&module, text + CERTIFI_ADDITION)?)
+        }
+        _ => Ok(()),
     }
 }
 
