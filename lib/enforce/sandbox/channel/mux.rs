@@ -28,6 +28,13 @@ pub const MOST_STREAMS: usize = PROXY_CONNECTIONS + 48;
 /// Only a peer that sends and never reads can make this much wait to be sent.
 pub const MOST_UNSENT: usize = MIB;
 
+/// The keys on which podman is told to detach. It looks for them in the channel even with no
+/// terminal, and its client for a virtual machine takes no empty list before 5.7. They match only
+/// in as many reads of one byte in a row.
+pub const DETACH_KEYS: [&str; 16] = ["ctrl-p"; 16];
+/// Podman holds back a lone ctrl-p until more comes, so it is never the last byte that is sent.
+const CTRL_P: u8 = 0x10;
+
 /// Starts a stream. Only the relay may.
 const OPEN: u8 = 1;
 const DATA: u8 = 2;
@@ -163,6 +170,9 @@ impl Mux {
         self.streams.entry(id).and_modify(|stream| stream.in_flight += bytes.len());
         self.put(DATA, id, bytes.len());
         self.unsent.extend_from_slice(bytes);
+        if bytes.ends_with(&[CTRL_P]) {
+            self.put(DATA, id, 0);
+        }
     }
 
     /// Ends this side's direction of a stream. The other stays open.
@@ -364,6 +374,15 @@ mod tests {
             assert!(host.load().0 <= MOST_STREAMS);
         }
         assert!(Mux::new(Side::Relay).receive(&frame(OPEN, FIRST_CONNECTION, 0)).is_err());
+    }
+
+    #[test]
+    fn nothing_is_lost_to_an_engine_that_holds_back_a_last_detach_key() {
+        let (mut host, mut relay) = (Mux::new(Side::Host), Mux::new(Side::Relay));
+        host.send(STDIN, &[CTRL_P; 3]);
+        let passed_on = host.unsent.iter().rposition(|byte| *byte != CTRL_P).unwrap() + 1;
+        carry(&mut host, &mut relay, passed_on);
+        assert_eq!(relay.received(STDIN), [CTRL_P; 3]);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::engine::{self, Brand, EngineClient, LABEL};
 use super::interface::Argv;
+use crate::enforce::sandbox::channel::mux::DETACH_KEYS;
 use crate::enforce::sandbox::plan::{CONTROL_SOCKET, HOST_NAME, INIT, PROXY_SOCKET, Plan};
 use crate::enforce::sandbox::view::Exposure;
 use crate::os::processes;
@@ -44,8 +45,7 @@ pub fn argv(engine: &EngineClient, controllers: Controllers, plan: &Plan) -> Res
         words.add(["--systemd=false", "--no-hosts", "--stop-timeout=0"]);
         // Podman's `mounts.conf` can copy the host's subscription keys there, unless it is a mount.
         words.add(["--tmpfs=/run/secrets:ro,size=4k"]);
-        // Even with no terminal, podman looks for these keys in its input, which is the channel.
-        words.add(engine.is_in_vm.then_some("--detach-keys="));
+        words.add(engine.is_in_vm.then(|| format!("--detach-keys={}", DETACH_KEYS.join(","))));
     }
     words.add([format!("--userns={}", user_mapping(plan))]);
     // Under SELinux a labelled container can neither read unlabelled mounts nor reach our sockets.

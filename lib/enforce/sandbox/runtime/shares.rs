@@ -133,14 +133,13 @@ pub fn check_covers_hold(binds: &[Bind]) -> Result<()> {
         let depth = bind.target.ancestors().enumerate().filter(|(_, up)| is_looser(up)).last();
         let mut below = bind.source.path.ancestors().take(depth.map_or(0, |(depth, _)| depth));
         if below.any(has_another_spelling) {
-            let (kept, or) = match bind.exposure {
-                Exposure::Hidden => ("hidden", ""),
-                _ => ("read-only", "make the mount `:read`, "),
+            let (kept, fix) = match bind.exposure {
+                Exposure::Hidden => ("hidden", "mount only folders that do not hold it"),
+                _ => ("read-only", "make the mount `:read` and add folders in it as `:write`"),
             };
             bail!(
                 "it cannot keep {} {kept} in a virtual machine, since the disk takes another \
-                 spelling for the same name; {or}mount a folder that does not hold it, or use a \
-                 volume that tells case apart",
+                 spelling for the same name; {fix}, or use a volume that tells case apart",
                 bind.source.path.display()
             );
         }
@@ -148,14 +147,18 @@ pub fn check_covers_hold(binds: &[Bind]) -> Result<()> {
     Ok(())
 }
 
+/// On a Mac, even a volume that tells case apart takes all of Unicode's forms of a character for one.
 fn has_another_spelling(path: &Path) -> bool {
+    /// The characters of ASCII that have a second form.
+    const FORMS: [(char, &str); 3] = [('K', "\u{212a}"), (';', "\u{37e}"), ('`', "\u{1fef}")];
     let name = path.file_name().unwrap_or_default();
-    let others = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
-    let is_twin = |other: &OsString| {
+    let forms = FORMS.map(|(ascii, other)| name.to_string_lossy().replace(ascii, other).into());
+    let mut others =
+        [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().chain(forms);
+    let is_twin = |other: OsString| {
         other != name && Identity::at(&path.with_file_name(other)) == Identity::at(path)
     };
-    // On a Mac, even a volume that tells case apart takes both forms of an accented letter.
-    others.iter().any(is_twin) || crate::os::IS_MACOS && !name.is_ascii()
+    others.any(is_twin) || crate::os::IS_MACOS && !name.is_ascii()
 }
 
 #[cfg(test)]
