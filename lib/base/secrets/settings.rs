@@ -83,7 +83,11 @@ pub fn looks_random(name: &str, value: &str) -> bool {
                 && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
                     || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
         });
-        !is_uuid && word.len() >= 24 && switches.count() * 4 >= word.len()
+        // One hexadecimal key in a hundred switches too seldom for that.
+        let is_hex = word.len() >= 32
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && word.bytes().any(|byte| byte.is_ascii_alphabetic());
+        is_hex || (!is_uuid && word.len() >= 24 && switches.count() * 4 >= word.len())
     };
     // Cloud hosts have random names, which are no secret.
     let text = value

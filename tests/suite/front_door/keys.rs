@@ -150,13 +150,14 @@ fn keys_are_told_from_settings_by_name_and_by_content() {
         local["env"][name] = json!(KEY);
     }
     local["env"]["LICENCE"] = json!(RANDOM);
+    local["env"]["SEAT"] = json!("4815162342108151fadedcafebeefbad");
     local["env"]["DB_PASSWORD"] = json!("HighTideAtNoon");
     local["env"]["CHAT_WEBHOOK_URL"] = json!("https://chat.test/rest/1/k3x9q7w2/");
     local["env"]["CONNECTION"] = json!(format!("Server=db;User Id=a;Password={KEY}"));
     local["env"]["HEADERS"] = json!(json!({"Authorization": format!("Bearer {KEY}")}).to_string());
     import(&world, &file_with(&world, json!({"a": local})), &[]).ok();
     assert_eq!(entry(&world, "a")["env"], plain);
-    assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 9);
+    assert_eq!(entry(&world, "a")["credentials"].as_array().unwrap().len(), 10);
 }
 
 #[test]
@@ -210,4 +211,35 @@ fn a_remote_servers_name_and_password_become_a_basic_header() {
     wrap(&world, &file_with(&world, json!({"a": {"url": url}})), &["a"]).ok();
     assert_eq!(site.seen("tools/list")[0].header("authorization"), "Basic ZGVtbzpoaWdoQHRpZGU=");
     assert_eq!(entry(&world, "a")["url"], site.mcp());
+}
+
+#[test]
+fn an_aws_profile_becomes_its_own_keys_and_region() {
+    let world = World::new();
+    let profile = |name: &str| {
+        format!("[{name}]\naws_access_key_id = {KEY}{name}\naws_secret_access_key={RANDOM}{name}\n")
+    };
+    world.write(
+        world.home.join(".aws/credentials"),
+        ["default", "dev", "ops"].map(profile).concat(),
+    );
+    let config =
+        "[profile dev]\nregion = eu-west-3\n[profile ops]\nrole_arn = arn:aws:iam::1:role/a\n";
+    world.write(world.home.join(".aws/config"), config);
+    let [dev, ops] = ["dev", "ops"].map(|name| {
+        let mut local = example(&[]);
+        local["env"] = json!({"AWS_PROFILE": name});
+        local
+    });
+    let ran = import(&world, &file_with(&world, json!({"dev": dev, "ops": ops})), &[]).ok();
+    assert_noted(&ran, "ops", "has no keys to copy");
+    assert!(entry(&world, "ops")["credentials"].is_null());
+
+    let dev = entry(&world, "dev");
+    assert!(dev["env"]["AWS_PROFILE"].is_null() && dev["env"]["AWS_DEFAULT_REGION"] == "eu-west-3");
+    assert_eq!(dev["env"]["AWS_ACCESS_KEY_ID"], format!("{KEY}dev"));
+    assert_eq!(dev["credentials"][0]["stand_in"], true);
+    let stored = world.read(world.data.join("secrets/dev-aws-secret-access-key.json"));
+    assert_has(&stored, &format!("{RANDOM}dev"));
+    assert_lacks(&(ran.stdout + &world.read(&world.config)), RANDOM);
 }

@@ -1,5 +1,6 @@
 //! Translating a client's entry into one of ours. Nothing is fetched, started or written here.
 
+mod aws;
 mod container;
 mod draft;
 mod env_file;
@@ -88,6 +89,10 @@ impl Draft {
 
         let known = self.package.as_deref().or(self.image.as_deref()).and_then(catalog::recognise);
         known.inspect(|profile| profile.move_keys_to_variables(&mut args, &mut env));
+        // A container had no `~/.aws` unless a volume gave it one.
+        if volumes.is_none() {
+            aws::inline_profile(self, &mut env, scope)?;
+        }
         self.fill_args(&args, scope)?;
         for (name, value) in &env {
             if SET_BY_THE_SANDBOX.contains(&name.to_uppercase().as_str()) {
