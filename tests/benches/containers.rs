@@ -1,5 +1,6 @@
 //! Time from spawn to the first tool list: `mcp-run` beside each runtime on its own. Then the
-//! time of a call, with an engine on this kernel and with the same one reached through its stdio.
+//! time of a call, with an engine on this kernel and with the same one reached through its stdio,
+//! to an instant server and to the real filesystem server on Node.
 //!
 //! It needs `scripts/rig/containers up`. Rows take turns in shuffled rounds, so that load falls on
 //! all alike.
@@ -17,6 +18,7 @@ use serde_json::Value;
 const ROUNDS: usize = 21;
 const CALLS_IN_A_ROUND: u32 = 200;
 const MCP_RUN: &str = env!("CARGO_BIN_EXE_mcp-run");
+const MCP_TRUST: &str = env!("CARGO_BIN_EXE_mcp-trust");
 
 struct Bench {
     rig: PathBuf,
@@ -46,6 +48,9 @@ impl Bench {
             serde_json::from_str(&self.output(&[MCP_RUN, "--print", server])).unwrap();
         let mut argv: Vec<String> = serde_json::from_value(printed["argv"].clone()).unwrap();
         argv.truncate(argv.iter().position(|word| word == "--control").unwrap());
+        let spec: Value = serde_json::from_str(&self.output(&[MCP_TRUST, "show", server])).unwrap();
+        let args = spec["entry"]["args"].as_array().into_iter().flatten();
+        argv.extend(args.map(|word| word.as_str().unwrap().to_owned()));
         argv.retain(|word| {
             !["--mount", "--entrypoint", "--name", "--label"].iter().any(|it| word.starts_with(it))
         });
@@ -82,11 +87,12 @@ impl Peer {
     }
 
     /// The mean time of a call in one round, in microseconds.
-    fn time_calls(&mut self) -> f64 {
-        let began = Instant::now();
+    fn time_calls(&mut self, tool: &str) -> f64 {
+        let (params, began) = (format!(r#"{{"name":"{tool}","arguments":{{}}}}"#), Instant::now());
         for _ in 0..CALLS_IN_A_ROUND {
-            let answer = self.ask("tools/call", r#"{"name":"greet","arguments":{}}"#);
-            assert!(answer.contains("hello"), "a call was answered {answer:?}");
+            let answer = self.ask("tools/call", &params);
+            let is_good = answer.contains("content") && !answer.contains("isError");
+            assert!(is_good, "a call was answered {answer:?}");
         }
         (began.elapsed() / CALLS_IN_A_ROUND).as_secs_f64() * 1e6
     }
@@ -99,55 +105,53 @@ impl Drop for Peer {
     }
 }
 
-/// The engine's own stdio is the floor for the channel, which crosses it.
-fn compare_calls(bench: &Bench) {
-    println!(
-        "\n| Engine | Its own stdio | Local | Through the channel | Ratio |\n|---|---|---|---|---|"
-    );
-    for engine in ["podman", "docker"] {
-        let trust = env!("CARGO_BIN_EXE_mcp-trust");
-        bench.output(&[trust, "approve", engine, "--yes", "--read", "*"]);
-        let session = |in_vm| {
-            let mut command = bench.command(&owned(&[env!("CARGO_BIN_EXE_mcp-session"), engine]));
-            command.env("MCP_CONFINE_ENGINE_VM", in_vm);
-            command
-        };
-        let mut peers =
-            [bench.command(&bench.bare(engine)), session("0"), session("1")].map(|it| {
-                let mut peer = Peer::start(it);
-                peer.ask("initialize", r#"{"protocolVersion":"2025-06-18","capabilities":{}}"#);
-                (peer, Vec::new())
-            });
-        for _ in 0..ROUNDS {
-            peers.iter_mut().for_each(|(peer, times)| times.push(peer.time_calls()));
-        }
-        let [own, local, channel] = peers.map(|(_, times)| statistics::median(times));
-        let ratio = channel / local;
-        println!("| {engine} | {own:.0} µs | {local:.0} µs | {channel:.0} µs | {ratio:.2} |");
+/// The engine's own stdio, with no mcp-confine at all, is the floor for the channel that crosses it.
+fn compare_calls(bench: &Bench, name: &str, tool: &str) {
+    bench.output(&[MCP_TRUST, "approve", name, "--yes", "--read", "*"]);
+    let session = |in_vm| {
+        let mut command = bench.command(&owned(&[env!("CARGO_BIN_EXE_mcp-session"), name]));
+        command.env("MCP_CONFINE_ENGINE_VM", in_vm);
+        command
+    };
+    let mut peers = [session("0"), bench.command(&bench.bare(name)), session("1")].map(|it| {
+        let mut peer = Peer::start(it);
+        let client = r#""capabilities":{},"clientInfo":{"name":"bench","version":"1"}"#;
+        peer.ask("initialize", &format!(r#"{{"protocolVersion":"2025-06-18",{client}}}"#));
+        (peer, Vec::new())
+    });
+    for _ in 0..ROUNDS {
+        peers.iter_mut().for_each(|(peer, times)| times.push(peer.time_calls(tool)));
     }
+    let [local, own, channel] = peers.map(|(_, times)| statistics::median(times));
+    let cell = |time: f64| format!("{time:.0} µs ({:.2})", time / local);
+    println!("| {name} | {local:.0} µs | {} | {} |", cell(own), cell(channel));
 }
 
 fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }
 
-fn config(image: &str, server: &Path) -> String {
+fn config(image: &str, node: &str, server: &Path) -> String {
     let local =
         ["bwrap", "landlock"].map(|it| (it, format!("runtime = {it:?}\ncommand = [{server:?}]")));
     let contained =
         ["podman", "docker"].map(|it| (it, format!("engine = {it:?}\nimage = {image:?}")));
-    let entries = local.into_iter().chain(contained);
+    let real = [("podman-node", "podman"), ("docker-node", "docker")]
+        .map(|(name, it)| (name, format!("engine = {it:?}\nimage = {node:?}\nargs = ['/tmp']")));
+    let entries = local.into_iter().chain(contained).chain(real);
     entries.map(|(name, keys)| format!("[[server]]\nname = {name:?}\n{keys}\n")).collect()
 }
 
 fn main() {
     let rig =
         PathBuf::from(env::var_os("MCP_CONFINE_RIG").unwrap_or("/var/tmp/mcp-confine-rig".into()));
-    let image = fs::read_to_string(rig.join("containers/images/bare.digest"));
-    let image = image.expect("run `scripts/rig/containers up` first");
-    let (image, server) = (image.trim(), rig.join("containers/images/bare-server"));
+    let [image, node] = ["bare", "node"].map(|name| {
+        let digest = fs::read_to_string(rig.join(format!("containers/images/{name}.digest")));
+        digest.expect("run `scripts/rig/containers up` first").trim().to_owned()
+    });
+    let server = rig.join("containers/images/bare-server");
     let bench = Bench { rig, scratch: tempfile::tempdir().unwrap() };
-    fs::write(bench.scratch.path().join("mcp.toml"), config(image, &server)).unwrap();
+    fs::write(bench.scratch.path().join("mcp.toml"), config(&image, &node, &server)).unwrap();
 
     let floor = owned(&[
         "bwrap",
@@ -163,7 +167,9 @@ fn main() {
     let floor = [floor, vec![server.display().to_string()]].concat();
     let mut pairs = vec![("bwrap", floor.clone()), ("landlock", floor)];
     for engine in ["podman", "docker"] {
-        bench.output(&[engine, "pull", "-q", image]);
+        for image in [&image, &node] {
+            bench.output(&[engine, "pull", "-q", image]);
+        }
         pairs.push((engine, bench.bare(engine)));
     }
 
@@ -184,5 +190,12 @@ fn main() {
         let (bare, confined) = (median(bare), median(confined));
         println!("| {name} | {bare:.1} ms | {confined:.1} ms | {:.2} |", confined / bare);
     }
-    compare_calls(&bench);
+
+    println!(
+        "\n| Server | Local | The engine's own stdio | Through the channel |\n|---|---|---|---|"
+    );
+    for engine in ["podman", "docker"] {
+        compare_calls(&bench, engine, "greet");
+        compare_calls(&bench, &format!("{engine}-node"), "list_allowed_directories");
+    }
 }
