@@ -5,15 +5,17 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpListener;
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use nix::sys::signal::SIGTERM;
 use serde_json::json;
 
 use crate::sandbox::harness::{Probe, Runtime, Stage, run_folders};
 use crate::sandbox::{isolation, lifeline, limits, namespaces};
-use crate::support::{Run, assert_has, assert_lacks, is_root, rig, text_of};
+use crate::support::{Run, assert_has, assert_lacks, eventually, is_root, rig, signal, text_of};
 
 /// Root's pass tries Docker, and the ordinary user's rootless podman.
 fn in_vm(test: fn(&Stage)) {
@@ -21,17 +23,14 @@ fn in_vm(test: fn(&Stage)) {
     runtime.test(test);
 }
 
-/// `mcp-run probe`, with an engine whose arguments have gone through `sed`.
-fn with_edited_arguments(stage: &Stage, edit: &str) -> std::process::Command {
-    let (world, name) = (&stage.world, stage.runtime.name());
+/// From now on, the engine's arguments go through `sed`.
+fn edit_arguments(stage: &Stage, edit: &str) {
+    let name = stage.runtime.name();
     let script = format!(
         "IFS='\n'; set -f; exec {:?} $(printf '%s\\n' \"$@\" | sed '{edit}')",
         rig("bin").join(&name)
     );
-    world.write_script(world.root.join("bin").join(name), &script);
-    let mut command = world.command(&["mcp-run", "probe"]);
-    command.env("PATH", format!("{}:/usr/bin:/bin", world.root.join("bin").display()));
-    command
+    stage.world.stand_in_for(&name, &script);
 }
 
 #[test]
@@ -107,13 +106,34 @@ fn a_session_needs_only_the_home_to_be_shared() {
     });
 }
 
-/// Podman would hold back a lone byte 0x10 of the channel, and detach if a lone 0x11 followed.
+/// On a Mac, `podman` is only a client of a service. That differs from podman on Linux in the flags
+/// that it takes, and in how it carries the streams.
 #[test]
 #[ignore = "needs scripts/test"]
-fn podman_takes_no_byte_of_the_channel_for_a_key() {
+fn podmans_remote_client_carries_the_channel_and_the_lifeline() {
     Runtime::Podman.test(|stage| {
-        stage.add("probe", "");
-        stage.world.run(&["mcp-run", "--print", "probe"]).ok().prints("\"--detach-keys=\"");
+        let socket = stage.world.root.join("podman.sock");
+        let address = format!("unix://{}", socket.display());
+        // Should the test fail, the service ends when it has been idle for this long.
+        let mut service = stage.runtime.engine(&["system", "service", "--time=60", &address]);
+        let mut service = service.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        eventually("the service listens", || socket.exists());
+        stage.world.stand_in_for("podman", &format!("exec /usr/bin/podman --url {address} \"$@\""));
+        download_and_call(stage);
+        lifeline::nothing_outlives_a_killed_owner(stage);
+        signal(service.id(), SIGTERM);
+        service.wait().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn with_no_control_group_only_memory_that_is_used_counts() {
+    in_vm(|stage| {
+        edit_arguments(stage, "/^--memory/d");
+        limits::memory_that_is_only_reserved_does_not_count(stage);
+        stage.world.set_config("");
+        limits::allocating_without_end_meets_the_limit_by_name(stage);
     });
 }
 
@@ -132,7 +152,8 @@ fn a_folder_that_the_machine_does_not_share_is_named() {
         // One engine silently mounts a folder of the machine's, and another finds none.
         for instead in ["machines-own", "docs/missing"] {
             let edit = format!("s|source={docs},|source={},|", stage.path(instead));
-            let ran = with_edited_arguments(stage, &edit).run_with("[\"uid\"]\n").exits(125);
+            edit_arguments(stage, &edit);
+            let ran = world.command(&["mcp-run", "probe"]).run_with("[\"uid\"]\n").exits(125);
             assert_lacks(&ran.says(&format!("does not share {docs};")).stdout, "ok");
         }
         assert_eq!(run_folders(world), [""; 0]);
@@ -150,16 +171,21 @@ fn a_cover_that_another_spelling_gets_round_is_refused() {
             stage.add("probe", keys);
             world.run(&["mcp-run", "--print", "probe"])
         };
-        let (writable, hiding) = ("mounts = [\".:write\"]", "mounts = [\".\"]\nhide = [\".env\"]");
-        for (name, keys, kept) in [(".mcp.json", writable, "read-only"), (".env", hiding, "hidden")]
-        {
+        let hiding = |name| format!("mounts = [\".\"]\nhide = [{name:?}]");
+        for (name, other, keys, kept) in [
+            (".mcp.json", ".MCP.JSON", "mounts = [\".:write\"]", "read-only"),
+            (".env", ".ENV", &hiding(".env"), "hidden"),
+            ("Keys", "\u{212a}eys", &hiding("Keys"), "hidden"),
+        ] {
             let file = world.write(name, "");
             print(keys).ok();
-            fs::hard_link(&file, file.with_file_name(name.to_uppercase())).unwrap();
+            fs::hard_link(&file, file.with_file_name(other)).unwrap();
             let refusal = format!("cannot keep {} {kept}", file.display()).to_lowercase();
             assert_has(&print(keys).exits(125).stderr.to_lowercase(), &refusal);
         }
-        print("mounts = [\".\"]").ok();
+        // The refusal advises this. Another spelling of `src` leads to the read-only mount.
+        world.write("src/page", "");
+        print("mounts = [\".\", \"src:write\"]").ok();
     });
 }
 
@@ -180,7 +206,7 @@ fn the_lifeline_holds_when_the_server_has_stopped_its_parent() {
         probe.cannot(&["list", "/proc/1/fd"], "EACCES");
         probe.can(&["linger"]);
         let processes = stage.processes(&name, probe.0.pid());
-        crate::support::signal(probe.0.pid(), nix::sys::signal::SIGTERM);
+        signal(probe.0.pid(), SIGTERM);
         assert_eq!(probe.0.wait(), Some(128 + 9));
         stage.wait_until_gone(&name, &processes);
     });

@@ -44,7 +44,7 @@ fn run_as_server(keys: &str, program: &str, script: &str, with_key: bool) -> Ran
         world.run(&["mcp-bind", "grant", "tide-key", "api.tides.test"]).ok();
     }
     let ran = world.run(&["mcp-run", "tides"]).ok();
-    let is_built_in = world.landlock_level().is_some() && !keys.contains("runtime");
+    let is_built_in = world.landlock_level() == Some("4") && !keys.contains("runtime");
     assert_eq!(ran.stderr.contains("confined by landlock"), is_built_in, "{}", ran.stderr);
     ran
 }
@@ -147,7 +147,7 @@ fn curl_works() {
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn git_clones_over_https() {
+pub fn git_clones_over_https() {
     if !need_program("git") || !lab::enter() {
         return;
     }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use crate::support::machine::Machine;
 use crate::support::{Run, is_root, need, need_program};
 
 const FOLDER_VARIABLE: &str = "MCP_TEST_LAB";
@@ -65,6 +66,8 @@ pub fn enter() -> bool {
         return false;
     }
 
+    // The registry is out of reach from inside.
+    Machine::current().and_then(Machine::base_image);
     let folder = tempfile::tempdir().unwrap();
     write_files(folder.path());
     let test = std::thread::current().name().unwrap().to_owned();

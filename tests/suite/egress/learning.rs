@@ -59,10 +59,11 @@ fn world_with(program: &Path, code: &str, answers: &str, flags: &[&str]) -> Worl
     world.set_config(&format!("[mcp]\nconfirm = [{ask:?}]"));
     world.write(world.home.join("asked"), "");
     answer(&world, answers);
-    let main = world.write(world.root.join("code/main"), code);
+    world.write(world.root.join("code/main"), code);
     world.command(&["mcp-bind", "set", "tide-key"]).run_with(KEY).ok();
     let mut add = world.command(&["mcp-trust", "add", "s", "--yes", "--read", "get"]);
-    add.args(flags).arg("--").args([program, &main]).run().ok();
+    add.args(flags).arg("--path").arg(world.root.join("code"));
+    add.arg(format!("--command={} main", program.display())).run().ok();
     world
 }
 

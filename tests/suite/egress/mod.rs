@@ -40,6 +40,12 @@ mod at_landlock_4 {
     }
 }
 
+mod with_only_docker_desktop {
+    again! {
+        clients::git_clones_over_https,
+    }
+}
+
 mod without_capabilities {
     again! {
         clients::plain_fetch_works_on_node_20_which_ignores_proxy_variables,

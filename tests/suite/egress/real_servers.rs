@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::lab::{self, TIDES};
 use super::site::Site;
 use crate::support::{
-    Run, World, assert_has, assert_lacks, descendants, is_error, need_rig, rig, text_of,
+    Run, World, assert_has, assert_lacks, descendants, is_error, mounting, need_rig, rig, text_of,
 };
 
 struct Server {
@@ -46,7 +46,7 @@ fn completes_a_call_without_holding_its_key(server: Server) -> String {
         assert_eq!(site.last_request().header("authorization"), Some(&*format!("Bearer {key}")));
 
         let mut seen = String::new();
-        for (pid, command) in descendants(session.pid()) {
+        for (pid, command) in descendants(session.pid()).into_iter().chain(mounting(&world.root)) {
             let read = |file| fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
             seen += &String::from_utf8_lossy(&[read("cmdline"), read("environ")].concat());
             if !command.starts_with("mcp-") {

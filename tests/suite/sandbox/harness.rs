@@ -4,13 +4,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
 use crate::support::{
-    Client, Run, World, descendants, eventually, example_path, is_running, need, need_program,
-    need_rig, rig,
+    Client, Run, World, descendants, engines, eventually, example_path, is_running, need,
+    need_program, need_rig,
 };
 
 pub const IS_MACOS: bool = cfg!(target_os = "macos");
@@ -52,22 +51,12 @@ impl Runtime {
 
     /// The engine's own command.
     pub fn engine(self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(rig("bin").join(self.name()));
-        command.args(arguments).current_dir("/");
-        command
+        engines::command(&self.name(), arguments)
     }
 
     /// One of the rig's images by its digest, pulled if need be.
     pub fn image(self, name: &str) -> String {
-        static PULLED: Mutex<Vec<(Runtime, String)>> = Mutex::new(Vec::new());
-        let image = fs::read_to_string(rig(&format!("containers/images/{name}.digest"))).unwrap();
-        let key = (self, image.trim().to_owned());
-        let mut pulled = PULLED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if !pulled.contains(&key) {
-            self.engine(&["pull", "-q", &key.1]).run().ok();
-            pulled.push(key.clone());
-        }
-        key.1
+        engines::image(&self.name(), name)
     }
 }
 

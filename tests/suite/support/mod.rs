@@ -1,6 +1,7 @@
 //! What the tests share: a scratch user, a scripted server and a plain MCP client.
 
 mod client;
+pub mod engines;
 pub mod machine;
 mod mock;
 mod processes;
@@ -13,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, is_error, text_of};
 pub use mock::{Mock, tool};
-pub use processes::{descendants, is_running, running_since, signal};
+pub use processes::{descendants, is_running, mounting, running_since, signal};
 pub use run::{Ran, Run};
 pub use world::World;
 

@@ -1,5 +1,7 @@
 //! Looking at the processes that a test started.
 
+use std::path::Path;
+
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -18,6 +20,16 @@ pub fn descendants(pid: u32) -> Vec<(u32, String)> {
         next += 1;
     }
     found.split_off(1)
+}
+
+/// Every process that has a mount from inside a folder with this unique name. An engine's
+/// containers are not below its client, and this finds them.
+pub fn mounting(folder: &Path) -> Vec<(u32, String)> {
+    let name = folder.file_name().unwrap().to_str().unwrap();
+    let mounts =
+        |pid| std::fs::read_to_string(format!("/proc/{pid}/mountinfo")).unwrap_or_default();
+    let found = all_pids().filter(|pid| mounts(*pid).contains(name));
+    found.filter_map(|pid| Some((pid, status(pid)?.name))).collect()
 }
 
 /// A zombie does not count.

@@ -42,19 +42,25 @@ impl World {
         };
         fs::create_dir_all(&world.workspace).unwrap();
         world.set_config("");
-        if let Some(script) = world.machine.and_then(Machine::bwrap_script) {
-            world.write_script(world.root.join("machine/bwrap"), &script);
+        for (program, script) in world.machine.into_iter().flat_map(Machine::scripts) {
+            world.stand_in_for(program, &script);
         }
         world
     }
 
+    /// Puts a script before a program on the imitated machine's `PATH`.
+    pub fn stand_in_for(&self, program: &str, script: &str) {
+        assert!(self.machine.is_some());
+        self.write_script(self.root.join("machine").join(program), script);
+    }
+
     /// The level to which the imitated machine lowers Landlock.
     pub fn landlock_level(&self) -> Option<&'static str> {
-        (self.machine == Some(Machine::Landlock4)).then_some("4")
+        self.machine?.landlock_level()
     }
 
     pub fn has_engine_in_vm(&self) -> bool {
-        self.machine == Some(Machine::EngineInVm)
+        matches!(self.machine, Some(Machine::EngineInVm | Machine::OnlyEngineInVm(_)))
     }
 
     /// Writes a file, with its folders. A relative path starts at the workspace.
@@ -101,8 +107,10 @@ impl World {
         let inherited = std::env::var("PATH").unwrap_or_default();
         let mut path =
             format!("{}:{}:{inherited}", command_path("").display(), rig("bin").display());
-        if self.machine.is_some() {
+        if let Some(machine) = self.machine {
             path.insert_str(0, &format!("{}/machine:", self.root.display()));
+            let config = fs::read_to_string(&self.config).ok();
+            config.and_then(|it| machine.adapt(&it)).inspect(|it| self.set_config(it));
         }
         let mut command = Command::new(program);
         command.envs(self.landlock_level().map(|level| ("MCP_CONFINE_LANDLOCK_LEVEL", level)));
@@ -136,6 +144,10 @@ impl World {
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = self.program(command_path(words[0]));
         command.args(&words[1..]);
+        if words.starts_with(&["mcp-trust", "add"]) && !words.contains(&"--url") {
+            let image = self.machine.and_then(Machine::base_image);
+            command.args(image.map(|(_, image)| format!("--base-image={image}")));
+        }
         command
     }
 
