@@ -52,16 +52,30 @@ impl HostGrant {
 
 impl KeyGrant {
     /// The binding that lets this key go to `host`. `None` if the server has no such key, or if it
-    /// is bound there already: a binding that the person has narrowed is not widened.
+    /// is bound there already: a binding that the person has narrowed is not widened. One with
+    /// `auth` leaves the place open, so it can gain another for the same methods.
     pub fn binding(&self, spec: &Spec, host: &Host) -> Option<Binding> {
         let used =
             spec.entry.credential_uses().into_iter().find(|it| it.name == self.credential)?;
-        if bindings_of(spec, &used.name, host).next().is_some() {
-            return None;
-        }
+        let bound: Vec<_> = bindings_of(spec, &used.name, host).collect();
+        let open = bound.iter().find(|it| it.positions.contains(&Position::Auth));
+        let is_new_place = self.position.is_in_request()
+            && bound.iter().all(|it| !it.positions.contains(&self.position));
+        let methods = match open {
+            _ if bound.is_empty() => vec!["*".to_owned()],
+            Some(open) if is_new_place => open.methods.clone(),
+            _ => return None,
+        };
         let mut positions = vec![used.position];
         positions.extend(self.position.is_in_request().then(|| self.position.clone()));
-        Some(Binding::for_any_method(spec.credential(&used.name).ok()?.class(), host, positions))
+        let class = spec.credential(&used.name).ok()?.class().clone();
+        Some(Binding { class, host: host.clone(), positions, methods })
+    }
+
+    /// Whether this would make the key's first binding to `host`.
+    pub fn is_first(&self, spec: &Spec, host: &Host) -> bool {
+        bindings_of(spec, &self.credential, host).next().is_none()
+            && self.binding(spec, host).is_some()
     }
 }
 

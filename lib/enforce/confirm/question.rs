@@ -110,6 +110,10 @@ fn describe_key(KeyGrant { credential, position }: &KeyGrant) -> String {
             )
         }
         Position::Bearer => format!("the KEY {credential} in the Authorization header"),
+        Position::Field(_) | Position::Path(_) => format!(
+            "the KEY {credential} at {}, from where a host that stores requests could give it back",
+            excerpt(&position.to_string())
+        ),
         _ => format!("the KEY {credential} at {}", excerpt(&position.to_string())),
     }
 }

@@ -14,7 +14,7 @@ use super::http::{Body, Destination, Framing, Rejection, Request, Target, copy_b
 use super::proxy::{Origin, Proxy, Purpose};
 use super::range::WantedRange;
 use super::reply::{Afterwards, Reply};
-use super::stand_in::sigv4;
+use super::stand_in::{Fields, sigv4};
 use super::stream::{Reader, Stream};
 use crate::base::net;
 
@@ -136,10 +136,14 @@ impl Conversation {
         let framing = request.headers.framing().map_err(Rejection::malformed)?;
         let (keys, body_framing) = (proxy.keys.as_ref(), framing.unwrap_or(Framing::Length(0)));
         request.target.clone_from(&to.path);
-        let early = match keys.is_some() && sigv4::needs_body(&request) {
+        let has_fields = !sigv4::is_signed(&request) && Fields::may_follow(&request, body_framing);
+        let mut early = match keys.is_some() && (has_fields || sigv4::needs_body(&request)) {
             true => EarlyBody::read(&mut self.client, body_framing)?,
             false => None,
         };
+        if let Some(early) = early.as_mut().filter(|_| has_fields) {
+            request.body = std::mem::take(&mut early.bytes);
+        }
         let early = early.as_ref().map(|body| &body.bytes[..]);
         let signer = keys.and_then(|keys| keys.signer_of(&request, early.unwrap_or_default()));
         proxy.ask_if_needed(target, Some((&request, signer.as_ref())));
@@ -162,6 +166,9 @@ impl Conversation {
         }
         if let Some(keys) = keys {
             reply.swaps = keys.swap_in(&mut request, signer.as_ref(), target, &proxy.report)?;
+        }
+        if !request.body.is_empty() {
+            request.headers.set_framing(Framing::Length(request.body.len() as u64));
         }
         if origin.upstream.is_some() {
             // As a whole URL, the target `*` is one with no path (RFC 9112, section 3.2.4).
@@ -205,6 +212,9 @@ impl Conversation {
         target: &Target,
     ) -> io::Result<()> {
         to.send(&request.to_bytes())?;
+        if !request.body.is_empty() {
+            return to.send(&request.body);
+        }
         let unread = if early.is_some() { Framing::Length(0) } else { framing };
         let body = early.unwrap_or_default().chain(Body::new(&mut self.client, unread));
         match &self.proxy.keys {

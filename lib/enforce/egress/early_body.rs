@@ -1,4 +1,4 @@
-//! A request's body that is read before its head is sent, because a signature covers its hash.
+//! A request's body that is read before its head is sent, for a signature or a key in it.
 
 use std::io::{BufRead, Read};
 use std::sync::atomic::{AtomicU64, Ordering};

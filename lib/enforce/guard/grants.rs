@@ -118,7 +118,7 @@ pub fn require_allowed(subject: &Subject) -> Result<()> {
 
 fn unbound_keys(approved: &Spec, subject: &Subject) -> usize {
     let Subject::Host(grant) = subject else { return 0 };
-    grant.keys.iter().filter(|key| key.binding(approved, &grant.host).is_some()).count()
+    grant.keys.iter().filter(|key| key.is_first(approved, &grant.host)).count()
 }
 
 fn tool_key(spec: &Spec, tool: &str) -> (String, String) {

@@ -89,6 +89,10 @@ pub enum Position {
     Header(String),
     Bearer,
     Query(String),
+    /// In a binding: a field of a request's form, or at the top of its JSON.
+    Field(String),
+    /// In a binding: a request's path, right after this beginning.
+    Path(String),
     /// In the arguments of a call.
     Argument,
     /// Wherever the entry's `args`, `env` or `url` has `${credential:NAME}`.
@@ -116,11 +120,19 @@ impl FromStr for Position {
             Some(("env", name)) if is_env_name(name) => Self::Env(name.to_owned()),
             Some(("header", name)) if is_http_token(name) => Self::Header(name.to_lowercase()),
             Some(("query", name)) if is_http_token(name) => Self::Query(name.to_owned()),
+            Some(("field", name)) if is_http_token(name) => Self::Field(name.to_owned()),
+            Some(("path", start)) if is_start_of_path(start) => Self::Path(start.to_owned()),
             _ => bail!(
-                "a position is env:NAME, header:NAME, bearer, query:NAME, auth, inline or argument"
+                "a position is env:NAME, header:NAME, bearer, query:NAME, field:NAME, path:/START, \
+                 auth, inline or argument"
             ),
         })
     }
+}
+
+fn is_start_of_path(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_.:@".contains(&byte);
+    text.starts_with('/') && text.len() <= 64 && text.bytes().all(is_plain)
 }
 
 impl fmt::Display for Position {
@@ -130,6 +142,8 @@ impl fmt::Display for Position {
             Self::Header(name) => write!(f, "header:{name}"),
             Self::Bearer => f.write_str("bearer"),
             Self::Query(name) => write!(f, "query:{name}"),
+            Self::Field(name) => write!(f, "field:{name}"),
+            Self::Path(start) => write!(f, "path:{start}"),
             Self::Argument => f.write_str("argument"),
             Self::Inline => f.write_str("inline"),
             Self::Auth => f.write_str("auth"),

@@ -300,10 +300,10 @@ fn check_credentials(entry: &Entry, credentials: &[Credential]) -> Result<()> {
             (_, false) => {
                 bail!("`{name}` needs position = \"env:VARIABLE\" to reach a local server")
             }
-            (Position::Env(_) | Position::Argument | Position::Auth, true) => {
+            (Position::Bearer | Position::Header(_) | Position::Query(_), true) => {}
+            (_, true) => {
                 bail!("`{name}` reaches a remote server at bearer, header:NAME or query:NAME")
             }
-            (_, true) => {}
         }
     }
     Ok(())

@@ -13,10 +13,12 @@ use crate::support::{
 
 const KEY: &str = "tide_4Qx81LmZ0aB7cD2eF9gH3iJ6kL5";
 
-/// A server whose tool `get` fetches `url`, with its key in `header`. It fetches `FIRST` at its start.
+/// A server whose tool `get` fetches `url`, with its key in `header` or in the form's `field`. It
+/// fetches `FIRST` at its start.
 const NODE: &str = r#"
-const get = async ({ url, header }) =>
-    (await fetch(url, { headers: header ? { [header]: process.env.KEY } : {} })).text();
+const get = async ({ url, header, field }) => (await fetch(url, field
+    ? { method: "POST", body: new URLSearchParams({ [field]: process.env.KEY }) }
+    : { headers: header ? { [header]: process.env.KEY } : {} })).text();
 const first = process.env.FIRST && get({ url: process.env.FIRST }).catch(() => {});
 require("readline").createInterface({ input: process.stdin }).on("line", async (line) => {
     const { id, method, params } = JSON.parse(line);
@@ -142,6 +144,33 @@ fn httpx_with_a_key_and_no_host_reaches_its_vendor_after_one_answer() {
         let world = world_with(&rig("fetch/bin/python"), PYTHON, "exit 0", &[ASK, WITH_KEY]);
         learns_its_vendor_and_keeps_the_key_from_a_second_host(&world);
     }
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn an_unusual_place_is_asked_about_unless_the_binding_names_its_places() {
+    let flags = [ASK, WITH_KEY, "--network=api.tides.test"];
+    let Some(world) = node_world("exit 0", &flags) else { return };
+    let (site, mut client) = (Site::mirror((TIDES, 443)), world.session(&["s"]));
+    let arrives = |client: &mut Client, field: &str| {
+        let reply = client.call("get", json!({"url": "https://api.tides.test/", "field": field}));
+        assert_lacks(&text_of(&reply), KEY);
+        site.last_request().text().contains(KEY)
+    };
+    assert!(arrives(&mut client, "token") && arrives(&mut client, "token"));
+    let keys: Vec<_> = asked(&world).iter().map(|question| question["keys"].clone()).collect();
+    assert_eq!(keys, [json!([{"credential": "tide-key", "position": "field:token"}])]);
+    answer(&world, "echo always");
+    assert!(arrives(&mut client, "secret"));
+    assert_has(&world.read(&world.config), r#""auth", "field:secret"]"#);
+    answer(&world, "exit 1");
+    assert!(!arrives(&mut client, "text"));
+
+    answer(&world, "exit 0");
+    world.run(&["mcp-bind", "revoke", "tide-key", "--position", "auth"]).ok();
+    assert!(!arrives(&mut client, "token") && arrives(&mut client, "secret"));
+    assert!(!arrives(&mut world.session(&["s"]), "token"));
+    assert_eq!(asked(&world).len(), 3);
 }
 
 #[test]

@@ -94,6 +94,39 @@ fn the_host_gets_the_key_in_authorization_and_nowhere_else() {
 }
 
 #[test]
+fn a_field_of_a_body_or_a_place_in_the_path_is_swapped_only_where_it_is_named() {
+    if !lab::enter() {
+        return;
+    }
+    let site = Site::mirror((TIDES, 443));
+    let scene = Scene::new("--position auth --position field:token --position path:/v2/");
+    let encoded = |key: &str| key.replace('/', "%2F").replace('+', "%2B");
+    let (form, json) = ("application/x-www-form-urlencoded", "application/json; charset=utf-8");
+    // REAL must arrive as the key and KEPT as the stand-in. A % before either encodes it.
+    let fill = |text: &str, real: &str| {
+        let text = text.replace("%REAL", &encoded(real)).replace("REAL", real);
+        text.replace("%KEPT", &encoded(&scene.stand_in)).replace("KEPT", &scene.stand_in)
+    };
+    let mut wire = scene.wire();
+    for (path, kind, body) in [
+        ("/v2/REAL/KEPT", form, "text=%KEPT&token=%REAL&api_key=%KEPT"),
+        ("/v2/%REAL", json, r#"{"n": 1e400, "a": {"token": "KEPT"}, "token" : "REAL"}"#),
+        ("/v2/notes/KEPT", form, r#"{"text": "a&token=%KEPT&b"}"#),
+        ("/", "text/plain", "token=%KEPT"),
+        ("/", json, r#"[{"token": "KEPT"}]"#),
+    ] {
+        let [start, sent] = [path, body].map(|text| fill(text, &scene.stand_in));
+        let head = format!("Content-Type: {kind}\r\nContent-Length: {}", sent.len());
+        let reply = wire.ask(&format!("POST {start} HTTP/1.1\r\n{head}\r\n\r\n{sent}"));
+        let request = site.last_request();
+        assert_eq!(request.subject(), fill(path, KEY));
+        assert_eq!(String::from_utf8_lossy(&request.body), fill(body, KEY));
+        assert_has(&reply.text(), &sent);
+    }
+    scene.proxy.event("notice", "--position path:/v2/notes/");
+}
+
+#[test]
 fn a_binding_that_names_a_header_or_parameter_moves_the_swap_there() {
     if !lab::enter() {
         return;

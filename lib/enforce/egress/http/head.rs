@@ -101,6 +101,8 @@ pub struct Request {
     /// HTTP/1.0, which has no chunks.
     pub is_old: bool,
     pub headers: Headers,
+    /// The body, if it has been read so that a key can be put in one of its fields.
+    pub body: Vec<u8>,
 }
 
 impl Request {
@@ -123,6 +125,7 @@ impl Request {
             target: parsed.path.unwrap_or_default().to_owned(),
             is_old: parsed.version == Some(0),
             headers: Headers::of(parsed.headers),
+            body: Vec::new(),
         };
         Ok(Some((request, length)))
     }

@@ -119,7 +119,7 @@ mod tests {
             rest in jumble(&["a.test", "B.test", "@", ":", ":81", "/", "\\", "?", "#", "%2e", ".", "[::1]"])
         ) {
             let written = format!("http://{rest}");
-            let request = Request { method: "GET".into(), target: written.clone(), is_old: false, headers: Default::default() };
+            let request = Request { method: "GET".into(), target: written.clone(), is_old: false, headers: Default::default(), body: vec![] };
             if let (Ok(ours), Ok(url)) = (Destination::of(&request, None), url::Url::parse(&written)) {
                 prop_assert_eq!(ours.target.host, Host::of_url(&url).unwrap());
                 prop_assert_eq!(Some(ours.target.port), url.port_or_known_default());

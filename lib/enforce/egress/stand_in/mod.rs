@@ -2,6 +2,7 @@
 
 mod advice;
 mod authority;
+mod fields;
 mod key;
 mod place;
 mod shape;
@@ -17,6 +18,7 @@ use anyhow::Result;
 use secrecy::{ExposeSecret, SecretString};
 
 use self::authority::Authority;
+pub use self::fields::Fields;
 use self::key::Key;
 pub use self::swaps::Swaps;
 use self::swaps::Watched;
@@ -30,6 +32,8 @@ use crate::os::Locked;
 use crate::os::process::forbid_tracing;
 use crate::policy::config::{Binding, Position};
 use crate::policy::hosts::KeyGrant;
+
+const IN_BODY: &str = "a request's body";
 
 pub struct Keys {
     keys: Vec<Key>,
@@ -87,7 +91,8 @@ impl Keys {
         })
     }
 
-    /// The stand-ins in a request whose keys are not bound to the host at all.
+    /// The stand-ins in a request whose keys are not bound to the host at all, or are bound to the
+    /// usual places and stand at none of them.
     pub fn unbound_in(
         &self,
         request: &Request,
@@ -95,15 +100,19 @@ impl Keys {
         host: &Host,
     ) -> Vec<KeyGrant> {
         let bound = self.bound();
-        let is_unbound =
-            |key: &&Key| positions_at(key, host, None, &bound.approved, request).is_empty();
         let grant = |key: &Key| {
+            let stand_ins = key.stand_ins();
             let signs = signer.is_some_and(|it| std::ptr::eq(&self.keys[it.key], key));
-            let position =
-                if signs { Position::Bearer } else { place::find(request, &key.stand_ins())? };
-            Some(KeyGrant { credential: key.credential.name.clone(), position })
+            let position = if signs { Position::Bearer } else { place::find(request, &stand_ins)? };
+            let places = positions_at(key, host, None, &bound.approved, request);
+            let mut copy = request.clone();
+            let is_swapped = |at| place::replace(&mut copy, at, &stand_ins, "").is_some();
+            let is_elsewhere =
+                !signs && places.contains(&Position::Auth) && !places.iter().any(is_swapped);
+            (places.is_empty() || is_elsewhere)
+                .then(|| KeyGrant { credential: key.credential.name.clone(), position })
         };
-        self.keys.iter().filter(is_unbound).filter_map(grant).collect()
+        self.keys.iter().filter_map(grant).collect()
     }
 
     /// The `ready` event, with what the server is given.
@@ -189,11 +198,13 @@ impl Keys {
                 let basic = place::replace(request, &position, &stand_ins, value.expose_secret());
                 basic.into_iter().flatten().for_each(|(sent, given)| swaps.add(&sent, &given));
             }
-            if place::is_anywhere(&elsewhere, &stand_ins) {
-                let (place, at) =
-                    ("a request's URL or headers", place::find(&elsewhere, &stand_ins));
-                report.notice(advice::stray(&report.server, key, &target.host, place, at));
-            }
+            let place = match place::is_in_head(&elsewhere, &stand_ins) {
+                true => "a request's URL or headers",
+                false if place::is_in_body(&elsewhere, &stand_ins) => IN_BODY,
+                false => continue,
+            };
+            let at = place::find(&elsewhere, &stand_ins).filter(|_| may_carry_keys(target));
+            report.notice(advice::stray(&report.server, key, &target.host, place, at));
         }
         if !bound.approved.iter().any(|binding| binding.host.covers(&target.host)) {
             return Ok(None);
@@ -220,8 +231,8 @@ impl Keys {
     pub fn watch(&self, body: impl Read, target: &Target, report: &Report) -> impl Read {
         let stand_ins = self.keys.iter().map(|key| key.given.as_bytes()).collect();
         Watched::new(body, stand_ins, |index| {
-            let (key, place) = (&self.keys[index], "a request's body");
-            report.notice(advice::stray(&report.server, key, &target.host, place, None));
+            let key = &self.keys[index];
+            report.notice(advice::stray(&report.server, key, &target.host, IN_BODY, None));
         })
     }
 
@@ -241,9 +252,10 @@ impl Keys {
         let bound = self.bound();
         let refusal = match bound.live.current() {
             Err(error) => Some(format!("{error:#}")),
-            _ if !target.is_secure && !host.is_this_machine() => {
-                Some("plain http carries a key only to this machine".to_owned())
-            }
+            _ if !may_carry_keys(target) => Some(format!(
+                "plain http carries a key only to this machine; {}",
+                advice::real_key(&report.server, key)
+            )),
             _ if !is_bound(&bound.approved) => Some(format!("it is not bound for {method}")),
             Ok(current) => (!is_bound(&current)).then(|| "its binding was revoked".to_owned()),
         };
@@ -256,6 +268,10 @@ impl Keys {
         report.send(&question.event(&report.server, verdict));
         allowed
     }
+}
+
+fn may_carry_keys(target: &Target) -> bool {
+    target.is_secure || target.host.is_this_machine()
 }
 
 /// Where `bindings` let a key go in requests to a host: with one method, or with any.

@@ -158,7 +158,7 @@ mod tests {
         let headers = lines.map(|line| line.split_once(':').unwrap());
         let headers = Headers(headers.map(|(name, value)| (name.into(), value.into())).collect());
         let target = target.trim_end_matches(" HTTP/1.1").to_owned();
-        (Request { method: method.into(), target, is_old: false, headers }, body)
+        (Request { method: method.into(), target, is_old: false, headers, body: vec![] }, body)
     }
 
     #[test]

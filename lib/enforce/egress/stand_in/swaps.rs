@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memmem;
 
-use super::place::percent_encoded;
+use super::fields::percent_encoded;
 use crate::base::secrets::forms;
 
 /// Texts to take out of a reply, each with a replacement of its own length.

@@ -19,7 +19,8 @@ pub struct GrantArgs {
     #[arg(value_parser = host_without_port)]
     host: Host,
 
-    /// Where it may be put: env:NAME, header:NAME, bearer, query:NAME or argument; repeatable
+    /// Where it may be put: env:NAME, header:NAME, bearer, query:NAME, field:NAME, path:/START or
+    /// argument; repeatable
     /// [default: where the config's servers take it]
     #[arg(long = "position", value_name = "POSITION")]
     positions: Vec<Position>,

@@ -37,7 +37,8 @@ pub(super) struct KeyArgs {
     #[arg(long, value_name = "HOST")]
     credential_host: Vec<String>,
 
-    /// Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME or query:NAME
+    /// Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME, query:NAME,
+    /// field:NAME or path:/START
     #[arg(long, value_name = "POSITION", conflicts_with = "no_stand_in")]
     sent_as: Vec<String>,
 
@@ -115,7 +116,7 @@ impl KeyArgs {
             self.sent_as.iter().map(|it| it.parse()).collect::<Result<_>>().context("--sent-as")?;
         ensure!(
             sent_as.iter().all(Position::is_in_request),
-            "--sent-as is header:NAME, query:NAME or bearer"
+            "--sent-as is header:NAME, query:NAME, field:NAME, path:/START or bearer"
         );
         let mut wanted = self.credential.clone();
         for name in entry.references() {
