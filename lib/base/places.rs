@@ -134,9 +134,9 @@ impl Places {
     }
 
     /// A link to the home of the server's latest start, by which people find what it has saved.
-    /// For any config but the usual one, the name ends in a part of that config's id.
+    /// A project's link ends in a part of its config's id, so it cannot pass for the user's own.
     pub fn saved(&self, server: &str) -> PathBuf {
-        let suffix = (!self.has_usual_config()).then(|| format!("+{:.8}", self.config_id()));
+        let suffix = self.is_project.then(|| format!("+{:.8}", self.config_id()));
         self.data.join("saved").join(server.to_owned() + &suffix.unwrap_or_default())
     }
 

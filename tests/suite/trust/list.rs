@@ -83,13 +83,12 @@ fn a_suggested_command_names_the_config_that_it_is_about() {
 }
 
 #[test]
-fn servers_of_one_name_in_two_configs_each_have_a_link_to_their_home() {
+fn a_projects_server_does_not_take_the_link_to_the_home_of_the_users_own() {
     let world = World::new();
     world.approved_mock("tide", three_tools(), "");
     let own = world.data.join("saved/tide").canonicalize().unwrap();
-    let other = world.write(world.home.join("other/mcp.toml"), world.read(&world.config));
-    let review =
-        ["review", "tide", "--yes", "--format", "text", "--config", other.to_str().unwrap()];
+    world.write("mcp.toml", world.read(&world.config));
+    let review = ["review", "tide", "--yes", "--format", "text", "--project"];
     let shown = trust(&world, &review).ok().stdout;
     let link = shown.lines().find_map(|line| line.strip_prefix("  Home     ~/")).unwrap();
     assert_ne!(world.home.join(link).canonicalize().unwrap(), own);
