@@ -4,6 +4,7 @@
 //! nothing is ever removed from it: when it is full or old, a new one is built from them.
 
 use std::fs::{self, File};
+use std::hint::black_box;
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -96,19 +97,32 @@ impl Index {
         Ok(())
     }
 
-    pub fn owners(&self, fingerprint: u64) -> impl Iterator<Item = Owner> {
-        self.probe(fingerprint)
-            .map(|slot| slot.load(Acquire))
-            .take_while(|entry| *entry != 0)
-            .filter(move |entry| (entry ^ fingerprint as u32) & !OWNER_BITS == 0)
-            .map(|entry| Owner(entry & OWNER_BITS))
+    /// Each of these fingerprints that may have been stored, with a server that may have stored it.
+    pub fn owners<'a>(&'a self, fingerprints: &'a [u64]) -> impl Iterator<Item = (u64, Owner)> {
+        // A large table is not in the processor's cache. Here the waits for it overlap.
+        let slots = self.slots();
+        let homes: Vec<_> = fingerprints.iter().map(|it| &slots[self.home(*it)]).collect();
+        black_box(homes.iter().fold(0, |all, slot| all | slot.load(Relaxed)));
+        fingerprints.iter().flat_map(|&fingerprint| {
+            self.probe(fingerprint)
+                .map(|slot| slot.load(Acquire))
+                .take_while(|entry| *entry != 0)
+                .filter(move |entry| (entry ^ fingerprint as u32) & !OWNER_BITS == 0)
+                .map(move |entry| (fingerprint, Owner(entry & OWNER_BITS)))
+        })
     }
 
     /// Every slot, starting at the fingerprint's own.
     fn probe(&self, fingerprint: u64) -> impl Iterator<Item = &AtomicU32> {
-        let slots = &self.map.words()[HEADER..];
-        let (before, after) =
-            slots.split_at((((fingerprint >> 32) * slots.len() as u64) >> 32) as usize);
+        let (before, after) = self.slots().split_at(self.home(fingerprint));
         after.iter().chain(before)
+    }
+
+    fn home(&self, fingerprint: u64) -> usize {
+        (((fingerprint >> 32) * self.slots().len() as u64) >> 32) as usize
+    }
+
+    fn slots(&self) -> &[AtomicU32] {
+        &self.map.words()[HEADER..]
     }
 }

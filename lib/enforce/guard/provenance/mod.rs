@@ -29,6 +29,8 @@ const RESULT_BYTES: usize = 256 * KIB;
 const SHORT_ARGUMENT_BYTES: usize = 16 * KIB;
 /// Arguments are compared this many fingerprints at a time, which bounds the memory.
 const BATCH: usize = 1 << 20;
+/// This many are looked up in the index together.
+const LOOKUPS: usize = 256;
 
 pub struct Provenance {
     own: Source,
@@ -126,12 +128,14 @@ impl Provenance {
                     return Ok(Vec::new());
                 }
             }
-            for fingerprint in passage.all_fingerprints(&store.key) {
-                for owner in store.index.owners(fingerprint) {
+            let mut fingerprints = passage.all_fingerprints(&store.key).peekable();
+            while fingerprints.peek().is_some() {
+                let some = Vec::from_iter(fingerprints.by_ref().take(LOOKUPS));
+                for (fingerprint, owner) in store.index.owners(&some) {
                     owners.insert(owner);
                     batch.insert(fingerprint);
                 }
-                if batch.len() == BATCH {
+                if batch.len() >= BATCH {
                     confirm(take(&mut batch), take(&mut owners))?;
                 }
             }
