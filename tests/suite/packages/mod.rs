@@ -6,7 +6,7 @@ mod local;
 mod named_code;
 pub mod npm;
 mod pypi;
-mod python_options;
+pub mod python_options;
 pub mod real;
 pub mod registry;
 mod toolchains;

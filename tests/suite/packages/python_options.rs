@@ -23,7 +23,7 @@ def build_wheel(folder, *_):
     return "clay-1.0-py3-none-any.whl"
 "#;
 
-fn publish_source(registry: &Registry, world: &World, comment: &str) {
+pub fn publish_source(registry: &Registry, world: &World, comment: &str) {
     let mark = format!("{:?}", world.home.join("ran-on-the-host"));
     world.write("clay-1.0/backend.py", BACKEND.replace("MARK", &mark) + comment);
     let project =

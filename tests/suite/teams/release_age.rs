@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::assert_rule;
 use crate::packages::npm::world_with_registry;
+use crate::packages::python_options::publish_source;
 use crate::packages::registry::{add, python_server, trust};
 use crate::support::{World, need_program, text_of};
 
@@ -49,6 +50,42 @@ fn young_pypi_releases_are_held_back_in_the_whole_tree() {
     add(&world, "s", "pypi:kiln").exits(2).says("`min_release_age` in").says("clay");
     registry.backdate();
     add(&world, "s", "pypi:kiln").ok();
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn young_sources_and_young_build_tools_are_held_back() {
+    let Some((mut world, registry)) = world_with_registry().filter(|_| need_program("uv")) else {
+        return;
+    };
+    let server = python_server("__import__('clay').KIND");
+    registry.publish_wheel("kiln", "py3-none-any", &["clay"], &[("kiln.py", &server)]);
+    registry.publish_wheel("glaze", "py3-none-any", &[], &[("glaze.py", "")]);
+    registry.publish_wheel("trowel", "py3-none-any", &[], &[("trowel.py", "KIND = 'old'")]);
+    registry.backdate();
+    publish_source(&registry, &world, "");
+    let add = ["add", "s", "--package", "pypi:kiln", "--build", "-y", "--read", "*"];
+    world.set_config(SETTING);
+    trust(&world, &add).exits(2).says("`min_release_age` in").says("clay");
+
+    world.set_config("");
+    trust(&world, &add).ok();
+    let other = World::new();
+    registry.use_in(&other);
+    world.set_policy("min_release_age = '7d'");
+    trust(&world, &["pull"]).exits(2).says("its tree did not pass");
+
+    registry.backdate();
+    registry.publish_file("clay", "clay-2.0.tar.gz", b"never opened".to_vec());
+    registry.publish_release(
+        ("trowel", "2.0"),
+        "py3-none-any",
+        &[],
+        &[("trowel.py", "KIND = 'new'")],
+    );
+    other.set_config(SETTING);
+    trust(&other, &add).ok();
+    assert_eq!(answer(&other), "old");
 }
 
 #[test]

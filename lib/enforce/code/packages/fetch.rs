@@ -204,7 +204,8 @@ fn fill(
             let doing = format!("installing {count} for Python {}", interpreter.version);
             let scratch = &draft.folder.join("scratch");
             fs::create_dir(scratch)?;
-            let uv = Uv { host, python: &interpreter, in_image, scratch };
+            let before = Cutoff::in_force(&spec.places)?.as_ref().map(Cutoff::timestamp);
+            let uv = Uv { host, python: &interpreter, in_image, scratch, before };
             let builds = spec.entry.build.then_some(jobs);
             tool::step(&doing, || pypi::install(&uv, package, tree, builds, &folder))?;
             files::remove_tree(scratch)?;

@@ -24,6 +24,11 @@ use crate::policy::lock::{Code, PypiPackage};
 pub const COMPILE: [&str; 8] =
     ["-I", "-S", "-m", "compileall", "-qq", "-j0", "--invalidation-mode=unchecked-hash", "--"];
 
+/// The first uv with `--exclude-newer-package`.
+const UV_FOR_AGES: [u32; 3] = [0, 8, 4];
+/// An older uv says that a release has no wheel before it looks at its age.
+const UV_FOR_AGES_OF_SOURCES: [u32; 3] = [0, 11, 33];
+
 const CERTIFI_ADDITION: &str = r#"
 
 # Added by mcp-confine: a sandbox's CA roots are in SSL_CERT_FILE.
@@ -98,10 +103,7 @@ pub fn install(
         let mut install = uv.install(folder)?;
         install.args(["--require-hashes", "--no-deps", "--requirements"]).arg(&list);
         let Err(error) = tool::run(&mut install) else { return Ok(()) };
-        let (name, said) = (uv::lacks_a_wheel(&error), format!("{error:#}"));
-        let lacking = left.iter().position(|(it, _)| {
-            Some(&it.name) == name.as_ref() && said.contains(&format!("=={}", it.version))
-        });
+        let lacking = left.iter().position(|(it, _)| lacks_a_wheel(it, &error));
         let Some((it, _)) = lacking.map(|at| left.remove(at)) else { return Err(error) };
         let Some(jobs) = jobs else { return Err(error.context(BuildError::no_wheel(&it.name))) };
         let built = source::build(uv, (&it.name, &it.version), Some(&it.hashes), jobs)?;
@@ -134,7 +136,19 @@ pub fn check_age(
     let Code::Pypi { package, python, tree, .. } = code else { bail!("it is no PyPI package") };
     config::check_python(python)?;
     let text = requirements(package, tree).context("the lock's entry is damaged")?;
-    let mut left: Vec<_> = tree.iter().zip(text.lines()).collect();
+    check_ages(host, python, tree.iter().zip(text.lines()).collect(), builds, before, scratch)
+}
+
+/// The same for some releases, each with its line of a requirements file.
+pub fn check_ages(
+    host: &HostPrograms,
+    python: &str,
+    mut left: Vec<(&PypiPackage, &str)>,
+    builds: bool,
+    before: &str,
+    scratch: &Path,
+) -> Result<()> {
+    tool::require_uv(host, UV_FOR_AGES, "`min_release_age`")?;
     let list = scratch.join("requirements.in");
     uv::check_nothing_is_built(uv::compile_for(host, python, scratch)?)?;
     loop {
@@ -143,12 +157,19 @@ pub fn check_age(
         compile.args(["--universal", "--no-deps", "--only-binary=:all:", "--no-sources"]);
         compile.env_remove("UV_CONSTRAINT").env_remove("UV_OVERRIDE").arg(&list);
         // Naming each package overrides the exceptions in the person's own settings.
-        compile.args(tree.iter().map(|it| format!("--exclude-newer-package={}={before}", it.name)));
+        let names = left.iter().map(|(it, _)| &it.name);
+        compile.args(names.map(|name| format!("--exclude-newer-package={name}={before}")));
         let Err(error) = tool::run(&mut compile) else { return Ok(()) };
-        let name = uv::lacks_a_wheel(&error).filter(|_| builds);
-        let lacking = left.iter().position(|(it, _)| Some(&it.name) == name.as_ref());
+        let lacking = left.iter().position(|(it, _)| builds && lacks_a_wheel(it, &error));
         left.remove(lacking.ok_or(error)?);
+        tool::require_uv(host, UV_FOR_AGES_OF_SOURCES, "`min_release_age` with `build`")?;
     }
+}
+
+/// Whether uv's error says that this very release has no wheel.
+fn lacks_a_wheel(release: &PypiPackage, error: &anyhow::Error) -> bool {
+    uv::lacks_a_wheel(error).is_some_and(|name| name == release.name)
+        && format!("{error:#}").contains(&format!("=={}", release.version))
 }
 
 /// The files that the package's own record lists, from the top of the tree.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::age::Cutoff;
 use super::interpreter::{Interpreter, OLDEST_PYTHON};
-use super::pypi::{parse_requirements, plain_name, requirements};
+use super::pypi::{check_ages, parse_requirements, plain_name, requirements};
 use super::release::Release;
 use super::source::{self, Built};
 use super::tool::{self, BuildError, Jobs};
@@ -93,7 +93,8 @@ impl Resolver<'_> {
     }
 
     fn uv<'a>(&'a self, python: &'a Interpreter, scratch: &'a Path) -> Uv<'a> {
-        Uv { host: self.host, python, in_image: self.entry.base_image.is_some(), scratch }
+        let before = self.cutoff.map(Cutoff::timestamp);
+        Uv { host: self.host, python, in_image: self.entry.base_image.is_some(), scratch, before }
     }
 
     /// Resolves for `python`, which is replaced if uv says that a newer one is needed.
@@ -160,11 +161,11 @@ impl Resolver<'_> {
             stubs.join(format!("{}-{}-py3-none-any.whl", it.name.replace('-', "_"), it.version))
         };
         let (mut stubbed, mut built) = (Vec::new(), BTreeMap::<_, Built>::new());
+        let mut too_young = None;
         loop {
             let mut compile = uv.compile()?;
             compile.args(["--universal", "--generate-hashes", "--only-binary=:all:"]);
-            compile.arg("--no-sources").arg(&input);
-            compile.args(self.cutoff.map(|it| format!("--exclude-newer={}", it.timestamp())));
+            compile.arg("--no-sources").arg(&input).args(uv.holding_back());
             // The flag would replace the shell's `UV_CONSTRAINT`.
             if !self.entry.constraints.is_empty() {
                 compile.arg("--constraint").arg(&limits);
@@ -175,7 +176,10 @@ impl Resolver<'_> {
             let mut tree = match tool::run(&mut compile) {
                 Ok(compiled) => parse_requirements(&compiled)?,
                 Err(error) => match uv::lacks_a_wheel(&error).filter(|it| !stubbed.contains(it)) {
-                    None => return Err(error.context(format!("for Python {}", python.version))),
+                    None => {
+                        let error = too_young.unwrap_or(error);
+                        return Err(error.context(format!("for Python {}", python.version)));
+                    }
                     Some(name) if matches!(self.sources, Sources::Refuse) => {
                         return Err(error.context(BuildError::no_wheel(&name)));
                     }
@@ -186,7 +190,18 @@ impl Resolver<'_> {
                     }
                 },
             };
-            match (tree.iter().find(|it| stub_of(it).exists()), self.sources) {
+            let unbuilt = tree.iter().find(|it| stub_of(it).exists());
+            // A stub has no date, so the index is asked about the release that it stands for.
+            if let (Some(it), Some(before)) = (unbuilt, &uv.before)
+                && let line = format!("{}=={}", it.name, it.version)
+                && let Err(error) =
+                    check_ages(self.host, &python.version, vec![(it, &line)], true, before, scratch)
+            {
+                too_young = Some(error);
+                fs::remove_file(stub_of(it))?;
+                continue;
+            }
+            match (unbuilt, self.sources) {
                 (Some(it), Sources::Build(jobs)) => {
                     let wheel = source::build(&uv, (&it.name, &it.version), None, jobs)?;
                     built.insert((it.name.clone(), it.version.clone()), wheel);

@@ -95,7 +95,7 @@ pub fn build(
     let install = |requires: &[String]| {
         requires.iter().try_for_each(|it| check_requirement(it))?;
         if !requires.is_empty() {
-            tool::run(uv.install(&tools)?.arg("--").args(requires))?;
+            tool::run(uv.install(&tools)?.args(uv.holding_back()).arg("--").args(requires))?;
         }
         anyhow::Ok(())
     };

@@ -24,7 +24,7 @@ const REMIND_EVERY: Duration = Duration::from_secs(10);
 /// How many lines are shown from each end of an error. uv starts with the cause, and a build ends
 /// with it.
 const ERROR_LINES: usize = 15;
-/// The first uv with every option that is used.
+/// The first uv with every option that an install uses.
 const OLDEST_UV: [u32; 3] = [0, 5, 4];
 
 /// Marks an error as that of a build, or of the lack of one. A change to the entry may mend it.
@@ -93,7 +93,7 @@ pub fn succeeded(program: &str, ran: &Output) -> Result<String> {
 pub fn uv(host: &HostPrograms) -> Result<Command> {
     let mut command = finder::on_host(host, "uv")
         .context("a PyPI package is installed with uv (`pipx install uv`)")?;
-    check_uv_version(finder::on_host(host, "uv")?)?;
+    require_uv(host, OLDEST_UV, "a PyPI package")?;
     command.current_dir("/").arg("--no-python-downloads").env("UV_NO_WRAP", "1");
     for name in ["UV_NO_VERIFY_HASHES", "UV_COMPILE_BYTECODE", "UV_WORKING_DIR", "UV_PROJECT"] {
         command.env_remove(name);
@@ -101,15 +101,16 @@ pub fn uv(host: &HostPrograms) -> Result<Command> {
     Ok(command)
 }
 
-/// Refuses a uv that is too old. A version that cannot be read is left to uv's own errors.
-fn check_uv_version(mut uv: Command) -> Result<()> {
+/// Refuses a uv that is too old for `what`. A version that cannot be read is left to uv's own errors.
+pub fn require_uv(host: &HostPrograms, oldest: [u32; 3], what: &str) -> Result<()> {
+    let mut uv = finder::on_host(host, "uv")?;
     let said = run(uv.arg("--version").current_dir("/")).unwrap_or_default();
     let version = said.split_whitespace().nth(1).unwrap_or_default();
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-    let [major, minor, patch] = OLDEST_UV;
+    let [major, minor, patch] = oldest;
     ensure!(
-        numbers.len() < 3 || numbers[..] >= OLDEST_UV[..],
-        "{} is uv {}, and a PyPI package needs uv {major}.{minor}.{patch} or later; update it \
+        numbers.len() < 3 || numbers[..] >= oldest[..],
+        "{} is uv {}, and {what} needs uv {major}.{minor}.{patch} or later; update it \
          with `uv self update` or `pipx upgrade uv`",
         uv.get_program().display(),
         text::excerpt(version)

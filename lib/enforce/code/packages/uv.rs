@@ -17,11 +17,18 @@ pub struct Uv<'a> {
     pub in_image: bool,
     /// An empty folder for temporary files.
     pub scratch: &'a Path,
+    /// The time after which releases are held back, as uv takes it.
+    pub before: Option<String>,
 }
 
 impl Uv<'_> {
     pub fn compile(&self) -> Result<Command> {
         compile_for(self.host, &self.python.version, self.scratch)
+    }
+
+    /// The option that holds back young releases, if any are.
+    pub fn holding_back(&self) -> Option<String> {
+        self.before.as_ref().map(|time| format!("--exclude-newer={time}"))
     }
 
     pub fn install(&self, folder: &Path) -> Result<Command> {
