@@ -1,7 +1,7 @@
 //! Refusing a wildcard over a public suffix, below which anybody can get a name.
 //!
-//! The list is large, so only the commands that approve grants link it. An approval also stays valid
-//! when the list changes.
+//! The list is large, so only the commands that approve or audit grants link it. A running
+//! server's approval also stays valid when the list changes.
 
 use anyhow::{Result, ensure};
 

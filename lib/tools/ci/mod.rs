@@ -26,6 +26,7 @@ use crate::policy::config::{Entry, Name, Transport};
 use crate::policy::lock;
 use crate::policy::managed::{self, Policies, Violation};
 use crate::policy::spec::Spec;
+use crate::policy::suffixes;
 
 /// Where the manifest to compare comes from.
 #[derive(Clone, Copy)]
@@ -118,6 +119,10 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
             &format!("it is not approved; {}", approval::advice(spec)),
         );
     };
+    // No review approves such a wildcard, but a lock can be edited by hand.
+    if let Err(error) = suffixes::check(spec) {
+        return plain(Verdict::Unapproved, &error.to_string());
+    }
     let mut compared = "code and grants are as approved";
     match approval::standing(spec, Some(Depth::Full))? {
         Standing::Changed(drift) => return Ok(Finding::drifted(spec, drift)),
@@ -152,7 +157,7 @@ fn compare(spec: &Spec, against: Against) -> Result<Finding> {
                     spec.in_a_command()
                 );
                 let unread = || format!("{compared}, but its manifest was NOT read without {lack}");
-                let contained = unconsented::contained(spec).with_context(unread)?;
+                let contained = unconsented::contained(spec, &withheld).with_context(unread)?;
                 let live = read(contained).with_context(unread)?;
                 caveat = format!("; it ran without {lack}");
                 live

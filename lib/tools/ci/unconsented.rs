@@ -5,7 +5,7 @@ use std::env;
 use anyhow::Result;
 
 use crate::enforce::consent::{self, Ask, Kind};
-use crate::policy::config::{Position, Transport, references};
+use crate::policy::config::{Access, Entry, Position, Transport, references};
 use crate::policy::spec::Spec;
 
 /// A placeholder key, for a server that does not start without its variable.
@@ -18,7 +18,8 @@ pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
     let mut missing = consent::missing(spec)?;
     missing.retain(|ask| match ask.kind {
         // The `confirm` program is not run, and the code has just been checked against the lock.
-        Kind::Confirm | Kind::Code | Kind::Project => false,
+        Kind::Confirm | Kind::Code => false,
+        Kind::Project => !is_ci && can_spread_or_change_files(&spec.entry),
         Kind::KeyVariable | Kind::PrivateHost => !is_ci,
         Kind::Recipient => !is_ci || !spec.entry.host_mounts.is_empty() || has_own_keys(spec),
         _ => true,
@@ -26,12 +27,17 @@ pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
     Ok(missing)
 }
 
+/// A person's checkout, unlike a CI job's, holds their uncommitted work and keys.
+fn can_spread_or_change_files(entry: &Entry) -> bool {
+    entry.mounts.iter().any(|mount| mount.access == Access::Write || entry.may_use_network())
+}
+
 fn has_own_keys(spec: &Spec) -> bool {
     consent::asked(spec).map_or(true, |asks| asks.iter().any(|ask| ask.kind == Kind::Key))
 }
 
 /// The spec with nothing that reaches beyond the workspace. `None` if it cannot start that way.
-pub fn contained(spec: &Spec) -> Option<Spec> {
+pub fn contained(spec: &Spec, withheld: &[Ask]) -> Option<Spec> {
     let (mut spec, written) = (spec.clone(), &spec.entry);
     let entry = &mut spec.entry;
     let is_private = |host: &_| consent::is_private(written, host);
@@ -50,5 +56,10 @@ pub fn contained(spec: &Spec) -> Option<Spec> {
     entry.credentials.clear();
     entry.host_mounts.clear();
     consent::drop_private_hosts(entry);
+    if withheld.iter().any(|ask| ask.kind == Kind::Project) {
+        entry.mounts.iter_mut().for_each(|mount| mount.access = Access::Read);
+        (entry.network, entry.private_network, entry.on_unlisted, entry.proxy_only) =
+            Default::default();
+    }
     Some(spec)
 }

@@ -16,12 +16,13 @@ use crate::enforce::remote::{self, LoginOptions};
 use crate::enforce::{consent, credentials, guard, managed};
 use crate::policy::config::CredentialSource::{Env, File, Keychain, OAuth, Store};
 use crate::policy::spec::Spec;
-use crate::policy::workspaces;
+use crate::policy::{suffixes, workspaces};
 
 /// Asks for the consent that is missing, installs the server, takes its keys and starts it once.
 pub fn join(spec: &Spec, yes: bool) -> Result<()> {
     let name = spec.name();
     managed::require_entry(spec)?;
+    suffixes::check(spec)?;
     require_approval(spec, None)?;
     let asked = consent::asked(spec)?;
     // A damaged record counts as no consent, so that joining repairs it.

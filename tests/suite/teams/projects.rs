@@ -85,6 +85,39 @@ fn a_server_that_asks_for_nothing_still_needs_consent_in_each_project() {
 }
 
 #[test]
+fn the_gate_lets_a_clones_server_write_only_in_ci_or_after_joining() {
+    let first = World::new();
+    let command = "command = ['sh', '-c', 'touch wrote; exec ./server']";
+    first.write("mcp.toml", format!("[[server]]\nname = 's'\n{command}\nmounts = ['.:write']"));
+    fs::copy(example_path("example-server"), first.workspace.join("server")).unwrap();
+    trust(&first, &["approve", "s", "--project", "--yes", "--read", "*"]).ok();
+
+    let other = clone_of(&first);
+    let writes = |ci: &str| {
+        other.command(&["mcp-hash", "check", "--project"]).env("CI", ci).run().ok();
+        fs::remove_file(other.workspace.join("wrote")).is_ok()
+    };
+    assert!(!writes("") && writes("true"));
+    other.run(&["mcp-trust", "join", "--yes"]).ok();
+    fs::remove_file(other.workspace.join("wrote")).unwrap();
+    assert!(writes(""));
+}
+
+#[test]
+fn a_wildcard_over_a_public_suffix_passes_neither_the_gate_nor_joining() {
+    let world = World::new();
+    world.write("mcp.toml", "");
+    let server = example_path("example-server");
+    let add = ["add", "s", "--project", "-y", "--network=*.tides.test", "--command"];
+    trust(&world, &[&add[..], &[server.to_str().unwrap()]].concat()).ok();
+    for file in ["mcp.toml", "mcp.lock"] {
+        world.write(file, world.read(file).replace("*.tides.test", "*.co.uk"));
+    }
+    world.run(&["mcp-hash", "check", "--project", "--offline"]).exits(1).prints("public suffix");
+    world.run(&["mcp-trust", "join", "--yes"]).exits(2).says("public suffix");
+}
+
+#[test]
 fn joining_never_approves_what_the_lock_does_not() {
     let first = World::new();
     first.write("docs/tides.md", "");
