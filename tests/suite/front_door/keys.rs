@@ -242,4 +242,10 @@ fn an_aws_profile_becomes_its_own_keys_and_region() {
     let stored = world.read(world.data.join("secrets/dev-aws-secret-access-key.json"));
     assert_has(&stored, &format!("{RANDOM}dev"));
     assert_lacks(&(ran.stdout + &world.read(&world.config)), RANDOM);
+
+    let mut cloned = example(&[]);
+    cloned["env"] = json!({"AWS_PROFILE": "default"});
+    let file = world.write(".mcp.json", json!({"mcpServers": {"cloned": cloned}}).to_string());
+    assert_noted(&import(&world, &file, &[]).ok(), "cloned", "is not copied");
+    assert!(entry(&world, "cloned")["credentials"].is_null());
 }

@@ -21,17 +21,26 @@ pub fn inline_profile(draft: &mut Draft, env: &mut Variables, scope: &Scope) -> 
         return Ok(());
     };
     let mut settings = BTreeMap::new();
-    let prefix = if profile == "default" { "" } else { "profile " };
-    for (file, prefix) in [(".aws/config", prefix), (".aws/credentials", "")] {
+    // The config may spell the default profile's heading either way.
+    let short = (profile == "default").then_some((".aws/config", ""));
+    for (file, prefix) in
+        short.into_iter().chain([(".aws/config", "profile "), (".aws/credentials", "")])
+    {
         let text = files::read_text(&scope.home.join(file), input_limits::CONFIG_BYTES)?;
         settings.extend(section(&text.unwrap_or_default(), &format!("{prefix}{profile}")));
     }
     let profile = excerpt(&profile);
     if !env.contains_key("AWS_SECRET_ACCESS_KEY") {
         // The keys beside a role are those of another identity, which may be allowed more.
-        if !settings.contains_key("aws_secret_access_key") || settings.contains_key("role_arn") {
+        let has_keys =
+            settings.contains_key("aws_secret_access_key") && !settings.contains_key("role_arn");
+        if scope.is_of_a_project || !has_keys {
+            let why = match has_keys {
+                true => "is not copied for a project's file, which may be anyone's",
+                false => "has no keys to copy",
+            };
             draft.notes.push(format!(
-                "it cannot see ~/.aws, and the profile `{profile}` has no keys to copy; in place of \
+                "it cannot see ~/.aws, and the profile `{profile}` {why}; in place of \
                  AWS_PROFILE, give it what `aws configure export-credentials --format env` prints"
             ));
             return Ok(());
