@@ -43,10 +43,12 @@ pub fn serve(mut listeners: Listeners, attempts: Option<Attempts>) {
     listeners.fit_within(most_open);
     let (pairs, links) = (Pairs::default(), Vec::new());
     let mut forwarder = Forwarder { listeners, attempts, pairs, links, most_open };
-    let mut buffer = vec![0; 128 * KIB];
+    let mut buffer = Vec::new();
     loop {
         // From the back, so that a removal moves nothing that is still to be served.
         for source in forwarder.wait().into_iter().rev() {
+            // Made at its first use, since many servers never connect.
+            buffer.resize(128 * KIB, 0);
             forwarder.serve(source, &mut buffer);
         }
     }

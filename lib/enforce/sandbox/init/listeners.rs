@@ -19,7 +19,7 @@ use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType};
 use nix::unistd::gethostname;
 
 use super::dns::Query;
-use crate::base::net::{Host, RANGE_PORTS};
+use crate::base::net::RANGE_PORTS;
 use crate::enforce::sandbox::control::{Dns, Forward};
 use crate::enforce::sandbox::low_ports;
 use crate::enforce::sandbox::network::{NAME_SERVER, SEARCH_DOMAIN};
@@ -43,6 +43,13 @@ impl Route {
     fn name(&self) -> Option<&str> {
         Some(self.forward.tunnel.as_ref()?.rsplit_once(':')?.0)
     }
+}
+
+/// As `Host::is_this_machine`, for a host that is already in its usual form. Parsing a `Host` would
+/// link the tables for international names into every sandbox.
+fn is_this_machine(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
 
 pub struct Listeners {
@@ -205,9 +212,7 @@ impl Listeners {
         let is_local = to.ip().is_loopback();
         let at_address = |route: &&Route| route.forward.listen.ip() == to.ip();
         let name = self.all().filter(at_address).find_map(Route::name).map(str::to_owned);
-        if let Some(name) =
-            name.filter(|name| name.parse().is_ok_and(|it: Host| !it.is_this_machine()))
-        {
+        if let Some(name) = name.filter(|name| !is_this_machine(name)) {
             self.listen_for(&name, to);
         } else if self.unrouted.len() < REMEMBERED_ATTEMPTS
             && self.unrouted.insert(to)
