@@ -42,8 +42,11 @@ impl Follower {
 
     /// Whether a file has changed since the last look.
     pub fn has_changed(&mut self) -> bool {
-        let now = self.files.iter().map(|file| Stamp::of(file)).collect();
-        std::mem::replace(&mut self.seen, now) != self.seen
+        let mut has_changed = false;
+        for (file, seen) in self.files.iter().zip(&mut self.seen) {
+            has_changed |= std::mem::replace(seen, Stamp::of(file)) != *seen;
+        }
+        has_changed
     }
 }
 

@@ -12,20 +12,20 @@ const FIELD: &str = ",\"hash\":\"";
 pub struct Chain(String);
 
 impl Chain {
-    /// Appends the hash and closing brace to `open_object`. Returns the line and the chain after
-    /// it.
-    pub fn seal(&self, open_object: &str) -> (String, Self) {
-        let hash = self.hash_of(open_object);
-        ([open_object, FIELD, &hash, "\"}\n"].concat(), Self(hash))
+    /// Appends the hash and closing brace to an open object. Returns the chain after that line.
+    pub fn seal(&self, line: &mut Vec<u8>) -> Self {
+        let hash = self.hash_of(line);
+        [FIELD, &hash, "\"}\n"].iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
+        Self(hash)
     }
 
     /// Verifies `line`, and returns the chain after it if its hash is right.
     pub fn follow(&self, line: &str) -> Option<Self> {
         let (open_object, hash) = line.strip_suffix("\"}")?.rsplit_once(FIELD)?;
-        (self.hash_of(open_object) == hash).then(|| Self(hash.to_owned()))
+        (self.hash_of(open_object.as_bytes()) == hash).then(|| Self(hash.to_owned()))
     }
 
-    fn hash_of(&self, open_object: &str) -> String {
-        digest::sha256([&self.0, open_object].concat())
+    fn hash_of(&self, open_object: &[u8]) -> String {
+        digest::sha256_of_parts(&[self.0.as_bytes(), open_object])
     }
 }

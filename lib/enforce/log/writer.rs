@@ -1,13 +1,12 @@
 //! Writing one server's log.
 
-use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 use super::chain::Chain;
@@ -32,8 +31,8 @@ pub const LOCK_FORMAT_FIELD: &str = "lock_format";
 pub struct Log {
     /// The file's path without its ending.
     stem: String,
-    session: Name,
-    server: Name,
+    /// The fields that name the server and the session in every line.
+    names: String,
     end: Mutex<End>,
     /// The length of the stderr file.
     stderr_bytes: Mutex<usize>,
@@ -72,8 +71,7 @@ impl Log {
             Mutex::new(End { file: Some(file), length: 0, lines: 0, chain: Chain::default() });
         let log = Self {
             stem,
-            session: session.clone(),
-            server: server.clone(),
+            names: format!("\"server\":\"{server}\",\"session\":\"{session}\""),
             end,
             stderr_bytes: Mutex::new(0),
         };
@@ -86,7 +84,7 @@ impl Log {
 
     /// Appends an event. `fields` must serialise to an object.
     pub fn record(&self, event: &str, fields: &impl Serialize) -> Result<()> {
-        self.append(&mut self.end.locked(), event, &serde_json::to_string(fields)?)
+        self.append(&mut self.end.locked(), event, fields)
     }
 
     /// Appends an event that a step reported, under the event's own name.
@@ -101,7 +99,7 @@ impl Log {
     /// Writes `session.end`. Nothing can be recorded after it.
     pub fn end(&self, fields: &impl Serialize) -> Result<()> {
         let mut end = self.end.locked();
-        self.append(&mut end, "session.end", &serde_json::to_string(fields)?)?;
+        self.append(&mut end, "session.end", fields)?;
         end.file = None;
         Ok(fs::rename(format!("{}{OPEN}", self.stem), format!("{}{CLOSED}", self.stem))?)
     }
@@ -125,21 +123,25 @@ impl Log {
         append().with_context(|| format!("cannot write {path}"))
     }
 
-    fn append(&self, end: &mut End, event: &str, fields: &str) -> Result<()> {
-        let Self { session, server, stem, .. } = self;
-        ensure!(fields.starts_with('{'), "a log's fields are an object");
-        let time = humantime::format_rfc3339_micros(SystemTime::now());
-        let (number, fields) = (end.lines + 1, &fields[1..fields.len() - 1]);
-        let comma = if fields.is_empty() { "" } else { "," };
-        let mut open_object = String::with_capacity(fields.len() + 256);
-        write!(
-            open_object,
-            "{{\"time\":\"{time}\",\"event\":\"{event}\",\"server\":\"{server}\",\
-             \"session\":\"{session}\",\"line\":{number}{comma}{fields}"
-        )?;
-        let (line, chain) = end.chain.seal(&open_object);
+    fn append(&self, end: &mut End, event: &str, fields: &impl Serialize) -> Result<()> {
+        let Self { names, stem, .. } = self;
+        let (time, number) = (humantime::format_rfc3339_micros(SystemTime::now()), end.lines + 1);
+        let mut line = Vec::with_capacity(512);
+        write!(line, "{{\"time\":\"{time}\",\"event\":\"{event}\",{names},\"line\":{number}")?;
+        // The fields lose their own braces.
+        let start = line.len();
+        serde_json::to_writer(&mut line, fields)?;
+        match &mut line[start..] {
+            [b'{', b'}'] => line.truncate(start),
+            [first @ b'{', .., b'}'] => {
+                *first = b',';
+                line.pop();
+            }
+            _ => bail!("a log's fields are an object"),
+        }
+        let chain = end.chain.seal(&mut line);
         let mut file = end.file.as_ref().context("the session has ended")?;
-        if let Err(error) = file.write_all(line.as_bytes()) {
+        if let Err(error) = file.write_all(&line) {
             // Remove the partial line, which would break the chain even after disk space is freed.
             if file.set_len(end.length).is_err() {
                 end.file = None;

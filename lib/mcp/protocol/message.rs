@@ -99,6 +99,9 @@ pub fn next_id() -> u64 {
 
 /// Parses one of our ids from a reply, where 7 may come back as `7.0` or `"7"`.
 pub fn own_id(echoed: &str) -> Option<u64> {
+    if let Ok(number) = echoed.parse() {
+        return Some(number);
+    }
     let number: f64 = echoed.trim_matches('"').parse().ok()?;
     (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)
 }
