@@ -6,6 +6,10 @@ use mcp_confine::cli;
 use mcp_confine::commands::guard::{self, Options};
 use mcp_confine::flags::{CallerArgs, SpecArgs};
 
+#[allow(dead_code, clippy::duplicate_mod, reason = "it is a program of its own too")]
+#[path = "mcp-run.rs"]
+mod run;
+
 /// Check one MCP server's pin and every call to it, between a client on stdio and that server
 #[derive(Parser)]
 #[command(name = "mcp-guard", version)]
@@ -34,6 +38,9 @@ pub struct Cli {
 }
 
 fn main() -> ExitCode {
+    if guard::is_started_as_run() {
+        return run::Cli::parse_from(std::env::args_os().skip(1)).run();
+    }
     let Cli { server, caller, session, follow, for_driver, command } = Cli::parse();
     let session = session.as_deref();
     let outcome =

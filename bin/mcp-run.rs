@@ -15,6 +15,12 @@ pub struct Cli {
     options: run::Options,
 }
 
+impl Cli {
+    pub fn run(self) -> ExitCode {
+        mcp_confine::cli::finish(run::run(&self.options))
+    }
+}
+
 fn main() -> ExitCode {
-    mcp_confine::cli::finish(run::run(&Cli::parse().options))
+    Cli::parse().run()
 }

@@ -1,5 +1,6 @@
 //! Child processes and signals.
 
+use std::ffi::CStr;
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -105,6 +106,23 @@ pub fn end_with_parent() -> io::Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Makes all threads allocate from one heap. glibc would set one up for each, which costs a mostly
+/// idle thread more time and memory than its own work does.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
+/// Sets the name that `ps` shows for this process, where the system allows it.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn set_name(name: &CStr) {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_name(name);
 }
 
 /// Keeps processes of the same user from tracing this one or opening its descriptors.

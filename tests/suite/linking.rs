@@ -1,8 +1,9 @@
 //! The commands that stay for a whole session carry no code that they do not need.
 
 use memchr::memmem;
+use serde_json::json;
 
-use crate::support::command_path;
+use crate::support::{World, command_path, descendants, tool};
 
 /// A crate's code brings the paths of its files with it, for its panic messages.
 fn links(command: &str, crates: &[&'static str]) -> Vec<&'static str> {
@@ -31,4 +32,19 @@ fn the_driver_does_not_read_the_config() {
     let readers = ["toml", "url", "aho-corasick"];
     assert_eq!(links("mcp-trust", &readers), readers);
     assert_eq!(links("mcp-session", &readers), [""; 0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_guard_and_its_runner_are_two_processes_of_one_program() {
+    let world = World::new();
+    world.approved_mock("tide", json!({"tools": [tool("look", "Looks.")]}), "");
+    let mut client = world.session(&["tide"]);
+    client.tool_names();
+    let steps = descendants(client.pid());
+    let program_of = |step: &str| {
+        let (pid, _) = steps.iter().find(|(_, name)| name == step).unwrap();
+        std::fs::read_link(format!("/proc/{pid}/exe")).unwrap()
+    };
+    assert_eq!(program_of("mcp-run"), program_of("mcp-guard"));
 }

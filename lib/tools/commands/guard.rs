@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use crate::base::cli::Exit;
 use crate::enforce::guard::{self, Caller, Follower, ServerCommand};
 use crate::enforce::log;
+use crate::os::process;
 use crate::policy::flags::{CallerArgs, SpecArgs};
 
 pub struct Options<'a> {
@@ -17,10 +18,17 @@ pub struct Options<'a> {
     pub command: Vec<OsString>,
 }
 
+/// Whether this program was started to be `mcp-run`. The process then takes that name.
+pub fn is_started_as_run() -> bool {
+    let is_run = std::env::args_os().nth(1).is_some_and(|word| word == ServerCommand::AS_RUN);
+    is_run.then(|| process::set_name(c"mcp-run")).is_some()
+}
+
 pub fn serve(options: Options) -> Result<Exit> {
     let Options { server, caller, session, follow, command } = options;
     ensure!(!server.reads_stdin(), "standard input is the client's; give the spec as --spec FILE");
-    crate::os::process::end_with_parent()?;
+    process::share_one_heap();
+    process::end_with_parent()?;
     let caller = Caller {
         role: caller.role,
         actor: caller.actor.clone(),

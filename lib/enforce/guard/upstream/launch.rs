@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -24,6 +25,9 @@ pub enum ServerCommand {
 }
 
 impl ServerCommand {
+    /// As its first argument, this makes `mcp-guard` be `mcp-run`.
+    pub const AS_RUN: &str = "--as-run";
+
     /// From the words after `--`, of which there may be none.
     pub fn of(words: Vec<OsString>, spec_file: Option<PathBuf>) -> Self {
         match words.is_empty() {
@@ -51,8 +55,7 @@ impl ServerCommand {
     pub fn spawn(&self, spec: &Spec, events: UnixStream) -> Result<Child> {
         let mut command = match self {
             Self::Step => {
-                let mut command =
-                    Command::new(places::sibling(Self::step_for(spec.entry.url.is_some()))?);
+                let mut command = step_command(Self::step_for(spec.entry.url.is_some()))?;
                 command.arg("--spec");
                 pass_spec(&mut command, spec)?;
                 command
@@ -60,7 +63,7 @@ impl ServerCommand {
             Self::Given { words, spec_file, .. } => {
                 let (program, args) = words.split_first().context("no command follows --")?;
                 let mut command = match program.to_str().filter(|name| STEPS.contains(name)) {
-                    Some(step) => Command::new(places::sibling(step)?),
+                    Some(step) => step_command(step)?,
                     None => Command::new(program),
                 };
                 for word in args {
@@ -88,6 +91,17 @@ impl ServerCommand {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
     }
+}
+
+/// The guard's program holds `mcp-run` too. Starting that one lets the two processes share their
+/// code, which is most of their memory.
+fn step_command(step: &str) -> Result<Command> {
+    if step != "mcp-run" || os::IS_MACOS {
+        return Ok(Command::new(places::sibling(step)?));
+    }
+    let mut command = Command::new(places::sibling("mcp-guard")?);
+    command.arg0(places::sibling(step)?).arg(ServerCommand::AS_RUN);
+    Ok(command)
 }
 
 /// Adds an argument that names the spec, in a file that only the child can open.
