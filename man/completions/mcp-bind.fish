@@ -56,7 +56,7 @@ complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l config -d '
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -l project -d 'Use the nearest mcp.toml in or above the workspace, and its folder as the workspace'
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand remove" -s h -l help -d 'Print help'
-complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l position -d 'Where it may be put: env:NAME, header:NAME, bearer, query:NAME or argument; repeatable [default: where the config\'s servers take it]' -r
+complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l position -d 'Where it may be put: env:NAME, header:NAME, bearer, query:NAME, field:NAME, path:/START or argument; repeatable [default: where the config\'s servers take it]' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l method -d 'An HTTP method that may carry it; repeatable' -r
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l config -d 'The config file [default: $MCP_CONFINE_CONFIG, else ~/.config/mcp-confine/mcp.toml]' -r -F
 complete -c mcp-bind -n "__fish_mcp_bind_using_subcommand grant" -l workspace -d 'The folder that mounts are relative to [default: the current folder]' -r -F

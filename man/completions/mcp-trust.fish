@@ -95,7 +95,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential -
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l position -d 'Where the key is put: env:VAR, or for a remote server bearer (the default), header:NAME or query:NAME' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-source -d 'Where a new key comes from: store (the default), keychain, env:VAR or file:PATH' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l credential-host -d 'Bind the key for this listed host only [default: every listed host but wildcards]' -r
-complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l sent-as -d 'Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME or query:NAME' -r
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l sent-as -d 'Where the server sends its key, if not in Authorization, X-Api-Key or the like: header:NAME, query:NAME, field:NAME or path:/START' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l scope -d 'Ask for this scope instead of those that the server suggests; may be repeated' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-id -d 'The id of an OAuth client that you registered yourself' -r
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l client-secret-file -d 'A file that holds that client\'s secret' -r -F

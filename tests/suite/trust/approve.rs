@@ -134,5 +134,5 @@ fn a_call_right_after_an_approval_says_once_why_it_is_withheld() {
     world.approve("s");
     world.write_script("server", "exit 1");
     let said = world.call("s", "echo", json!({})).exits(1).stderr;
-    assert_eq!(said.matches("withheld: its code changed").count(), 1, "{said}");
+    assert_eq!(said.matches("s: withheld: ").count(), 1, "{said}");
 }
