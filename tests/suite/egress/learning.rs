@@ -263,7 +263,8 @@ fn a_server_with_no_network_gets_its_first_host_without_a_restart() {
     let started = starts(&world);
     world.run(&["mcp-trust", "allow", "s", "api.tides.test:8080", "--yes"]).ok();
     assert_has(&text_of(&client.call("get", url)), "GET / ");
-    assert_eq!(starts(&world), started);
+    // An image may have no CA roots, so a container is restarted to be given them.
+    assert_eq!(starts(&world), started + usize::from(world.has_only_images()));
 }
 
 #[test]

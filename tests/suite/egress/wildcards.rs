@@ -42,7 +42,9 @@ fn public_stands_beside_ports_of_this_machine() {
     }
     let sites = [(TIDES, 80), ("127.0.0.1", 9000), ("127.0.0.1", 9001)].map(Site::mirror);
     let world = World::new();
-    world.add_mock("s", json!({}), "network = [\"public\", \"localhost:8000-9000\"]");
+    // The rig's podman allows a container only 1,024 open files.
+    let first = if world.has_only_images() { 8900 } else { 8000 };
+    world.add_mock("s", json!({}), &format!("network = ['public', 'localhost:{first}-9000']"));
     curl(&world, "http://api.tides.test/a http://localhost:9000/b").prints("/a").prints("/b");
     for how in ["", "--noproxy ''"] {
         assert_ne!(curl(&world, &format!("{how} http://localhost:9001/")).code, Some(0));

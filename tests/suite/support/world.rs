@@ -63,6 +63,11 @@ impl World {
         matches!(self.machine, Some(Machine::EngineInVm | Machine::OnlyEngineInVm(_)))
     }
 
+    /// Whether every local server is given a `base_image`.
+    pub fn has_only_images(&self) -> bool {
+        matches!(self.machine, Some(Machine::OnlyEngineInVm(_)))
+    }
+
     /// Writes a file, with its folders. A relative path starts at the workspace.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.workspace.join(path);
