@@ -178,7 +178,7 @@ fn warnings_about(spec: &Spec, view: &View) -> Vec<String> {
     let mut protected = view.overlays.iter().filter(|it| it.exposure == Exposure::Read);
     if protected.any(|it| it.source.path.ends_with(".git/config")) {
         warnings.push(
-            "it is stopped whenever your own git rewrites .git/config, as `git push -u` does, \
+            "it is restarted whenever your own git rewrites .git/config, as `git push -u` does, \
              since the new file would be open to it"
                 .into(),
         );

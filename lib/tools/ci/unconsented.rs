@@ -29,7 +29,9 @@ pub fn withheld(spec: &Spec) -> Result<Vec<Ask>> {
 
 /// A person's checkout, unlike a CI job's, holds their uncommitted work and keys.
 fn can_spread_or_change_files(entry: &Entry) -> bool {
-    entry.mounts.iter().any(|mount| mount.access == Access::Write || entry.may_use_network())
+    let sees_files = !entry.mounts.is_empty() || entry.path.is_some();
+    sees_files && entry.may_use_network()
+        || entry.mounts.iter().any(|it| it.access == Access::Write)
 }
 
 fn has_own_keys(spec: &Spec) -> bool {

@@ -43,6 +43,13 @@ impl Location {
         Ok(Self { path, client, project: None })
     }
 
+    /// Whether the file may have come with a repository. A home that is kept in git is not one.
+    pub fn may_be_cloned(&self) -> bool {
+        let home = places::home().unwrap_or_default();
+        let mut folders = self.path.ancestors().take_while(|folder| *folder != home);
+        self.project.is_some() || folders.any(|folder| folder.join(".git").exists())
+    }
+
     /// The files of these clients, each once: the user's own, and then the workspace's.
     pub fn all(clients: &[Client], workspace: &Path) -> Result<Vec<Self>> {
         let mut all = Vec::new();

@@ -245,7 +245,10 @@ fn an_aws_profile_becomes_its_own_keys_and_region() {
 
     let mut cloned = example(&[]);
     cloned["env"] = json!({"AWS_PROFILE": "default"});
-    let file = world.write(".mcp.json", json!({"mcpServers": {"cloned": cloned}}).to_string());
-    assert_noted(&import(&world, &file, &[]).ok(), "cloned", "is not copied");
-    assert!(entry(&world, "cloned")["credentials"].is_null());
+    world.write("clone/.git/HEAD", "");
+    for (name, file) in [("known", ".mcp.json"), ("other", "clone/docs/servers.json")] {
+        let file = world.write(file, json!({"mcpServers": {name: cloned}}).to_string());
+        assert_noted(&import(&world, &file, &[]).ok(), name, "is not copied");
+        assert!(entry(&world, name)["credentials"].is_null());
+    }
 }
