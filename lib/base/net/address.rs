@@ -70,6 +70,14 @@ pub fn verdict(host: &Host, address: IpAddr, consent: Consent, own: &[IpAddr]) -
     if allowed { Ok(()) } else { Err(kind) }
 }
 
+/// Whether [`verdict`] refuses this host whatever is allowed. Google's libraries try the name.
+pub fn is_never_reached(host: &Host) -> bool {
+    match host {
+        Host::Address(address) => verdict(host, *address, Consent::ListedPrivate, &[]).is_err(),
+        _ => host.to_string() == "metadata.google.internal",
+    }
+}
+
 fn kind_of(address: IpAddr) -> Option<Kind> {
     match address {
         IpAddr::V4(address) => kind_of_v4(address),

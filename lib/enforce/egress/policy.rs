@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::net::{Consent, Host, HostRule};
+use crate::base::net::{Consent, Host, HostRule, is_never_reached};
 use crate::base::places::Places;
 use crate::policy::config::{Binding, Credential, Name, Network, Position, PrivateNetwork};
 use crate::policy::spec::Spec;
@@ -112,6 +112,9 @@ impl Rules {
 
     /// The reason for refusing an unlisted host, with the fix.
     pub fn refusal(&self, server: &str, host: &Host, port: u16) -> String {
+        if is_never_reached(host) {
+            return "link-local or a cloud's metadata service, which no entry can allow".to_owned();
+        }
         let nuance = match host {
             _ if !self.ports(host).is_empty() => " on this port",
             Host::Address(_) => " (an address does not stand for a name)",
@@ -120,5 +123,24 @@ impl Rules {
         let rule = HostRule::for_reaching(host.clone(), port).to_string();
         let fix = crate::base::text::shell_line(["mcp-trust", "allow", server, &rule]);
         format!("{NOT_LISTED}{nuance}; `{fix}` adds \"{rule}\" to its `network`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_no_fix_that_cannot_work() {
+        let rules = Rules {
+            allow: Network::default(),
+            private_network: PrivateNetwork::default(),
+            bindings: Vec::new(),
+            session_bindings: Vec::new(),
+        };
+        let has_fix =
+            |host: &str| rules.refusal("a", &host.parse().unwrap(), 80).contains("mcp-trust");
+        assert!(!has_fix("169.254.0.1") && !has_fix("metadata.google.internal"));
+        assert!(has_fix("10.0.0.1") && has_fix("127.0.0.1") && has_fix("a.test"));
     }
 }
