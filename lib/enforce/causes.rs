@@ -75,6 +75,18 @@ const CAUSES: &[Cause] = &[
         explain: |it| needs_build(it, "it has to be built from source"),
     },
     Cause {
+        signs: &["pkg-config search path"],
+        explain: |it| {
+            let file = it.words().find(|word| word.ends_with(".pc"))?;
+            let advice = format!(
+                "install the system package that has it, which `apt-file search {file}` or \
+                 `dnf provides '*/{file}'` names, and run `mcp-trust pull {}`",
+                it.entry.name
+            );
+            Some((format!("its build needs the library of {file}"), Fix::Advice(advice)))
+        },
+    },
+    Cause {
         signs: &["gyp ERR!"],
         explain: |it| {
             let advice = format!(
@@ -203,6 +215,7 @@ const CAUSES: &[Cause] = &[
         ],
         explain: needs_to_write,
     },
+    Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig },
     Cause { signs: &[], explain: needs_variable },
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
@@ -231,6 +244,19 @@ fn needs_to_write(it: &Evidence) -> Option<(String, Fix)> {
     })?;
     let fix = Fix::Change(Change::Write(mount.path.clone()));
     Some(("it needs to write in a folder that it may only read".into(), fix))
+}
+
+fn needs_kubeconfig(it: &Evidence) -> Option<(String, Fix)> {
+    let name = &it.entry.name;
+    let advice = format!(
+        "save what `kubectl config view --minify --flatten` prints, which holds that context's key, \
+         as `config` in a new FOLDER; then run `mcp-trust set {name} --env \
+         KUBECONFIG=FOLDER/config && mcp-trust allow {name} --mount FOLDER`"
+    );
+    let has_one = it.entry.env.contains_key("KUBECONFIG")
+        || it.entry.args.iter().any(|word| word.starts_with("--kubeconfig"));
+    let cause = "it needs a kubeconfig, and no sandbox sees ~/.kube";
+    (!has_one).then(|| (cause.into(), Fix::Advice(advice)))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {

@@ -153,6 +153,42 @@ fn a_package_with_several_programs_is_told_which_and_its_variables_are_named() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn a_dependencys_programs_are_linked_unless_they_lead_out() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    let outside = world.write(world.home.join("outside"), "");
+    let bin = json!({"knot": "knot.sh", "../../escaped": "knot.sh"});
+    let rope = json!({"name": "rope", "version": "1.0.0", "bin": bin});
+    registry.publish_npm(rope, &[("knot.sh", "#!/bin/sh\necho bowline")]);
+    registry.publish_npm(json!({"name": "line", "version": "1.0.0", "bin": outside}), &[]);
+    let answer = "[require('fs').readdirSync(__dirname + '/../.bin'), \
+        require('child_process').execFileSync(__dirname + '/../.bin/knot').toString().trim()]";
+    registry.publish_server("1.0.0", json!({"rope": "1", "line": "1"}), answer);
+
+    add(&world, "tide", "npm:tide-mcp@1.0.0").ok();
+    assert_eq!(answer_of(&world, "tide"), "knot,tide-mcp,bowline");
+    assert!(installs(&world)[0].join("escaped").symlink_metadata().is_err());
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_build_finds_the_headers_beside_nodes_and_a_missing_library_is_named() {
+    let Some((world, registry)) = world_with_registry() else { return };
+    let prefix = world.home.join("conda");
+    world.write(prefix.join("include/node/node.h"), "");
+    world.write(prefix.join("include/uv.h"), "Add keel-1.pc to the pkg-config search path");
+    ["bin/.keep", "lib/.keep"].iter().for_each(|file| drop(world.write(prefix.join(file), "")));
+    world.program("cp").arg(which::which("node").unwrap()).arg(prefix.join("bin")).run().ok();
+    let about = json!({"name": "tide-mcp", "version": "1.0.0", "bin": "cli.js",
+        "scripts": {"install": "cat $CPATH/uv.h; false"}});
+    registry.publish_npm(about, &[("cli.js", "")]);
+
+    let path = format!("{}:{}", prefix.join("bin").display(), std::env::var("PATH").unwrap());
+    let words = ["add", "tide", "--package", "npm:tide-mcp@1.0.0", "--build", "--yes"];
+    trust_command(&world, &words).env("PATH", path).run().says("`apt-file search keel-1.pc`");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn a_node_from_nvm_is_recorded_and_the_rest_of_the_home_stays_hidden() {
     let Some((world, registry)) = world_with_registry() else { return };
     let nvm = world.home.join(".nvm/versions/node/v22");

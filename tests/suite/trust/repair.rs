@@ -29,6 +29,7 @@ fn a_failed_start_names_its_likely_cause_and_fix() {
         ("KILN_URL environment variable is required", "again with --env KILN_URL=VALUE"),
         ("KeyError: 'KILN_API_KEY'", "--credential KILN_API_KEY"),
         ("JavaScript heap out of memory", "again with --memory 2048MiB"),
+        ("no contexts are defined in kubeconfig", "set kiln --env KUBECONFIG=FOLDER/config"),
         ("ERR_REQUIRE_ESM in Node.js v16.0.0", "select a newer Node"),
     ] {
         let world = World::new();

@@ -246,6 +246,8 @@ fn build(spec: &Spec, node: &Interpreter, folder: &Path, jobs: Jobs) -> Result<(
         if prefix.join("include/node").is_dir() {
             launch.show_headers(&node.path);
             launch.env.push(("npm_config_nodedir".into(), utf8(prefix)?));
+            // A Node with shared libraries, as conda's is, has their headers beside its own.
+            launch.env.push(("CPATH".into(), utf8(&prefix.join("include"))?));
         }
     }
     let words = ["rebuild", "--no-ignore-scripts", "--no-update-notifier", "--loglevel=error"];

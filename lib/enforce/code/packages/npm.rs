@@ -1,7 +1,8 @@
 //! npm packages: resolved to a whole tree, then installed from that tree alone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
@@ -231,6 +232,24 @@ pub fn install(
     // npm's own records may name the registry, and the server can read this folder.
     fs::remove_file(folder.join("package-lock.json"))?;
     let _ = fs::remove_file(folder.join("node_modules/.package-lock.json"));
+    tree.keys().try_for_each(|package| link_programs(package, folder))
+}
+
+/// Links a package's programs into the `.bin` beside it, where other packages look for them. npm is
+/// not left to do that, since it has followed a package's `bin` out of the tree before.
+fn link_programs(package: &str, tree: &Path) -> Result<()> {
+    let Some((above, name)) = package.rsplit_once("node_modules/") else { return Ok(()) };
+    let links = tree.join(above).join("node_modules/.bin");
+    let way_up = "../".repeat(above.matches('/').count() + 2);
+    // A package for another platform is absent, and one whose `bin` leads out gets no links.
+    for (name, program) in programs_in(package, name, tree).unwrap_or_default() {
+        let link = links.join(&name);
+        if Path::new(&name).file_name() == Some(name.as_ref()) && link.symlink_metadata().is_err() {
+            fs::create_dir_all(&links)?;
+            symlink(Path::new(&way_up).join(&program.file), link)?;
+            fs::set_permissions(tree.join(&program.file), Permissions::from_mode(0o755))?;
+        }
+    }
     Ok(())
 }
 
@@ -265,13 +284,17 @@ fn fits(listed: &[String], ours: &str) -> bool {
 
 /// The `bin` of the package's own `package.json`.
 pub fn programs(package: &Package, tree: &Path) -> Result<Programs> {
-    let folder = tree.join(folder_of(&package.name));
+    programs_in(&folder_of(&package.name), &package.name, tree)
+}
+
+fn programs_in(folder: &str, package: &str, tree: &Path) -> Result<Programs> {
+    let folder = tree.join(folder);
     let about = files::read_existing(&folder.join("package.json"), input_limits::CONFIG_BYTES)?;
     let about: Value = serde_json::from_str(&about).context("its package.json")?;
     let named = match &about["bin"] {
         Value::Object(named) => named.iter().map(|(name, file)| (name.as_str(), file)).collect(),
         Value::Null => Vec::new(),
-        file => vec![(package.name.rsplit('/').next().unwrap_or_default(), file)],
+        file => vec![(package.rsplit('/').next().unwrap_or_default(), file)],
     };
     let mut programs = Programs::new();
     for (name, file) in named {
