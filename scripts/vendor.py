@@ -120,7 +120,8 @@ def serve_vendor(test: Table) -> list[Request]:
             return body
 
         def answer(self) -> None:
-            line = f"{self.command} https://{self.headers['Host']}{self.path}"
+            scheme = "https" if isinstance(self.connection, ssl.SSLSocket) else "http"
+            line = f"{self.command} {scheme}://{self.headers['Host']}{self.path}"
             request = Request(line, str(self.headers), self.read_body().decode(errors="replace"))
             requests.append(request)
             whole = f"{line} {request.body}"
@@ -136,7 +137,7 @@ def serve_vendor(test: Table) -> list[Request]:
             self.end_headers()
             self.wfile.write(text.encode())
 
-        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
 
         def log_message(self, format: str, *args: Any) -> None:
             pass
@@ -150,7 +151,8 @@ def serve_vendor(test: Table) -> list[Request]:
     tls.sni_callback = choose_certificate
     server = ThreadingHTTPServer((VENDOR, 443), Vendor)
     server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    for each in [server, ThreadingHTTPServer((VENDOR, 80), Vendor)]:
+        threading.Thread(target=each.serve_forever, daemon=True).start()
     names = socket.socket(type=socket.SOCK_DGRAM)
     names.bind(("127.0.0.1", 53))
     threading.Thread(target=serve_names, args=[names], daemon=True).start()
