@@ -46,10 +46,12 @@ impl Floors {
 
         // The server is linked dynamically, so it cannot start without the system's libraries.
         let binds = ["/lib", "/lib64", &server].map(|path| ["--ro-bind-try", path, path]).concat();
+        // For a bare name this large process would be forked, which takes longer than a floor does.
+        let [sh, bwrap] = ["sh", "bwrap"].map(|it| which::which(it).unwrap().display().to_string());
         let subjects = [
             ("bare server", vec![server.as_str()]),
-            (RELAY, vec!["sh", "-c", "cat | \"$0\" | cat", &server]),
-            ("bwrap", [&["bwrap", "--unshare-all"], &binds[..], &[&server]].concat()),
+            (RELAY, vec![&sh, "-c", "cat | \"$0\" | cat", &server]),
+            ("bwrap", [&[&bwrap, "--unshare-all"], &binds[..], &[&server]].concat()),
             (OURS, vec![&session, "instant"]),
             ("srt", vec![&srt, &server]),
             ("mcp-pin", vec![&pin, "guard", "--name", "alone", "--", &server]),
