@@ -216,11 +216,16 @@ const CAUSES: &[Cause] = &[
         explain: needs_to_write,
     },
     Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig },
+    Cause {
+        signs: &["NoRegionError", "Unable to locate credentials", "CredentialsProviderError"],
+        explain: needs_aws_profile,
+    },
     Cause { signs: &[], explain: needs_variable },
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
     Cause {
-        signs: &["Read-only file system", "EROFS"],
+        // Node's recursive `mkdir` reports a read-only folder as a missing one.
+        signs: &["no such file or directory, mkdir", "Read-only file system", "EROFS"],
         explain: |_| {
             let cause = "it writes where it may not; it can write in ${home}, its private home";
             Some((cause.into(), Fix::Flag("--env 'ITS_DATA_VARIABLE=${home}/data'".into())))
@@ -257,6 +262,15 @@ fn needs_kubeconfig(it: &Evidence) -> Option<(String, Fix)> {
         || it.entry.args.iter().any(|word| word.starts_with("--kubeconfig"));
     let cause = "it needs a kubeconfig, and no sandbox sees ~/.kube";
     (!has_one).then(|| (cause.into(), Fix::Advice(advice)))
+}
+
+fn needs_aws_profile(it: &Evidence) -> Option<(String, Fix)> {
+    let advice = format!(
+        "add \"AWS_PROFILE\": \"default\" to the `env` of its entry in the client, run `mcp-trust \
+         remove {}`, and import it again, which copies that profile's keys and region",
+        it.entry.name
+    );
+    Some(("it needs AWS keys or a region, and no sandbox sees ~/.aws".into(), Fix::Advice(advice)))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {

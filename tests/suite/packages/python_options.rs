@@ -70,12 +70,14 @@ fn uvs_options_are_imported_and_a_change_to_them_resolves_again() {
     registry.publish_wheel("kiln", "py3-none-any", &[], &[("kiln.py", &server)]);
     registry.publish_wheel("clay", "py3-none-any", &[], &[("clay.py", "KIND = 'red'")]);
     let limits = world.write("limits.txt", "# why\r\nclay<2\r\n");
-    let args = ["run", "--with", "clay>=1,<3,kiln", "--python", "python3", "kiln"];
+    world.write("kiln.env", "HEAT=high\n");
+    let options = ["--with", "clay>=1,<3,kiln", "--python", "python3", "--env-file", "kiln.env"];
+    let args = [&["run"], &options[..], &["kiln"]].concat();
     let entry = json!({"command": "uv", "args": args, "env": {"UV_CONSTRAINT": limits}});
     let client = world.write("client.json", json!({"mcpServers": {"kiln": entry}}).to_string());
     trust(&world, &["import", client.to_str().unwrap()]);
     let config = world.read(&world.config);
-    for part in ["\"clay>=1,<3\"", "\"clay<2\"", "python = \"3\"", "PYTHONHASHSEED"] {
+    for part in ["\"clay>=1,<3\"", "\"clay<2\"", "python = \"3\"", "PYTHONHASHSEED", "high"] {
         assert_has(&config, part);
     }
     trust(&world, &["approve", "kiln", "--yes", "--read", "*"]).ok();

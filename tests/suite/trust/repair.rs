@@ -30,6 +30,8 @@ fn a_failed_start_names_its_likely_cause_and_fix() {
         ("KeyError: 'KILN_API_KEY'", "--credential KILN_API_KEY"),
         ("JavaScript heap out of memory", "again with --memory 2048MiB"),
         ("no contexts are defined in kubeconfig", "set kiln --env KUBECONFIG=FOLDER/config"),
+        ("NoRegionError: You must specify a region.", "AWS_PROFILE"),
+        ("ENOENT: no such file or directory, mkdir '/a/node_modules/b/logs'", "${home}"),
         ("ERR_REQUIRE_ESM in Node.js v16.0.0", "select a newer Node"),
     ] {
         let world = World::new();

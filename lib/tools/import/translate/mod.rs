@@ -65,6 +65,8 @@ impl Draft {
             Launcher::Bridge => return remote::fill_from_bridge(self, args, env, scope),
             Launcher::Package { spec, program, options } => {
                 launchers::check_registry(&spec, &env, scope)?;
+                let files = options.env_files.iter().map(|file| (file.clone(), false));
+                self.add_env_files(files.collect(), &mut env, scope)?;
                 if spec.starts_with("pypi:") {
                     options.fill(self, &mut env, scope)?;
                 }
@@ -82,8 +84,9 @@ impl Draft {
                 is_offline = run.is_offline;
             }
             Launcher::Local(program) => {
-                args = self.take_env_files(&program, args, &mut env, scope)?;
-                args = local::fill(self, &program, args, scope)?;
+                let (files, rest) = local::split_env_files(&program, args);
+                self.add_env_files(files, &mut env, scope)?;
+                args = local::fill(self, &program, rest, scope)?;
             }
         }
 
@@ -119,15 +122,13 @@ impl Draft {
         reach::propose_hosts(self, known)
     }
 
-    /// Reads the files that a runtime's `--env-file` options name, and gives the other arguments.
-    fn take_env_files(
+    /// Reads the files that a launcher's `--env-file` options name, each with whether it may be missing.
+    fn add_env_files(
         &mut self,
-        program: &str,
-        args: Vec<String>,
+        files: Vec<(String, bool)>,
         env: &mut Variables,
         scope: &Scope,
-    ) -> Result<Vec<String>> {
-        let (files, args) = local::split_env_files(program, args);
+    ) -> Result<()> {
         // A later file wins over an earlier one, and the entry's own variables over all.
         for (file, is_optional) in files.iter().rev() {
             if *is_optional && !scope.path(file, &mut self.notes)?.exists() {
@@ -138,7 +139,7 @@ impl Draft {
                 env.entry(name).or_insert(value);
             }
         }
-        Ok(args)
+        Ok(())
     }
 
     fn settle_network(&mut self, named: &[String]) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::tools::trust::set::read_requirements;
 pub struct UvOptions {
     pub with: Vec<String>,
     pub constraints: Vec<String>,
+    pub env_files: Vec<String>,
     with_files: Vec<String>,
     constraint_files: Vec<String>,
     python: Option<String>,
@@ -28,6 +29,7 @@ impl UvOptions {
             "--refresh-package" | "--link-mode" => drop(words.value_of(option)?),
             "-p" | "--python" => self.python = Some(words.value_of(option)?),
             "-w" | "--with" => self.with.extend(split_list(&words.value_of(option)?)),
+            "--env-file" => self.env_files.push(words.value_of(option)?),
             "--with-requirements" => self.with_files.push(words.value_of(option)?),
             "-c" | "--constraint" | "--constraints" => {
                 self.constraint_files.push(words.value_of(option)?);
