@@ -104,7 +104,7 @@ def context_for(host: str, folder: Path) -> ssl.SSLContext:
 def serve_vendor(test: Table) -> list[Request]:
     """Answers every request with `answer`, or with the first of `answers` whose key it holds.
 
-    Gives the list to which each request is added.
+    `statuses` sets the HTTP status in the same way. Gives the list to which each request is added.
     """
     requests: list[Request] = []
 
@@ -131,7 +131,8 @@ def serve_vendor(test: Table) -> list[Request]:
             if sent_id := re.search(r'"id": ?(\d+|"[^"]*")', request.body):
                 text = text.replace('"$id"', sent_id[1])
             kinds = {"{": "application/json", "[": "application/json", "<": "text/html"}
-            self.send_response(200 if text else 202)
+            statuses = [code for words, code in test.get("statuses", {}).items() if words in whole]
+            self.send_response([*statuses, 200 if text else 202][0])
             self.send_header("Content-Type", kinds.get(text[:1], "text/plain"))
             self.send_header("Content-Length", str(len(text.encode())))
             self.end_headers()
