@@ -61,15 +61,15 @@ impl KeyGrant {
         let open = bound.iter().find(|it| it.positions.contains(&Position::Auth));
         let is_new_place = self.position.is_in_request()
             && bound.iter().all(|it| !it.positions.contains(&self.position));
-        let methods = match open {
-            _ if bound.is_empty() => vec!["*".to_owned()],
-            Some(open) if is_new_place => open.methods.clone(),
-            _ => return None,
-        };
         let mut positions = vec![used.position];
         positions.extend(self.position.is_in_request().then(|| self.position.clone()));
-        let class = spec.credential(&used.name).ok()?.class().clone();
-        Some(Binding { class, host: host.clone(), positions, methods })
+        let new =
+            Binding::for_any_method(spec.credential(&used.name).ok()?.class(), host, positions);
+        match open {
+            _ if bound.is_empty() => Some(new),
+            Some(open) if is_new_place => Some(Binding { methods: open.methods.clone(), ..new }),
+            _ => None,
+        }
     }
 
     /// Whether this would make the key's first binding to `host`.

@@ -21,7 +21,10 @@ pub struct Options<'a> {
 /// Whether this program was started to be `mcp-run`. The process then takes that name.
 pub fn is_started_as_run() -> bool {
     let is_run = std::env::args_os().nth(1).is_some_and(|word| word == ServerCommand::AS_RUN);
-    is_run.then(|| process::set_name(c"mcp-run")).is_some()
+    if is_run {
+        process::set_name(c"mcp-run");
+    }
+    is_run
 }
 
 pub fn serve(options: Options) -> Result<Exit> {

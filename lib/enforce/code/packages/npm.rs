@@ -238,9 +238,9 @@ pub fn install(
 /// Links a package's programs into the `.bin` beside it, where other packages look for them. npm is
 /// not left to do that, since it has followed a package's `bin` out of the tree before.
 fn link_programs(package: &str, tree: &Path) -> Result<()> {
-    let Some((above, name)) = package.rsplit_once("node_modules/") else { return Ok(()) };
+    let (above, name) = split_folder(package);
     let links = tree.join(above).join("node_modules/.bin");
-    let way_up = "../".repeat(above.matches('/').count() + 2);
+    let way_up = "../".repeat(Path::new(above).components().count() + 2);
     // A package for another platform is absent, and one whose `bin` leads out gets no links.
     for (name, program) in programs_in(package, name, tree).unwrap_or_default() {
         let link = links.join(&name);

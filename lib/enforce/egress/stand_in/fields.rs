@@ -1,11 +1,9 @@
 //! The named values of a query, of a form, and at the top of a JSON object.
 
-use std::collections::BTreeMap;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde_json::value::RawValue;
 
 use crate::base::input_limits::KIB;
+use crate::base::json::{self, Object};
 use crate::enforce::egress::http::{Framing, Request};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -54,7 +52,11 @@ impl<'a> Fields<'a> {
                 let names = text.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
                 names.map(|name| percent_decode_str(name).decode_utf8_lossy().into()).collect()
             }
-            Self::Json(text) => members(text).into_keys().collect(),
+            Self::Json(text) => Object::parse(text)
+                .unwrap_or_default()
+                .fields()
+                .map(|(name, _)| name.into())
+                .collect(),
         }
     }
 
@@ -73,16 +75,11 @@ impl<'a> Fields<'a> {
                 Some(pairs.collect::<Vec<_>>().join("&")).filter(|new| new != text)
             }
             Self::Json(text) => {
-                let old = members(text).remove(name)?.get();
-                let new = change(&serde_json::from_str::<String>(old).ok()?)?;
+                let old = Object::parse(text).ok()?.get(name)?;
+                let new = json::quote(&change(&json::string(old)?)?);
                 let start = old.as_ptr().addr() - text.as_ptr().addr();
-                let new = serde_json::to_string(&new).ok()?;
                 Some([&text[..start], &new, &text[start + old.len()..]].concat())
             }
         }
     }
-}
-
-fn members(text: &str) -> BTreeMap<String, &RawValue> {
-    serde_json::from_str(text).unwrap_or_default()
 }

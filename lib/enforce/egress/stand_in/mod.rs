@@ -103,14 +103,16 @@ impl Keys {
         let grant = |key: &Key| {
             let stand_ins = key.stand_ins();
             let signs = signer.is_some_and(|it| std::ptr::eq(&self.keys[it.key], key));
-            let position = if signs { Position::Bearer } else { place::find(request, &stand_ins)? };
             let places = positions_at(key, host, None, &bound.approved, request);
-            let mut copy = request.clone();
-            let is_swapped = |at| place::replace(&mut copy, at, &stand_ins, "").is_some();
-            let is_elsewhere =
-                !signs && places.contains(&Position::Auth) && !places.iter().any(is_swapped);
-            (places.is_empty() || is_elsewhere)
-                .then(|| KeyGrant { credential: key.credential.name.clone(), position })
+            let is_elsewhere = !signs && places.contains(&Position::Auth) && {
+                let mut copy = request.clone();
+                places.iter().all(|at| place::replace(&mut copy, at, &stand_ins, "").is_none())
+            };
+            if !places.is_empty() && !is_elsewhere {
+                return None;
+            }
+            let position = if signs { Position::Bearer } else { place::find(request, &stand_ins)? };
+            Some(KeyGrant { credential: key.credential.name.clone(), position })
         };
         self.keys.iter().filter_map(grant).collect()
     }
