@@ -5,8 +5,8 @@ use serde_json::json;
 use super::assert_rule;
 use crate::packages::npm::world_with_registry;
 use crate::packages::python_options::publish_source;
-use crate::packages::registry::{add, python_server, trust};
-use crate::support::{World, need_program, text_of};
+use crate::packages::registry::{add, python_server, trust, trust_command};
+use crate::support::{Run, World, need_program, rig, text_of};
 
 const SETTING: &str = "[mcp]\nmin_release_age = '7d'";
 
@@ -84,6 +84,12 @@ fn young_sources_and_young_build_tools_are_held_back() {
         &[("trowel.py", "KIND = 'new'")],
     );
     other.set_config(SETTING);
+    // Only a recent uv gives a release's age before its lack of a wheel.
+    let uv = which::which("uv").unwrap_or(rig("bin/uv"));
+    let script = format!("[ \"$1\" = --version ] && echo uv dev || exec {uv:?} \"$@\"");
+    let unknown = other.write_script(other.root.join("unknown/uv"), &script).with_file_name("");
+    let path = format!("{}:{}", unknown.display(), std::env::var("PATH").unwrap());
+    trust_command(&other, &add).env("PATH", path).run().exits(2).says("version can be read");
     trust(&other, &add).ok();
     assert_eq!(answer(&other), "old");
 }

@@ -162,7 +162,9 @@ pub fn check_ages(
         let Err(error) = tool::run(&mut compile) else { return Ok(()) };
         let lacking = left.iter().position(|(it, _)| builds && lacks_a_wheel(it, &error));
         left.remove(lacking.ok_or(error)?);
-        tool::require_uv(host, UV_FOR_AGES_OF_SOURCES, "`min_release_age` with `build`")?;
+        let what = "`min_release_age` with `build`";
+        let is_known = tool::require_uv(host, UV_FOR_AGES_OF_SOURCES, what)?;
+        ensure!(is_known, "{what} needs a uv whose version can be read");
     }
 }
 

@@ -101,8 +101,9 @@ pub fn uv(host: &HostPrograms) -> Result<Command> {
     Ok(command)
 }
 
-/// Refuses a uv that is too old for `what`. A version that cannot be read is left to uv's own errors.
-pub fn require_uv(host: &HostPrograms, oldest: [u32; 3], what: &str) -> Result<()> {
+/// Refuses a uv that is too old for `what`. Gives false if its version cannot be read, which a
+/// caller may leave to uv's own errors.
+pub fn require_uv(host: &HostPrograms, oldest: [u32; 3], what: &str) -> Result<bool> {
     let mut uv = finder::on_host(host, "uv")?;
     let said = run(uv.arg("--version").current_dir("/")).unwrap_or_default();
     let version = said.split_whitespace().nth(1).unwrap_or_default();
@@ -115,5 +116,5 @@ pub fn require_uv(host: &HostPrograms, oldest: [u32; 3], what: &str) -> Result<(
         uv.get_program().display(),
         text::excerpt(version)
     );
-    Ok(())
+    Ok(numbers.len() >= 3)
 }
