@@ -1,4 +1,4 @@
-//! The likely causes of a server that does not start or build, each with its fix.
+//! The likely causes of a server that does not start, build or serve a call, each with its fix.
 //!
 //! A cause is guessed from text that the server wrote, so a fix is only ever a suggestion.
 
@@ -7,7 +7,7 @@ use std::fmt;
 use crate::base::net::HostRule;
 use crate::base::text::shell_line;
 use crate::enforce::code::{BuildError, OLD_SDK};
-use crate::policy::config::{Access, Entry, Name, Registry, Size, is_variable_name};
+use crate::policy::config::{Access, Entry, Name, Position, Registry, Size, is_variable_name};
 
 /// An edit to an entry that may mend it.
 #[derive(Clone, Debug)]
@@ -110,19 +110,8 @@ const CAUSES: &[Cause] = &[
             Some((format!("the shared library {library} is missing"), Fix::Advice(advice)))
         },
     },
-    Cause {
-        signs: &[
-            "Could not locate the bindings file",
-            ".node'",
-            "No native build was found",
-            "failed to install correctly",
-            "postinstall",
-            "npm rebuild",
-        ],
-        explain: |it| {
-            needs_build(it, "it needs what its install scripts make, such as a native module")
-        },
-    },
+    Cause { signs: NO_NATIVE_MODULE, explain: needs_native_module },
+    Cause { signs: &[".node'", "postinstall", "npm rebuild"], explain: needs_native_module },
     Cause {
         signs: &["getaddrinfo"],
         explain: |it| {
@@ -215,23 +204,61 @@ const CAUSES: &[Cause] = &[
         ],
         explain: needs_to_write,
     },
-    Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig },
-    Cause {
-        signs: &["NoRegionError", "Unable to locate credentials", "CredentialsProviderError"],
-        explain: needs_aws_profile,
-    },
+    NO_KUBECONFIG,
+    NO_AWS_PROFILE,
     Cause { signs: &[], explain: needs_variable },
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
+    Cause { signs: READ_ONLY, explain: needs_its_home },
+];
+
+/// The causes of a call that fails. The model is told of them, so none quotes the server.
+const CAUSES_IN_A_CALL: &[Cause] = &[
+    Cause { signs: NO_NATIVE_MODULE, explain: needs_native_module },
+    Cause { signs: &["kube-config", ".kube/config"], ..NO_KUBECONFIG },
+    NO_AWS_PROFILE,
+    // An installed package is in a folder of that name.
     Cause {
-        // Node's recursive `mkdir` reports a read-only folder as a missing one.
-        signs: &["no such file or directory, mkdir", "Read-only file system", "EROFS"],
-        explain: |_| {
-            let cause = "it writes where it may not; it can write in ${home}, its private home";
-            Some((cause.into(), Fix::Flag("--env 'ITS_DATA_VARIABLE=${home}/data'".into())))
-        },
+        signs: READ_ONLY,
+        explain: |it| needs_its_home(it).filter(|_| it.text.contains("/tree/")),
     },
 ];
+
+const NO_NATIVE_MODULE: &[&str] = &[
+    "Could not locate the bindings file",
+    "No native build was found",
+    "failed to install correctly",
+];
+/// Node's recursive `mkdir` reports a read-only folder as a missing one.
+const READ_ONLY: &[&str] = &["no such file or directory, mkdir", "Read-only file system", "EROFS"];
+const NO_KUBECONFIG: Cause =
+    Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig };
+const NO_AWS_PROFILE: Cause = Cause {
+    signs: &[
+        "NoRegionError",
+        "You must specify a region",
+        "Unable to locate credentials",
+        "CredentialsProviderError",
+        "Could not load credentials from any providers",
+    ],
+    explain: needs_aws_profile,
+};
+
+/// What the model is told of the likely cause of a failed call, if one fits.
+pub fn note_on_call(entry: &Entry, reply: &str) -> Option<String> {
+    let found = Evidence { entry, text: reply, refused: None }.diagnose(CAUSES_IN_A_CALL)?;
+    let (cause, fix) = (&found.cause, found.fix_in_words());
+    Some(format!("A likely cause is the server's sandbox: {cause}. The user can mend that: {fix}"))
+}
+
+fn needs_its_home(_: &Evidence) -> Option<(String, Fix)> {
+    let cause = "it writes where it may not; it can write in ${home}, its private home";
+    Some((cause.into(), Fix::Flag("--env 'ITS_DATA_VARIABLE=${home}/data'".into())))
+}
+
+fn needs_native_module(it: &Evidence) -> Option<(String, Fix)> {
+    needs_build(it, "it needs what its install scripts make, such as a native module")
+}
 
 fn needs_host(rule: HostRule) -> Option<(String, Fix)> {
     let cause = format!("it needs {rule}, which it may not reach");
@@ -258,7 +285,7 @@ fn needs_kubeconfig(it: &Evidence) -> Option<(String, Fix)> {
          as `config` in a new FOLDER; then run `mcp-trust set {name} --env \
          KUBECONFIG=FOLDER/config && mcp-trust allow {name} --mount FOLDER`"
     );
-    let has_one = it.entry.env.contains_key("KUBECONFIG")
+    let has_one = it.has_variable("KUBECONFIG")
         || it.entry.args.iter().any(|word| word.starts_with("--kubeconfig"));
     let cause = "it needs a kubeconfig, and no sandbox sees ~/.kube";
     (!has_one).then(|| (cause.into(), Fix::Advice(advice)))
@@ -290,14 +317,12 @@ fn needs_variable(it: &Evidence) -> Option<(String, Fix)> {
             .iter()
             .any(|sign| line.contains(sign))
     };
-    let uses = it.entry.credential_uses();
     let is_unset = |name: &&str| {
         is_variable_name(name)
             && name.trim_matches('_').contains('_')
             && !name.starts_with("ERR_")
             && !name.contains(|c: char| c.is_ascii_lowercase())
-            && !it.entry.env.contains_key(*name)
-            && uses.iter().all(|used| used.position.to_string() != format!("env:{name}"))
+            && !it.has_variable(name)
     };
     let words = it.text.lines().filter(complains).flat_map(words_of);
     let name = words.map(|word| word.trim_end_matches('.')).find(is_unset)?;
@@ -322,15 +347,23 @@ fn words_of(text: &str) -> impl Iterator<Item = &str> {
 impl Evidence<'_> {
     /// The failure as an error, which is a [`Diagnosed`] if a cause fits.
     pub fn into_error(self) -> anyhow::Error {
+        self.diagnose(CAUSES).map_or_else(|| anyhow::Error::msg(self.text.to_owned()), Into::into)
+    }
+
+    fn diagnose(&self, causes: &[Cause]) -> Option<Diagnosed> {
         let has_sign = |cause: &&Cause| {
             cause.signs.is_empty() || cause.signs.iter().any(|sign| self.text.contains(sign))
         };
-        let found = CAUSES.iter().filter(has_sign).find_map(|cause| (cause.explain)(&self));
+        let found = causes.iter().filter(has_sign).find_map(|cause| (cause.explain)(self));
+        let (cause, fix) = found.filter(|_| self.entry.url.is_none())?;
         let (failure, name) = (self.text.to_owned(), self.entry.name.clone());
-        match found.filter(|_| self.entry.url.is_none()) {
-            Some((cause, fix)) => Diagnosed { failure, cause, fix, name, is_new: false }.into(),
-            None => anyhow::Error::msg(failure),
-        }
+        Some(Diagnosed { failure, cause, fix, name, is_new: false })
+    }
+
+    fn has_variable(&self, name: &str) -> bool {
+        let position = Position::Env(name.to_owned());
+        self.entry.env.contains_key(name)
+            || self.entry.credential_uses().iter().any(|used| used.position == position)
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {

@@ -169,7 +169,7 @@ _mcp__trust() {
             return 0
             ;;
         mcp__trust__subcmd__add)
-            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --from --via --input --mount --host-mount --hide --network --on-unlisted --roots --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
+            opts="-y -h --profile --package --image --path --url --command --base-image --dev --ignore --build --with --constraint --python --memory --on-drift --lazy --idle-timeout --from --via --input --mount --host-mount --hide --network --on-unlisted --roots --private-network --proxy-only --env --header --private --runtime --engine --start-timeout --credential --position --credential-source --credential-host --sent-as --no-stand-in --stand-in --as-file --scope --no-browser --client-id --client-secret-file --client-metadata-url --redirect-uri --issuer --login-param --tolerate --login-timeout --reset-login --yes --expect --full --read --write --ask --undeclared --off --accept-hints --config --workspace --project --format --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

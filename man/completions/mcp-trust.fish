@@ -131,6 +131,7 @@ complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l proxy-only -
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l private -d 'Refuse to send passages of this server\'s results to other servers'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-stand-in -d 'Give the server the real key, and not a stand-in that the proxy swaps on the way out'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l stand-in -d 'Give the server a stand-in even for a key that seems to be a password or a signing secret'
+complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l as-file -d 'Give the server the path of a file that holds the key, as for a service account or a kubeconfig'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l no-browser -d 'Print the address to open on any machine, and take the one that the browser ends at'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -l reset-login -d 'Forget the flags and scopes of the last login, which are otherwise used again'
 complete -c mcp-trust -n "__fish_mcp_trust_using_subcommand add" -s y -l yes -d 'Approve without asking; without a terminal nothing is approved otherwise'

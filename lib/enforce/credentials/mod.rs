@@ -15,6 +15,7 @@ mod verdict;
 pub use edit::{declare, forget, grant, revoke};
 pub use live::LiveBindings;
 pub use naming::{free_name, is_taken};
+pub use program::VALUE_BYTES;
 pub use sources::{ask_and_save, delete_value, fetch, readable_values};
 pub use store::{stamp as stored_stamp, write as save};
 pub use suitability::{LEAST_RANDOM, stand_in_obstacle, value_obstacle};

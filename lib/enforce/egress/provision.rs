@@ -1,5 +1,6 @@
 //! What `mcp-run` gathers for one server: its credentials, its CA roots and its proxy.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -9,7 +10,7 @@ use super::handle::ProxyHandle;
 use super::policy::{KeyUse, Policy, Rules, StandIns};
 use crate::base::net;
 use crate::enforce::credentials;
-use crate::policy::config::{CredentialUse, Name, Position};
+use crate::policy::config::{Credential, CredentialSource, CredentialUse, Name, Position};
 use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
 
@@ -29,7 +30,33 @@ pub const CA_VARIABLES: [&str; 8] = [
 pub struct InlineKey {
     pub name: Name,
     pub value: SecretString,
-    pub is_stand_in: bool,
+    /// False for a stand-in, and for the path of a [`KeyFile`].
+    pub is_secret: bool,
+}
+
+/// A key that the server is given as a file.
+pub struct KeyFile {
+    pub used: CredentialUse,
+    pub file_name: String,
+    pub content: SecretString,
+}
+
+impl KeyFile {
+    fn new(used: CredentialUse, credential: &Credential, value: &str) -> Self {
+        // Some libraries tell a file's format by its ending.
+        let ending = match &credential.source {
+            Some(CredentialSource::File(path)) => {
+                Path::new(path).extension().and_then(OsStr::to_str)
+            }
+            _ => None,
+        };
+        let ending =
+            ending.filter(|it| it.len() <= 8 && it.bytes().all(|it| it.is_ascii_alphanumeric()));
+        let file_name = format!("key-{}.{}", used.name, ending.unwrap_or("key"));
+        // Reading the value dropped its last line ending, which a PEM file needs.
+        let content = format!("{value}{}", if value.contains('\n') { "\n" } else { "" }).into();
+        Self { used, file_name, content }
+    }
 }
 
 /// Dropping it ends the proxy.
@@ -37,6 +64,7 @@ pub struct Provision {
     /// The server's credentials: real values, or stand-ins.
     pub variables: Vec<(String, SecretString)>,
     pub inline: Vec<InlineKey>,
+    pub files: Vec<KeyFile>,
     /// The authorities that the server should trust, as PEM, if it may have a network.
     pub ca_bundle: Option<String>,
     pub proxy: ProxyHandle,
@@ -60,19 +88,25 @@ impl Provision {
 
     fn new(spec: &Spec, uses: Vec<CredentialUse>, socket: &Path, events: &Events) -> Result<Self> {
         let (mut variables, mut inline, mut keys) = (Vec::new(), Vec::new(), Vec::new());
-        for CredentialUse { name, position, stand_in } in uses {
+        let mut files = Vec::new();
+        for used in uses {
+            let CredentialUse { name, position, stand_in, as_file } = used.clone();
             let credential = spec.credential(&name)?;
             if stand_in {
                 keys.push(KeyUse { credential: credential.clone(), position });
                 continue;
             }
             let value = credentials::fetch(&spec.places, credential)?;
+            if as_file {
+                files.push(KeyFile::new(used, credential, value.expose_secret()));
+                continue;
+            }
             if value.expose_secret().trim() != value.expose_secret() {
                 let text = format!("`{name}` begins or ends with white space, which is passed on");
                 events.send(&Event::Notice { server: spec.name().to_string(), text });
             }
             match position {
-                Position::Inline => inline.push(InlineKey { name, value, is_stand_in: false }),
+                Position::Inline => inline.push(InlineKey { name, value, is_secret: true }),
                 _ => variables.push((variable_at(position)?, value)),
             }
         }
@@ -91,11 +125,23 @@ impl Provision {
                 variables.push((variable_at(position)?, stand_in.into()));
             }
             for (name, stand_in) in ready.inline {
-                inline.push(InlineKey { name, value: stand_in.into(), is_stand_in: true });
+                inline.push(InlineKey { name, value: stand_in.into(), is_secret: false });
             }
             ca_bundle = ca_bundle.map(|roots| ready.ca + &roots);
         }
-        Ok(Self { variables, inline, ca_bundle, proxy })
+        Ok(Self { variables, inline, files, ca_bundle, proxy })
+    }
+
+    /// Puts each key file's path at its position, once it is known where the server sees them.
+    pub fn place_files(&mut self, folder: &Path) -> Result<()> {
+        for KeyFile { used, file_name, .. } in self.files.drain(..) {
+            let (name, value) = (used.name, folder.join(file_name).display().to_string().into());
+            match used.position {
+                Position::Inline => self.inline.push(InlineKey { name, value, is_secret: false }),
+                position => self.variables.push((variable_at(position)?, value)),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -129,7 +129,7 @@ impl Proxy {
     pub(super) fn ports_for(&self, host: &Host) -> Result<Vec<u16>, Rejection> {
         let rules = self.rules();
         let mut ports = rules.ports(host);
-        if self.may_ask_about(&rules, host) {
+        if self.may_ask_about(&rules, host) || rules.allow.is_public() && net::may_be_public(host) {
             ports.extend([443, 80]);
         }
         match ports.is_empty() {

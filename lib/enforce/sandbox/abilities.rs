@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::control::Isolation;
+use super::control::{Isolation, NameRange};
 use super::view::{Exposure, View};
 use crate::policy::config::{Access, Entry};
 
@@ -16,6 +16,8 @@ pub struct Abilities {
     pub overlays_files: bool,
     /// It gives the server a network of its own, whose only way out is the proxy.
     pub owns_network: bool,
+    /// The addresses that it can give to names.
+    pub name_range: NameRange,
     /// A mounted file has the host's device and inode numbers, by which `mcp-init` verifies it.
     /// A runtime without this verifies its mounts itself, as it launches.
     pub shares_inodes: bool,
@@ -33,6 +35,7 @@ impl Abilities {
         isolation: Isolation::None,
         overlays_files: false,
         owns_network: false,
+        name_range: NameRange::Loopback,
         shares_inodes: true,
         passes_descriptors: true,
         runs_images: false,
@@ -44,6 +47,7 @@ impl Abilities {
         isolation: Isolation::Namespaces,
         overlays_files: true,
         owns_network: true,
+        name_range: NameRange::Loopback,
         shares_inodes: true,
         passes_descriptors: false,
         runs_images: true,

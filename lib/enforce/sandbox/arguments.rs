@@ -36,7 +36,7 @@ pub fn fill(program: &mut Program, keys: &[InlineKey], scripts: &Path) -> bool {
     program.env.values_mut().for_each(|value| *value = filled(value));
 
     let is_secret = |word: &&String| {
-        references::find(word).any(|(_, name)| key_named(name).is_some_and(|key| !key.is_stand_in))
+        references::find(word).any(|(_, name)| key_named(name).is_some_and(|key| key.is_secret))
     };
     let mut hidden: BTreeMap<_, _> =
         program.argv.iter().filter(is_secret).map(|word| (word.clone(), filled(word))).collect();

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -23,6 +23,8 @@ const MESSAGE_BYTES: usize = 16 * MIB;
 
 /// In the failure of an `mcp-init` that is not allowed to mount its overlays.
 pub const CANNOT_MOUNT: &str = "mcp-init cannot mount";
+/// In the failure of an `mcp-init` whose sandbox cannot be given [`NameRange::PublicLooking`].
+pub const CANNOT_ROUTE: &str = "mcp-init cannot add a route";
 
 /// What `mcp-run` sends, after the three standard streams.
 #[derive(Serialize, Deserialize)]
@@ -56,6 +58,8 @@ pub struct InitSetup {
     /// What the server may not create, and the folders in which it may not create settings.
     pub reserved: Vec<AnyPath>,
     pub projects: Vec<AnyPath>,
+    /// Absent if the server's logs are not diverted.
+    pub logs: Option<LogSetup>,
     /// Whether changes of mode and time are checked against `grants`.
     pub brokered: bool,
     /// A file that the person owns. Inside, its owner must be the server's user, or the engine has
@@ -64,8 +68,48 @@ pub struct InitSetup {
     pub proxy_socket: PathBuf,
     pub forwards: Vec<Forward>,
     pub dns: Dns,
+    pub range: NameRange,
     /// Whether `mcp-init` looks at each connection before the server opens it.
     pub watches_connections: bool,
+}
+
+/// Where the logs that a server writes beside its code are diverted from, and to.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogSetup {
+    /// Folders, each with whether it is code. The innermost decides, and of equal ones the last.
+    pub regions: Vec<(AnyPath, bool)>,
+    pub home: AnyPath,
+}
+
+/// The addresses that stand for names inside a sandbox. They lead only to the proxy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NameRange {
+    #[default]
+    Loopback,
+    /// A server that guards against request forgery refuses every range that is set aside, so this
+    /// is an ordinary one that is not in public use.
+    PublicLooking,
+}
+
+impl NameRange {
+    pub fn first_octet(self) -> u8 {
+        if self == Self::Loopback { 127 } else { 29 }
+    }
+
+    pub fn holds(self, address: IpAddr) -> bool {
+        matches!(address, IpAddr::V4(it) if it.octets()[0] == self.first_octet())
+    }
+
+    /// Listed names get the addresses after this one.
+    pub fn before_listed(self) -> Ipv4Addr {
+        Ipv4Addr::new(self.first_octet(), 77, 0, 0)
+    }
+
+    /// Names that are looked up get the addresses after this one.
+    pub fn before_looked_up(self) -> Ipv4Addr {
+        Ipv4Addr::new(self.first_octet(), 78, 0, 0)
+    }
 }
 
 /// What `mcp-init` does with a DNS query. It never sends one on.
@@ -76,7 +120,7 @@ pub enum Dns {
     Off,
     /// The proxy is told the name, so that a refusal is logged. No name gets an address.
     Report,
-    /// Likewise, and a name that the proxy accepts gets a loopback address that leads there.
+    /// Likewise, and a name that the proxy accepts gets an address that leads there.
     Answer,
 }
 

@@ -18,9 +18,9 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde::Deserialize;
 
+use super::binder;
 use super::channel::{Channel, Greeting};
 use super::control::{self, InitCommand, InitReply, InitSetup};
-use super::low_ports;
 use super::plan::{NOBODY, Plan};
 use super::resources::OwnGroups;
 use super::run_folder::{self, RunFolder};
@@ -178,7 +178,7 @@ impl Instance {
     fn prepare(self, plan: &Plan, startup: &Startup) -> Result<Self> {
         let control = self.control()?;
         control.set_write_timeout(Some(plan.inputs.spec.entry.start_timeout()))?;
-        let binder = low_ports::offer()?;
+        let binder = binder::offer()?;
         // If the runtime has failed, the answer below says why.
         let _ = native::send_descriptors(control, &startup.streams)
             .and_then(|()| native::send_descriptors(control, &[binder.as_fd()]));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use nix::unistd::{getegid, geteuid};
+use secrecy::ExposeSecret;
 
 use super::control::Program;
 use super::instance::{Aborted, ImageConfig, Instance, Startup};
@@ -17,6 +18,7 @@ use super::runtime::{self, Kind, Runtime, engine};
 use super::view::View;
 use crate::base::{files, places};
 use crate::enforce::code::{self, Launch};
+use crate::enforce::egress::Provision;
 use crate::enforce::managed;
 use crate::os::rights;
 use crate::policy::config::Access;
@@ -207,18 +209,16 @@ impl<'a> Job<'a> {
     pub fn open(
         &self,
         folder: &RunFolder,
-        ca_bundle: Option<&str>,
+        provision: &Provision,
         streams: [BorrowedFd; 3],
         interrupts: [Option<BorrowedFd>; 2],
     ) -> Result<Ready> {
         let (ready, passed_over) = self.with_first_runtime(|runtime, plan| {
-            self.open_with(
-                runtime,
-                &Self::with_ca_bundle(plan, ca_bundle),
-                folder,
-                streams,
-                interrupts,
-            )
+            let mut plan = Self::with_ca_bundle(plan, provision.ca_bundle.as_deref());
+            for file in &provision.files {
+                plan.add_file(&file.file_name, file.content.expose_secret());
+            }
+            self.open_with(runtime, &plan, folder, streams, interrupts)
         })?;
         Ok(Ready { passed_over, ..ready })
     }

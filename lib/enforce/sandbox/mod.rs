@@ -4,13 +4,13 @@
 
 mod abilities;
 pub mod arguments;
+mod binder;
 pub mod channel;
 mod control;
 #[cfg(target_os = "linux")]
 pub mod init;
 pub mod instance;
 pub mod job;
-mod low_ports;
 pub mod machine;
 mod network;
 pub mod one_off;

@@ -2,12 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::control::{Dns, Forward};
+use super::control::{Dns, Forward, NameRange};
 use crate::base::net::{Host, HostRule};
 use crate::policy::config::{Entry, Network, OnUnlisted};
 
-/// Listed names get the addresses after this one.
-const NAMED_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
 /// Each listener is an open file. Past this many, a listed name gets its own when it is looked up.
 const EARLY_LISTENERS: usize = 256;
 /// The C library tries a refused name again with the machine's domain added, which would put names
@@ -24,6 +22,7 @@ pub struct Routes {
     pub hosts: String,
     pub variables: Vec<(String, String)>,
     pub dns: Dns,
+    pub range: NameRange,
     /// Whether a name gets a listener on any port that the server tries, so that it can be asked about.
     pub watches_connections: bool,
     /// The hosts that these routes were made for.
@@ -31,20 +30,24 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &Entry, range: NameRange) -> Self {
+        let asks = entry.on_unlisted == OnUnlisted::Ask;
         let dns = match entry.network {
-            // Fetchers refuse a name that resolves to loopback, and no name is unlisted.
-            Network::Public(_) => Dns::Off,
+            // No name is unlisted, so there is nothing to report. An address would serve every port
+            // only where connections are watched, and fetchers refuse one of loopback.
+            Network::Public(_) if !asks || entry.proxy_only || range == NameRange::Loopback => {
+                Dns::Off
+            }
             _ if entry.proxy_only => Dns::Report,
             _ => Dns::Answer,
         };
-        let mut routes = Self { dns, network: entry.network.clone(), ..Self::default() };
-        routes.watches_connections = entry.on_unlisted == OnUnlisted::Ask;
+        let mut routes = Self { dns, range, network: entry.network.clone(), ..Self::default() };
+        routes.watches_connections = asks;
         if !entry.may_use_network() {
             return routes;
         }
         let mut direct = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
-        for (host, number) in entry.hosts().iter().zip(NAMED_ADDRESSES.to_bits() + 1..) {
+        for (host, number) in entry.hosts().iter().zip(range.before_listed().to_bits() + 1..) {
             let addresses: Vec<IpAddr> = match host {
                 Host::Name(_) if host.is_this_machine() => {
                     vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
@@ -156,7 +159,8 @@ mod tests {
     use super::*;
 
     fn routes(keys: &str) -> (Routes, Vec<String>) {
-        let routes = Routes::of(&toml::from_str(&format!("name = \"a\"\n{keys}")).unwrap());
+        let entry = toml::from_str(&format!("name = \"a\"\n{keys}")).unwrap();
+        let routes = Routes::of(&entry, NameRange::Loopback);
         let show = |to: &Forward| format!("{} {}", to.listen, to.tunnel.as_deref().unwrap_or("-"));
         let shown = routes.forwards.iter().map(show).collect();
         (routes, shown)

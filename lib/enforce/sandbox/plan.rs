@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::abilities::{Abilities, Account};
 use super::arguments;
-use super::control::{AnyPath, Dns, Grant, InitSetup, Isolation};
+use super::control::{AnyPath, Dns, Grant, InitSetup, Isolation, LogSetup};
 use super::network::{NAME_SERVER, Routes};
 use super::resources::Limits;
 use super::run_folder::{self, RunName};
@@ -108,8 +108,10 @@ impl<'a> Plan<'a> {
             tmp,
             routes: match abilities.isolation {
                 _ if !abilities.owns_network => Routes::default(),
-                Isolation::Landlock => Routes::of(&spec.entry).through_broker(),
-                _ => Routes::of(&spec.entry),
+                Isolation::Landlock => {
+                    Routes::of(&spec.entry, abilities.name_range).through_broker()
+                }
+                _ => Routes::of(&spec.entry, abilities.name_range),
             },
             limits: Limits::of(&spec.entry),
             env: BTreeMap::new(),
@@ -212,6 +214,7 @@ impl<'a> Plan<'a> {
             overlays: self.late_binds.iter().map(|bind| self.grant_of(bind)).collect(),
             reserved: self.as_seen(view.unguarded.iter().chain(&view.tripwires)),
             projects: self.as_seen(view.projects.iter()),
+            logs: self.inputs.keeps_home.then(|| self.log_setup()),
             // Root owns the host's devices, whose modes it could change.
             brokered: self.abilities.isolation == Isolation::Landlock || is_host_root,
             owned_file: (!self.abilities.passes_descriptors && is_the_person)
@@ -222,8 +225,23 @@ impl<'a> Plan<'a> {
             },
             forwards: self.routes.forwards.clone(),
             dns: self.routes.dns,
+            range: self.routes.range,
             watches_connections: self.routes.watches_connections,
         }
+    }
+
+    /// A write to a mount is never diverted, since it may be what the person asked for.
+    fn log_setup(&self) -> LogSetup {
+        let PlanInputs { spec, view, .. } = self.inputs;
+        // An image's code is in the folder that it starts in, and its logs may go to `/var/log`.
+        let of_image = spec.entry.image.iter().flat_map(|_| [".", "/var"].map(PathBuf::from));
+        let mounts = view.mounts.iter().flat_map(|it| it.aliases.iter().chain([&it.source.path]));
+        let others = mounts.chain([&self.home, &self.tmp]).cloned();
+        let code = view.code.iter().map(|(_, target)| target.clone());
+        let regions = of_image.map(|it| (AnyPath(it), true));
+        let regions = regions.chain(others.map(|it| (AnyPath(it), false)));
+        let regions = regions.chain(code.map(|it| (AnyPath(it), true))).collect();
+        LogSetup { regions, home: AnyPath(self.home.clone()) }
     }
 
     fn grants(&self) -> Vec<Grant> {

@@ -87,12 +87,8 @@ impl<'a> Run<'a> {
             Task::Server => Provision::for_server(job.spec, &socket, events)?,
             _ => Provision::for_other(job.spec, &socket, events)?,
         };
-        let ready = job.open(
-            &folder,
-            provision.ca_bundle.as_deref(),
-            streams,
-            Interrupts::sources(interrupts),
-        )?;
+        let ready = job.open(&folder, &provision, streams, Interrupts::sources(interrupts))?;
+        provision.place_files(&ready.own_folder)?;
         // A sandbox with no CA bundle has the system's roots, which an image may lack.
         let entry = &job.spec.entry;
         let has_roots = provision.ca_bundle.is_some()

@@ -11,6 +11,7 @@ pub mod overlay;
 pub mod privileges;
 pub mod reserved;
 pub mod restrictions;
+pub mod route;
 pub mod seccomp;
 mod syscalls;
 
@@ -26,3 +27,4 @@ pub use events::{exit_of, watch_folders};
 pub use folder_events::FolderEvents;
 pub use landlock::kernel_level as landlock_level;
 pub use privileges::{could_have_any as could_have_capabilities, enter_new_user_namespace};
+pub use route::add_local_route;

@@ -58,6 +58,8 @@ pub struct Needs {
     pub modes: bool,
     /// So does every call that makes a name.
     pub names: bool,
+    /// So do the same calls, for the server's logs to be diverted.
+    pub logs: bool,
     /// So does `connect`. Without namespaces, so do the calls that make and name an IP socket.
     pub sockets: bool,
     /// So does every signal.
@@ -130,7 +132,7 @@ impl Table {
             let rule = Rule::always(ask_if(needs.modes));
             self.rule(call, rule.unless(&[HasAnyBit(mode, SET_ID)], ask));
         }
-        let making = ask_if(needs.names);
+        let making = ask_if(needs.names || needs.logs);
         self.set(syscalls::MAKE_NAMES, making);
         self.set(older::MAKE_NAMES, making);
         for &(call, mode, flags) in syscalls::MAKE_FILES {

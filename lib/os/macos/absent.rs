@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use nix::errno::Errno;
 
 fn missing<T>() -> io::Result<T> { Err(Errno::EOPNOTSUPP.into()) }
 
+pub fn add_local_route(_: &OwnedFd, _: u8) -> io::Result<()> { missing() }
 pub fn could_have_capabilities() -> io::Result<bool> { missing() }
 pub fn enter_new_user_namespace() -> io::Result<()> { missing() }
 pub fn nameless_file_in(_: &Path) -> io::Result<File> { missing() }

@@ -200,4 +200,7 @@ pub struct CredentialUse {
     pub position: Position,
     #[serde(default, skip_serializing_if = "is_default")]
     pub stand_in: bool,
+    /// The server gets the path of a file that holds the value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub as_file: bool,
 }

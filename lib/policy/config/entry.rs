@@ -165,6 +165,7 @@ impl Entry {
             }),
             name,
             stand_in: self.stand_in,
+            as_file: false,
         });
         single.into_iter().chain(self.credentials.iter().cloned()).collect()
     }
@@ -179,7 +180,8 @@ impl Entry {
     /// The credentials whose real values are in its arguments.
     pub fn keys_in_arguments(&self) -> Vec<Name> {
         let names = || self.args.iter().flat_map(|word| references::find(word)).map(|it| it.1);
-        let held = self.credential_uses().into_iter().filter(|used| !used.stand_in);
+        let held =
+            self.credential_uses().into_iter().filter(|used| !used.stand_in && !used.as_file);
         held.map(|used| used.name).filter(|name| names().any(|it| it == name.as_str())).collect()
     }
 

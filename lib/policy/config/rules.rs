@@ -291,6 +291,10 @@ fn check_credentials(entry: &Entry, credentials: &[Credential]) -> Result<()> {
             !entry.network.is_public(),
             "network = \"public\" cannot be combined with a credential; list the hosts"
         );
+        ensure!(
+            !used.as_file || (!used.stand_in && entry.url.is_none()),
+            "`as_file` gives a local server `{name}` itself, so it cannot go with `stand_in` or `url`"
+        );
         match (position, entry.url.is_some()) {
             (Position::Inline, _) => {}
             (Position::Env(variable), false) => ensure!(

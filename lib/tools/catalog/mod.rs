@@ -70,7 +70,8 @@ mod tests {
             let name = Profile::credential_name(&entry.name, variable)?;
             let position = Position::Env(variable.clone());
             let stand_in = key.stand_in;
-            entry.credentials.push(CredentialUse { name: name.clone(), position, stand_in });
+            let used = CredentialUse { name: name.clone(), position, stand_in, as_file: false };
+            entry.credentials.push(used);
             credentials.push(Credential { name, class: None, source: None, command: vec![] });
             assert!(entry.hosts().iter().any(|host| key.goes_to(host)), "{variable}");
             assert!(stand_in || (key.sent_as.is_empty() && key.not_to.is_empty()), "{variable}");

@@ -68,9 +68,12 @@ impl Admission {
 
     fn add_key(&mut self, key: ImportedKey, judge: &Judge, catalog: &Catalog) -> Result<()> {
         let ImportedKey { position, origin } = key;
+        let is_offered = matches!(origin, Origin::Offered(_));
+        let as_file = matches!(origin, Origin::File(_));
         let (source, value) = match origin {
-            Origin::Literal(value) => (None, Some(value)),
+            Origin::Literal(value) | Origin::Offered(value) => (None, Some(value)),
             Origin::Reference(source) => (Some(source), None),
+            Origin::File(path) => (Some(CredentialSource::File(path)), None),
         };
         let place = match &position {
             Position::Env(name) | Position::Header(name) | Position::Query(name) => name,
@@ -84,29 +87,39 @@ impl Admission {
             self.credentials.iter().any(|it| it.name.as_str().eq_ignore_ascii_case(name.as_str()))
                 || credentials::is_taken(&catalog.places, &catalog.config, name, value.as_ref())
         })?;
-        self.notes.push(match &source {
+        let note = match &source {
             None => format!("its key at {position} goes into the store, as `{name}`"),
             Some(CredentialSource::Env(variable)) => {
                 format!("its key at {position} is read from {variable}, which approval needs too")
             }
+            Some(source) if as_file => {
+                format!("it gets a copy of the key in {source}, and none of the files beside it")
+            }
             Some(source) => format!("its key at {position} is read from {source}"),
-        });
-        self.credentials.push(named(name.clone()));
+        };
         let index = references::to(self.entry.credentials.len());
         self.entry.rewrite_references(|word| word.replace(&index, &references::to(&name)));
-        let mut used = CredentialUse { name: name.clone(), position, stand_in: false };
+        let mut used = CredentialUse { name: name.clone(), position, stand_in: false, as_file };
         let current = match &source {
             Some(CredentialSource::Env(variable)) => std::env::var(variable).ok().map(Into::into),
             _ => value.clone(),
         };
         let current = current.as_ref().map(secrecy::ExposeSecret::expose_secret);
-        match judge.obstacle(&self.entry, &used, current) {
-            _ if self.entry.url.is_some() => {}
+        let obstacle = judge.obstacle(&self.entry, &used, current);
+        if let Some(why) = obstacle.filter(|_| is_offered) {
+            let position = used.position;
+            self.notes.push(format!("it gets no key at {position} after all, since {why}"));
+            return Ok(());
+        }
+        self.notes.push(note);
+        match obstacle {
+            _ if self.entry.url.is_some() || as_file => {}
             Some(why) => {
                 self.notes.push(format!("it gets `{name}` itself, not a stand-in, since {why}"));
             }
             None => used.stand_in = true,
         }
+        self.credentials.push(named(name.clone()));
         self.values.extend(value.map(|value| (name.clone(), value)));
         self.entry.credentials.push(used);
         Ok(())

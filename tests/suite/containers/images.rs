@@ -61,6 +61,19 @@ fn command_replaces_the_entrypoint_and_args_the_images_command() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn an_images_logs_go_to_its_home() {
+    Runtime::Podman.test(|stage| {
+        choose_engine(stage);
+        let image = stage.runtime.image("node");
+        stage.world.add_config(&format!("[[server]]\nname = \"a\"\nimage = {image:?}\n"));
+        let script = "echo high > a.log; echo low > /var/log/a/b; echo > a.db || echo $HOME/logs/*";
+        let ran = stage.world.run(&["mcp-run", "a", "--exec", "sh", "-c", script]).ok();
+        ran.prints("/logs/a.log /.mcp-confine/home/logs/b").says("Read-only file system");
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn a_real_npm_server_runs_from_an_image_and_from_a_base_image() {
     Runtime::Podman.test(|stage| {
         let world = &stage.world;

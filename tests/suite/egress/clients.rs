@@ -137,6 +137,36 @@ for url in ["http://api.tides.test/plain", "https://api.tides.test/secure"]:
 
 #[test]
 #[ignore = "needs scripts/test"]
+pub fn a_client_that_refuses_private_addresses_and_pins_the_one_it_checked_works() {
+    const CLIENT: &str = r#"
+import http.client, ipaddress, os, socket, ssl
+name = "api.tides.test"
+address = socket.gethostbyname(name)
+assert ipaddress.ip_address(address).is_global, address
+proxy = os.environ["HTTPS_PROXY"].removeprefix("http://")
+direct, plain, tunnel = map(http.client.HTTPConnection, [address, proxy, proxy])
+tunnel.set_tunnel(address, 443)
+tunnel.connect()
+tunnel.sock = ssl.create_default_context().wrap_socket(tunnel.sock, server_hostname=name)
+for connection, target in [(direct, "/direct"), (plain, f"http://{address}/plain"), (tunnel, "/tunnel")]:
+    connection.request("GET", target, headers={"Host": name})
+    print(connection.getresponse().read().decode())
+"#;
+    if !need_program("/usr/bin/python3") || !lab::enter() {
+        return;
+    }
+    let _sites = [80, 443].map(|port| Site::mirror((TIDES, port)));
+    for network in
+        ["[\"api.tides.test\"]", "[\"*.tides.test\"]", "\"public\"\non_unlisted = \"ask\""]
+    {
+        let world = world_with(&format!("network = {network}"));
+        let ran = world.run(&["mcp-run", "tides", "--exec", "/usr/bin/python3", "-c", CLIENT]);
+        ran.ok().prints("GET /direct").prints("GET /plain").prints("GET /tunnel");
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn curl_works() {
     let script = "curl -sS --compressed -H \"Authorization: Bearer $TIDE_KEY\" \
                   http://api.tides.test/plain https://api.tides.test/secure";

@@ -33,6 +33,7 @@ macro_rules! again {
 mod at_landlock_4 {
     again! {
         clients::plain_fetch_works_on_node_20_which_ignores_proxy_variables,
+        clients::a_client_that_refuses_private_addresses_and_pins_the_one_it_checked_works,
         clients::going_round_the_proxy_reaches_nothing,
         clients::each_host_that_the_list_misses_is_named_and_can_be_allowed_from_the_log,
         clients::a_thousand_hosts_are_served_with_1024_open_files,

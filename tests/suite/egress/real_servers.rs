@@ -135,14 +135,14 @@ fn context7_completes_a_call_with_a_stand_in() {
 
 #[test]
 #[ignore = "needs scripts/test"]
-fn the_fetch_server_fetches_a_page_with_public_and_with_proxy_only() {
+fn the_fetch_server_fetches_a_page_with_public_with_a_list_and_with_proxy_only() {
     if !need_rig("fetch") || !lab::enter() {
         return;
     }
     let _site = Site::web((TIDES, 443), |_, wire| {
         wire.reply("Content-Type: text/plain\r\n", "spring tide")
     });
-    for network in [&["public"][..], &["api.tides.test", "--proxy-only"]] {
+    for network in [&["public"][..], &["api.tides.test"], &["api.tides.test", "--proxy-only"]] {
         let world = World::new();
         let mut add = world.command(&["mcp-trust", "add", "fetch", "--yes", "--read", "fetch"]);
         add.arg("--command").arg(rig("fetch/bin/mcp-server-fetch")).arg("--network").args(network);

@@ -252,3 +252,80 @@ fn an_aws_profile_becomes_its_own_keys_and_region() {
         assert!(entry(&world, name)["credentials"].is_null());
     }
 }
+
+#[test]
+fn the_default_aws_profile_is_offered_only_as_a_stand_in_that_goes_to_no_host() {
+    let world = World::new();
+    let keys =
+        format!("[default]\r\naws_access_key_id = {KEY}\r\naws_secret_access_key = {RANDOM}\r\n");
+    world.write(world.home.join(".aws/credentials"), keys);
+    let with = |env| {
+        let mut local = example(&[]);
+        local["env"] = env;
+        local
+    };
+    let servers = json!({
+        "aws": with(json!({"AWS_REGION": "eu-west-3"})),
+        "other": with(json!({"REGION": "north"})),
+        "own": with(json!({"AWS_ACCESS_KEY_ID": "own"})),
+        "hosted": with(json!({"AWS_REGION": "eu-west-3", "URL": "https://api.tides.test"})),
+        "lax": with(json!({"AWS_REGION": "eu-west-3", "TLS_SKIP_VERIFY": "true"})),
+    });
+    let ran = import(&world, &file_with(&world, servers), &[]).ok();
+    assert_noted(&ran, "aws", "you are asked before they go to any host");
+    let aws = entry(&world, "aws");
+    assert_eq!(aws["credentials"][0]["stand_in"], true);
+    assert_eq!(aws["env"]["AWS_DEFAULT_REGION"], "eu-west-3");
+    assert_has(&world.read(world.data.join("secrets/aws-aws-secret-access-key.json")), RANDOM);
+    assert_lacks(&world.read(&world.config), "[[binding]]");
+    assert_noted(&ran, "lax", "gets no key");
+
+    world.write("clone/.git/HEAD", "");
+    let cloned = json!({"mcpServers": {"cloned": with(json!({"AWS_REGION": "us-east-1"}))}});
+    let file = world.write("clone/.mcp.json", cloned.to_string());
+    assert_noted(&import(&world, &file, &[]).ok(), "cloned", "is not copied");
+    for name in ["other", "own", "hosted", "lax", "cloned"] {
+        assert!(entry(&world, name)["credentials"].is_null(), "{name}");
+    }
+}
+
+#[test]
+fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
+    let world = World::new();
+    let with = |variable: &str, file: &str| {
+        let mut local = example(&[]);
+        local["env"] = json!({variable: world.write(world.home.join(file), format!("{KEY}\n"))});
+        local
+    };
+    let mut flagged = example(&[]);
+    flagged["args"].as_array_mut().unwrap().push("--kubeconfig=~/.kube/config".into());
+    let servers = json!({
+        "home": with("GOOGLE_APPLICATION_CREDENTIALS", "tides-1234.json"),
+        "kube": with("KUBECONFIG", ".kube/config"),
+        "saved": with("CONFIG", "Downloads/service-account.json"),
+        "flagged": flagged,
+        "apart": with("KEY_FILE", "tides/key.json"),
+    });
+    let ran = import(&world, &file_with(&world, servers), &[]).ok();
+    for name in ["home", "kube", "saved", "flagged"] {
+        assert_noted(&ran, name, "none of the files beside it");
+        let entry = entry(&world, name);
+        assert!(
+            entry["credentials"][0]["as_file"] == true && entry["host_mounts"].is_null(),
+            "{entry}"
+        );
+    }
+    assert_has(
+        &entry(&world, "flagged")["args"].to_string(),
+        "--kubeconfig=${credential:flagged-key}",
+    );
+    assert_has(&world.read(&world.config), "file:~/.kube/config");
+    assert_eq!(entry(&world, "apart")["host_mounts"], json!(["~/tides:read"]));
+
+    world.write("clone/.git/HEAD", "");
+    let cloned = json!({"mcpServers": {"cloned": with("SSH_KEY", ".ssh/id_ed25519")}});
+    let file = world.write("clone/.mcp.json", cloned.to_string());
+    let ran = import(&world, &file, &[]);
+    assert_has(&(ran.stdout + &ran.stderr), "holds secrets");
+    assert_lacks(&world.read(&world.config), ".ssh");
+}

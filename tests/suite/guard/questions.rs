@@ -200,6 +200,28 @@ fn a_client_of_either_era_is_asked_for_the_folder_and_then_for_the_call() {
 }
 
 #[test]
+fn a_call_that_fails_for_what_no_sandbox_sees_says_so_in_fixed_words() {
+    let (world, _mock) = world_with("");
+    let mut client = world.session(&["s"]);
+    for (said, fix) in [
+        ("Unable to locate credentials", Some("AWS_PROFILE")),
+        ("stat /home/a/.kube/config: no such file", Some("KUBECONFIG=")),
+        ("EROFS: open '/a/tree/node_modules/b/memory.json'", Some("${home}")),
+        ("PORT_NUMBER is required, and the kubeconfig has no such context", None),
+    ] {
+        let reply =
+            |is_error| json!({"content": [{"type": "text", "text": said}], "isError": is_error});
+        let failed = text_of(&client.call("do", steps(json!([{"reply": reply(true)}]))));
+        assert_eq!(failed.contains("likely cause"), fix.is_some(), "{failed}");
+        assert_has(&failed, fix.unwrap_or(said));
+        assert_lacks(
+            &text_of(&client.call("do", steps(json!([{"reply": reply(false)}])))),
+            "likely",
+        );
+    }
+}
+
+#[test]
 fn by_default_nothing_is_asked_and_a_failed_call_names_the_command_that_grants_the_folder() {
     let (world, _mock) = world_with("");
     let note = world.write("docs/note", "High tide");

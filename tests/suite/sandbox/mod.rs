@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod broker;
 mod choice;
+pub mod given_files;
 pub mod harness;
 pub mod hiding;
 pub mod isolation;
@@ -28,6 +29,8 @@ macro_rules! isolation_suite {
             isolation::no_privilege_is_held_or_can_be_gained,
             isolation::the_home_is_private_writable_and_kept,
             isolation::prove_finds_nothing_and_names_the_documented_differences,
+            given_files::logs_beside_its_code_go_to_its_home_and_nothing_else_does,
+            given_files::a_key_file_is_a_read_only_copy_that_only_the_server_gets,
             mounts::mounts_give_exactly_their_access_and_new_files_are_the_persons,
             mounts::links_and_awkward_paths_work,
             protection::a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone,

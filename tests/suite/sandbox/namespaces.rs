@@ -146,8 +146,9 @@ pub fn only_the_listed_port_answers_and_a_key_stays_out_of_every_argv(stage: &St
     probe.0.wait_for_stderr(&format!("refused a connection to localhost port {other}"));
 
     // The listed name's low ports are taken, and the server has paid nothing for that.
-    assert_has(&probe.can(&["read", "/etc/hosts"]), "127.77.0.1 api.tides.test");
-    assert_has(&probe.can(&["read", "/proc/net/tcp"]), "01004D7F:01BB");
+    let range = if stage.runtime.is_engine() { 127 } else { 29 };
+    assert_has(&probe.can(&["read", "/etc/hosts"]), &format!("\n{range}.77.0.1 api.tides.test"));
+    assert_has(&probe.can(&["read", "/proc/net/tcp"]), &format!("01004D{range:02X}:01BB"));
     assert_has(&probe.can(&["read", "/proc/self/status"]), "CapBnd:\t0000000000000000");
     assert_ne!(probe.can(&["uid"]), "0");
     let bundle = probe.can(&["env", "SSL_CERT_FILE"]);

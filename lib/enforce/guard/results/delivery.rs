@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::clean::Cleaner;
 use super::shape;
 use crate::base::json::Object;
+use crate::enforce::causes;
 use crate::enforce::guard::call::Call;
 use crate::enforce::guard::context::Context;
 use crate::enforce::guard::folders;
@@ -180,7 +181,10 @@ impl Sent {
         let notes = [
             is_first_since_restart.then(|| STATE_LOST.to_owned()),
             failure.and_then(|_| self.refused_connection(context)),
-            failure.and_then(|reply| self.missing_folder(reply)),
+            failure.and_then(|reply| {
+                let entry = &self.view.spec().entry;
+                causes::note_on_call(entry, reply).or_else(|| self.missing_folder(reply))
+            }),
         ];
         notes.into_iter().flatten().reduce(|all, next| all + " " + &next)
     }

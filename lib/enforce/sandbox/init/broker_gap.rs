@@ -15,9 +15,10 @@ pub fn fit(needs: &mut Needs, has_network: bool, obstacle: Obstacle) -> Result<O
         }
         Obstacle::ForeignProc => "/proc is that of another pid namespace; mount a new one",
         Obstacle::NoTracing => "the sysctl kernel.yama.ptrace_scope is above 1",
+        Obstacle::OldKernel => "Linux is older than 5.5",
     };
     // Signals name their target by a number, for which no memory has to be read.
-    needs.has_broker = obstacle == Obstacle::NoTracing;
+    needs.has_broker = matches!(obstacle, Obstacle::NoTracing | Obstacle::OldKernel);
     ensure!(
         needs.has_broker || !needs.signals,
         "it cannot keep signals inside before Linux 6.12, since {cause}"
@@ -33,11 +34,14 @@ pub fn fit(needs: &mut Needs, has_network: bool, obstacle: Obstacle) -> Result<O
     );
     let losses = [
         (needs.names, "it is not kept from creating settings such as .mcp.json"),
-        (needs.modes, "it cannot change the mode or times of a file"),
+        (
+            needs.modes && obstacle != Obstacle::OldKernel,
+            "it cannot change the mode or times of a file",
+        ),
         (needs.sockets, "its direct connections are neither asked about nor logged"),
     ];
     let losses: Vec<_> = losses.iter().filter(|it| it.0).map(|it| it.1).collect();
-    (needs.names, needs.sockets) = (false, false);
+    (needs.names, needs.logs, needs.sockets) = (false, false, false);
     Ok((!losses.is_empty()).then(|| format!("{}, since {cause}", losses.join(", and "))))
 }
 
@@ -52,6 +56,7 @@ mod tests {
             has_broker: true,
             modes: true,
             names: true,
+            logs: true,
             sockets: true,
             signals: true,
         };

@@ -91,7 +91,7 @@ impl Forwarder {
     fn serve(&mut self, source: Source, buffer: &mut [u8]) {
         match source {
             Source::Link(index) => {
-                if !self.links[index].advance(buffer).unwrap_or(false) {
+                if !self.links[index].advance(buffer, &self.listeners).unwrap_or(false) {
                     self.links.swap_remove(index);
                 }
             }

@@ -13,6 +13,7 @@ use nix::errno::Errno;
 use nix::poll::PollFlags;
 use nix::unistd::{read, write};
 
+use super::listeners::Listeners;
 use crate::base::input_limits::KIB;
 use crate::enforce::sandbox::control::Forward;
 use crate::os::socket;
@@ -39,6 +40,8 @@ pub struct Link {
     proxy: UnixStream,
     /// The proxy's answer so far, while a tunnel is being asked for.
     answer: Option<Vec<u8>>,
+    /// The client speaks to the proxy itself, and has not yet begun.
+    awaits_request: bool,
     outward: Flow,
     inward: Flow,
 }
@@ -56,7 +59,8 @@ impl Link {
         }
         proxy.set_nonblocking(true)?;
         let answer = forward.tunnel.as_ref().map(|_| Vec::new());
-        Ok(Self { client, proxy, answer, outward: Flow::default(), inward: Flow::default() })
+        let (outward, inward) = Default::default();
+        Ok(Self { client, proxy, awaits_request: answer.is_none(), answer, outward, inward })
     }
 
     pub fn waits(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
@@ -66,7 +70,14 @@ impl Link {
     }
 
     /// Moves what can be moved. False once both directions have ended.
-    pub fn advance(&mut self, buffer: &mut [u8]) -> io::Result<bool> {
+    pub fn advance(&mut self, buffer: &mut [u8], names: &Listeners) -> io::Result<bool> {
+        if self.awaits_request
+            && let Some(length) = unless_blocked(read(&self.client, buffer))?
+        {
+            let request = &buffer[..length];
+            self.outward.unsent = names.with_name(request).unwrap_or_else(|| request.to_vec());
+            self.awaits_request = false;
+        }
         if let Some(answer) = &mut self.answer {
             let Some(length) = unless_blocked(read(&self.proxy, buffer))? else { return Ok(true) };
             answer.extend_from_slice(&buffer[..length]);
@@ -80,7 +91,9 @@ impl Link {
             self.answer = None;
         }
         // A peer may answer and close without reading, and its answer must still arrive.
-        if self.outward.advance(&self.client, &self.proxy, buffer).unwrap_or(true) {
+        if !self.awaits_request
+            && self.outward.advance(&self.client, &self.proxy, buffer).unwrap_or(true)
+        {
             self.outward = Flow { unsent: Vec::new(), has_ended: true };
             socket::finish_writing(&self.proxy);
         }

@@ -1,4 +1,4 @@
-//! The loopback addresses that lead to the proxy, and the names that they stand for.
+//! The addresses that lead to the proxy, and the names that they stand for.
 //!
 //! Listed names have theirs from the start. Any other name gets one at its DNS query, if the proxy
 //! says that it may be tried. That grants nothing: the proxy still judges each connection.
@@ -20,13 +20,11 @@ use nix::unistd::gethostname;
 
 use super::dns::Query;
 use crate::base::net::RANGE_PORTS;
-use crate::enforce::sandbox::control::{Dns, Forward};
-use crate::enforce::sandbox::low_ports;
+use crate::enforce::sandbox::binder;
+use crate::enforce::sandbox::control::{CANNOT_ROUTE, Dns, Forward, NameRange};
 use crate::enforce::sandbox::network::{NAME_SERVER, SEARCH_DOMAIN};
 use crate::os::socket::{allow_descriptors, connect_unix, descriptor_limit};
 
-/// Names that are looked up get the addresses after this one. No address is used for two names.
-const LOOKED_UP_ADDRESSES: Ipv4Addr = Ipv4Addr::new(127, 78, 0, 0);
 /// Past this many listeners for names that were looked up, the oldest is closed.
 pub const LOOKED_UP_LISTENERS: usize = RANGE_PORTS + 256;
 /// Descriptors that the network never takes, since the broker and the lifeline need some.
@@ -56,11 +54,13 @@ pub struct Listeners {
     pub proxy: PathBuf,
     pub name_server: Option<UdpSocket>,
     dns: Dns,
+    range: NameRange,
     /// `mcp-run`, which binds low ports. `None` if the sandbox has no loopback of its own.
     binder: Option<UnixStream>,
     listed: Vec<Route>,
     looked_up: VecDeque<Route>,
     most_looked_up: usize,
+    /// No address is used for two names.
     last_address: Ipv4Addr,
     /// Where the server has connected without a route. Each is reported once.
     unrouted: HashSet<SocketAddr>,
@@ -70,6 +70,7 @@ impl Listeners {
     pub fn open(
         forwards: Vec<Forward>,
         dns: Dns,
+        range: NameRange,
         proxy: PathBuf,
         binder: Option<UnixStream>,
     ) -> Result<Self> {
@@ -82,6 +83,9 @@ impl Listeners {
                 "its `network` takes {ports} listeners, too many for the limit of {limit} open \
                  files; list fewer ports, or raise `ulimit -Hn`"
             );
+        }
+        if let Some(binder) = binder.as_ref().filter(|_| range != NameRange::Loopback) {
+            binder::route_inside(binder).context(CANNOT_ROUTE)?;
         }
         let mut listed = Vec::new();
         for forward in forwards {
@@ -106,11 +110,12 @@ impl Listeners {
             proxy,
             name_server: name_server.map(UdpSocket::from),
             dns,
+            range,
             binder,
             listed,
             looked_up: VecDeque::new(),
             most_looked_up: LOOKED_UP_LISTENERS,
-            last_address: LOOKED_UP_ADDRESSES,
+            last_address: range.before_looked_up(),
             unrouted: HashSet::new(),
         })
     }
@@ -182,7 +187,7 @@ impl Listeners {
             Some(known) => known,
             None => {
                 let next = Ipv4Addr::from_bits(self.last_address.to_bits() + 1);
-                self.last_address = Some(next).filter(Ipv4Addr::is_loopback)?;
+                self.last_address = Some(next).filter(|it| self.range.holds((*it).into()))?;
                 next
             }
         };
@@ -210,9 +215,7 @@ impl Listeners {
             return;
         }
         let is_local = to.ip().is_loopback();
-        let at_address = |route: &&Route| route.forward.listen.ip() == to.ip();
-        let name = self.all().filter(at_address).find_map(Route::name).map(str::to_owned);
-        if let Some(name) = name.filter(|name| !is_this_machine(name)) {
+        if let Some(name) = self.name_at(to.ip()).map(str::to_owned) {
             self.listen_for(&name, to);
         } else if self.unrouted.len() < REMEMBERED_ATTEMPTS
             && self.unrouted.insert(to)
@@ -221,6 +224,23 @@ impl Listeners {
             let target = if is_local { format!("localhost:{}", to.port()) } else { to.to_string() };
             self.ask_proxy("UNROUTED", &target);
         }
+    }
+
+    /// The name that an address stands for.
+    fn name_at(&self, address: IpAddr) -> Option<&str> {
+        let mut routes = self.all().filter(|route| route.forward.listen.ip() == address);
+        routes.find_map(Route::name).filter(|name| !is_this_machine(name))
+    }
+
+    /// Puts the name back into a request to the proxy, if its client has looked that name up and
+    /// asks for the address, which means nothing outside.
+    pub fn with_name(&self, request: &[u8]) -> Option<Vec<u8>> {
+        let (_, target) = request.split_at(memchr::memchr(b' ', request)? + 1);
+        let schemes = [&b"http://"[..], b"https://"];
+        let host = schemes.iter().find_map(|it| target.strip_prefix(*it)).unwrap_or(target);
+        let (address, rest) = host.split_at(memchr::memchr3(b':', b'/', b' ', host)?);
+        let name = self.name_at(str::from_utf8(address).ok()?.parse().ok()?)?;
+        Some([&request[..request.len() - host.len()], name.as_bytes(), rest].concat())
     }
 
     /// The proxy answers these at once, and logs a refusal.
@@ -267,6 +287,6 @@ fn bind(binder: &UnixStream, kind: SockType, address: SocketAddr) -> io::Result<
     let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
     let socket =
         socket::socket(family, kind, SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK, None)?;
-    low_ports::bind_inside(binder, &socket, address)?;
+    binder::bind_inside(binder, &socket, address)?;
     Ok(socket)
 }

@@ -26,10 +26,13 @@ use nix::unistd::{Pid, geteuid, setsid};
 
 use self::attempts::Attempts;
 use self::listeners::Listeners;
-use super::control::{self, Grant, InitCommand, InitReply, InitSetup, Isolation, Program};
+use super::control::{
+    self, Grant, InitCommand, InitReply, InitSetup, Isolation, LogSetup, Program,
+};
 use super::plan::NOBODY;
 use super::view::{Identity, SETTINGS};
 use crate::base::text::excerpt;
+use crate::os::linux::broker::Logs;
 use crate::os::linux::landlock::{self, Rules};
 use crate::os::linux::reserved::Reserved;
 use crate::os::linux::restrictions::Restrictions;
@@ -109,6 +112,7 @@ struct Prepared {
     brokers_sockets: bool,
     writable: Vec<PathBuf>,
     reserved: Reserved,
+    logs: Option<Logs>,
     listeners: Listeners,
 }
 
@@ -119,7 +123,8 @@ impl Prepared {
         setting.owned_file.as_deref().map(check_user).transpose()?;
         let in_namespaces = isolation == Isolation::Namespaces;
         let (has_network, binder) = (!setting.forwards.is_empty(), in_namespaces.then_some(binder));
-        let listeners = Listeners::open(setting.forwards, setting.dns, proxy_socket, binder)?;
+        let listeners =
+            Listeners::open(setting.forwards, setting.dns, setting.range, proxy_socket, binder)?;
         add_overlays(&setting.overlays)?;
         let [paths, projects] =
             [setting.reserved, setting.projects].map(|paths| paths.into_iter().map(|path| path.0));
@@ -128,6 +133,7 @@ impl Prepared {
 
         let mut restrictions = Restrictions::default();
         let (mut landlock_level, mut broker_gap, mut brokers_sockets) = (0, None, false);
+        let mut logs = None;
         if isolation != Isolation::None {
             let level = landlock::kernel_level().min(setting.highest_landlock_level);
             ensure!(in_namespaces || level >= TCP, "Landlock is at level {level}");
@@ -147,11 +153,16 @@ impl Prepared {
                 has_broker: true,
                 modes: setting.brokered,
                 names: !reserved.is_empty(),
+                logs: setting.logs.is_some() && broker::can_give_descriptors(),
                 sockets: setting.watches_connections,
                 signals: !in_namespaces && level < SCOPES,
             };
             if let Some(obstacle) = broker::obstacle(needs) {
                 broker_gap = broker_gap::fit(&mut needs, has_network, obstacle)?;
+            }
+            if let Some(LogSetup { regions, home }) = setting.logs.filter(|_| needs.logs) {
+                let regions = regions.into_iter().map(|(path, is_code)| (path.0, is_code));
+                logs = Logs::new(regions, &home.0).ok();
             }
             (brokers_sockets, restrictions.has_own_session) = (needs.sockets, needs.signals);
             restrictions.filter = Some(Filter::new(needs)?);
@@ -165,13 +176,14 @@ impl Prepared {
             brokers_sockets,
             writable,
             reserved,
+            logs,
             listeners,
         })
     }
 
     /// Gives the server's pid, and a descriptor to keep for as long as it runs.
     fn start(self, program: Program, streams: [OwnedFd; 3]) -> Result<(u32, Option<OwnedFd>)> {
-        let Self { restrictions, brokers_sockets, writable, reserved, listeners, .. } = self;
+        let Self { restrictions, brokers_sockets, writable, reserved, logs, listeners, .. } = self;
         let (name, arguments) = program.argv.split_first().context("there is no command to run")?;
         let [input, output, errors] = streams;
         let mut command = Command::new(name);
@@ -196,7 +208,9 @@ impl Prepared {
         let (attempts, pass_on) = brokers_sockets.then(Attempts::new).transpose()?.unzip();
         if let Some(questions) = server.questions {
             let pass_on = move |call| pass_on.as_ref().map_or((), |pass_on| pass_on(call));
-            spawn_without_signals(move || broker::serve(questions, &writable, &reserved, pass_on))?;
+            spawn_without_signals(move || {
+                broker::serve(questions, &writable, &reserved, logs, pass_on)
+            })?;
         }
         if brokers_sockets || !listeners.is_empty() {
             spawn_without_signals(move || forward::serve(listeners, attempts))?;

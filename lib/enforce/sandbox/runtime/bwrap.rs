@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::interface::{Advice, Argv, Kind, Runtime};
 use crate::enforce::sandbox::abilities::{Abilities, Account};
-use crate::enforce::sandbox::control::{CANNOT_MOUNT, Isolation};
+use crate::enforce::sandbox::control::{CANNOT_MOUNT, CANNOT_ROUTE, Isolation, NameRange};
 use crate::enforce::sandbox::instance::{self, Instance, Startup};
 use crate::enforce::sandbox::machine::{self, PROFILED_BWRAP};
 use crate::enforce::sandbox::plan::{HOST_NAME, INIT, NOBODY, PROXY_SOCKET, Plan, PlanInputs};
@@ -24,6 +24,7 @@ pub static BWRAP: Kind = Kind {
         isolation: Isolation::Namespaces,
         overlays_files: true,
         owns_network: true,
+        name_range: NameRange::PublicLooking,
         caps_tmp: true,
         ..Abilities::CHILD_PROCESS
     },
@@ -36,7 +37,7 @@ pub static BWRAP: Kind = Kind {
     find: |inputs| {
         let program = inputs.view.host_programs.find("bwrap");
         let program = program.context("it is not installed; install the `bubblewrap` package")?;
-        Ok(Box::new(Bwrap { program, caps_tmp: true, init_may_mount: true }))
+        Ok(Box::new(Bwrap::new(program)))
     },
 };
 
@@ -50,6 +51,8 @@ struct Bwrap {
     /// False before Linux 5.12, if it is set-uid, or if AppArmor denies its child every capability.
     /// It then mounts every overlay itself, which confines as much and takes longer.
     init_may_mount: bool,
+    /// False if `mcp-run` has no power over its network, as when it is set-uid.
+    may_route: bool,
 }
 
 impl Runtime for Bwrap {
@@ -58,7 +61,9 @@ impl Runtime for Bwrap {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities { caps_tmp: self.caps_tmp, ..BWRAP.abilities }
+        let name_range =
+            if self.may_route { NameRange::PublicLooking } else { NameRange::Loopback };
+        Abilities { caps_tmp: self.caps_tmp, name_range, ..BWRAP.abilities }
     }
 
     fn account(&self, inputs: &PlanInputs) -> Account {
@@ -105,6 +110,7 @@ impl Runtime for Bwrap {
             && std::mem::take(&mut self.caps_tmp)
             || has_any([CANNOT_MOUNT, "--cap-add in setuid mode"])
                 && std::mem::take(&mut self.init_may_mount)
+            || failure.contains(CANNOT_ROUTE) && std::mem::take(&mut self.may_route)
             || is_refused_namespaces(failure) && self.use_profiled_copy()
     }
 
@@ -119,6 +125,10 @@ impl Runtime for Bwrap {
 }
 
 impl Bwrap {
+    fn new(program: PathBuf) -> Self {
+        Self { program, caps_tmp: true, init_may_mount: true, may_route: true }
+    }
+
     /// Switches to the copy that `mcp-trust apparmor install` made. True if there is one to try.
     fn use_profiled_copy(&mut self) -> bool {
         let copy = Path::new(PROFILED_BWRAP);
@@ -193,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_refused_size_flag_is_left_out_once() {
-        let mut bwrap = Bwrap { program: PathBuf::new(), caps_tmp: true, init_may_mount: true };
+        let mut bwrap = Bwrap::new(PathBuf::new());
         let failure = "the --size option is not permitted in setuid mode";
         assert!(bwrap.drop_unsupported_limit(failure) && !bwrap.abilities().caps_tmp);
         assert!(!bwrap.drop_unsupported_limit(failure));

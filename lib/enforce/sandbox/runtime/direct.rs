@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::interface::{Argv, Kind, Runtime};
 use crate::enforce::sandbox::abilities::Abilities;
-use crate::enforce::sandbox::control::Isolation;
+use crate::enforce::sandbox::control::{Isolation, NameRange};
 use crate::enforce::sandbox::instance::{self, Instance, Startup};
 use crate::enforce::sandbox::plan::{Plan, PlanInputs};
 use crate::os::native::{self, FIRST_HANDED};
@@ -15,6 +15,7 @@ pub static LANDLOCK: Kind = Kind {
     abilities: Abilities {
         isolation: Isolation::Landlock,
         owns_network: true,
+        name_range: NameRange::PublicLooking,
         ..Abilities::CHILD_PROCESS
     },
     differences: &[

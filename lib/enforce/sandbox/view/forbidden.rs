@@ -181,6 +181,12 @@ impl Forbidden {
     }
 }
 
+/// Whether a folder is in one of the home's folders of secrets, or holds one, as the home does.
+pub fn overlaps_secrets(folder: &Path, home: &Path) -> bool {
+    let mut secrets = SECRETS.iter().map(|it| home.join(it));
+    secrets.any(|it| folder.starts_with(&it) || it.starts_with(folder))
+}
+
 /// Resolves folders of the home, which are often links into a repository of dotfiles. To keep a
 /// start quick, a path is resolved only if one of its parts is a link.
 fn look_up(home: &Path, names: &'static [&str]) -> impl Iterator<Item = HomeFolder> {

@@ -22,6 +22,7 @@ use crate::policy::config::Access;
 use crate::policy::spec::Spec;
 pub use binds::{Bind, seal_above_unnamable, take_late_binds};
 use forbidden::Forbidden;
+pub use forbidden::overlaps_secrets;
 pub use git::Git;
 pub use mounts::Mounted;
 pub use names::SETTINGS;

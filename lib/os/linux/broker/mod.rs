@@ -5,6 +5,7 @@
 //! server's call. The one exception is the ban on [`Reserved`] names, which says so.
 
 mod call;
+mod logs;
 mod modes;
 mod names;
 mod signals;
@@ -15,10 +16,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, process};
 
+use nix::sys::utsname::uname;
+
 use super::bpf;
 use super::reserved::Reserved;
 use super::seccomp::Needs;
 pub use call::{Answer, Call};
+pub use logs::Logs;
 
 /// Why the broker cannot do all of its work on this machine.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +33,8 @@ pub enum Obstacle {
     ForeignProc,
     /// Yama forbids reading a caller's memory.
     NoTracing,
+    /// The kernel cannot be told to run a call after all, so that call would wait for ever.
+    OldKernel,
 }
 
 /// What stands in the way of these needs. `no_new_privs` must be set already.
@@ -44,21 +50,46 @@ pub fn obstacle(needs: Needs) -> Option<Obstacle> {
     } else if (needs.modes || needs.names || needs.sockets) && matches!(tracing().trim(), "2" | "3")
     {
         Some(Obstacle::NoTracing)
+    } else if (needs.names || needs.sockets) && !is_linux_at_least([5, 5]) {
+        Some(Obstacle::OldKernel)
     } else {
         None
     }
 }
 
+/// Whether the broker can answer a call with a file that it has opened.
+pub fn can_give_descriptors() -> bool {
+    is_linux_at_least([5, 14])
+}
+
+fn is_linux_at_least(least: [u32; 2]) -> bool {
+    uname().is_ok_and(|it| {
+        let release = it.release().to_string_lossy();
+        release
+            .split(|c: char| !c.is_ascii_digit())
+            .map_while(|it| it.parse::<u32>().ok())
+            .ge(least)
+    })
+}
+
 /// Answers calls until no filtered process is left. Calls about sockets go to `pass_on`, which
 /// must not wait, so that a slow proxy holds up no other call.
-pub fn serve(listener: OwnedFd, writable: &[PathBuf], reserved: &Reserved, pass_on: impl Fn(Call)) {
+pub fn serve(
+    listener: OwnedFd,
+    writable: &[PathBuf],
+    reserved: &Reserved,
+    logs: Option<Logs>,
+    pass_on: impl Fn(Call),
+) {
     let listener = Arc::new(listener);
     while let Some(call) = Call::receive(&listener) {
         if sockets::request(&call).is_some() {
             pass_on(call);
             continue;
         }
-        let answer = names::check(&call, reserved).or_else(|| signals::send(&call));
+        let answer = logs.as_ref().and_then(|logs| logs.divert(&call));
+        let answer =
+            answer.or_else(|| names::check(&call, reserved)).or_else(|| signals::send(&call));
         call.answer(answer.unwrap_or_else(|| modes::change(&call, writable)));
     }
 }

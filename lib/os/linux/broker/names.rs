@@ -16,11 +16,16 @@ const LIMITS: [i32; 5] =
 /// `None` if the call creates no name at all.
 pub fn check(call: &Call, reserved: &Reserved) -> Option<io::Result<Answer>> {
     let [first, second, third, fourth, fifth, _] = call.arguments();
-    let check = |folder, path, making| match place(call, folder, path, making) {
-        Ok(path) if reserved.forbids(&path, making) => Err(Errno::EROFS.into()),
-        Err(error) if error.raw_os_error().is_some_and(|it| LIMITS.contains(&it)) => Err(error),
-        // Any other path that cannot be followed is left to the kernel.
-        _ => Ok(Answer::Continue),
+    let check = |folder, path, making| {
+        if reserved.is_empty() {
+            return Ok(Answer::Continue);
+        }
+        match place(call, folder, path, making) {
+            Ok(path) if reserved.forbids(&path, making) => Err(Errno::EROFS.into()),
+            Err(error) if error.raw_os_error().is_some_and(|it| LIMITS.contains(&it)) => Err(error),
+            // Any other path that cannot be followed is left to the kernel.
+            _ => Ok(Answer::Continue),
+        }
     };
     #[cfg(target_arch = "x86_64")]
     let here = libc::AT_FDCWD as u64;

@@ -42,7 +42,11 @@ pub struct ImportedKey {
 pub enum Origin {
     /// It was in the client's file, and goes into the store.
     Literal(SecretString),
+    /// The entry does not name it. It goes into the store only if the server can have a stand-in.
+    Offered(SecretString),
     Reference(CredentialSource),
+    /// The entry has the path of this file, and the server gets the path of a copy.
+    File(String),
 }
 
 impl Draft {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use url::Url;
 
-use super::{Draft, ImportedKey, Origin, Scope};
+use super::local::spell;
+use super::{Draft, ImportedKey, Origin, Scope, key_file};
 use crate::base::secrets::{
     ends_as_a_secret, is_plain_setting, keys_in_url, looks_like_key, looks_random,
     with_option_names,
@@ -72,7 +73,9 @@ impl Draft {
     pub(super) fn fill_variable(&mut self, name: &str, text: &str, scope: &Scope) -> Result<()> {
         // Only the password of a web address is the key, so that it can have a stand-in.
         let is_web_login = |url: Url| url.scheme().starts_with("http") && url.password().is_some();
-        if text.parse().is_ok_and(is_web_login) {
+        if let Some(origin) = self.key_file(name, text, scope)? {
+            self.keys.push(ImportedKey { position: format!("env:{name}").parse()?, origin });
+        } else if text.parse().is_ok_and(is_web_login) {
             let value = self.take_keys("", text, scope)?;
             self.entry.env.insert(name.to_owned(), value);
         } else if is_key(name, text, scope) {
@@ -91,10 +94,22 @@ impl Draft {
     pub(super) fn fill_args(&mut self, args: &[String], scope: &Scope) -> Result<()> {
         for (word, (name, value)) in args.iter().zip(with_option_names(args)) {
             let option = scope.expand_plain(&word[..word.len() - value.len()], &mut self.notes)?;
-            let value = self.take_keys(name, value, scope)?;
+            let value = match self.key_file(name, value, scope)? {
+                Some(origin) => {
+                    self.keys.push(ImportedKey { position: Position::Inline, origin });
+                    references::to(self.keys.len() - 1)
+                }
+                None => self.take_keys(name, value, scope)?,
+            };
             self.entry.args.push(option + &value);
         }
         Ok(())
+    }
+
+    /// A container's paths are its own, so none of them is a key file.
+    fn key_file(&self, name: &str, text: &str, scope: &Scope) -> Result<Option<Origin>> {
+        let path = key_file::find(name, text, scope).filter(|_| self.image.is_none());
+        Ok(path.as_deref().map(spell).transpose()?.map(Origin::File))
     }
 
     /// Expands the value of an option or a URL, with a reference in place of each key. Until

@@ -4,6 +4,7 @@ mod aws;
 mod container;
 mod draft;
 mod env_file;
+mod key_file;
 mod keys;
 mod launchers;
 mod local;
@@ -47,6 +48,7 @@ pub fn translate(name: Name, foreign: Foreign, scope: &Scope, hosts: &[String]) 
         ensure!(hosts.is_empty(), "--network has no effect on a remote server");
     } else {
         draft.settle_network(hosts)?;
+        aws::offer_default_profile(&mut draft, scope)?;
     }
     draft.notes.dedup();
     Ok(draft)

@@ -186,7 +186,7 @@ pub fn propose_hosts(draft: &mut Draft, known: Option<&Profile>) -> Result<()> {
     rules.extend(draft.keys.iter().filter_map(|key| match &key.origin {
         Origin::Literal(value) => host_of_url(value.expose_secret()),
         Origin::Reference(CredentialSource::Env(name)) => host_of_url(&std::env::var(name).ok()?),
-        Origin::Reference(_) => None,
+        _ => None,
     }));
     // A bare HOST says where a server listens, not what it reaches.
     for (name, host) in entry.env.iter().filter(|(name, _)| *name != "HOST") {

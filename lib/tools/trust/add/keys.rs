@@ -49,6 +49,10 @@ pub(super) struct KeyArgs {
     /// Give the server a stand-in even for a key that seems to be a password or a signing secret
     #[arg(long, conflicts_with = "no_stand_in")]
     stand_in: bool,
+
+    /// Give the server the path of a file that holds the key, as for a service account or a kubeconfig
+    #[arg(long, requires = "credential", conflicts_with_all = ["stand_in", "sent_as"])]
+    as_file: bool,
 }
 
 impl KeyArgs {
@@ -165,7 +169,9 @@ impl KeyArgs {
             }
             entry.credentials.push(used);
         }
-        if let [only] = &entry.credentials[..] {
+        if let [only] = &entry.credentials[..]
+            && !only.as_file
+        {
             (entry.credential, entry.stand_in) = (Some(only.name.clone()), only.stand_in);
             entry.position = Some(only.position.clone());
             entry.credentials.clear();
@@ -218,7 +224,8 @@ impl KeyArgs {
         Ok(CredentialUse {
             name: name.parse()?,
             position,
-            stand_in: !is_remote && !self.no_stand_in,
+            stand_in: !is_remote && !self.no_stand_in && !self.as_file,
+            as_file: self.as_file,
         })
     }
 }

@@ -208,7 +208,8 @@ fn describe_key(spec: &Spec, used: &CredentialUse) -> String {
     let mut hosts: Vec<_> = bound.map(|binding| binding.host.to_string()).collect();
     hosts.dedup();
     let hosts = if hosts.is_empty() { "no host".to_owned() } else { hosts.join(", ") };
-    let (name, position) = (&used.name, &used.position);
+    let name = &used.name;
+    let position = format!("{}{}", used.position, if used.as_file { " as a file" } else { "" });
     let how = match (spec.entry.transport(), used.stand_in) {
         (Transport::Http, _) => format!("is sent to {hosts} as {position}"),
         (_, true) => format!("goes to {hosts}; the server holds only a stand-in, at {position}"),

@@ -1,0 +1,39 @@
+//! A key that an entry gives as the path of a file, such as a service account's or a kubeconfig.
+//!
+//! Its folder is often one that is never mounted, or that holds much else. The server then gets a
+//! copy of that one file, which counts as a key that it holds.
+
+use std::path::{Path, PathBuf};
+
+use super::Scope;
+use crate::enforce::credentials::VALUE_BYTES;
+use crate::enforce::sandbox::view::overlaps_secrets;
+
+/// Words that say so, in the name of the file or of its option or variable.
+#[rustfmt::skip]
+const WORDS: [&str; 12] = [
+    "key", "keyfile", "keys", "credential", "credentials", "creds", "secret", "secrets", "token",
+    "kubeconfig", "account", "identity",
+];
+/// Folders of the home where a key is left among other files.
+const CROWDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
+
+/// The key file that `text`, the value of the option or variable `name`, is the path of.
+pub fn find(name: &str, text: &str, scope: &Scope) -> Option<PathBuf> {
+    // A project's file may be anyone's, and must not pick among the user's keys.
+    let written =
+        scope.expand_plain(text, &mut Vec::new()).ok().filter(|_| !scope.is_of_a_project)?;
+    let path = scope.locate(&written);
+    let (folder, file) = (path.parent()?, path.file_name()?.to_str()?);
+    let mut words = [name, file].into_iter().flat_map(|it| it.split(['_', '-', '.']));
+    let is_named = words.any(|word| WORDS.iter().any(|it| word.eq_ignore_ascii_case(it)));
+    let is_misplaced = overlaps_secrets(folder, &scope.home)
+        || CROWDED.iter().any(|it| folder == scope.home.join(it));
+    (written.starts_with(['/', '~']) && is_named && is_misplaced && is_short_text(&path))
+        .then(|| path.clone())
+}
+
+fn is_short_text(path: &Path) -> bool {
+    let is_short = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= VALUE_BYTES as u64);
+    is_short && std::fs::read_to_string(path).is_ok_and(|text| !text.trim().is_empty())
+}
