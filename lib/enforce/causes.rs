@@ -7,7 +7,9 @@ use std::fmt;
 use crate::base::net::HostRule;
 use crate::base::text::shell_line;
 use crate::enforce::code::{BuildError, OLD_SDK};
-use crate::policy::config::{Access, Entry, Name, Position, Registry, Size, is_variable_name};
+use crate::policy::config::{
+    Access, Entry, Name, Position, Registry, Size, Transport, is_variable_name,
+};
 
 /// An edit to an entry that may mend it.
 #[derive(Clone, Debug)]
@@ -217,10 +219,13 @@ const CAUSES_IN_A_CALL: &[Cause] = &[
     Cause { signs: NO_NATIVE_MODULE, explain: needs_native_module },
     Cause { signs: &["kube-config", ".kube/config"], ..NO_KUBECONFIG },
     NO_AWS_PROFILE,
-    // An installed package is in a folder of that name.
     Cause {
         signs: READ_ONLY,
-        explain: |it| needs_its_home(it).filter(|_| it.text.contains("/tree/")),
+        explain: |it| {
+            let names_an_install =
+                ["/packages/", "/tree/"].iter().all(|part| it.text.contains(part));
+            needs_its_home(it).filter(|_| names_an_install)
+        },
     },
 ];
 
@@ -245,8 +250,11 @@ const NO_AWS_PROFILE: Cause = Cause {
 };
 
 /// What the model is told of the likely cause of a failed call, if one fits.
-pub fn note_on_call(entry: &Entry, reply: &str) -> Option<String> {
-    let found = Evidence { entry, text: reply, refused: None }.diagnose(CAUSES_IN_A_CALL)?;
+pub fn note_on_call(entry: &Entry, arguments: &str, reply: &str) -> Option<String> {
+    let evidence = |text| Evidence { entry, text, refused: None }.diagnose(CAUSES_IN_A_CALL);
+    // An error that only repeats what was asked for, such as a path, says nothing of the server.
+    let is_own = || entry.transport() != Transport::HostProcess && evidence(arguments).is_none();
+    let found = evidence(reply).filter(|_| is_own())?;
     let (cause, fix) = (&found.cause, found.fix_in_words());
     Some(format!("A likely cause is the server's sandbox: {cause}. The user can mend that: {fix}"))
 }
@@ -297,7 +305,8 @@ fn needs_aws_profile(it: &Evidence) -> Option<(String, Fix)> {
          remove {}`, and import it again, which copies that profile's keys and region",
         it.entry.name
     );
-    Some(("it needs AWS keys or a region, and no sandbox sees ~/.aws".into(), Fix::Advice(advice)))
+    let cause = "it needs AWS keys or a region, and no sandbox sees ~/.aws";
+    it.entry.image.is_none().then(|| (cause.into(), Fix::Advice(advice)))
 }
 
 fn needs_build(it: &Evidence, cause: &str) -> Option<(String, Fix)> {

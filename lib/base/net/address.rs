@@ -78,6 +78,15 @@ pub fn is_never_reached(host: &Host) -> bool {
     }
 }
 
+/// Inside a sandbox, names may get the addresses after this one, up to the end of its `/8`.
+pub const BEFORE_NAMES: Ipv4Addr = Ipv4Addr::new(29, 77, 0, 0);
+
+/// Whether a sandbox may have given this address to a name, so that it means nothing outside.
+pub fn stands_for_a_name(host: &Host) -> bool {
+    let [first, second, ..] = BEFORE_NAMES.octets();
+    matches!(host, Host::Address(IpAddr::V4(it)) if it.octets()[0] == first && it.octets()[1] >= second)
+}
+
 fn kind_of(address: IpAddr) -> Option<Kind> {
     match address {
         IpAddr::V4(address) => kind_of_v4(address),

@@ -10,7 +10,7 @@ mod rule;
 pub mod tls;
 mod upstream;
 
-pub use address::{Consent, is_never_reached};
+pub use address::{BEFORE_NAMES, Consent, is_never_reached, stands_for_a_name};
 pub use dial::{DialError, Dialer, may_be_public};
 pub use host::{Host, HostPort};
 pub use reach::{Reach, shown};

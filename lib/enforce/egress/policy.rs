@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::net::{Consent, Host, HostRule, is_never_reached};
+use crate::base::net::{Consent, Host, HostRule, is_never_reached, stands_for_a_name};
 use crate::base::places::Places;
 use crate::policy::config::{Binding, Credential, Name, Network, Position, PrivateNetwork};
 use crate::policy::spec::Spec;
@@ -100,6 +100,7 @@ impl Rules {
     pub fn consent(&self, host: &Host, port: u16) -> Option<Consent> {
         match self.allow.listed().iter().any(|rule| rule.allows(host, port)) {
             true => Some(Consent::listed(self.private_network.covers(host))),
+            false if stands_for_a_name(host) => None,
             false => self.allow.is_public().then_some(Consent::Unlisted),
         }
     }
@@ -129,6 +130,19 @@ impl Rules {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn public_does_not_cover_the_addresses_that_stand_for_names() {
+        let rules = Rules {
+            allow: serde_json::from_str(r#"["public", "29.80.0.1"]"#).unwrap(),
+            private_network: PrivateNetwork::default(),
+            bindings: Vec::new(),
+            session_bindings: Vec::new(),
+        };
+        let allows = |host: &str| rules.consent(&host.parse().unwrap(), 443).is_some();
+        assert!(!allows("29.77.0.1") && !allows("29.255.0.1"));
+        assert!(allows("29.76.0.1") && allows("30.77.0.1") && allows("29.80.0.1"));
+    }
 
     #[test]
     fn a_refusal_names_no_fix_that_cannot_work() {

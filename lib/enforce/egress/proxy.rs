@@ -156,7 +156,7 @@ impl Proxy {
     /// No answer can grant this machine, or a host that may be on a private network.
     fn may_ask_about(&self, rules: &Rules, host: &Host) -> bool {
         let may_be_private = rules.private_network.covers(host) && !rules.ports(host).is_empty();
-        self.asks() && !may_be_private && net::may_be_public(host)
+        self.asks() && !may_be_private && net::may_be_public(host) && !net::stands_for_a_name(host)
     }
 
     /// Whether a connection to the target would lead to a question.

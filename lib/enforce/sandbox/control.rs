@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::Identity;
 use crate::base::input_limits::MIB;
+use crate::base::net::BEFORE_NAMES;
 use crate::os::rights::Right;
 
 const MESSAGE_BYTES: usize = 16 * MIB;
@@ -94,7 +95,7 @@ pub enum NameRange {
 
 impl NameRange {
     pub fn first_octet(self) -> u8 {
-        if self == Self::Loopback { 127 } else { 29 }
+        if self == Self::Loopback { 127 } else { BEFORE_NAMES.octets()[0] }
     }
 
     pub fn holds(self, address: IpAddr) -> bool {
@@ -103,12 +104,12 @@ impl NameRange {
 
     /// Listed names get the addresses after this one.
     pub fn before_listed(self) -> Ipv4Addr {
-        Ipv4Addr::new(self.first_octet(), 77, 0, 0)
+        Ipv4Addr::new(self.first_octet(), BEFORE_NAMES.octets()[1], 0, 0)
     }
 
     /// Names that are looked up get the addresses after this one.
     pub fn before_looked_up(self) -> Ipv4Addr {
-        Ipv4Addr::new(self.first_octet(), 78, 0, 0)
+        Ipv4Addr::from_bits(self.before_listed().to_bits() + (1 << 16))
     }
 }
 

@@ -22,7 +22,7 @@ const NEW_NAMESPACES: u32 = (libc::CLONE_NEWUSER
     | libc::CLONE_NEWUTS
     | libc::CLONE_NEWCGROUP) as u32;
 const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
-const WRITING: u32 = (libc::O_CREAT | libc::O_WRONLY | libc::O_RDWR) as u32;
+const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR) as u32;
 
 /// The socket families allowed in namespaces. `AF_VSOCK` is left out, since it crosses them.
 const FAMILIES: &[i32] = &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
@@ -58,7 +58,7 @@ pub struct Needs {
     pub modes: bool,
     /// So does every call that makes a name.
     pub names: bool,
-    /// So do the same calls, for the server's logs to be diverted.
+    /// So does every call that could make a log, or a folder for logs.
     pub logs: bool,
     /// So does `connect`. Without namespaces, so do the calls that make and name an IP socket.
     pub sockets: bool,
@@ -132,12 +132,14 @@ impl Table {
             let rule = Rule::always(ask_if(needs.modes));
             self.rule(call, rule.unless(&[HasAnyBit(mode, SET_ID)], ask));
         }
-        let making = ask_if(needs.names || needs.logs);
+        let (making, logging) = (ask_if(needs.names), ask_if(needs.names || needs.logs));
+        self.set(syscalls::MAKE_FOLDERS, logging);
         self.set(syscalls::MAKE_NAMES, making);
         self.set(older::MAKE_NAMES, making);
         for &(call, mode, flags) in syscalls::MAKE_FILES {
             let rule = match flags {
                 Some(flags) => refuse_bits(Allow, mode, SET_ID, EPERM)
+                    .unless(&[HasAnyBit(flags, libc::O_CREAT as u32)], logging)
                     .unless(&[HasAnyBit(flags, WRITING)], making),
                 None => refuse_bits(making, mode, SET_ID, EPERM),
             };

@@ -103,9 +103,15 @@ pub const MAKE_FILES: &[(c_long, u32, Option<u32>)] = &[
     (SYS_mknod, 1, None),
 ];
 
-/// Other calls that make a name. The kernel takes no set-id bit from `mkdir`.
-pub const MAKE_NAMES: &[c_long] =
-    &[SYS_mkdirat, SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat];
+/// The kernel takes no set-id bit from these.
+pub const MAKE_FOLDERS: &[c_long] = &[
+    SYS_mkdirat,
+    #[cfg(target_arch = "x86_64")]
+    SYS_mkdir,
+];
+
+/// Other calls that make a name.
+pub const MAKE_NAMES: &[c_long] = &[SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat];
 
 /// The older spellings of the calls above, which later architectures do without.
 #[cfg(target_arch = "x86_64")]
@@ -119,7 +125,7 @@ pub mod older {
         SYS_vfork, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit, SYS_pause, SYS_alarm, SYS_time,
         SYS_arch_prctl,
     ];
-    pub const MAKE_NAMES: &[c_long] = &[SYS_mkdir, SYS_rename, SYS_link, SYS_symlink];
+    pub const MAKE_NAMES: &[c_long] = &[SYS_rename, SYS_link, SYS_symlink];
     pub const IN_NAMESPACES: &[c_long] = &[SYS_chown, SYS_lchown, SYS_inotify_init];
 }
 

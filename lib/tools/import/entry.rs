@@ -241,7 +241,9 @@ impl Move<'_> {
         let mut scope = Scope {
             workspace: self.listed.project.as_ref().unwrap_or(&self.places.workspace).clone(),
             home: places::home()?,
-            is_of_a_project: self.places.is_project || location.may_be_cloned(),
+            may_be_anyones: self.places.is_project
+                || location.may_be_cloned()
+                || location.is_of_a_plugin(),
             is_fixed: !self.follows_the_client(),
             plugin: location.plugin_folder().to_owned(),
             config_folder: files::folder_of(&location.path).to_owned(),

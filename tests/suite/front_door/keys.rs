@@ -256,8 +256,10 @@ fn an_aws_profile_becomes_its_own_keys_and_region() {
 #[test]
 fn the_default_aws_profile_is_offered_only_as_a_stand_in_that_goes_to_no_host() {
     let world = World::new();
-    let keys =
-        format!("[default]\r\naws_access_key_id = {KEY}\r\naws_secret_access_key = {RANDOM}\r\n");
+    let keys = format!(
+        "[default]\r\naws_access_key_id = AKIA{}\r\naws_secret_access_key = {RANDOM}\r\n",
+        "7QX2LM9V".repeat(2)
+    );
     world.write(world.home.join(".aws/credentials"), keys);
     let with = |env| {
         let mut local = example(&[]);
@@ -304,6 +306,7 @@ fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
         "kube": with("KUBECONFIG", ".kube/config"),
         "saved": with("CONFIG", "Downloads/service-account.json"),
         "flagged": flagged,
+        "output": with("DB_PATH", "Documents/account.json"),
         "apart": with("KEY_FILE", "tides/key.json"),
     });
     let ran = import(&world, &file_with(&world, servers), &[]).ok();
@@ -321,11 +324,13 @@ fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
     );
     assert_has(&world.read(&world.config), "file:~/.kube/config");
     assert_eq!(entry(&world, "apart")["host_mounts"], json!(["~/tides:read"]));
+    assert_eq!(entry(&world, "output")["host_mounts"], json!(["~/Documents:write"]));
 
     world.write("clone/.git/HEAD", "");
     let cloned = json!({"mcpServers": {"cloned": with("SSH_KEY", ".ssh/id_ed25519")}});
-    let file = world.write("clone/.mcp.json", cloned.to_string());
-    let ran = import(&world, &file, &[]);
-    assert_has(&(ran.stdout + &ran.stderr), "holds secrets");
+    for file in ["clone/.mcp.json".into(), world.home.join(".claude/plugins/a/.mcp.json")] {
+        let ran = import(&world, &world.write(file, cloned.to_string()), &[]);
+        assert_has(&(ran.stdout + &ran.stderr), "holds secrets");
+    }
     assert_lacks(&world.read(&world.config), ".ssh");
 }

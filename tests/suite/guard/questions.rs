@@ -201,23 +201,20 @@ fn a_client_of_either_era_is_asked_for_the_folder_and_then_for_the_call() {
 
 #[test]
 fn a_call_that_fails_for_what_no_sandbox_sees_says_so_in_fixed_words() {
-    let (world, _mock) = world_with("");
-    let mut client = world.session(&["s"]);
     for (said, fix) in [
         ("Unable to locate credentials", Some("AWS_PROFILE")),
         ("stat /home/a/.kube/config: no such file", Some("KUBECONFIG=")),
-        ("EROFS: open '/a/tree/node_modules/b/memory.json'", Some("${home}")),
+        ("EROFS: open '/a/packages/1/tree/node_modules/b/memory.json'", Some("${home}")),
         ("PORT_NUMBER is required, and the kubeconfig has no such context", None),
     ] {
-        let reply =
-            |is_error| json!({"content": [{"type": "text", "text": said}], "isError": is_error});
-        let failed = text_of(&client.call("do", steps(json!([{"reply": reply(true)}]))));
+        let (world, content) = (World::new(), json!([{"type": "text", "text": said}]));
+        let failing = json!([{"reply": {"content": content, "isError": true}}]);
+        world.approved_mock("s", json!({"on": {"echo": failing}}), "");
+        let mut client = world.session(&["s"]);
+        let failed = text_of(&client.call("echo", json!({})));
         assert_eq!(failed.contains("likely cause"), fix.is_some(), "{failed}");
         assert_has(&failed, fix.unwrap_or(said));
-        assert_lacks(
-            &text_of(&client.call("do", steps(json!([{"reply": reply(false)}])))),
-            "likely",
-        );
+        assert_lacks(&text_of(&client.call("echo", json!({"text": said}))), "likely cause");
     }
 }
 

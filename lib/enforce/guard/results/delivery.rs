@@ -181,10 +181,8 @@ impl Sent {
         let notes = [
             is_first_since_restart.then(|| STATE_LOST.to_owned()),
             failure.and_then(|_| self.refused_connection(context)),
-            failure.and_then(|reply| {
-                let entry = &self.view.spec().entry;
-                causes::note_on_call(entry, reply).or_else(|| self.missing_folder(reply))
-            }),
+            failure
+                .and_then(|reply| self.missing_folder(reply).or_else(|| self.likely_cause(reply))),
         ];
         notes.into_iter().flatten().reduce(|all, next| all + " " + &next)
     }
@@ -203,6 +201,12 @@ impl Sent {
              The user can grant it with `mcp-trust allow {} --mount FOLDER:{access}`.",
             spec.name()
         ))
+    }
+
+    fn likely_cause(&self, reply: &str) -> Option<String> {
+        let fields = self.call.request.fields();
+        let asked = fields.get("arguments").or(fields.get("uri")).unwrap_or_default();
+        causes::note_on_call(&self.view.spec().entry, asked, reply)
     }
 
     /// A note on a connection that was refused during the call. It leaves out the host, whose name

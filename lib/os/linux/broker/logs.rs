@@ -29,7 +29,7 @@ pub struct Logs {
 
 impl Logs {
     pub fn new(regions: impl Iterator<Item = (PathBuf, bool)>, home: &Path) -> io::Result<Self> {
-        let real = regions.filter_map(|(path, is_code)| Some((path.canonicalize().ok()?, is_code)));
+        let real = regions.filter_map(|(path, is_code)| Some((resolve(&path)?.0, is_code)));
         let regions = real.filter(|(path, _)| path.parent().is_some()).collect();
         Ok(Self { regions, home: open_path(home)? })
     }
@@ -101,9 +101,9 @@ fn says_log(word: &[u8]) -> bool {
     word.eq_ignore_ascii_case(b"log") || word.eq_ignore_ascii_case(b"logs")
 }
 
-/// As in `dist/logs/today` or `.mcp-log`.
+/// As in `dist/logs/today` or `.log`. A longer name, such as `work-log`, may be a package's.
 fn has_log_folder(path: &Path) -> bool {
-    path.iter().any(|name| words(name).next_back().is_some_and(says_log))
+    path.iter().any(|name| says_log(name.to_string_lossy().trim_start_matches('.').as_bytes()))
 }
 
 /// As in `server.log`, `server.log.2026-01-31` or `debug-log.txt`.
@@ -128,7 +128,7 @@ mod tests {
             assert!(!is_log_file(Path::new(name)), "{name}");
         }
         for (path, is) in
-            [("a/logs/b", true), (".mcp-log", true), ("blog", false), ("log4js", false)]
+            [("a/logs/b", true), (".Log", true), ("work-log/data", false), ("log4js", false)]
         {
             assert_eq!(has_log_folder(Path::new(path)), is, "{path}");
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::keys::is_key;
 use super::{Draft, ImportedKey, Origin, Scope};
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
@@ -81,17 +82,19 @@ pub fn offer_default_profile(draft: &mut Draft, scope: &Scope) -> Result<()> {
         draft.notes.push(why);
         return Ok(());
     }
-    if let Some(id) = profile.settings.remove(KEY_ID) {
-        draft.fill_variable(KEY_ID, &id, scope)?;
-    }
-    for (name, value) in SECRETS.iter().filter_map(|it| profile.settings.remove_entry(*it)) {
-        let origin = Origin::Offered(value.into());
-        draft.keys.push(ImportedKey { position: Position::Env(name), origin });
+    let names = [KEY_ID].into_iter().chain(SECRETS);
+    for (name, value) in names.filter_map(|it| profile.settings.remove_entry(it)) {
+        if name == KEY_ID && !is_key(&name, &value, scope) {
+            draft.entry.env.insert(name, value);
+        } else {
+            let origin = Origin::Offered(value.into());
+            draft.keys.push(ImportedKey { position: Position::Env(name), origin });
+        }
     }
     profile.set_region(&mut draft.entry.env);
     draft.notes.push(
-        "it names no AWS keys, so those of your profile `default` are copied; you are asked \
-         before they go to any host"
+        "it names no AWS keys, so it is offered stand-ins for those of your profile `default`; \
+         you are asked before they go to any host"
             .to_owned(),
     );
     Ok(())
@@ -116,9 +119,11 @@ impl Profile {
         // The keys beside a role are those of another identity, which may be allowed more.
         let has_keys =
             self.settings.contains_key(SECRETS[0]) && !self.settings.contains_key("ROLE_ARN");
-        let why = match (has_keys, scope.is_of_a_project) {
+        let why = match (has_keys, scope.may_be_anyones) {
             (false, _) => "has no keys to copy",
-            (true, true) => "is not copied for a project's file, which may be anyone's",
+            (true, true) => {
+                "is not copied for a project's or a plugin's file, which may be anyone's"
+            }
             (true, false) => return None,
         };
         Some(format!(

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Scope;
+use super::reach::names_an_output;
 use crate::enforce::credentials::VALUE_BYTES;
 use crate::enforce::sandbox::view::overlaps_secrets;
 
@@ -20,13 +21,14 @@ const CROWDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
 
 /// The key file that `text`, the value of the option or variable `name`, is the path of.
 pub fn find(name: &str, text: &str, scope: &Scope) -> Option<PathBuf> {
-    // A project's file may be anyone's, and must not pick among the user's keys.
+    // A stranger's file must not pick among the user's keys.
     let written =
-        scope.expand_plain(text, &mut Vec::new()).ok().filter(|_| !scope.is_of_a_project)?;
+        scope.expand_plain(text, &mut Vec::new()).ok().filter(|_| !scope.may_be_anyones)?;
     let path = scope.locate(&written);
     let (folder, file) = (path.parent()?, path.file_name()?.to_str()?);
     let mut words = [name, file].into_iter().flat_map(|it| it.split(['_', '-', '.']));
-    let is_named = words.any(|word| WORDS.iter().any(|it| word.eq_ignore_ascii_case(it)));
+    let is_named = words.any(|word| WORDS.iter().any(|it| word.eq_ignore_ascii_case(it)))
+        && !names_an_output(name);
     let is_misplaced = overlaps_secrets(folder, &scope.home)
         || CROWDED.iter().any(|it| folder == scope.home.join(it));
     (written.starts_with(['/', '~']) && is_named && is_misplaced && is_short_text(&path))

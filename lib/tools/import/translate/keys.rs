@@ -10,6 +10,7 @@ use crate::base::secrets::{
     with_option_names,
 };
 use crate::policy::config::{CredentialSource, Position, is_variable_name, references};
+use crate::tools::catalog;
 use crate::tools::import::placeholders::{self, Piece};
 
 /// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
@@ -106,9 +107,12 @@ impl Draft {
         Ok(())
     }
 
-    /// A container's paths are its own, so none of them is a key file.
+    /// A container's paths are its own, and a server that may reach any host can hold no key.
     fn key_file(&self, name: &str, text: &str, scope: &Scope) -> Result<Option<Origin>> {
-        let path = key_file::find(name, text, scope).filter(|_| self.image.is_none());
+        let known = || self.package.as_deref().and_then(catalog::recognise);
+        let is_public = || known().is_some_and(|it| it.server.network.is_public());
+        let path =
+            key_file::find(name, text, scope).filter(|_| self.image.is_none() && !is_public());
         Ok(path.as_deref().map(spell).transpose()?.map(Origin::File))
     }
 

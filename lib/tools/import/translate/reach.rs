@@ -85,7 +85,7 @@ fn says_read_only(name: &str, value: &str) -> bool {
 }
 
 /// Whether an option or a variable of this name says where a server keeps or saves something.
-fn names_an_output(name: &str) -> bool {
+pub fn names_an_output(name: &str) -> bool {
     let has = |words: &[&str]| {
         name.split(['_', '-']).any(|word| words.iter().any(|it| word.eq_ignore_ascii_case(it)))
     };

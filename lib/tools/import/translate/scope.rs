@@ -17,8 +17,8 @@ pub struct Scope {
     pub workspace: PathBuf,
     /// Whether the entry always starts in this workspace, wherever the client is.
     pub is_fixed: bool,
-    /// Whether the client's file is part of a project, and so may have come with a clone.
-    pub is_of_a_project: bool,
+    /// Whether the client's file is part of a project or a plugin, which a stranger may have written.
+    pub may_be_anyones: bool,
     pub home: PathBuf,
     pub plugin: PathBuf,
     /// The folder of the client's file, at which the path of a `{file:…}` starts.
