@@ -18,6 +18,8 @@ pub enum Change {
     Host(HostRule),
     /// Makes the mount with this path writable.
     Write(String),
+    /// Mounts the workspace, so that the server starts there.
+    Workspace,
     Memory(Size),
     Constraint(&'static str),
     Variable(&'static str, &'static str),
@@ -209,6 +211,7 @@ const CAUSES: &[Cause] = &[
     NO_KUBECONFIG,
     NO_AWS_PROFILE,
     Cause { signs: &[], explain: needs_variable },
+    NO_PROJECT,
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
     Cause { signs: READ_ONLY, explain: needs_its_home },
@@ -219,6 +222,7 @@ const CAUSES_IN_A_CALL: &[Cause] = &[
     Cause { signs: NO_NATIVE_MODULE, explain: needs_native_module },
     Cause { signs: &["kube-config", ".kube/config"], ..NO_KUBECONFIG },
     NO_AWS_PROFILE,
+    NO_PROJECT,
     Cause {
         signs: READ_ONLY,
         explain: |it| {
@@ -236,6 +240,19 @@ const NO_NATIVE_MODULE: &[&str] = &[
 ];
 /// Node's recursive `mkdir` reports a read-only folder as a missing one.
 const READ_ONLY: &[&str] = &["no such file or directory, mkdir", "Read-only file system", "EROFS"];
+#[rustfmt::skip]
+const NO_PROJECT: Cause = Cause {
+    signs: &[
+        "config file", "configuration file", "project root", "project directory", "No project",
+        "ot a git repo", "current directory", "working directory", "find package.json",
+        "No package.json",
+    ],
+    explain: |it| {
+        let cause = "it looks for a project in the folder that it starts in, and sees none";
+        (it.entry.follow_workspace && it.entry.all_mounts().next().is_none())
+            .then(|| (cause.into(), Fix::Change(Change::Workspace)))
+    },
+};
 const NO_KUBECONFIG: Cause =
     Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig };
 const NO_AWS_PROFILE: Cause = Cause {
@@ -336,7 +353,15 @@ fn needs_variable(it: &Evidence) -> Option<(String, Fix)> {
     let words = it.text.lines().filter(complains).flat_map(words_of);
     let name = words.map(|word| word.trim_end_matches('.')).find(is_unset)?;
     let is_key = ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
+    let is_folder = ["_DIR", "_DIRS", "_DIRECTORY", "_FOLDER", "_ROOT", "_PATH"]
+        .iter()
+        .any(|end| name.ends_with(end));
     let fix = match is_key {
+        false if is_folder => Fix::Advice(format!(
+            "`mcp-trust set {0} --env {name}=FOLDER && mcp-trust allow {0} --mount FOLDER`, or \
+             `--env {name}=FOLDER --host-mount FOLDER` when adding it",
+            it.entry.name
+        )),
         true => Fix::Advice(format!(
             "add it with `--credential {name}`, which asks for the key and stores it; \
              if it is in the config, `mcp-trust remove {}` first",
@@ -399,6 +424,7 @@ impl Change {
             Self::Build => "--build".to_owned(),
             Self::Host(rule) => shell_line(["--network", &rule.to_string()]),
             Self::Write(path) => shell_line(["--mount", &format!("{path}:write")]),
+            Self::Workspace => "--mount .".to_owned(),
             Self::Memory(size) => format!("--memory {}MiB", size.bytes() >> 20),
             Self::Constraint(text) => shell_line(["--constraint", text]),
             Self::Variable(name, value) => format!("--env {name}={value}"),
@@ -419,6 +445,7 @@ impl Diagnosed {
                 "`mcp-trust allow {name} {flag}`, or `:write` after that folder when adding it"
             ),
             (true, _) => format!("run this command again with {flag}"),
+            (false, Fix::Change(Change::Workspace)) => format!("mcp-trust allow {name} {flag}"),
             (false, Fix::Change(Change::Host(rule))) => {
                 format!("mcp-trust allow {name} {}", shell_line([rule.to_string()]))
             }

@@ -6,7 +6,7 @@ use url::Url;
 
 use crate::base::files;
 use crate::base::json::Json;
-use crate::enforce::confirm::Subject;
+use crate::enforce::confirm::{Question, Subject};
 use crate::mcp::protocol::Request;
 use crate::policy::config::{Access, Effect, Transport};
 use crate::policy::mounts;
@@ -18,6 +18,7 @@ const LONGEST_PATH: usize = 4096;
 /// An argument with one of these in its name holds a path, even a relative one with no slash.
 const PATH_WORDS: [&str; 8] =
     ["path", "file", "dir", "folder", "repo", "root", "cwd", "destination"];
+const PROJECT_WORDS: [&str; 6] = ["repository", "repo", "project", "workspace", "working", "root"];
 #[rustfmt::skip]
 const WRITING_VERBS: [&str; 22] = [
     "write", "create", "save", "add", "append", "insert", "edit", "update", "modify", "replace",
@@ -30,7 +31,7 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
     if matches!(spec.entry.transport(), Transport::Http | Transport::HostProcess) {
         return None;
     }
-    let access = if writes(spec, request, effect) { Access::Write } else { Access::Read };
+    let access = access_for(spec, request, effect);
     let (arguments, mut paths) =
         (Json::parse(request.fields().get("arguments")?).ok()?, Vec::new());
     collect_paths(&arguments, false, &mut paths);
@@ -59,6 +60,43 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
     Some((folder, access))
 }
 
+/// The parameters of a tool's input schema that seem to name the project, as `repo_root` and `cwd` do.
+pub fn project_parameters(schema: &Json) -> Vec<String> {
+    let Some(Json::Object(parameters)) = schema.get("properties") else { return Vec::new() };
+    let is_project = |(name, about): &(&String, &Json)| {
+        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
+        let rest = PROJECT_WORDS.iter().find_map(|word| name.strip_prefix(word));
+        ["cwd", "root"].contains(&name.as_str())
+            || rest.is_some_and(|it| ["root", "path", "dir", "directory", "folder"].contains(&it))
+            || PATH_WORDS.iter().any(|word| name.contains(word))
+                && about.get("default").and_then(Json::as_str) == Some(".")
+    };
+    parameters.iter().filter(is_project).map(|(name, _)| name.clone()).collect()
+}
+
+/// The workspace, if a call leaves out one of its tool's [`project_parameters`], and the server
+/// cannot use the workspace as the tool needs to.
+pub fn implied_workspace(
+    spec: &Spec,
+    request: &Request,
+    effect: Effect,
+    parameters: &[String],
+) -> Option<(PathBuf, Access)> {
+    parameters.first()?;
+    let arguments = Json::parse(request.fields().get("arguments").unwrap_or("{}")).ok()?;
+    let is_given =
+        |name: &String| arguments.get(name).and_then(Json::as_str).is_some_and(|it| !it.is_empty());
+    let (workspace, access) = (&spec.places.workspace, access_for(spec, request, effect));
+    let holders =
+        mounts::resolved(spec).into_iter().filter(|(mount, _)| workspace.starts_with(mount));
+    let is_missing = holders.max().is_none_or(|(_, granted)| granted < access);
+    (is_missing && !parameters.iter().any(is_given)).then(|| (workspace.clone(), access))
+}
+
+fn access_for(spec: &Spec, request: &Request, effect: Effect) -> Access {
+    if writes(spec, request, effect) { Access::Write } else { Access::Read }
+}
+
 /// Whether a call is taken to change files. A tool's name decides only what the person is asked.
 fn writes(spec: &Spec, request: &Request, effect: Effect) -> bool {
     let says_so = || {
@@ -82,14 +120,20 @@ fn mounts_to_write(
     let is_named = |mount: &Path| paths.iter().any(|(path, _)| Path::new(path).starts_with(mount));
     let takes_all = spec.entry.credential_uses().is_empty()
         && mounts.iter().all(|(mount, access)| *access == Access::Read && !is_named(mount));
-    mounts.iter().map(|it| it.0.clone()).filter(|mount| takes_all || is_named(mount)).collect()
+    let folders = mounts.iter().map(|it| it.0.clone()).filter(|mount| mount.is_dir());
+    folders.filter(|mount| takes_all || is_named(mount)).collect()
 }
 
-/// Whether a call goes ahead after a no to this question, since the server may read the folder.
-pub fn is_optional(spec: &Spec, subject: &Subject) -> bool {
-    let Subject::Folder { path, .. } = subject else { return false };
-    spec.entry.ask_to_write
-        && mounts::resolved(spec).iter().any(|(mount, _)| Path::new(path).starts_with(mount))
+/// Whether a call goes ahead after a no to this question, since the server may read the folder or
+/// the call does not name it.
+pub fn is_optional(spec: &Spec, request: &Request, question: &Question) -> bool {
+    let (Subject::Folder { path, .. }, Some(effect)) = (&question.subject, question.effect) else {
+        return false;
+    };
+    let may_read =
+        || mounts::resolved(spec).iter().any(|(mount, _)| Path::new(path).starts_with(mount));
+    spec.entry.ask_to_write && may_read()
+        || spec.entry.follow_workspace && first_missing(spec, request, effect).is_none()
 }
 
 /// Whether a failed call seems to have tried to write in a read-only mount.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::folders;
 use crate::base::json::{self, Json};
 use crate::mcp::manifest::{self, Kind, Manifest};
 use crate::mcp::protocol::{Features, Revision, Topic};
@@ -31,6 +32,8 @@ pub struct Served {
 pub struct ServedTool {
     pub effect: Effect,
     pub output_schema: Option<Json>,
+    /// The parameters for which the server would take the folder that it runs in.
+    pub project_parameters: Vec<String>,
 }
 
 pub struct Terms<'a> {
@@ -83,11 +86,15 @@ impl Served {
                 let mut item = manifest::served(kind, item, &note);
                 items.push(item.to_string());
                 if let (Some(policy), Json::Object(fields)) = (policy, &mut item) {
+                    let input = fields.get("inputSchema").filter(|_| entry.follow_workspace);
+                    let project_parameters =
+                        input.map(folders::project_parameters).unwrap_or_default();
                     let output_schema = fields.remove("outputSchema");
                     if output_schema.as_ref().is_some_and(is_only_modern) {
                         for_legacy.insert(items.len() - 1, item.to_string());
                     }
-                    let tool = ServedTool { effect: policy.effect, output_schema };
+                    let tool =
+                        ServedTool { effect: policy.effect, output_schema, project_parameters };
                     served.tools.insert(name.to_owned(), tool);
                 }
             }

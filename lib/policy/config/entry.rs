@@ -83,6 +83,8 @@ entry! {
     on_unlisted: OnUnlisted,
     /// Asks for write access before a call that seems to need it, and not only for a `write` tool's paths.
     ask_to_write: bool,
+    /// Starts it in the workspace if any mount shows that, and asks for that if a call seems to need it.
+    follow_workspace: bool,
     /// Answers `roots/list` with the mounts.
     roots: bool,
     /// Lets the server put forms to the person.

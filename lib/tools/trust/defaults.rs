@@ -11,16 +11,29 @@ use url::Url;
 
 use crate::base::places::Places;
 use crate::enforce::consent;
-use crate::policy::config::{Entry, is_env_name};
+use crate::policy::config::{Entry, OnUnlisted, is_env_name};
+use crate::tools::catalog;
 
-/// Sets the user's time zone and name, and one home for an entry that is the same in every folder.
+/// Sets the user's time zone and name, one home for an entry that is the same in every folder, and
+/// the workspace as the start folder.
 pub fn fit_to_user(entry: &mut Entry, places: &Places) {
     if is_personal(entry, places) {
         set_zone(entry);
         set_name(entry);
         // What it keeps of one project's files should not follow it into another.
         entry.shared_home = entry.workspaces.is_none() && entry.mounts.is_empty();
+        entry.follow_workspace = may_work_on_a_project(entry);
     }
+}
+
+/// A server that is given no folder, key or host may take its start folder for the project.
+fn may_work_on_a_project(entry: &Entry) -> bool {
+    entry.on_unlisted == OnUnlisted::Ask
+        && entry.all_mounts().next().is_none()
+        && entry.credential_uses().is_empty()
+        && entry.network.is_none()
+        && entry.image.is_none()
+        && catalog::recognise(&entry.source().to_string()).is_none()
 }
 
 /// For an entry whose grants were spelled out: sets only what would otherwise give wrong results.

@@ -9,7 +9,7 @@ use crate::base::cli::output;
 use crate::base::text::excerpt;
 use crate::enforce::causes::{Change, Diagnosed, Fix};
 use crate::mcp::manifest::{Diff, Manifest};
-use crate::policy::config::{Access, Entry, Network, OnDrift, Registry};
+use crate::policy::config::{Access, Entry, Mount, Network, OnDrift, Registry};
 use crate::policy::spec::Spec;
 
 /// Python orders a set by a random seed, and a schema is often made from one.
@@ -35,6 +35,7 @@ fn apply(change: &Change, entry: &mut Entry) -> bool {
             let mounts = entry.mounts.iter_mut().chain(&mut entry.host_mounts);
             mounts.filter(|it| it.path == *path).for_each(|it| it.access = Access::Write);
         }
+        Change::Workspace => entry.mounts.push(Mount { path: ".".into(), access: Access::Read }),
         Change::Memory(size) => entry.memory = Some(*size),
         Change::Constraint(text) => entry.constraints.push(text.to_string()),
         Change::Variable(name, value) => {
@@ -67,6 +68,7 @@ pub fn offer(error: Error, entry: &mut Entry, is_new: bool) -> Result<()> {
         Change::Build => ", which runs the packages' build code in a sandbox".to_owned(),
         Change::Host(rule) => format!(", which lets it send what it can read to {rule}"),
         Change::Write(_) => ", which lets it change and delete all that is there".to_owned(),
+        Change::Workspace => ", which lets it read all of this project".to_owned(),
         _ => String::new(),
     };
     prompt::confirm(&format!("Try {} again with {}{effect}?", entry.name, change.flag()), false)?;

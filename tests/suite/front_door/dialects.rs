@@ -32,7 +32,8 @@ fn mixed_dialects_are_imported_and_one_bad_entry_is_reported() {
     assert_eq!(
         entry(&world, "d"),
         json!({"name": "d", "disabled": true, "command": ["/opt/My Tools/srv"],
-            "on_unlisted": "ask", "ask_to_write": true, "shared_home": true})
+            "on_unlisted": "ask", "ask_to_write": true, "shared_home": true,
+            "follow_workspace": true})
     );
     assert!(!world.lock.exists(), "import approved something");
 }

@@ -154,3 +154,32 @@ fn a_place_for_the_servers_output_is_proposed_writable_or_moved_into_its_home() 
     );
     assert_eq!(entry(&world, "reader")["mounts"], json!(["state:read"]));
 }
+
+#[test]
+fn a_file_in_the_home_is_mounted_alone_and_each_folder_of_a_list_is() {
+    let world = World::new();
+    let [notes, _, listed] =
+        ["notes.md", "beside.md", "vault/a.md"].map(|it| world.write(world.home.join(it), it));
+    world.write("docs/a.md", "");
+    let mut server = example(&[]);
+    server["env"] = json!({
+        "INSTRUCTIONS": "~/notes.md",
+        "ALLOWED": "/tmp, ~/vault,~,~/gone",
+        "ROOTS": "[\"~/project/docs\"]",
+        "PYTHONPATH": "/usr/lib:~/project",
+    });
+    let file = file_with(&world, json!({"a": server}));
+    assert_noted(&import(&world, &file, &[]).ok(), "a", "of its list, `~` is not mounted");
+    wrap(&world, &file, &["a"]).ok();
+    let entry = entry(&world, "a");
+    assert_eq!(
+        entry["host_mounts"],
+        json!(["~/vault:read", "~/notes.md:read", "~/project/docs:read"])
+    );
+    assert_eq!(entry["env"]["ALLOWED"], format!("/tmp, {}/vault,~,~/gone", world.home.display()));
+    assert_eq!(entry["env"]["ROOTS"], json!([world.workspace.join("docs")]).to_string());
+    let mut session = start(&world, &parsed(&world, &file)["mcpServers"]["a"]);
+    for (path, text) in [(notes, "notes.md"), (listed, "vault/a.md")] {
+        assert_eq!(text_of(&session.call("read_text_file", json!({"path": path}))), text);
+    }
+}

@@ -362,3 +362,30 @@ fn the_bare_name_of_a_new_file_needs_no_folder_unless_the_tool_writes() {
     world.call("s", "echo", json!({"filename": "page.png"}));
     assert_eq!(asked(&world, "access"), ["write"]);
 }
+
+#[test]
+fn follow_workspace_asks_when_a_call_leaves_out_its_project_and_then_starts_there() {
+    let world = World::new();
+    let ask = world.write_script(world.home.join("ask"), "cat >> ~/asked; . ~/answer");
+    world.set_config(&format!("[mcp]\nconfirm = [{ask:?}]"));
+    world.write(world.home.join("asked"), "");
+    let taking = |name: &str, parameter: &str| json!({"name": name, "inputSchema": {"type": "object", "properties": {parameter: {}}}});
+    let tools = [taking("scan", "repoRoot"), taking("search", "repo")];
+    let script = json!({"tools": tools, "on": {"scan": [{"run": ["pwd"]}], "search": []}});
+    world.approved_mock("s", script, "on_unlisted = 'ask'\nfollow_workspace = true");
+    let workspace = format!("{}\n", world.workspace.display());
+
+    answer(&world, "exit 1");
+    let mut client = world.session(&["s"]);
+    client.call("search", json!({}));
+    client.call("scan", json!({"repoRoot": "/usr"}));
+    assert!(asked(&world, "kind").is_empty());
+    assert_has(&text_of(&client.call("scan", json!({}))), "home");
+    assert_eq!(asked(&world, "path"), [workspace.trim_end()]);
+
+    answer(&world, "echo always");
+    for _ in 0..2 {
+        assert_has(&text_of(&world.session(&["s"]).call("scan", json!({}))), &workspace);
+    }
+    assert_eq!(asked(&world, "access"), ["read", "read"]);
+}

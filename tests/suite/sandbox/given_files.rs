@@ -1,4 +1,4 @@
-//! Files that a server expects beside its grants: its logs, and a key that it reads from a file.
+//! Single files that a server gets: its logs, a key that it reads from a file, and a mounted one.
 
 use super::harness::{Probe, Runtime, Stage, kernel, text};
 use crate::support::{assert_lacks, example_path, need};
@@ -73,4 +73,16 @@ pub fn a_key_file_is_a_read_only_copy_that_only_the_server_gets(stage: &Stage) {
     let mut other = Probe::of(world.command(&["mcp-run", "probe", "--exec", &program]));
     other.cannot(&["read", &copy], "ENOENT EACCES EPERM");
     assert_lacks(&world.run(&["mcp-run", "--print", "probe"]).ok().stdout, "tide-demo");
+}
+
+pub fn a_single_file_is_mounted_to_be_read_with_nothing_beside_it(stage: &Stage) {
+    let world = &stage.world;
+    let [notes, beside] =
+        ["notes.md", "beside.md"].map(|it| text(&world.write(world.home.join(it), "tide")));
+    let (mut probe, mut control) =
+        (stage.start("host_mounts = [\"~/notes.md\"]"), stage.unconfined());
+    assert_eq!(probe.can(&["read", &notes]), "tide");
+    probe.cannot_unlike(&mut control, &["read", &beside], stage.either("ENOENT", "EACCES"));
+    world.run(&["mcp-prove", "probe"]).ok();
+    probe.cannot_unlike(&mut control, &["write", &notes], stage.either("EROFS", "EACCES"));
 }

@@ -31,6 +31,7 @@ macro_rules! isolation_suite {
             isolation::prove_finds_nothing_and_names_the_documented_differences,
             given_files::logs_beside_its_code_go_to_its_home_and_nothing_else_does,
             given_files::a_key_file_is_a_read_only_copy_that_only_the_server_gets,
+            given_files::a_single_file_is_mounted_to_be_read_with_nothing_beside_it,
             mounts::mounts_give_exactly_their_access_and_new_files_are_the_persons,
             mounts::links_and_awkward_paths_work,
             protection::a_missing_setting_cannot_be_made_and_the_persons_own_is_left_alone,

@@ -252,3 +252,22 @@ fn a_repository_that_hangs_git_is_refused() {
     world.program("mkfifo").arg(".git/pipe").run().ok();
     assert_refused(&world, "mounts = [\".\"]", "git hangs on the config of");
 }
+
+#[test]
+fn a_single_file_is_never_writable_hidden_in_the_home_or_among_secrets() {
+    let world = World::new();
+    for file in ["notes.md", ".netrc", ".ssh/id_ed25519", ".claude/.credentials.json"] {
+        world.write(world.home.join(file), "");
+    }
+    symlink(".netrc", world.home.join("innocent")).unwrap();
+    for (mount, why) in [
+        ("~/notes.md:write", "can only be read"),
+        ("~/.netrc", "holds the home"),
+        ("~/innocent", "holds the home"),
+        ("~/.ssh/id_ed25519", "holds secrets"),
+        ("~/.claude/.credentials.json", "holds secrets"),
+        ("/etc/passwd", "never mounted"),
+    ] {
+        assert_refused(&world, &format!("host_mounts = [{mount:?}]"), why);
+    }
+}

@@ -27,6 +27,7 @@ fn a_failed_start_names_its_likely_cause_and_fix() {
         ("libnss3.so: cannot open shared object file", "apt-file search libnss3.so"),
         ("Error: getaddrinfo EAI_AGAIN api.kiln.test", "again with --network api.kiln.test"),
         ("KILN_URL environment variable is required", "again with --env KILN_URL=VALUE"),
+        ("Please set KILN_DIR", "--env KILN_DIR=FOLDER --host-mount FOLDER"),
         ("KeyError: 'KILN_API_KEY'", "--credential KILN_API_KEY"),
         ("JavaScript heap out of memory", "again with --memory 2048MiB"),
         ("no contexts are defined in kubeconfig", "set kiln --env KUBECONFIG=FOLDER/config"),
@@ -112,4 +113,29 @@ fn doctor_and_a_session_start_the_server_and_explain_its_failure() {
     let fix = "mcp-trust set kiln --env KILN_URL=VALUE";
     trust(&world, &["doctor"]).exits(1).prints(fix);
     world.call("kiln", "tell", serde_json::json!({})).says(fix);
+}
+
+#[test]
+fn a_server_that_looks_for_a_project_is_offered_the_workspace() {
+    let check = "import os\nif not os.path.exists('kiln.toml'): raise SystemExit('Cannot find config file')\n";
+    let prepare = || {
+        let world = World::new();
+        world.write("kiln.toml", "");
+        let mut words = add_script(&world, &(check.to_owned() + &describing("''")));
+        words.drain(5..7);
+        (world, words)
+    };
+    let (world, words) = prepare();
+    run(&world, &words).exits(2).says("again with --mount .");
+    let mut terminal = Terminal::run(&world, &[vec!["mcp-trust".into()], words].concat());
+    assert_has(&terminal.answer("[y/N]", "y"), "read all of this project");
+    assert_eq!(terminal.exit_code(), Some(0));
+
+    let (world, words) = prepare();
+    let entry = format!("name = 'kiln'\ncommand = {:?}\nfollow_workspace = true", &words[6..]);
+    world.set_config(&format!("[[server]]\n{entry}"));
+    let approve = ["approve", "kiln", "--yes", "--read", "*"];
+    trust(&world, &approve).exits(2).says("fix: mcp-trust allow kiln --mount .");
+    trust(&world, &["allow", "kiln", "--mount", ".", "--yes"]).ok();
+    trust(&world, &approve).ok();
 }

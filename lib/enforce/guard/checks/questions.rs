@@ -48,7 +48,11 @@ fn folder_to_ask_for(
     findings: &Findings,
 ) -> Option<Subject> {
     let spec = Some(view.spec()).filter(|spec| spec.entry.on_unlisted == OnUnlisted::Ask)?;
-    let (folder, access) = folders::first_missing(spec, &call.request, findings.effect?)?;
+    let (request, effect) = (&call.request, findings.effect?);
+    let (folder, access) = folders::first_missing(spec, request, effect).or_else(|| {
+        let tool = view.served.tools.get(&*request.fields().string("name")?)?;
+        folders::implied_workspace(spec, request, effect, &tool.project_parameters)
+    })?;
     let subject = Subject::Folder { path: folder.to_str()?.to_owned(), access };
     if call.granted.contains(&subject) {
         return None;
@@ -61,7 +65,7 @@ fn folder_to_ask_for(
         .inspect_err(|error| {
             context
                 .reporter
-                .warn(format_args!("a call names a folder that cannot be granted: {error:#}"))
+                .warn(format_args!("a call needs a folder that cannot be granted: {error:#}"))
         })
         .ok()?;
     Some(subject)

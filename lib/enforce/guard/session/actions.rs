@@ -170,7 +170,8 @@ impl Session {
     fn ask(&self, mut call: Call, view: &View, findings: Findings, question: Question) {
         let answer = self.asker.ask(view, Some(call.request.ticket), &question);
         let is_call = matches!(question.subject, Subject::Call { .. });
-        let is_optional = answer.is_err() && folders::is_optional(view.spec(), &question.subject);
+        let is_optional =
+            answer.is_err() && folders::is_optional(view.spec(), &call.request, &question);
         if is_optional || (answer == Err(NOBODY_TO_ASK) && !is_call) {
             // It goes without the folder, as it would if the entry did not ask.
             call.granted.push(question.subject);

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{User, geteuid};
 
 use super::system;
-use crate::base::files::resolved;
+use crate::base::files::{folder_of, resolved};
 use crate::base::places;
 use crate::os::IS_MACOS;
 use crate::policy::config::{Access, Runtime};
@@ -129,6 +129,17 @@ impl Forbidden {
             bail!("{seen} is among the system's programs, which every server sees; move it");
         }
         Ok(())
+    }
+
+    /// Refuses a single file, unless its folder could be mounted or it is a visible file of the
+    /// home. Hidden ones there hold logins.
+    pub fn check_file(&self, file: &Path, access: Access) -> Result<()> {
+        let (shown, folder) = (file.display(), folder_of(file));
+        ensure!(access == Access::Read, "{shown} is not a folder, so it can only be read");
+        let is_visible =
+            file.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b"."));
+        let is_loose = is_visible && self.homes.iter().any(|home| home == folder);
+        self.check(if is_loose { file } else { folder }, access)
     }
 
     /// Refuses a folder that may not be mounted with this access. It must have no links in it.

@@ -34,7 +34,10 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
     for (mount, outcome) in in_workspace.chain(of_host) {
         let check = |mounted: Mounted| {
             let path = &mounted.source.path;
-            forbidden.check(path, mounted.access)?;
+            match mounted.source.is_folder {
+                true => forbidden.check(path, mounted.access)?,
+                false => forbidden.check_file(path, mounted.access)?,
+            }
             if let Some(twin) = mounts.iter().find(|other| other.source.path == *path) {
                 bail!("it is the same folder as `{}`; keep one", excerpt(&twin.written));
             }
@@ -75,6 +78,11 @@ fn check_links_are_not_writable(mounts: &[Mounted]) -> Result<()> {
 
 fn of_workspace(mount: &Mount, workspace: &Path) -> Result<Mounted> {
     let mut mounted = find(mount, &workspace.join(&mount.path))?;
+    ensure!(
+        mounted.source.is_folder,
+        "{} is not a folder; mount the folder that holds it, or list the file in `host_mounts`",
+        mounted.aliases[0].display()
+    );
     let Ok(inside) = mounted.source.path.strip_prefix(workspace) else {
         bail!(
             "it leads out of the workspace, to {}; to grant that, list it in `host_mounts`",
@@ -99,7 +107,11 @@ fn find(mount: &Mount, path: &Path) -> Result<Mounted> {
         }
         (source, _) => source.with_context(|| path.display().to_string())?,
     };
-    ensure!(source.is_folder, "{} is not a folder; mount the folder that holds it", path.display());
+    ensure!(
+        source.is_folder || source.path.is_file(),
+        "{} is not a folder or a file",
+        path.display()
+    );
     ensure!(source.path.to_str().is_some(), "its path is not UTF-8");
     Ok(Mounted { source, written: mount.path.clone(), access: mount.access, aliases: vec![path] })
 }

@@ -142,7 +142,7 @@ impl View {
     pub(super) fn hide_pipes(&mut self) {
         let mut pipes = Vec::new();
         for mount in self.mounts.iter().filter(|mount| mount.access == Access::Read) {
-            if self.is_below_writable(mount) {
+            if mount.source.is_folder && self.is_below_writable(mount) {
                 pipes.extend(names::find_pipes(&mount.source.path, &mut self.notices));
             }
         }

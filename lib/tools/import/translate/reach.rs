@@ -14,6 +14,7 @@ use crate::base::files;
 use crate::base::net::HostRule;
 use crate::base::secrets::with_option_names;
 use crate::base::text::excerpt;
+use crate::enforce::sandbox::view::overlaps_secrets;
 use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
 use crate::tools::catalog::Profile;
 
@@ -57,9 +58,14 @@ pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope)
     for (name, word) in options.zip(&mut args).chain(env.iter_mut().map(|it| (&**it.0, it.1))) {
         let (option, value) = split_option(word);
         let is_output = !writes && !is_read_only && names_an_output(name);
-        let path = match is_output {
-            true => place_for_output(draft, value, scope)?,
-            false => mount_for(draft, value, writes, scope)?,
+        let place = |draft: &mut Draft, word: &str| match is_output {
+            true => place_for_output(draft, word, scope),
+            false => mount_for(draft, word, writes, scope),
+        };
+        // A search path, such as PYTHONPATH, names code and not data.
+        let path = match is_list(value, scope) && !name.ends_with("PATH") {
+            true => Some(place_each(draft, value, scope, place)?),
+            false => place(draft, value)?,
         };
         if let Some(path) = path {
             *word = format!("{option}{path}");
@@ -76,6 +82,40 @@ pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope)
         draft.notes.push("it names no folder, so it sees none; add `mounts`".to_owned());
     }
     Ok(())
+}
+
+/// The pieces of a list such as `/a,/b`, `/a:/b` or `["/a", "/b"]`, each with the item in it.
+fn pieces_of(list: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pieces = list.split_inclusive([',', ':', ';']);
+    pieces.map(|piece| (piece, piece.trim_matches([',', ':', ';', ' ', '[', ']', '"'])))
+}
+
+fn is_list(value: &str, scope: &Scope) -> bool {
+    pieces_of(value).any(|(piece, item)| piece != item)
+        && pieces_of(value).all(|(_, item)| is_plainly_a_path(item))
+        && !scope.locate(value).exists()
+}
+
+/// Places each folder of a list. Such lists are often wider than they need be, so a folder that is
+/// never mounted is passed over.
+fn place_each(
+    draft: &mut Draft,
+    list: &str,
+    scope: &Scope,
+    place: impl Fn(&mut Draft, &str) -> Result<Option<String>>,
+) -> Result<String> {
+    let mut placed = String::new();
+    for (piece, item) in pieces_of(list) {
+        let path = scope.locate(item);
+        let is_of_the_system = files::folder_of(&path) == Path::new("/");
+        if path.is_dir() && !is_of_the_system && !overlaps_secrets(&path, &scope.home) {
+            placed += &piece.replacen(item, place(draft, item)?.as_deref().unwrap_or(item), 1);
+        } else {
+            draft.notes.push(format!("of its list, `{}` is not mounted", excerpt(item)));
+            placed += piece;
+        }
+    }
+    Ok(placed)
 }
 
 fn says_read_only(name: &str, value: &str) -> bool {
@@ -136,8 +176,11 @@ fn mount_for(draft: &mut Draft, word: &str, writes: bool, scope: &Scope) -> Resu
         return Ok(None);
     }
     let is_new_file = writes && path.extension().is_some();
+    let may_mount_alone = is_absolute && !writes && !scope.may_be_anyones;
     let folder = match files::folder_of(&path) {
         _ if path.is_dir() => &path,
+        // The home is never mounted, so a file that lies directly in it is mounted alone.
+        holder if holder == scope.home && path.is_file() && may_mount_alone => &path,
         holder if path.is_file() || (is_new_file && holder.is_dir()) => {
             draft.notes.push(format!("it sees all of {}, for one file in it", holder.display()));
             holder

@@ -20,7 +20,7 @@ const ROUTINE_KEYS: &[&str] = &[
     "name", "transport", "package", "image", "path", "url", "command", "args", "env", "python",
     "constraints", "mounts", "hide", "ignore", "network", "proxy_only", "on_unlisted", "runtime",
     "engine", "memory", "pids", "cpus", "tmp", "workspaces", "shared_home", "private", "min_role",
-    "roots", "tools", "ask_to_write",
+    "roots", "tools", "ask_to_write", "follow_workspace",
 ];
 
 /// Why the entry is not routine, if it is not. This starts nothing.
