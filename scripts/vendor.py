@@ -66,15 +66,19 @@ def use_commands() -> None:
     os.environ["MCP_CONFINE_DATA"] = str(DATA)
 
 
-def run_in_namespace(script: Path, *words: str) -> str:
-    """Runs a script that calls `serve_vendor`. The namespace's files go in the current folder."""
+def run_in_namespace(script: Path, *words: str, has_own_pids: bool = False) -> str:
+    """Runs a script that calls `serve_vendor`. The namespace's files go in the current folder.
+
+    With `has_own_pids`, every process that it starts ends with it, even one that has detached.
+    """
     Path("resolv.conf").write_text("nameserver 127.0.0.1\n")
     authority = ["-subj", "/CN=throwaway", "-addext", "keyUsage=keyCertSign"]
     run(*NEW_CERTIFICATE, *authority, "-keyout", "ca.key", "-out", "ca.pem")
     as_user = [] if os.geteuid() == 0 else ["--user", "--map-current-user", "--keep-caps"]
     proxies = [f"--unset={name}" for name in os.environ if name.lower().endswith("_proxy")]
     inside = ["env", *proxies, f"SSL_CERT_FILE={Path('ca.pem').resolve()}", sys.executable, "-B"]
-    namespace = ["unshare", *as_user, "--net", "--mount", "sh", "-ec", SET_UP, "sh"]
+    pids = ["--pid", "--kill-child", "--mount-proc"] if has_own_pids else []
+    namespace = ["unshare", *as_user, *pids, "--net", "--mount", "sh", "-ec", SET_UP, "sh"]
     return run(*namespace, *inside, script, *words)
 
 
