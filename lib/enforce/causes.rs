@@ -215,6 +215,7 @@ const CAUSES: &[Cause] = &[
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
     Cause { signs: READ_ONLY, explain: needs_its_home },
+    Cause { signs: &["nvalid", "alformed", "format"], explain: needs_real_key },
 ];
 
 /// The causes of a call that fails. The model is told of them, so none quotes the server.
@@ -274,6 +275,20 @@ pub fn note_on_call(entry: &Entry, arguments: &str, reply: &str) -> Option<Strin
     let found = evidence(reply).filter(|_| is_own())?;
     let (cause, fix) = (&found.cause, found.fix_in_words());
     Some(format!("A likely cause is the server's sandbox: {cause}. The user can mend that: {fix}"))
+}
+
+fn needs_real_key(it: &Evidence) -> Option<(String, Fix)> {
+    let key = it.entry.credential_uses().into_iter().find(|used| used.stand_in)?.name;
+    let complains = |line: &str| {
+        let has = |words: &[&str]| words.iter().any(|word| line.contains(word));
+        has(&["invalid", "malformed", "format"]) && has(&["key", "token", "secret", "credential"])
+    };
+    let advice = format!(
+        "if the key is right, `mcp-trust allow {} --real-key {key}`, or `--no-stand-in` when adding it",
+        it.entry.name
+    );
+    let cause = "its key is wrong, or it checks the key's form and was given a stand-in";
+    it.text.to_lowercase().lines().any(complains).then(|| (cause.into(), Fix::Advice(advice)))
 }
 
 fn needs_its_home(_: &Evidence) -> Option<(String, Fix)> {

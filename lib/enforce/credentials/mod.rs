@@ -18,7 +18,7 @@ pub use naming::{free_name, is_taken};
 pub use program::VALUE_BYTES;
 pub use sources::{ask_and_save, delete_value, fetch, readable_values};
 pub use store::{stamp as stored_stamp, write as save};
-pub use suitability::{LEAST_RANDOM, stand_in_obstacle, value_obstacle};
+pub use suitability::{LEAST_RANDOM, parts_obstacle, stand_in_obstacle, value_obstacle};
 pub use verdict::{
     Question, Verdict, default_bindings, first_refusal, stand_in_positions, verdicts,
 };

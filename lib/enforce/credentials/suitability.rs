@@ -27,7 +27,14 @@ pub fn stand_in_obstacle(
     };
     let by_hosts = has_no_web_host.then_some("none of its hosts speaks HTTP");
     let by_scheme = uses_plain_http(entry).then_some("no key is swapped into plain http");
-    by_place.or(by_hosts).or(by_scheme).or_else(|| value.and_then(value_obstacle))
+    let by_parts = value.filter(|_| used.position == Position::Inline).and_then(parts_obstacle);
+    by_place.or(by_hosts).or(by_scheme).or_else(|| value.and_then(value_obstacle)).or(by_parts)
+}
+
+/// As in Telegram's `123456:…`, which goes in a URL's path, or in `account/id:secret`.
+pub fn parts_obstacle(value: &str) -> Option<&'static str> {
+    let is_a_pair = value.split_once(':').is_some_and(|(_, second)| second.len() >= 16);
+    is_a_pair.then_some("it has two parts, which the server may use apart")
 }
 
 /// Whether the entry points the server at a listed host on another machine with an `http://` URL.

@@ -18,7 +18,8 @@ const LONGEST_PATH: usize = 4096;
 /// An argument with one of these in its name holds a path, even a relative one with no slash.
 const PATH_WORDS: [&str; 8] =
     ["path", "file", "dir", "folder", "repo", "root", "cwd", "destination"];
-const PROJECT_WORDS: [&str; 6] = ["repository", "repo", "project", "workspace", "working", "root"];
+const PROJECT_WORDS: [&str; 7] =
+    ["repository", "repo", "project", "workspace", "working", "work", "root"];
 #[rustfmt::skip]
 const WRITING_VERBS: [&str; 22] = [
     "write", "create", "save", "add", "append", "insert", "edit", "update", "modify", "replace",
@@ -35,6 +36,9 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
     let (arguments, mut paths) =
         (Json::parse(request.fields().get("arguments")?).ok()?, Vec::new());
     collect_paths(&arguments, false, &mut paths);
+    if spec.entry.follow_workspace {
+        paths = paths.into_iter().flat_map(with_absolute_words).take(LOOK_UPS).collect();
+    }
     let mut granted = mounts::resolved(spec);
     let implied = match access == Access::Write && spec.entry.ask_to_write {
         true => mounts_to_write(spec, &granted, &paths),
@@ -166,6 +170,13 @@ fn collect_paths<'a>(value: &'a Json, is_named: bool, paths: &mut Vec<(&'a str, 
         }
         _ => {}
     }
+}
+
+/// A string, and the absolute paths among its words, as in a command line.
+fn with_absolute_words((text, is_named): (&str, bool)) -> impl Iterator<Item = (&str, bool)> {
+    let words = text.split([' ', '"', '\'', '=', ';', '|', '<', '>']);
+    let words = words.filter(move |word| word.starts_with('/') && *word != text);
+    [(text, is_named)].into_iter().chain(words.map(|word| (word, false)))
 }
 
 /// The nearest folder that exists at or above a path, without links, if that is in the workspace.

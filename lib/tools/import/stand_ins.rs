@@ -5,7 +5,7 @@
 
 use super::translate::Draft;
 use crate::base::secrets::{ends_as_a_secret, names_a_secret, shapes};
-use crate::enforce::credentials::stand_in_obstacle;
+use crate::enforce::credentials::{parts_obstacle, stand_in_obstacle};
 use crate::policy::config::{CredentialUse, Entry, Position};
 use crate::tools::catalog::{self, Profile};
 
@@ -69,13 +69,11 @@ fn doubt(variable: &str, value: Option<&str>, variables: &[String]) -> Option<&'
         lower.contains("secret") && !lower.ends_with("aws_secret_access_key")
     };
     let has_a_secret = variables.iter().any(|it| vendor(it) == vendor(variable) && signs(it));
-    // As in Telegram's `123456:…`, which goes in a URL's path, or Ghost's `id:secret`.
-    let is_a_pair = value.and_then(|it| it.split_once(':')).is_some_and(|it| it.1.len() >= 16);
     if !is_a_key {
         Some("it may be an identifier, which goes where no stand-in is swapped")
     } else if has_a_secret && !is_sent {
         Some("it is or comes with a secret, with which requests are usually signed")
     } else {
-        is_a_pair.then_some("it has two parts, which the server may use apart")
+        value.and_then(parts_obstacle)
     }
 }

@@ -334,3 +334,12 @@ fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
     }
     assert_lacks(&world.read(&world.config), ".ssh");
 }
+
+#[test]
+fn an_argument_that_joins_an_id_and_a_secret_gets_no_stand_in() {
+    let world = World::new();
+    let joined = format!("AC7{RANDOM}/SK7:{RANDOM}");
+    let ran = import(&world, &file_with(&world, json!({"a": example(&[&joined])})), &[]).ok();
+    assert_noted(&ran, "a", "it has two parts");
+    assert_eq!(entry(&world, "a")["credentials"], json!([{"name": "a-key", "position": "inline"}]));
+}

@@ -169,7 +169,7 @@ fn a_file_in_the_home_is_mounted_alone_and_each_folder_of_a_list_is() {
         "PYTHONPATH": "/usr/lib:~/project",
     });
     let file = file_with(&world, json!({"a": server}));
-    assert_noted(&import(&world, &file, &[]).ok(), "a", "of its list, `~` is not mounted");
+    assert_noted(&import(&world, &file, &[]).ok(), "a", "names `~`, which is not mounted");
     wrap(&world, &file, &["a"]).ok();
     let entry = entry(&world, "a");
     assert_eq!(
@@ -182,4 +182,25 @@ fn a_file_in_the_home_is_mounted_alone_and_each_folder_of_a_list_is() {
     for (path, text) in [(notes, "notes.md"), (listed, "vault/a.md")] {
         assert_eq!(text_of(&session.call("read_text_file", json!({"path": path}))), text);
     }
+}
+
+#[test]
+fn a_path_inside_a_pair_a_url_or_json_is_mounted_and_a_hosts_path_is_not() {
+    let world = World::new();
+    let [vault, base, site, other] = ["My Vault", "base", "site", "other"].map(|name| {
+        world.write(world.home.join(name).join("a.db"), "").parent().unwrap().display().to_string()
+    });
+    let args = [
+        "--vault",
+        "notes=~/My Vault",
+        &format!("sqlite:///{base}/a.db"),
+        &json!({"root": site}).to_string(),
+        &format!("https:/{other}"),
+        "--header=Accept: /etc/passwd",
+    ];
+    import(&world, &file_with(&world, json!({"a": example(&args)})), &[]).ok();
+    let entry = entry(&world, "a");
+    assert_eq!(entry["host_mounts"], json!(["~/My Vault:read", "~/base:read", "~/site:read"]));
+    let expanded = args.map(|word| word.replace("~/My Vault", &vault));
+    assert_eq!(entry["args"], json!(expanded));
 }

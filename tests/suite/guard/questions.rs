@@ -389,3 +389,13 @@ fn follow_workspace_asks_when_a_call_leaves_out_its_project_and_then_starts_ther
     }
     assert_eq!(asked(&world, "access"), ["read", "read"]);
 }
+
+#[test]
+fn follow_workspace_finds_a_path_among_the_words_of_a_command_line() {
+    for (keys, questions) in [("", 0), ("follow_workspace = true", 1)] {
+        let (world, _mock) = world_with(&format!("on_unlisted = 'ask'\n{keys}"));
+        let line = format!("cat '{}' /usr/share | wc", world.write("docs/a", "").display());
+        world.session(&["s"]).call("do", json!({"steps": [], "line": line}));
+        assert_eq!(asked(&world, "path"), vec![json!(world.workspace.join("docs")); questions]);
+    }
+}

@@ -1,9 +1,11 @@
 //! A server that does not start, or not the same way twice: the cause, and the fix.
 
+use serde_json::json;
+
 use super::dialog::Terminal;
 use super::trust;
 use crate::packages::registry::python_server;
-use crate::support::{World, assert_has, assert_lacks};
+use crate::support::{Run, World, assert_has, assert_lacks};
 
 /// The words that add a Python script as `kiln`.
 fn add_script(world: &World, code: &str) -> Vec<String> {
@@ -138,4 +140,26 @@ fn a_server_that_looks_for_a_project_is_offered_the_workspace() {
     trust(&world, &approve).exits(2).says("fix: mcp-trust allow kiln --mount .");
     trust(&world, &["allow", "kiln", "--mount", ".", "--yes"]).ok();
     trust(&world, &approve).ok();
+}
+
+#[test]
+fn a_server_that_rejects_its_stand_in_in_a_log_request_is_told_the_real_key() {
+    let world = World::new();
+    let said =
+        r#"{"jsonrpc": "2.0", "id": 1, "method": "log", "params": {"message": "Invalid ApiKey"}}"#;
+    let mut words = add_script(&world, &format!("print({said:?}, flush=True); input(); exit(1)"));
+    words.splice(2..2, ["--network=api.kiln.test", "--credential=KILN_KEY"].map(String::from));
+    world.command(&["mcp-bind", "set", "KILN_KEY"]).run_with("kiln-demo-7Qx2Lm9v").ok();
+    run(&world, &words).exits(2).says("Invalid ApiKey").says("allow kiln --real-key KILN_KEY");
+}
+
+#[test]
+fn templates_in_a_form_of_the_servers_own_count_as_none() {
+    let world = World::new();
+    let odd = json!([{"reply": {"type": "success", "templates": [{"uriTemplate": "a:{b}"}]}}]);
+    let resources = json!([{"uri": "a:b", "name": "b"}]);
+    let script = json!({"resources": resources, "on": {"resources/templates/list": odd}});
+    world.approved_mock("s", script, "");
+    let listed = world.session(&["s"]).request("resources/templates/list", json!({}));
+    assert_eq!(listed["result"]["resourceTemplates"], json!([]));
 }

@@ -88,8 +88,10 @@ impl Reader<'_> {
             let items = page.list(kind.key());
             let is_empty = page.get(kind.key()).is_none()
                 && page.fields().all(|(_, value)| !value.starts_with('['));
+            // Few clients ask for templates, so some servers answer in a form of their own.
+            let has_no_templates = kind == Kind::Template && cursor.is_none();
             ensure!(
-                items.is_some() || is_empty,
+                items.is_some() || is_empty || has_no_templates,
                 "its answer to {method} has no `{}` list",
                 kind.key()
             );

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::env_file::Reader;
 use super::words::Words;
-use super::{Draft, Scope, reach};
+use super::{Draft, Scope, mounts};
 use crate::base::text::excerpt;
 use crate::policy::config::Access;
 use crate::tools::import::foreign::{Variables, reference};
@@ -122,7 +122,7 @@ impl Volume {
 
     /// Translates a container path inside this volume to its host path.
     fn on_the_host(&self, word: &str) -> Option<String> {
-        let (option, path) = reach::split_option(word);
+        let (option, path) = mounts::split_option(word);
         let rest =
             path.strip_prefix(&self.target).filter(|it| it.is_empty() || it.starts_with('/'));
         Some(format!("{option}{}{}", self.source.display(), rest?))
@@ -147,7 +147,7 @@ pub fn mount(draft: &mut Draft, volumes: &[Volume], scope: &Scope) -> Result<()>
              name the folder in an argument or a variable",
             excerpt(&volume.target)
         );
-        reach::add_mount(entry, &volume.source, volume.access, false, scope)?;
+        mounts::add_mount(entry, &volume.source, volume.access, false, scope)?;
     }
     let translate = |word: &str| {
         let holders =

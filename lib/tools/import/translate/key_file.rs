@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Scope;
-use super::reach::names_an_output;
+use super::mounts::names_an_output;
 use crate::enforce::credentials::VALUE_BYTES;
 use crate::enforce::sandbox::view::overlaps_secrets;
 

@@ -4,11 +4,12 @@ mod aws;
 mod container;
 mod draft;
 mod env_file;
+mod hosts;
 mod key_file;
 mod keys;
 mod launchers;
 mod local;
-mod reach;
+mod mounts;
 mod remote;
 mod scope;
 mod uv;
@@ -17,7 +18,7 @@ mod words;
 use anyhow::{Context, Result, ensure};
 
 pub use draft::{Draft, ImportedKey, Origin, is_for_the_proxy};
-pub use reach::split_option;
+pub use mounts::split_option;
 pub use scope::{Scope, WORKSPACE};
 
 use super::foreign::{Foreign, Variables};
@@ -108,20 +109,20 @@ impl Draft {
         }
         match volumes {
             Some(volumes) => container::mount(self, &volumes, scope)?,
-            None => reach::propose_mounts(self, known, scope)?,
+            None => mounts::propose(self, known, scope)?,
         }
         self.entry.roots = !self.entry.mounts.is_empty() || !self.entry.host_mounts.is_empty();
         // It sees its own folder anyway. With a mount it also starts there, as it did before.
         if scope.is_fixed && self.entry.path == Some(local::spell(&scope.workspace)?) {
             let entry = &mut self.entry;
             entry.host_mounts.retain(|mount| Some(&mount.path) != entry.path.as_ref());
-            reach::add_mount(&mut self.entry, &scope.workspace, Access::Read, true, scope)?;
+            mounts::add_mount(&mut self.entry, &scope.workspace, Access::Read, true, scope)?;
         }
         if is_offline {
             return Ok(());
         }
         (self.entry.on_unlisted, self.entry.ask_to_write) = (OnUnlisted::Ask, true);
-        reach::propose_hosts(self, known)
+        hosts::propose(self, known)
     }
 
     /// Reads the files that a launcher's `--env-file` options name, each with whether it may be missing.

@@ -24,7 +24,11 @@ impl Server {
             Unasked::Request { id, method: "elicitation/create", params }
                 if self.capabilities.elicitation
                     && self.observer.elicit(self, id, params.unwrap_or("{}")) => {}
-            Unasked::Request { id, method, .. } => {
+            Unasked::Request { id, method, params } => {
+                // Some servers log this way, and it may be all that they say before they exit.
+                if let ("log", Some(params)) = (method, params) {
+                    self.seen.locked().tail.add_stdout_line(params);
+                }
                 let grant = match method {
                     "roots/list" => "; `roots = true` in its entry grants that",
                     "elicitation/create" => {

@@ -1,25 +1,27 @@
-//! Proposing mounts and hosts from a server's arguments and variables.
+//! Proposing mounts from a server's arguments and variables.
 
-use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{env, mem};
 
 use anyhow::Result;
-use secrecy::ExposeSecret;
-use url::Url;
 
 use super::local::spell;
 use super::scope::WORKSPACE;
-use super::{Draft, Origin, Scope};
+use super::{Draft, Scope};
 use crate::base::files;
-use crate::base::net::HostRule;
 use crate::base::secrets::with_option_names;
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::view::overlaps_secrets;
-use crate::policy::config::{Access, CredentialSource, Entry, Mount, Network};
+use crate::policy::config::{Access, Entry, Mount};
 use crate::tools::catalog::Profile;
 
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
+
+/// People keep their own folders below these.
+const DISKS: [&str; 6] = ["/data", "/media", "/mnt", "/run/media", "/srv", "/Volumes"];
+/// What parts the pieces of a list, a pair, a URL or JSON.
+const SEPARATORS: [char; 5] = [',', ';', ':', '=', '"'];
 
 /// Words in the name of an option or a variable that say that the server writes there.
 #[rustfmt::skip]
@@ -36,19 +38,13 @@ const INPUTS: [&str; 12] = [
     "tls", "socket",
 ];
 
-#[rustfmt::skip]
-const PORTS: [(&str, u16); 9] = [
-    ("postgres", 5432), ("postgresql", 5432), ("mysql", 3306), ("mariadb", 3306), ("redis", 6379),
-    ("rediss", 6379), ("mongodb", 27017), ("amqp", 5672), ("ssh", 22),
-];
-
 /// Splits `--root=VALUE` after the `=`. Any other word has an empty first part.
 pub fn split_option(word: &str) -> (&str, &str) {
     let equals = word.find('=').filter(|_| word.starts_with('-'));
     word.split_at(equals.map_or(0, |at| at + 1))
 }
 
-pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope) -> Result<()> {
+pub fn propose(draft: &mut Draft, known: Option<&Profile>, scope: &Scope) -> Result<()> {
     let writes = known.is_some_and(|profile| profile.writes);
     let (mut args, mut env) = (mem::take(&mut draft.entry.args), mem::take(&mut draft.entry.env));
     let written = args.clone();
@@ -63,7 +59,7 @@ pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope)
             false => mount_for(draft, word, writes, scope),
         };
         // A search path, such as PYTHONPATH, names code and not data.
-        let path = match is_list(value, scope) && !name.ends_with("PATH") {
+        let path = match holds_paths(value, scope) && !name.ends_with("PATH") {
             true => Some(place_each(draft, value, scope, place)?),
             false => place(draft, value)?,
         };
@@ -84,36 +80,53 @@ pub fn propose_mounts(draft: &mut Draft, known: Option<&Profile>, scope: &Scope)
     Ok(())
 }
 
-/// The pieces of a list such as `/a,/b`, `/a:/b` or `["/a", "/b"]`, each with the item in it.
-fn pieces_of(list: &str) -> impl Iterator<Item = (&str, &str)> {
-    let pieces = list.split_inclusive([',', ':', ';']);
-    pieces.map(|piece| (piece, piece.trim_matches([',', ':', ';', ' ', '[', ']', '"'])))
+/// The pieces of a value such as `/a,/b`, `notes=/a`, `sqlite:///a` or `{"root": "/a"}`, each with
+/// the path that it is, if any.
+fn pieces_of(value: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    value.split_inclusive(SEPARATORS).map(|piece| {
+        let item = piece.trim_end_matches(SEPARATORS).trim_matches([' ', '[', ']']);
+        let path = match item.bytes().take_while(|byte| *byte == b'/').count() {
+            // Two slashes begin a host.
+            2 => None,
+            slashes => Some(&item[slashes.saturating_sub(1)..]),
+        };
+        (piece, path.filter(|it| is_plainly_a_path(it)))
+    })
 }
 
-fn is_list(value: &str, scope: &Scope) -> bool {
-    pieces_of(value).any(|(piece, item)| piece != item)
-        && pieces_of(value).all(|(_, item)| is_plainly_a_path(item))
+fn holds_paths(value: &str, scope: &Scope) -> bool {
+    value.contains(SEPARATORS)
+        && pieces_of(value).any(|(_, path)| path.is_some())
         && !scope.locate(value).exists()
 }
 
-/// Places each folder of a list. Such lists are often wider than they need be, so a folder that is
-/// never mounted is passed over.
+/// Places each path among a value's pieces. A list is often wider than it need be, and a piece may
+/// only look like a path, so one that is not plainly the user's is passed over.
 fn place_each(
     draft: &mut Draft,
-    list: &str,
+    value: &str,
     scope: &Scope,
     place: impl Fn(&mut Draft, &str) -> Result<Option<String>>,
 ) -> Result<String> {
+    let is_the_users = |path: &Path| {
+        let roots = DISKS.iter().map(PathBuf::from).chain([scope.home.clone(), env::temp_dir()]);
+        let is_inside = roots.into_iter().any(|root| path.starts_with(&root) && path != root);
+        (is_inside || path.starts_with(&scope.workspace)) && !overlaps_secrets(path, &scope.home)
+    };
     let mut placed = String::new();
-    for (piece, item) in pieces_of(list) {
-        let path = scope.locate(item);
-        let is_of_the_system = files::folder_of(&path) == Path::new("/");
-        if path.is_dir() && !is_of_the_system && !overlaps_secrets(&path, &scope.home) {
-            placed += &piece.replacen(item, place(draft, item)?.as_deref().unwrap_or(item), 1);
-        } else {
-            draft.notes.push(format!("of its list, `{}` is not mounted", excerpt(item)));
-            placed += piece;
+    for (piece, written) in pieces_of(value) {
+        match written.map(|it| (it, scope.locate(it))) {
+            Some((written, path)) if path.exists() && is_the_users(&path) => {
+                let new = place(draft, written)?;
+                placed += &piece.replacen(written, new.as_deref().unwrap_or(written), 1);
+                continue;
+            }
+            Some((written, _)) => {
+                draft.notes.push(format!("it names `{}`, which is not mounted", excerpt(written)));
+            }
+            None => {}
         }
+        placed += piece;
     }
     Ok(placed)
 }
@@ -135,7 +148,7 @@ pub fn names_an_output(name: &str) -> bool {
 /// As [`mount_for`], for a word that says where the server writes. A place of the user's that does
 /// not exist yet moves into the server's private home, which needs no grant.
 fn place_for_output(draft: &mut Draft, word: &str, scope: &Scope) -> Result<Option<String>> {
-    let (path, temporary) = (scope.locate(word), std::env::temp_dir());
+    let (path, temporary) = (scope.locate(word), env::temp_dir());
     let roots = [&scope.home, &scope.workspace, &temporary];
     let is_the_users = is_plainly_a_path(word) && roots.iter().any(|root| path.starts_with(root));
     // One file is no reason to let it write in a whole project.
@@ -218,39 +231,4 @@ pub fn add_mount(
         None => mounts.push(mount),
     }
     Ok(())
-}
-
-pub fn propose_hosts(draft: &mut Draft, known: Option<&Profile>) -> Result<()> {
-    let entry = &draft.entry;
-    let needed = known.map(|profile| profile.network(&entry.env)).unwrap_or_default();
-    let mut rules = needed.listed().to_vec();
-    let words = entry.args.iter().chain(entry.env.values());
-    rules.extend(words.filter_map(|word| host_of_url(split_option(word).1)));
-    rules.extend(draft.keys.iter().filter_map(|key| match &key.origin {
-        Origin::Literal(value) => host_of_url(value.expose_secret()),
-        Origin::Reference(CredentialSource::Env(name)) => host_of_url(&std::env::var(name).ok()?),
-        _ => None,
-    }));
-    // A bare HOST says where a server listens, not what it reaches.
-    for (name, host) in entry.env.iter().filter(|(name, _)| *name != "HOST") {
-        let Some(stem) = name.strip_suffix("HOST") else { continue };
-        let port = entry.env.get(&format!("{stem}PORT"));
-        match port.map_or(host.clone(), |port| format!("{host}:{port}")).parse::<HostRule>() {
-            Ok(rule) if rule.port.is_some() || !rule.host.is_this_machine() => rules.push(rule),
-            Ok(rule) => draft.notes.push(format!("to reach {rule}, list it with its port")),
-            Err(_) => {}
-        }
-    }
-    rules.sort();
-    rules.dedup();
-    draft.entry.network = if needed.is_public() { needed } else { Network::Hosts(rules) };
-    Ok(())
-}
-
-fn host_of_url(text: &str) -> Option<HostRule> {
-    let url = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).ok()?;
-    let scheme = url.scheme().split('+').next()?;
-    let usual = PORTS.iter().find(|(name, _)| *name == scheme).map(|(_, port)| *port);
-    let port = url.port_or_known_default().or(usual)?;
-    Some(HostRule::for_reaching(url.host_str()?.parse().ok()?, port))
 }
