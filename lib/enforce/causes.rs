@@ -211,11 +211,11 @@ const CAUSES: &[Cause] = &[
     NO_KUBECONFIG,
     NO_AWS_PROFILE,
     Cause { signs: &[], explain: needs_variable },
-    NO_PROJECT,
     // This comes late, since many servers only look for an update of themselves.
     Cause { signs: &[], explain: |it| it.refused.cloned().and_then(needs_host) },
     Cause { signs: READ_ONLY, explain: needs_its_home },
-    Cause { signs: &["nvalid", "alformed", "format"], explain: needs_real_key },
+    Cause { signs: &[], explain: needs_real_key },
+    NO_PROJECT,
 ];
 
 /// The causes of a call that fails. The model is told of them, so none quotes the server.
@@ -241,19 +241,7 @@ const NO_NATIVE_MODULE: &[&str] = &[
 ];
 /// Node's recursive `mkdir` reports a read-only folder as a missing one.
 const READ_ONLY: &[&str] = &["no such file or directory, mkdir", "Read-only file system", "EROFS"];
-#[rustfmt::skip]
-const NO_PROJECT: Cause = Cause {
-    signs: &[
-        "config file", "configuration file", "project root", "project directory", "No project",
-        "ot a git repo", "current directory", "working directory", "find package.json",
-        "No package.json",
-    ],
-    explain: |it| {
-        let cause = "it looks for a project in the folder that it starts in, and sees none";
-        (it.entry.follow_workspace && it.entry.all_mounts().next().is_none())
-            .then(|| (cause.into(), Fix::Change(Change::Workspace)))
-    },
-};
+const NO_PROJECT: Cause = Cause { signs: &[], explain: needs_project };
 const NO_KUBECONFIG: Cause =
     Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig };
 const NO_AWS_PROFILE: Cause = Cause {
@@ -277,18 +265,26 @@ pub fn note_on_call(entry: &Entry, arguments: &str, reply: &str) -> Option<Strin
     Some(format!("A likely cause is the server's sandbox: {cause}. The user can mend that: {fix}"))
 }
 
+fn needs_project(it: &Evidence) -> Option<(String, Fix)> {
+    #[rustfmt::skip]
+    const SOUGHT: [&str; 6] =
+        ["config file", "configuration file", "project root", "project dir", "git repo", "package.json"];
+    const MISSES: [&str; 5] = ["find", "not found", "no ", "not a ", "not look"];
+    let sees_none = it.entry.follow_workspace && it.entry.all_mounts().next().is_none();
+    let cause = "it looks for a project in the folder that it starts in, and sees none";
+    (sees_none && it.has_line_with(&SOUGHT, &MISSES))
+        .then(|| (cause.into(), Fix::Change(Change::Workspace)))
+}
+
 fn needs_real_key(it: &Evidence) -> Option<(String, Fix)> {
     let key = it.entry.credential_uses().into_iter().find(|used| used.stand_in)?.name;
-    let complains = |line: &str| {
-        let has = |words: &[&str]| words.iter().any(|word| line.contains(word));
-        has(&["invalid", "malformed", "format"]) && has(&["key", "token", "secret", "credential"])
-    };
     let advice = format!(
         "if the key is right, `mcp-trust allow {} --real-key {key}`, or `--no-stand-in` when adding it",
         it.entry.name
     );
     let cause = "its key is wrong, or it checks the key's form and was given a stand-in";
-    it.text.to_lowercase().lines().any(complains).then(|| (cause.into(), Fix::Advice(advice)))
+    it.has_line_with(&["invalid", "malformed", "format"], &["key", "token", "secret", "credential"])
+        .then(|| (cause.into(), Fix::Advice(advice)))
 }
 
 fn needs_its_home(_: &Evidence) -> Option<(String, Fix)> {
@@ -407,6 +403,14 @@ impl Evidence<'_> {
         let (cause, fix) = found.filter(|_| self.entry.url.is_none())?;
         let (failure, name) = (self.text.to_owned(), self.entry.name.clone());
         Some(Diagnosed { failure, cause, fix, name, is_new: false })
+    }
+
+    /// Whether one line has a word of each list, in any case.
+    fn has_line_with(&self, first: &[&str], second: &[&str]) -> bool {
+        let has_both = |line: &str| {
+            [first, second].iter().all(|words| words.iter().any(|it| line.contains(it)))
+        };
+        self.text.to_lowercase().lines().any(has_both)
     }
 
     fn has_variable(&self, name: &str) -> bool {

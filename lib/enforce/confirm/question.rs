@@ -37,7 +37,7 @@ pub enum Subject {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         for_session: bool,
     },
-    /// A folder that the call names and the server is not granted. Its path is absolute.
+    /// A folder that the call needs and the server is not granted. Its path is absolute.
     Folder { path: String, access: Access },
     /// A host that the server tries to reach, or to send a key to.
     Host(HostGrant),

@@ -16,10 +16,8 @@ use crate::policy::spec::Spec;
 const LOOK_UPS: usize = 200;
 const LONGEST_PATH: usize = 4096;
 /// An argument with one of these in its name holds a path, even a relative one with no slash.
-const PATH_WORDS: [&str; 8] =
+pub(super) const PATH_WORDS: [&str; 8] =
     ["path", "file", "dir", "folder", "repo", "root", "cwd", "destination"];
-const PROJECT_WORDS: [&str; 7] =
-    ["repository", "repo", "project", "workspace", "working", "work", "root"];
 #[rustfmt::skip]
 const WRITING_VERBS: [&str; 22] = [
     "write", "create", "save", "add", "append", "insert", "edit", "update", "modify", "replace",
@@ -64,40 +62,7 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
     Some((folder, access))
 }
 
-/// The parameters of a tool's input schema that seem to name the project, as `repo_root` and `cwd` do.
-pub fn project_parameters(schema: &Json) -> Vec<String> {
-    let Some(Json::Object(parameters)) = schema.get("properties") else { return Vec::new() };
-    let is_project = |(name, about): &(&String, &Json)| {
-        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
-        let rest = PROJECT_WORDS.iter().find_map(|word| name.strip_prefix(word));
-        ["cwd", "root"].contains(&name.as_str())
-            || rest.is_some_and(|it| ["root", "path", "dir", "directory", "folder"].contains(&it))
-            || PATH_WORDS.iter().any(|word| name.contains(word))
-                && about.get("default").and_then(Json::as_str) == Some(".")
-    };
-    parameters.iter().filter(is_project).map(|(name, _)| name.clone()).collect()
-}
-
-/// The workspace, if a call leaves out one of its tool's [`project_parameters`], and the server
-/// cannot use the workspace as the tool needs to.
-pub fn implied_workspace(
-    spec: &Spec,
-    request: &Request,
-    effect: Effect,
-    parameters: &[String],
-) -> Option<(PathBuf, Access)> {
-    parameters.first()?;
-    let arguments = Json::parse(request.fields().get("arguments").unwrap_or("{}")).ok()?;
-    let is_given =
-        |name: &String| arguments.get(name).and_then(Json::as_str).is_some_and(|it| !it.is_empty());
-    let (workspace, access) = (&spec.places.workspace, access_for(spec, request, effect));
-    let holders =
-        mounts::resolved(spec).into_iter().filter(|(mount, _)| workspace.starts_with(mount));
-    let is_missing = holders.max().is_none_or(|(_, granted)| granted < access);
-    (is_missing && !parameters.iter().any(is_given)).then(|| (workspace.clone(), access))
-}
-
-fn access_for(spec: &Spec, request: &Request, effect: Effect) -> Access {
+pub(super) fn access_for(spec: &Spec, request: &Request, effect: Effect) -> Access {
     if writes(spec, request, effect) { Access::Write } else { Access::Read }
 }
 
@@ -149,7 +114,9 @@ pub fn met_read_only(spec: &Spec, effect: Effect, reply: &str) -> bool {
         .any(|sign| reply.contains(sign));
     mounts::resolved(spec).iter().any(|(folder, access)| {
         let is_named = || reply.contains(&format!("{}/", folder.display()));
-        *access == Access::Read && (says_so || (effect != Effect::Read && is_named()))
+        *access == Access::Read
+            && !folder.is_file()
+            && (says_so || (effect != Effect::Read && is_named()))
     })
 }
 
@@ -170,6 +137,13 @@ fn collect_paths<'a>(value: &'a Json, is_named: bool, paths: &mut Vec<(&'a str, 
         }
         _ => {}
     }
+}
+
+/// Whether any of a call's arguments is a path in the workspace.
+pub(super) fn names_a_folder(spec: &Spec, arguments: &Json) -> bool {
+    let mut paths = Vec::new();
+    collect_paths(arguments, false, &mut paths);
+    paths.iter().any(|(path, _)| folder_of(spec, path, false).is_some())
 }
 
 /// A string, and the absolute paths among its words, as in a command line.

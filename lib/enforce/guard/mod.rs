@@ -18,6 +18,7 @@ mod lifecycle;
 mod live;
 mod notices;
 mod pin;
+mod project;
 mod provenance;
 mod refusal;
 mod reload;

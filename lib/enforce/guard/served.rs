@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::folders;
+use super::project;
 use crate::base::json::{self, Json};
 use crate::mcp::manifest::{self, Kind, Manifest};
 use crate::mcp::protocol::{Features, Revision, Topic};
@@ -87,8 +87,7 @@ impl Served {
                 items.push(item.to_string());
                 if let (Some(policy), Json::Object(fields)) = (policy, &mut item) {
                     let input = fields.get("inputSchema").filter(|_| entry.follow_workspace);
-                    let project_parameters =
-                        input.map(folders::project_parameters).unwrap_or_default();
+                    let project_parameters = input.map(project::parameters).unwrap_or_default();
                     let output_schema = fields.remove("outputSchema");
                     if output_schema.as_ref().is_some_and(is_only_modern) {
                         for_legacy.insert(items.len() - 1, item.to_string());

@@ -195,9 +195,9 @@ impl<'a> Plan<'a> {
         let PlanInputs { spec, view, .. } = self.inputs;
         let workspace = &spec.places.workspace;
         let can_see_it = match self.abilities.isolation {
-            Isolation::Namespaces if !spec.entry.follow_workspace => !spec.entry.mounts.is_empty(),
             Isolation::Namespaces => {
-                !spec.entry.mounts.is_empty() || view.mount_of(workspace).is_some()
+                !spec.entry.mounts.is_empty()
+                    || spec.entry.follow_workspace && view.mount_of(workspace).is_some()
             }
             Isolation::Landlock | Isolation::Seatbelt => view.mount_of(workspace).is_some(),
             Isolation::None => true,

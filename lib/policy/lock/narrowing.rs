@@ -30,6 +30,7 @@ impl Grants {
         }
         excused.entry.dev &= self.entry.dev;
         excused.entry.ask_to_write &= self.entry.ask_to_write;
+        excused.entry.follow_workspace &= self.entry.follow_workspace;
         excused.entry.roots &= self.entry.roots;
         excused.entry.elicitation &= self.entry.elicitation;
         excused.entry.ask = excused.entry.ask.max(self.entry.ask);

@@ -66,7 +66,7 @@ impl Proposal {
         let asker = guard::ReviewAsker::default();
         loop {
             match Self::read_with(spec.clone(), written.clone(), how, asker.clone(), None) {
-                Err(error) => repair::offer(error, &mut spec.entry, written.is_none())?,
+                Err(error) => repair::offer(error, &mut spec, written.is_none())?,
                 read => return read,
             }
         }

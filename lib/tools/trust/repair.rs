@@ -54,9 +54,10 @@ fn apply(change: &Change, entry: &mut Entry) -> bool {
     *entry != before
 }
 
-/// Offers a terminal the fix for `error`, and makes it in `entry` after a yes. Otherwise the error
+/// Offers a terminal the fix for `error`, and makes it in the entry after a yes. Otherwise the error
 /// is returned. `is_new` says that the entry is not in the config.
-pub fn offer(error: Error, entry: &mut Entry, is_new: bool) -> Result<()> {
+pub fn offer(error: Error, spec: &mut Spec, is_new: bool) -> Result<()> {
+    let entry = &mut spec.entry;
     let mut found = error.downcast::<Diagnosed>()?;
     found.is_new = is_new;
     let (Fix::Change(change), mut mended) = (&found.fix, entry.clone()) else { bail!(found) };
@@ -72,6 +73,8 @@ pub fn offer(error: Error, entry: &mut Entry, is_new: bool) -> Result<()> {
         _ => String::new(),
     };
     prompt::confirm(&format!("Try {} again with {}{effect}?", entry.name, change.flag()), false)?;
+    // What it will keep of one project should not follow it into another.
+    mended.shared_home &= !matches!(change, Change::Workspace) || spec.approval.is_some();
     *entry = mended;
     Ok(())
 }

@@ -305,12 +305,13 @@ fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
         "home": with("GOOGLE_APPLICATION_CREDENTIALS", "tides-1234.json"),
         "kube": with("KUBECONFIG", ".kube/config"),
         "saved": with("CONFIG", "Downloads/service-account.json"),
+        "stored": with("STORAGE_ACCOUNT_FILE", "Downloads/sa.json"),
         "flagged": flagged,
         "output": with("DB_PATH", "Documents/account.json"),
         "apart": with("KEY_FILE", "tides/key.json"),
     });
     let ran = import(&world, &file_with(&world, servers), &[]).ok();
-    for name in ["home", "kube", "saved", "flagged"] {
+    for name in ["home", "kube", "saved", "stored", "flagged"] {
         assert_noted(&ran, name, "none of the files beside it");
         let entry = entry(&world, name);
         assert!(

@@ -379,6 +379,7 @@ fn follow_workspace_asks_when_a_call_leaves_out_its_project_and_then_starts_ther
     let mut client = world.session(&["s"]);
     client.call("search", json!({}));
     client.call("scan", json!({"repoRoot": "/usr"}));
+    client.call("scan", json!({"repoRoot": 7}));
     assert!(asked(&world, "kind").is_empty());
     assert_has(&text_of(&client.call("scan", json!({}))), "home");
     assert_eq!(asked(&world, "path"), [workspace.trim_end()]);

@@ -262,12 +262,16 @@ fn a_single_file_is_never_writable_hidden_in_the_home_or_among_secrets() {
     symlink(".netrc", world.home.join("innocent")).unwrap();
     for (mount, why) in [
         ("~/notes.md:write", "can only be read"),
-        ("~/.netrc", "holds the home"),
-        ("~/innocent", "holds the home"),
+        ("~/.netrc", "hidden file"),
+        ("~/innocent", "hidden file"),
         ("~/.ssh/id_ed25519", "holds secrets"),
         ("~/.claude/.credentials.json", "holds secrets"),
         ("/etc/passwd", "never mounted"),
     ] {
         assert_refused(&world, &format!("host_mounts = [{mount:?}]"), why);
     }
+    world.write("docs/a.pem", "");
+    let file = "host_mounts = ['~/project/docs/a.pem']";
+    assert_refused(&world, &format!("{file}\nmounts = ['docs:write']"), "cannot be kept read-only");
+    assert_refused(&world, &format!("{file}\nhide = ['*.pem']"), "narrow the glob");
 }

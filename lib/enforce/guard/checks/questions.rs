@@ -6,9 +6,9 @@ use crate::base::json::Json;
 use crate::enforce::confirm::{Question, Subject};
 use crate::enforce::guard::call::Call;
 use crate::enforce::guard::context::{Context, origin_of};
-use crate::enforce::guard::folders;
 use crate::enforce::guard::refusal::{Check, Refusal};
 use crate::enforce::guard::view::View;
+use crate::enforce::guard::{folders, project};
 use crate::enforce::sandbox;
 use crate::policy::config::{Ask, CrossServer, Effect, OnUnlisted};
 use crate::policy::mounts;
@@ -51,7 +51,7 @@ fn folder_to_ask_for(
     let (request, effect) = (&call.request, findings.effect?);
     let (folder, access) = folders::first_missing(spec, request, effect).or_else(|| {
         let tool = view.served.tools.get(&*request.fields().string("name")?)?;
-        folders::implied_workspace(spec, request, effect, &tool.project_parameters)
+        project::implied(spec, request, effect, &tool.project_parameters)
     })?;
     let subject = Subject::Folder { path: folder.to_str()?.to_owned(), access };
     if call.granted.contains(&subject) {

@@ -25,7 +25,8 @@ impl Capabilities {
             .optional("elicitation", elicitation.then_some(r#"{"form":{}}"#))
             .finish();
         let roots = has_roots.then(|| {
-            let roots = mounts::resolved(spec).into_iter().filter_map(|(folder, _)| {
+            let roots = mounts::resolved(spec).into_iter().filter(|(mount, _)| !mount.is_file());
+            let roots = roots.filter_map(|(folder, _)| {
                 Some(json!({"uri": Url::from_file_path(&folder).ok()?, "name": folder.file_name()?.to_str()?}))
             });
             json!({"roots": Vec::from_iter(roots)}).to_string()

@@ -136,10 +136,12 @@ impl Forbidden {
     pub fn check_file(&self, file: &Path, access: Access) -> Result<()> {
         let (shown, folder) = (file.display(), folder_of(file));
         ensure!(access == Access::Read, "{shown} is not a folder, so it can only be read");
-        let is_visible =
-            file.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b"."));
-        let is_loose = is_visible && self.homes.iter().any(|home| home == folder);
-        self.check(if is_loose { file } else { folder }, access)
+        if !self.homes.iter().any(|home| home == folder) {
+            return self.check(folder, access);
+        }
+        let is_hidden = file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+        ensure!(!is_hidden, "{shown} is a hidden file of the home, which is never mounted");
+        self.check(file, access)
     }
 
     /// Refuses a folder that may not be mounted with this access. It must have no links in it.
@@ -196,6 +198,7 @@ impl Forbidden {
 pub fn overlaps_secrets(folder: &Path, home: &Path) -> bool {
     let mut secrets = SECRETS.iter().map(|it| home.join(it));
     secrets.any(|it| folder.starts_with(&it) || it.starts_with(folder))
+        || CLIENTS.iter().any(|it| folder == home.join(it))
 }
 
 /// Resolves folders of the home, which are often links into a repository of dotfiles. To keep a

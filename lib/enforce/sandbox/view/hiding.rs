@@ -41,6 +41,12 @@ impl View {
                 paths.push(target);
             }
         }
+        for file in self.mounts.iter().map(|mount| &mount.source).filter(|it| !it.is_folder) {
+            let mut from_bases = bases.iter().filter_map(|base| file.path.strip_prefix(base).ok());
+            let is_match =
+                from_bases.any(|rest| entry.hide.iter().any(|it| it.matches(rest, false)));
+            paths.extend(is_match.then(|| file.path.clone()));
+        }
         paths.extend(search::other_names(&paths, &tops));
         let mut paths = BTreeSet::from_iter(paths);
 

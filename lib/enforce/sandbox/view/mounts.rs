@@ -47,6 +47,7 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
         mounts.push(mounted.with_context(|| format!("the mount `{}`", excerpt(&mount.path)))?);
     }
     check_links_are_not_writable(&mounts)?;
+    check_files_stay_read_only(&mounts)?;
 
     // Where the host has a /workspace of its own, host paths win.
     if mounts.iter().any(|mount| mount.source.path.starts_with(SHORT_ROOT)) {
@@ -55,6 +56,19 @@ pub fn resolve(spec: &Spec, forbidden: &Forbidden) -> Result<Vec<Mounted>> {
         }
     }
     Ok(mounts)
+}
+
+/// Refuses a single file inside a writable mount, where it would be writable once it is replaced.
+fn check_files_stay_read_only(mounts: &[Mounted]) -> Result<()> {
+    for file in mounts.iter().filter(|mount| !mount.source.is_folder) {
+        let mut writable = mounts.iter().filter(|mount| mount.access == Access::Write);
+        ensure!(
+            !writable.any(|holder| file.source.path.starts_with(&holder.source.path)),
+            "the file `{}` cannot be kept read-only inside a writable mount; remove one of the two",
+            excerpt(&file.written)
+        );
+    }
+    Ok(())
 }
 
 /// Refuses a mount behind a link that the server could change, to choose what it gets next time.

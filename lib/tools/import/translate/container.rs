@@ -147,6 +147,11 @@ pub fn mount(draft: &mut Draft, volumes: &[Volume], scope: &Scope) -> Result<()>
              name the folder in an argument or a variable",
             excerpt(&volume.target)
         );
+        ensure!(
+            !(scope.may_be_anyones && volume.source.is_file()),
+            "its volume {} is a single file, which a project's or a plugin's entry is not given",
+            volume.source.display()
+        );
         mounts::add_mount(entry, &volume.source, volume.access, false, scope)?;
     }
     let translate = |word: &str| {

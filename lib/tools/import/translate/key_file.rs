@@ -26,13 +26,15 @@ pub fn find(name: &str, text: &str, scope: &Scope) -> Option<PathBuf> {
         scope.expand_plain(text, &mut Vec::new()).ok().filter(|_| !scope.may_be_anyones)?;
     let path = scope.locate(&written);
     let (folder, file) = (path.parent()?, path.file_name()?.to_str()?);
-    let mut words = [name, file].into_iter().flat_map(|it| it.split(['_', '-', '.']));
-    let is_named = words.any(|word| WORDS.iter().any(|it| word.eq_ignore_ascii_case(it)))
-        && !names_an_output(name);
+    let is_named = says_key(name) || says_key(file) && !names_an_output(name);
     let is_misplaced = overlaps_secrets(folder, &scope.home)
         || CROWDED.iter().any(|it| folder == scope.home.join(it));
     (written.starts_with(['/', '~']) && is_named && is_misplaced && is_short_text(&path))
-        .then(|| path.clone())
+        .then_some(path)
+}
+
+fn says_key(name: &str) -> bool {
+    name.split(['_', '-', '.']).any(|word| WORDS.iter().any(|it| word.eq_ignore_ascii_case(it)))
 }
 
 fn is_short_text(path: &Path) -> bool {

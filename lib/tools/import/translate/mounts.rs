@@ -1,6 +1,6 @@
 //! Proposing mounts from a server's arguments and variables.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, mem};
 
 use anyhow::Result;
@@ -13,13 +13,13 @@ use crate::base::secrets::with_option_names;
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::view::overlaps_secrets;
 use crate::policy::config::{Access, Entry, Mount};
-use crate::tools::catalog::Profile;
+use crate::tools::catalog::{self, Profile};
 
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
 
 /// People keep their own folders below these.
-const DISKS: [&str; 6] = ["/data", "/media", "/mnt", "/run/media", "/srv", "/Volumes"];
+const DISKS: [&str; 5] = ["/data", "/media", "/mnt", "/srv", "/Volumes"];
 /// What parts the pieces of a list, a pair, a URL or JSON.
 const SEPARATORS: [char; 5] = [',', ';', ':', '=', '"'];
 
@@ -109,9 +109,12 @@ fn place_each(
     place: impl Fn(&mut Draft, &str) -> Result<Option<String>>,
 ) -> Result<String> {
     let is_the_users = |path: &Path| {
-        let roots = DISKS.iter().map(PathBuf::from).chain([scope.home.clone(), env::temp_dir()]);
-        let is_inside = roots.into_iter().any(|root| path.starts_with(&root) && path != root);
-        (is_inside || path.starts_with(&scope.workspace)) && !overlaps_secrets(path, &scope.home)
+        let temporary = env::temp_dir();
+        let mut roots =
+            DISKS.iter().map(Path::new).chain([&*scope.home, &scope.workspace, &temporary]);
+        roots.any(|root| path.starts_with(root))
+            && path != temporary
+            && !overlaps_secrets(path, &scope.home)
     };
     let mut placed = String::new();
     for (piece, written) in pieces_of(value) {
@@ -189,7 +192,9 @@ fn mount_for(draft: &mut Draft, word: &str, writes: bool, scope: &Scope) -> Resu
         return Ok(None);
     }
     let is_new_file = writes && path.extension().is_some();
-    let may_mount_alone = is_absolute && !writes && !scope.may_be_anyones;
+    // A server of the catalog may reach any host, and the file may be a key.
+    let is_known = draft.package.as_deref().and_then(catalog::recognise).is_some();
+    let may_mount_alone = is_absolute && !writes && !is_known && !scope.may_be_anyones;
     let folder = match files::folder_of(&path) {
         _ if path.is_dir() => &path,
         // The home is never mounted, so a file that lies directly in it is mounted alone.
