@@ -30,6 +30,7 @@ fn a_failed_start_names_its_likely_cause_and_fix() {
         ("Error: getaddrinfo EAI_AGAIN api.kiln.test", "again with --network api.kiln.test"),
         ("KILN_URL environment variable is required", "again with --env KILN_URL=VALUE"),
         ("Please set KILN_DIR", "--env KILN_DIR=FOLDER --host-mount FOLDER"),
+        ("ENOENT: no such file, open '/.mcp-confine/home/.kiln/login'", "in saved/kiln"),
         ("KeyError: 'KILN_API_KEY'", "--credential KILN_API_KEY"),
         ("JavaScript heap out of memory", "again with --memory 2048MiB"),
         ("no contexts are defined in kubeconfig", "set kiln --env KUBECONFIG=FOLDER/config"),

@@ -1,66 +1,19 @@
-//! The likely causes of a server that does not start, build or serve a call, each with its fix.
-//!
-//! A cause is guessed from text that the server wrote, so a fix is only ever a suggestion.
+//! The causes that are known, each with the signs that show it.
 
-use std::fmt;
-
+use super::evidence::{Evidence, words_of};
+use super::fix::{Change, Fix};
 use crate::base::net::HostRule;
-use crate::base::text::shell_line;
 use crate::enforce::code::{BuildError, OLD_SDK};
-use crate::policy::config::{
-    Access, Entry, Name, Position, Registry, Size, Transport, is_variable_name,
-};
+use crate::policy::config::{Access, Size, is_variable_name};
 
-/// An edit to an entry that may mend it.
-#[derive(Clone, Debug)]
-pub enum Change {
-    Build,
-    Host(HostRule),
-    /// Makes the mount with this path writable.
-    Write(String),
-    /// Mounts the workspace, so that the server starts there.
-    Workspace,
-    Memory(Size),
-    Constraint(&'static str),
-    Variable(&'static str, &'static str),
-}
-
-#[derive(Clone, Debug)]
-pub enum Fix {
-    Change(Change),
-    /// A flag of `add` and `set`, whose value the person must supply or check.
-    Flag(String),
-    Advice(String),
-}
-
-/// A failure with its likely cause.
-#[derive(Clone, Debug)]
-pub struct Diagnosed {
-    pub failure: String,
-    pub cause: String,
-    pub fix: Fix,
-    pub name: Name,
-    /// The server is being added, so the fix is a flag of `add`.
-    pub is_new: bool,
-}
-
-/// What is known of a failure.
-pub struct Evidence<'a> {
-    pub entry: &'a Entry,
-    /// The whole error, with the end of the server's stderr and without secrets.
-    pub text: &'a str,
-    /// The last host that the proxy refused as unlisted.
-    pub refused: Option<&'a HostRule>,
-}
-
-struct Cause {
+pub struct Cause {
     /// One of these must be in the text. With none, `explain` alone decides.
-    signs: &'static [&'static str],
-    explain: fn(&Evidence) -> Option<(String, Fix)>,
+    pub signs: &'static [&'static str],
+    pub explain: fn(&Evidence) -> Option<(String, Fix)>,
 }
 
 /// The first that fits is taken, so the most specific come first.
-const CAUSES: &[Cause] = &[
+pub const AT_A_START: &[Cause] = &[
     Cause {
         signs: &[
             "met its memory limit",
@@ -216,10 +169,11 @@ const CAUSES: &[Cause] = &[
     Cause { signs: READ_ONLY, explain: needs_its_home },
     Cause { signs: &[], explain: needs_real_key },
     NO_PROJECT,
+    NOT_IN_ITS_HOME,
 ];
 
 /// The causes of a call that fails. The model is told of them, so none quotes the server.
-const CAUSES_IN_A_CALL: &[Cause] = &[
+pub const IN_A_CALL: &[Cause] = &[
     Cause { signs: NO_NATIVE_MODULE, explain: needs_native_module },
     Cause { signs: &["kube-config", ".kube/config"], ..NO_KUBECONFIG },
     NO_AWS_PROFILE,
@@ -232,6 +186,7 @@ const CAUSES_IN_A_CALL: &[Cause] = &[
             needs_its_home(it).filter(|_| names_an_install)
         },
     },
+    NOT_IN_ITS_HOME,
 ];
 
 const NO_NATIVE_MODULE: &[&str] = &[
@@ -242,6 +197,18 @@ const NO_NATIVE_MODULE: &[&str] = &[
 /// Node's recursive `mkdir` reports a read-only folder as a missing one.
 const READ_ONLY: &[&str] = &["no such file or directory, mkdir", "Read-only file system", "EROFS"];
 const NO_PROJECT: Cause = Cause { signs: &[], explain: needs_project };
+const NOT_IN_ITS_HOME: Cause = Cause {
+    signs: &[],
+    explain: |it| {
+        let advice = format!(
+            "copy what it needs from your home to the same place in saved/{}, in mcp-confine's data folder",
+            it.entry.name
+        );
+        let cause = "it looks for a file in its home, which is not yours";
+        it.has_line_with(&["/.mcp-confine/home/"], &["no such file", "not found", "not exist"])
+            .then(|| (cause.into(), Fix::Advice(advice)))
+    },
+};
 const NO_KUBECONFIG: Cause =
     Cause { signs: &["kubeconfig", "kube-config", ".kube/config"], explain: needs_kubeconfig };
 const NO_AWS_PROFILE: Cause = Cause {
@@ -254,16 +221,6 @@ const NO_AWS_PROFILE: Cause = Cause {
     ],
     explain: needs_aws_profile,
 };
-
-/// What the model is told of the likely cause of a failed call, if one fits.
-pub fn note_on_call(entry: &Entry, arguments: &str, reply: &str) -> Option<String> {
-    let evidence = |text| Evidence { entry, text, refused: None }.diagnose(CAUSES_IN_A_CALL);
-    // An error that only repeats what was asked for, such as a path, says nothing of the server.
-    let is_own = || entry.transport() != Transport::HostProcess && evidence(arguments).is_none();
-    let found = evidence(reply).filter(|_| is_own())?;
-    let (cause, fix) = (&found.cause, found.fix_in_words());
-    Some(format!("A likely cause is the server's sandbox: {cause}. The user can mend that: {fix}"))
-}
 
 fn needs_project(it: &Evidence) -> Option<(String, Fix)> {
     #[rustfmt::skip]
@@ -382,102 +339,3 @@ fn needs_variable(it: &Evidence) -> Option<(String, Fix)> {
     };
     Some((format!("it needs the variable {name}, and gets none of your shell's"), fix))
 }
-
-/// The short runs of characters that are safe to repeat in a command.
-fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-+".contains(c));
-    words.filter(|word| word.len() <= 100 && word.starts_with(|c: char| c.is_ascii_alphanumeric()))
-}
-
-impl Evidence<'_> {
-    /// The failure as an error, which is a [`Diagnosed`] if a cause fits.
-    pub fn into_error(self) -> anyhow::Error {
-        self.diagnose(CAUSES).map_or_else(|| anyhow::Error::msg(self.text.to_owned()), Into::into)
-    }
-
-    fn diagnose(&self, causes: &[Cause]) -> Option<Diagnosed> {
-        let has_sign = |cause: &&Cause| {
-            cause.signs.is_empty() || cause.signs.iter().any(|sign| self.text.contains(sign))
-        };
-        let found = causes.iter().filter(has_sign).find_map(|cause| (cause.explain)(self));
-        let (cause, fix) = found.filter(|_| self.entry.url.is_none())?;
-        let (failure, name) = (self.text.to_owned(), self.entry.name.clone());
-        Some(Diagnosed { failure, cause, fix, name, is_new: false })
-    }
-
-    /// Whether one line has a word of each list, in any case.
-    fn has_line_with(&self, first: &[&str], second: &[&str]) -> bool {
-        let has_both = |line: &str| {
-            [first, second].iter().all(|words| words.iter().any(|it| line.contains(it)))
-        };
-        self.text.to_lowercase().lines().any(has_both)
-    }
-
-    fn has_variable(&self, name: &str) -> bool {
-        let position = Position::Env(name.to_owned());
-        self.entry.env.contains_key(name)
-            || self.entry.credential_uses().iter().any(|used| used.position == position)
-    }
-
-    fn words(&self) -> impl Iterator<Item = &str> {
-        words_of(self.text)
-    }
-
-    fn word_after(&self, sign: &str) -> Option<&str> {
-        words_of(self.text.rsplit_once(sign)?.1).next()
-    }
-
-    fn is_pypi(&self) -> bool {
-        self.entry.package.as_ref().is_some_and(|it| it.registry == Registry::Pypi)
-    }
-
-    fn pypi_flag(&self, cause: String, flag: &str) -> Option<(String, Fix)> {
-        self.is_pypi().then(|| (cause, Fix::Flag(flag.to_owned())))
-    }
-}
-
-impl Change {
-    /// The change as a flag of `add`.
-    pub fn flag(&self) -> String {
-        match self {
-            Self::Build => "--build".to_owned(),
-            Self::Host(rule) => shell_line(["--network", &rule.to_string()]),
-            Self::Write(path) => shell_line(["--mount", &format!("{path}:write")]),
-            Self::Workspace => "--mount .".to_owned(),
-            Self::Memory(size) => format!("--memory {}MiB", size.bytes() >> 20),
-            Self::Constraint(text) => shell_line(["--constraint", text]),
-            Self::Variable(name, value) => format!("--env {name}={value}"),
-        }
-    }
-}
-
-impl Diagnosed {
-    pub fn fix_in_words(&self) -> String {
-        let flag = match &self.fix {
-            Fix::Advice(advice) => return advice.clone(),
-            Fix::Flag(flag) => flag.clone(),
-            Fix::Change(change) => change.flag(),
-        };
-        let name = &self.name;
-        match (self.is_new, &self.fix) {
-            (_, Fix::Change(Change::Write(_))) => format!(
-                "`mcp-trust allow {name} {flag}`, or `:write` after that folder when adding it"
-            ),
-            (true, _) => format!("run this command again with {flag}"),
-            (false, Fix::Change(Change::Workspace)) => format!("mcp-trust allow {name} {flag}"),
-            (false, Fix::Change(Change::Host(rule))) => {
-                format!("mcp-trust allow {name} {}", shell_line([rule.to_string()]))
-            }
-            (false, _) => format!("mcp-trust set {name} {flag} && mcp-trust approve {name}"),
-        }
-    }
-}
-
-impl fmt::Display for Diagnosed {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { failure, cause, .. } = self;
-        write!(f, "{failure}\n  likely cause: {cause}\n  fix: {}", self.fix_in_words())
-    }
-}
-
-impl std::error::Error for Diagnosed {}
