@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Scope;
 use super::mounts::names_an_output;
+use crate::base::files;
 use crate::enforce::credentials::VALUE_BYTES;
 use crate::enforce::sandbox::view::overlaps_secrets;
 
@@ -38,6 +39,6 @@ fn says_key(name: &str) -> bool {
 }
 
 fn is_short_text(path: &Path) -> bool {
-    let is_short = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= VALUE_BYTES as u64);
-    is_short && std::fs::read_to_string(path).is_ok_and(|text| !text.trim().is_empty())
+    let text = files::read_text(path, VALUE_BYTES).ok().flatten();
+    text.is_some_and(|it| !it.trim().is_empty() && !it.contains('\0'))
 }
