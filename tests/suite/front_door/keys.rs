@@ -223,8 +223,7 @@ fn an_aws_profile_becomes_its_own_keys_and_region() {
         world.home.join(".aws/credentials"),
         ["default", "dev", "ops"].map(profile).concat(),
     );
-    let config =
-        "[profile dev]\nregion = eu-west-3\n[profile ops]\nrole_arn = arn:aws:iam::1:role/a\n";
+    let config = "[profile dev]\nregion = 'eu-west-3' # Paris\n[profile ops]\nrole_arn = arn:aws:iam::1:role/a\n";
     world.write(world.home.join(".aws/config"), config);
     let [dev, ops] = ["dev", "ops"].map(|name| {
         let mut local = example(&[]);

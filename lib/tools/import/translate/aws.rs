@@ -152,5 +152,8 @@ fn section(text: &str, heading: &str) -> Vec<(String, String)> {
     let lines = text.lines().skip_while(|line| heading_of(line).as_deref() != Some(heading));
     let lines = lines.skip(1).take_while(|line| heading_of(line).is_none());
     let settings = lines.filter_map(|line| line.split_once('='));
-    settings.map(|(name, value)| (name.trim().to_uppercase(), value.trim().to_owned())).collect()
+    // No key or region has a space, so what follows one is a comment.
+    let word =
+        |value: &str| Some(value.split_whitespace().next()?.trim_matches(['"', '\'']).to_owned());
+    settings.filter_map(|(name, value)| Some((name.trim().to_uppercase(), word(value)?))).collect()
 }
