@@ -11,8 +11,19 @@ const DESCRIBERS: &[&str] = &[
     "prefix", "field", "user", "username", "email", "ttl", "expiry", "timeout", "limit", "enabled",
 ];
 /// Words that make the `key` or `token` after them a name or a number, as in `JIRA_PROJECT_KEY`.
-const QUALIFIERS: &[&str] =
-    &["partition", "sort", "row", "cache", "space", "issue", "foreign", "max", "use"];
+const QUALIFIERS: &[&str] = &[
+    "partition",
+    "sort",
+    "row",
+    "cache",
+    "space",
+    "issue",
+    "foreign",
+    "tag",
+    "label",
+    "max",
+    "use",
+];
 /// Last words of a name whose value identifies something, however random it looks.
 #[rustfmt::skip]
 const IDENTIFIERS: &[&str] = &[

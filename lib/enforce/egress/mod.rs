@@ -9,6 +9,7 @@ mod early_body;
 mod handle;
 pub(crate) mod hello;
 pub(crate) mod http;
+mod key_file;
 mod listener;
 mod policy;
 mod provision;

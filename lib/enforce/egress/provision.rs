@@ -1,16 +1,16 @@
 //! What `mcp-run` gathers for one server: its credentials, its CA roots and its proxy.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::handle::ProxyHandle;
+use super::key_file::KeyFile;
 use super::policy::{KeyUse, Policy, Rules, StandIns};
 use crate::base::net;
 use crate::enforce::credentials;
-use crate::policy::config::{Credential, CredentialSource, CredentialUse, Name, Position};
+use crate::policy::config::{CredentialUse, Name, Position};
 use crate::policy::events::{Event, Events};
 use crate::policy::spec::Spec;
 
@@ -32,31 +32,6 @@ pub struct InlineKey {
     pub value: SecretString,
     /// False for a stand-in, and for the path of a [`KeyFile`].
     pub is_secret: bool,
-}
-
-/// A key that the server is given as a file.
-pub struct KeyFile {
-    pub used: CredentialUse,
-    pub file_name: String,
-    pub content: SecretString,
-}
-
-impl KeyFile {
-    fn new(used: CredentialUse, credential: &Credential, value: &str) -> Self {
-        // Some libraries tell a file's format by its ending.
-        let ending = match &credential.source {
-            Some(CredentialSource::File(path)) => {
-                Path::new(path).extension().and_then(OsStr::to_str)
-            }
-            _ => None,
-        };
-        let ending =
-            ending.filter(|it| it.len() <= 8 && it.bytes().all(|it| it.is_ascii_alphanumeric()));
-        let file_name = format!("key-{}.{}", used.name, ending.unwrap_or("key"));
-        // Reading the value dropped its last line ending, which a PEM file needs.
-        let content = format!("{value}{}", if value.contains('\n') { "\n" } else { "" }).into();
-        Self { used, file_name, content }
-    }
 }
 
 /// Dropping it ends the proxy.
@@ -127,6 +102,7 @@ impl Provision {
             for (name, stand_in) in ready.inline {
                 inline.push(InlineKey { name, value: stand_in.into(), is_secret: false });
             }
+            files.extend(KeyFile::aws_profile(&spec.entry, &variables));
             ca_bundle = ca_bundle.map(|roots| ready.ca + &roots);
         }
         Ok(Self { variables, inline, files, ca_bundle, proxy })
@@ -134,9 +110,9 @@ impl Provision {
 
     /// Puts each key file's path at its position, once it is known where the server sees them.
     pub fn place_files(&mut self, folder: &Path) -> Result<()> {
-        for KeyFile { used, file_name, .. } in self.files.drain(..) {
-            let (name, value) = (used.name, folder.join(file_name).display().to_string().into());
-            match used.position {
+        for KeyFile { name, position, file_name, .. } in self.files.drain(..) {
+            let value = folder.join(file_name).display().to_string().into();
+            match position {
                 Position::Inline => self.inline.push(InlineKey { name, value, is_secret: false }),
                 position => self.variables.push((variable_at(position)?, value)),
             }

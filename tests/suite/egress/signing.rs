@@ -100,3 +100,20 @@ fn a_password_a_signing_secret_and_a_url_get_no_stand_in() {
     let stand_ins: Value = uses.map(|used| used["stand_in"] == true).collect();
     assert_eq!(stand_ins, json!([false, false, false, true]));
 }
+
+#[test]
+fn aws_stand_ins_are_also_a_profile_and_are_the_same_at_each_start() {
+    let script = "cat \"$AWS_SHARED_CREDENTIALS_FILE\"; echo $AWS_SECRET_ACCESS_KEY";
+    let start = |world: &World| world.run(&["mcp-run", "s"]).ok().stdout;
+    let [world, other] = [(); 2].map(|()| world_with(&KEYS, &["--network=api.tides.test"], script));
+    let first = start(&world);
+    let secret = first.lines().last().unwrap();
+    assert!(first.starts_with("[default]\naws_access_key_id = AKIA"), "{first}");
+    assert!(first.contains(&format!("aws_secret_access_key = {secret}\naws_session_token = ")));
+    KEYS.iter().for_each(|(_, value)| assert_lacks(&first, value));
+    assert_eq!(start(&world), first);
+    assert_lacks(&start(&other), secret);
+
+    world.write(world.data.join("stand-ins/seed"), "");
+    assert_lacks(&start(&world), secret);
+}

@@ -143,7 +143,7 @@ fn keys_are_told_from_settings_by_name_and_by_content() {
         "AUTH_MODE": "oauth", "MAX_TOKENS": "100", "TOKEN_URL": "https://a.test/t",
         "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential", "AUTH": "oauth2", "USE_AUTH": "yes",
         "JIRA_PROJECT_KEY": "TIDE", "SORT_KEY": "name", "SHEET_ID": RANDOM,
-        "ENGINE": "tide-3-5-harbour-20241022-q4",
+        "ENGINE": "tide-3-5-harbour-20241022-q4", "FUNCTION_TAG_KEY": "team",
     });
     local["env"] = plain.clone();
     for name in ["MYSQL_PWD", "SSH_PASSPHRASE", "API_KEY_PROD", "openaiApiKey"] {

@@ -10,6 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::shape;
 use super::swaps::Swaps;
 use crate::base::places::Places;
+use crate::base::{digest, files};
 use crate::enforce::egress::policy::KeyUse;
 use crate::enforce::{consent, credentials};
 use crate::os::Locked;
@@ -20,6 +21,7 @@ const PROGRAM_INTERVAL: Duration = Duration::from_secs(60);
 /// How long it is kept after a 401. It is not zero, since a server can provoke a 401 at will.
 const DOUBTED_INTERVAL: Duration = Duration::from_secs(1);
 const PAST_VALUES: usize = 16;
+const SEED_BYTES: usize = 32;
 
 pub struct Key {
     pub credential: Credential,
@@ -46,7 +48,7 @@ impl Key {
     pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
         let scripts = consent::script_hashes(places, &credential.command)?;
         let value = credentials::fetch(places, &credential)?;
-        let given = stand_in_for(&credential, &value)?;
+        let given = stand_in_for(&credential, &value, &lasting_seed(places)?)?;
         let values = vec![(value, given.clone())];
         let history =
             History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
@@ -95,7 +97,7 @@ impl Key {
         let known = values.iter().position(|(old, _)| old.expose_secret() == value.expose_secret());
         let stand_in = match known {
             Some(index) => values.remove(index).1,
-            None => stand_in_for(credential, &value)?,
+            None => stand_in_for(credential, &value, &digest::random_hex::<SEED_BYTES>()?)?,
         };
         values.drain(..values.len().saturating_sub(PAST_VALUES));
         values.push((value, stand_in));
@@ -117,7 +119,20 @@ impl Key {
     }
 }
 
-fn stand_in_for(credential: &Credential, value: &SecretString) -> Result<String> {
-    shape::imitate(value.expose_secret())
+fn stand_in_for(credential: &Credential, value: &SecretString, seed: &str) -> Result<String> {
+    shape::imitate(value.expose_secret(), &format!("{seed} {}", credential.name))
         .with_context(|| format!("credential `{}`", credential.name))
+}
+
+/// What makes a stand-in the same at each start. Some servers save their key when they first run,
+/// and use the saved one from then on.
+fn lasting_seed(places: &Places) -> Result<String> {
+    let folder = places.data_folder("stand-ins")?;
+    let (_others_wait, file) = (files::lock_folder(&folder)?, folder.join("seed"));
+    let saved = files::read_text(&file, 2 * SEED_BYTES).ok().flatten();
+    if let Some(seed) = saved.filter(|it| it.len() == 2 * SEED_BYTES) {
+        return Ok(seed);
+    }
+    let seed = digest::random_hex::<SEED_BYTES>()?;
+    files::replace(&file, seed.as_bytes(), 0o600).map(|()| seed)
 }

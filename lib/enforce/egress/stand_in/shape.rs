@@ -1,6 +1,7 @@
 //! A random value that passes for a key, since servers check prefixes, lengths and alphabets.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use ring::hmac;
 
 use crate::base::secrets::shapes;
 use crate::enforce::credentials::{LEAST_RANDOM, value_obstacle};
@@ -8,8 +9,9 @@ use crate::enforce::credentials::{LEAST_RANDOM, value_obstacle};
 const LONGEST_PREFIX: usize = 13;
 const SEPARATORS: [char; 3] = ['-', '_', '.'];
 
-/// Keeps the length, the punctuation and the parts that are no secret, and draws the rest afresh.
-pub fn imitate(key: &str) -> Result<String> {
+/// Keeps the length, the punctuation and the parts that are no secret, and draws the rest from
+/// `seed`. Nothing that is drawn depends on the key.
+pub fn imitate(key: &str, seed: &str) -> Result<String> {
     if let Some(obstacle) = value_obstacle(key) {
         bail!("it can have no stand-in, since {obstacle}; write stand_in = false");
     }
@@ -21,8 +23,9 @@ pub fn imitate(key: &str) -> Result<String> {
     );
 
     let alphabet = alphabet_of(secret);
-    let mut noise = vec![0; secret.len()];
-    getrandom::fill(&mut noise).map_err(|error| anyhow!("no random source: {error}"))?;
+    let seed = hmac::Key::new(hmac::HMAC_SHA256, seed.as_bytes());
+    let noise =
+        (0_u32..).flat_map(|block| hmac::sign(&seed, &block.to_be_bytes()).as_ref().to_vec());
     let drawn = secret.chars().zip(noise).map(|(c, noise)| match c.is_ascii_alphanumeric() {
         true => alphabet[usize::from(noise) % alphabet.len()],
         false => c,
@@ -115,15 +118,17 @@ mod tests {
         ] {
             let key = format!("{prefix}{secret}");
             assert_eq!(prefix_length(&key), prefix.len(), "{key}");
-            let stand_in = imitate(&key).unwrap();
+            let stand_in = imitate(&key, "a").unwrap();
             let outline = |text: &str| text.replace(|c: char| c.is_ascii_alphanumeric(), "x");
             assert_eq!(outline(&stand_in), outline(&key));
             assert!(stand_in.starts_with(prefix) && stand_in != key, "{stand_in}");
         }
         for suffix in ["-us21", ":fx"] {
-            assert!(imitate(&format!("0a1b2c3d4e5f6a7b0a1b{suffix}")).unwrap().ends_with(suffix));
+            assert!(
+                imitate(&format!("0a1b2c3d4e5f6a7b0a1b{suffix}"), "a").unwrap().ends_with(suffix)
+            );
         }
-        assert!(imitate("0a1b2c3d4e5f6a7b").unwrap().bytes().all(|b| b.is_ascii_hexdigit()));
+        assert!(imitate("0a1b2c3d4e5f6a7b", "a").unwrap().bytes().all(|b| b.is_ascii_hexdigit()));
     }
 
     #[test]
@@ -131,7 +136,7 @@ mod tests {
         for value in
             ["postgres://bob:longpassword@db", "{\"a\":\"longvalue\"}", "two long words", "abc"]
         {
-            assert!(imitate(value).unwrap_err().to_string().ends_with("stand_in = false"));
+            assert!(imitate(value, "a").unwrap_err().to_string().ends_with("stand_in = false"));
         }
     }
 }
