@@ -36,8 +36,8 @@ pub fn add(spec: &mut Spec, folder: &Path, access: Access) {
     }
     let (list, path) = match folder.strip_prefix(&places.workspace) {
         Ok(inside) if inside.as_os_str().is_empty() => (&mut entry.mounts, Path::new(".")),
-        Ok(inside) if !folder.is_file() => (&mut entry.mounts, inside),
-        _ => (&mut entry.host_mounts, folder),
+        Ok(inside) => (&mut entry.mounts, inside),
+        Err(_) => (&mut entry.host_mounts, folder),
     };
     list.push(Mount { path: path.display().to_string(), access });
 }

@@ -186,7 +186,6 @@ pub const IN_A_CALL: &[Cause] = &[
             needs_its_home(it).filter(|_| names_an_install)
         },
     },
-    NOT_IN_ITS_HOME,
 ];
 
 const NO_NATIVE_MODULE: &[&str] = &[
@@ -201,7 +200,7 @@ const NOT_IN_ITS_HOME: Cause = Cause {
     signs: &[],
     explain: |it| {
         let advice = format!(
-            "copy what it needs from your home to the same place in saved/{}, in mcp-confine's data folder",
+            "if you want it to have that file, copy yours to the same place in saved/{}, in mcp-confine's data folder",
             it.entry.name
         );
         let cause = "it looks for a file in its home, which is not yours";
@@ -236,12 +235,15 @@ fn needs_project(it: &Evidence) -> Option<(String, Fix)> {
 fn needs_real_key(it: &Evidence) -> Option<(String, Fix)> {
     let key = it.entry.credential_uses().into_iter().find(|used| used.stand_in)?.name;
     let advice = format!(
-        "if the key is right, `mcp-trust allow {} --real-key {key}`, or `--no-stand-in` when adding it",
+        "if the key is right and the server may hold it, `mcp-trust allow {} --real-key {key}`, or `--no-stand-in` when adding it",
         it.entry.name
     );
     let cause = "its key is wrong, or it checks the key's form and was given a stand-in";
-    it.has_line_with(&["invalid", "malformed", "format"], &["key", "token", "secret", "credential"])
-        .then(|| (cause.into(), Fix::Advice(advice)))
+    it.has_line_with(
+        &["invalid", "malformed", " format"],
+        &["key", "api token", "_token", "secret", "credential"],
+    )
+    .then(|| (cause.into(), Fix::Advice(advice)))
 }
 
 fn needs_its_home(_: &Evidence) -> Option<(String, Fix)> {

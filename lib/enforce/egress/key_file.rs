@@ -33,15 +33,21 @@ impl KeyFile {
     }
 
     /// A profile of the AWS stand-ins among `variables`, since an SDK that is asked for a profile
-    /// by name reads no variable. `None` if the server has none, or has files of its own.
+    /// by name reads no variable. `None` if the server holds a real one, or has files of its own.
     pub fn aws_profile(entry: &Entry, variables: &[(String, SecretString)]) -> Option<Self> {
         const KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
         const FILE: &str = "AWS_SHARED_CREDENTIALS_FILE";
         let uses = entry.credential_uses();
         let at = |name: &str| uses.iter().find(|it| it.position == Position::Env(name.to_owned()));
         let has_own = |name: &&str| entry.env.contains_key(*name) || at(name).is_some();
-        let secret = at(KEYS[1])
-            .filter(|it| it.stand_in && ![FILE, "AWS_CONFIG_FILE"].iter().any(has_own))?;
+        let is_held = |name: &&str| {
+            at(name).is_some_and(|it| !it.stand_in)
+                || entry.env.get(*name).is_some_and(|it| it.contains("${"))
+        };
+        if [FILE, "AWS_CONFIG_FILE"].iter().any(has_own) || KEYS.iter().any(is_held) {
+            return None;
+        }
+        let secret = at(KEYS[1])?;
         let line = |name: &&str| {
             let given = variables.iter().find(|(variable, _)| variable == name);
             let value = given

@@ -35,7 +35,7 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
         (Json::parse(request.fields().get("arguments")?).ok()?, Vec::new());
     collect_paths(&arguments, false, &mut paths);
     if spec.entry.follow_workspace {
-        paths = paths.into_iter().flat_map(with_absolute_words).take(LOOK_UPS).collect();
+        paths.extend(paths_in_commands(&arguments).take(LOOK_UPS).map(|path| (path, false)));
     }
     let mut granted = mounts::resolved(spec);
     let implied = match access == Access::Write && spec.entry.ask_to_write {
@@ -146,11 +146,12 @@ pub(super) fn names_a_folder(spec: &Spec, arguments: &Json) -> bool {
     paths.iter().any(|(path, _)| folder_of(spec, path, false).is_some())
 }
 
-/// A string, and the absolute paths among its words, as in a command line.
-fn with_absolute_words((text, is_named): (&str, bool)) -> impl Iterator<Item = (&str, bool)> {
-    let words = text.split([' ', '"', '\'', '=', ';', '|', '<', '>']);
-    let words = words.filter(move |word| word.starts_with('/') && *word != text);
-    [(text, is_named)].into_iter().chain(words.map(|word| (word, false)))
+/// The absolute paths among the words of each argument that is a command line.
+fn paths_in_commands(arguments: &Json) -> impl Iterator<Item = &str> {
+    let lines =
+        ["command", "cmd", "script"].into_iter().filter_map(|name| arguments.get(name)?.as_str());
+    let words = lines.flat_map(|line| line.split([' ', '\n', '"', '\'', '=', ';', '|', '<', '>']));
+    words.filter(|word| word.starts_with('/') && word.len() < LONGEST_PATH)
 }
 
 /// The nearest folder that exists at or above a path, without links, if that is in the workspace.

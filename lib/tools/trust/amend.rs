@@ -176,10 +176,9 @@ pub fn allow_mounts(
         let mount =
             Mount { path: places::from_home(&folder.display().to_string())?, access: *access };
         // A relative mount would keep a personal entry from starting in every other workspace.
-        if old.entry.mounts.is_empty()
-            && !consent::is_shared(places)
-            && new.entry.mounts.pop().is_some()
-        {
+        let stays_personal = old.entry.mounts.is_empty() && !consent::is_shared(places);
+        if (stays_personal || folder.is_file()) && new.entry.mounts.len() > before.mounts.len() {
+            new.entry.mounts.pop();
             new.entry.host_mounts.push(mount.clone());
         }
         added.extend((new.entry != before).then_some(mount));

@@ -116,4 +116,6 @@ fn aws_stand_ins_are_also_a_profile_and_are_the_same_at_each_start() {
 
     world.write(world.data.join("stand-ins/seed"), "");
     assert_lacks(&start(&world), secret);
+    world.run(&["mcp-trust", "allow", "s", "--yes", "--real-key", "AWS_SESSION_TOKEN"]).ok();
+    assert_lacks(&start(&world), "[default]");
 }

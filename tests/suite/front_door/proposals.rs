@@ -194,13 +194,14 @@ fn a_path_inside_a_pair_a_url_or_json_is_mounted_and_a_hosts_path_is_not() {
         "--vault",
         "notes=~/My Vault",
         &format!("sqlite:///{base}/a.db"),
-        &json!({"root": site}).to_string(),
+        &json!({"root": site, "decimal": ".", "key": world.write(world.home.join("Downloads/a"), "")}).to_string(),
         &format!("https:/{other}"),
         "--header=Accept: /etc/passwd",
     ];
     import(&world, &file_with(&world, json!({"a": example(&args)})), &[]).ok();
     let entry = entry(&world, "a");
     assert_eq!(entry["host_mounts"], json!(["~/My Vault:read", "~/base:read", "~/site:read"]));
+    assert!(entry["mounts"].is_null());
     let expanded = args.map(|word| word.replace("~/My Vault", &vault));
     assert_eq!(entry["args"], json!(expanded));
 }

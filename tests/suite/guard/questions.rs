@@ -396,7 +396,8 @@ fn follow_workspace_finds_a_path_among_the_words_of_a_command_line() {
     for (keys, questions) in [("", 0), ("follow_workspace = true", 1)] {
         let (world, _mock) = world_with(&format!("on_unlisted = 'ask'\n{keys}"));
         let line = format!("cat '{}' /usr/share | wc", world.write("docs/a", "").display());
-        world.session(&["s"]).call("do", json!({"steps": [], "line": line}));
+        let prose = format!("see {}", world.write("src/a", "").display());
+        world.session(&["s"]).call("do", json!({"steps": [], "about": prose, "command": line}));
         assert_eq!(asked(&world, "path"), vec![json!(world.workspace.join("docs")); questions]);
     }
 }

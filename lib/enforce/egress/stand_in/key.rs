@@ -48,7 +48,9 @@ impl Key {
     pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
         let scripts = consent::script_hashes(places, &credential.command)?;
         let value = credentials::fetch(places, &credential)?;
-        let given = stand_in_for(&credential, &value, &lasting_seed(places)?)?;
+        // Where no seed can be kept, the stand-in lasts for this start alone.
+        let seed = lasting_seed(places).or_else(|_| digest::random_hex::<SEED_BYTES>())?;
+        let given = stand_in_for(&credential, &value, &(seed + &places.config_id()))?;
         let values = vec![(value, given.clone())];
         let history =
             History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
@@ -129,7 +131,7 @@ fn stand_in_for(credential: &Credential, value: &SecretString, seed: &str) -> Re
 fn lasting_seed(places: &Places) -> Result<String> {
     let folder = places.data_folder("stand-ins")?;
     let (_others_wait, file) = (files::lock_folder(&folder)?, folder.join("seed"));
-    let saved = files::read_text(&file, 2 * SEED_BYTES).ok().flatten();
+    let saved = files::read_text(&file, 2 * SEED_BYTES)?;
     if let Some(seed) = saved.filter(|it| it.len() == 2 * SEED_BYTES) {
         return Ok(seed);
     }

@@ -6,7 +6,6 @@
 use std::path::{Path, PathBuf};
 
 use super::Scope;
-use super::mounts::names_an_output;
 use crate::base::files;
 use crate::enforce::credentials::VALUE_BYTES;
 use crate::enforce::sandbox::view::overlaps_secrets;
@@ -21,17 +20,24 @@ const WORDS: [&str; 12] = [
 const CROWDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
 
 /// The key file that `text`, the value of the option or variable `name`, is the path of.
-pub fn find(name: &str, text: &str, scope: &Scope) -> Option<PathBuf> {
+/// `is_output` says that the name is that of a place to write.
+pub fn find(name: &str, is_output: bool, text: &str, scope: &Scope) -> Option<PathBuf> {
     // A stranger's file must not pick among the user's keys.
     let written =
         scope.expand_plain(text, &mut Vec::new()).ok().filter(|_| !scope.may_be_anyones)?;
     let path = scope.locate(&written);
     let (folder, file) = (path.parent()?, path.file_name()?.to_str()?);
-    let is_named = says_key(name) || says_key(file) && !names_an_output(name);
-    let is_misplaced = overlaps_secrets(folder, &scope.home)
-        || CROWDED.iter().any(|it| folder == scope.home.join(it));
-    (written.starts_with(['/', '~']) && is_named && is_misplaced && is_short_text(&path))
-        .then_some(path)
+    let is_named = says_key(name) || says_key(file) && !is_output;
+    (written.starts_with(['/', '~'])
+        && is_named
+        && is_crowded(folder, scope)
+        && is_short_text(&path))
+    .then_some(path)
+}
+
+/// Whether a folder is never mounted, or holds too much to be mounted for one file.
+pub fn is_crowded(folder: &Path, scope: &Scope) -> bool {
+    overlaps_secrets(folder, &scope.home) || CROWDED.iter().any(|it| folder == scope.home.join(it))
 }
 
 fn says_key(name: &str) -> bool {

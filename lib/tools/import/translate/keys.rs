@@ -4,6 +4,7 @@ use anyhow::Result;
 use url::Url;
 
 use super::local::spell;
+use super::mounts::names_an_output;
 use super::{Draft, ImportedKey, Origin, Scope, key_file};
 use crate::base::secrets::{
     ends_as_a_secret, is_plain_setting, keys_in_url, looks_like_key, looks_random,
@@ -111,8 +112,8 @@ impl Draft {
     fn key_file(&self, name: &str, text: &str, scope: &Scope) -> Result<Option<Origin>> {
         let known = || self.package.as_deref().and_then(catalog::recognise);
         let is_public = || known().is_some_and(|it| it.server.network.is_public());
-        let path =
-            key_file::find(name, text, scope).filter(|_| self.image.is_none() && !is_public());
+        let path = key_file::find(name, names_an_output(name), text, scope)
+            .filter(|_| self.image.is_none() && !is_public());
         Ok(path.as_deref().map(spell).transpose()?.map(Origin::File))
     }
 

@@ -5,6 +5,7 @@ use std::{env, mem};
 
 use anyhow::Result;
 
+use super::key_file::is_crowded;
 use super::local::spell;
 use super::scope::WORKSPACE;
 use super::{Draft, Scope};
@@ -19,7 +20,18 @@ use crate::tools::catalog::{self, Profile};
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
 
 /// People keep their own folders below these.
-const DISKS: [&str; 5] = ["/data", "/media", "/mnt", "/srv", "/Volumes"];
+const DISKS: [&str; 10] = [
+    "/data",
+    "/home",
+    "/media",
+    "/mnt",
+    "/opt",
+    "/run/media",
+    "/srv",
+    "/Users",
+    "/var/www",
+    "/Volumes",
+];
 /// What parts the pieces of a list, a pair, a URL or JSON.
 const SEPARATORS: [char; 5] = [',', ';', ':', '=', '"'];
 
@@ -58,8 +70,7 @@ pub fn propose(draft: &mut Draft, known: Option<&Profile>, scope: &Scope) -> Res
             true => place_for_output(draft, word, scope),
             false => mount_for(draft, word, writes, scope),
         };
-        // A search path, such as PYTHONPATH, names code and not data.
-        let path = match holds_paths(value, scope) && !name.ends_with("PATH") {
+        let path = match holds_paths(value, scope) && !is_search_path(name) {
             true => Some(place_each(draft, value, scope, place)?),
             false => place(draft, value)?,
         };
@@ -90,8 +101,14 @@ fn pieces_of(value: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
             2 => None,
             slashes => Some(&item[slashes.saturating_sub(1)..]),
         };
-        (piece, path.filter(|it| is_plainly_a_path(it)))
+        // A lone dot is as likely to be a separator.
+        (piece, path.filter(|it| is_plainly_a_path(it) && ![".", ".."].contains(it)))
     })
+}
+
+/// Such a list names code, and not data.
+fn is_search_path(name: &str) -> bool {
+    ["PYTHONPATH", "CLASSPATH", "LIBRARY_PATH"].iter().any(|end| name.ends_with(end))
 }
 
 fn holds_paths(value: &str, scope: &Scope) -> bool {
@@ -115,6 +132,7 @@ fn place_each(
         roots.any(|root| path.starts_with(root))
             && path != temporary
             && !overlaps_secrets(path, &scope.home)
+            && (path.is_dir() || !is_crowded(files::folder_of(path), scope))
     };
     let mut placed = String::new();
     for (piece, written) in pieces_of(value) {
