@@ -146,6 +146,22 @@ fn a_folder_swapped_after_the_check_is_not_used() {
 }
 
 #[test]
+fn where_no_route_can_be_added_names_get_loopback_addresses() {
+    Runtime::Bwrap.test(|stage| {
+        let (world, bwrap) = (&stage.world, which::which("bwrap").unwrap());
+        let tried = world.root.join("tried");
+        let script = format!(
+            "[ -e {tried:?} ] && exec {bwrap:?} \"$@\"\n: > {tried:?}\n\
+             echo 'mcp-init cannot add a route: Operation not permitted' >&2; exit 1"
+        );
+        stage.add("probe", "network = [\"api.tides.test\"]");
+        let mut run = world.command(&["mcp-run", "probe"]);
+        run.env("PATH", path_with_bwrap(world, world.root.join("bin"), &script));
+        assert_has(&Probe::of(run).can(&["read", "/etc/hosts"]), "\n127.77.0.1 api.tides.test");
+    });
+}
+
+#[test]
 fn a_runtime_that_hangs_is_given_up_on() {
     let world = World::new();
     let path = path_with_bwrap(&world, world.root.join("bin"), "exec /bin/sleep 90");
