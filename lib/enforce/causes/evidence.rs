@@ -2,7 +2,7 @@
 
 use super::fix::Fix;
 use crate::base::net::HostRule;
-use crate::policy::config::{Entry, Position, Registry};
+use crate::policy::config::{Entry, Registry};
 
 /// What is known of a failure.
 pub struct Evidence<'a> {
@@ -26,12 +26,6 @@ impl Evidence<'_> {
             [first, second].iter().all(|words| words.iter().any(|it| line.contains(it)))
         };
         self.text.to_lowercase().lines().any(has_both)
-    }
-
-    pub(super) fn has_variable(&self, name: &str) -> bool {
-        let position = Position::Env(name.to_owned());
-        self.entry.env.contains_key(name)
-            || self.entry.credential_uses().iter().any(|used| used.position == position)
     }
 
     pub(super) fn words(&self) -> impl Iterator<Item = &str> {

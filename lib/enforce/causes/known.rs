@@ -280,7 +280,7 @@ fn needs_kubeconfig(it: &Evidence) -> Option<(String, Fix)> {
          as `config` in a new FOLDER; then run `mcp-trust set {name} --env \
          KUBECONFIG=FOLDER/config && mcp-trust allow {name} --mount FOLDER`"
     );
-    let has_one = it.has_variable("KUBECONFIG")
+    let has_one = it.entry.has_variable("KUBECONFIG")
         || it.entry.args.iter().any(|word| word.starts_with("--kubeconfig"));
     let cause = "it needs a kubeconfig, and no sandbox sees ~/.kube";
     (!has_one).then(|| (cause.into(), Fix::Advice(advice)))
@@ -318,7 +318,7 @@ fn needs_variable(it: &Evidence) -> Option<(String, Fix)> {
             && name.trim_matches('_').contains('_')
             && !name.starts_with("ERR_")
             && !name.contains(|c: char| c.is_ascii_lowercase())
-            && !it.has_variable(name)
+            && !it.entry.has_variable(name)
     };
     let words = it.text.lines().filter(complains).flat_map(words_of);
     let name = words.map(|word| word.trim_end_matches('.')).find(is_unset)?;

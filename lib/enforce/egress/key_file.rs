@@ -39,12 +39,13 @@ impl KeyFile {
         const FILE: &str = "AWS_SHARED_CREDENTIALS_FILE";
         let uses = entry.credential_uses();
         let at = |name: &str| uses.iter().find(|it| it.position == Position::Env(name.to_owned()));
-        let has_own = |name: &&str| entry.env.contains_key(*name) || at(name).is_some();
         let is_held = |name: &&str| {
             at(name).is_some_and(|it| !it.stand_in)
                 || entry.env.get(*name).is_some_and(|it| it.contains("${"))
         };
-        if [FILE, "AWS_CONFIG_FILE"].iter().any(has_own) || KEYS.iter().any(is_held) {
+        if [FILE, "AWS_CONFIG_FILE"].iter().any(|it| entry.has_variable(it))
+            || KEYS.iter().any(is_held)
+        {
             return None;
         }
         let secret = at(KEYS[1])?;

@@ -55,11 +55,16 @@ pub fn first_missing(spec: &Spec, request: &Request, effect: Effect) -> Option<(
         inside.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     let folder = folders.find(|folder| {
-        let holders = granted.iter().filter(|(mount, _)| folder.starts_with(mount));
         // Folders such as `.git` and `.vscode` hold what the host runs, and are never offered.
-        holders.max().is_none_or(|(_, granted)| *granted < access) && !is_hidden(folder)
+        lacks(&granted, folder, access) && !is_hidden(folder)
     })?;
     Some((folder, access))
+}
+
+/// Whether the innermost of the `granted` folders that holds `folder` gives less than `access`.
+pub(super) fn lacks(granted: &[(PathBuf, Access)], folder: &Path, access: Access) -> bool {
+    let holders = granted.iter().filter(|(mount, _)| folder.starts_with(mount));
+    holders.max().is_none_or(|(_, granted)| *granted < access)
 }
 
 pub(super) fn access_for(spec: &Spec, request: &Request, effect: Effect) -> Access {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::folders::{PATH_WORDS, access_for, names_a_folder};
+use super::folders::{PATH_WORDS, access_for, lacks, names_a_folder};
 use crate::base::json::Json;
 use crate::mcp::protocol::Request;
 use crate::policy::config::{Access, Effect};
@@ -45,7 +45,5 @@ pub fn implied(
         return None;
     }
     let (workspace, access) = (&spec.places.workspace, access_for(spec, request, effect));
-    let holders =
-        mounts::resolved(spec).into_iter().filter(|(mount, _)| workspace.starts_with(mount));
-    holders.max().is_none_or(|(_, granted)| granted < access).then(|| (workspace.clone(), access))
+    lacks(&mounts::resolved(spec), workspace, access).then(|| (workspace.clone(), access))
 }

@@ -172,6 +172,13 @@ impl Entry {
         single.into_iter().chain(self.credentials.iter().cloned()).collect()
     }
 
+    /// Whether the server gets this variable, from `env` or as a key.
+    pub fn has_variable(&self, name: &str) -> bool {
+        let position = Position::Env(name.to_owned());
+        self.env.contains_key(name)
+            || self.credential_uses().iter().any(|it| it.position == position)
+    }
+
     /// The credential that each `${credential:NAME}` names.
     pub fn references(&self) -> impl Iterator<Item = &str> {
         let words = self.args.iter().chain(self.env.values()).map(String::as_str);

@@ -193,10 +193,9 @@ impl Profile {
         let own = &self.server;
         (entry.memory, entry.tmp) = (entry.memory.or(own.memory), entry.tmp.or(own.tmp));
         entry.pids = entry.pids.or(own.pids);
-        let (uses, mut lines) = (entry.credential_uses(), Vec::new());
+        let mut lines = Vec::new();
         for (name, value) in &own.env {
-            let holds_a_key = uses.iter().any(|it| it.position == Position::Env(name.clone()));
-            if !holds_a_key && !entry.env.contains_key(name) {
+            if !entry.has_variable(name) {
                 entry.env.insert(name.clone(), value.clone());
                 lines.push(format!("set {name}={value}, as the catalog's profile does"));
             }

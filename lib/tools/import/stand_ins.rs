@@ -7,7 +7,7 @@ use super::translate::Draft;
 use crate::base::secrets::{ends_as_a_secret, names_a_secret, shapes};
 use crate::enforce::credentials::{parts_obstacle, stand_in_obstacle};
 use crate::policy::config::{CredentialUse, Entry, Position};
-use crate::tools::catalog::{self, Profile};
+use crate::tools::catalog::Profile;
 
 /// What is known of a server and of all its keys.
 pub struct Judge {
@@ -18,12 +18,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn of(draft: &Draft) -> Self {
-        let source = draft.package.as_deref().or(draft.image.as_deref());
-        let variables = draft.keys.iter().filter_map(|key| match &key.position {
-            Position::Env(variable) => Some(variable.clone()),
-            _ => None,
-        });
-        Self { profile: source.and_then(catalog::recognise), variables: variables.collect() }
+        Self { profile: draft.profile(), variables: draft.key_variables().cloned().collect() }
     }
 
     /// Why the server needs the real key, in words that follow "since". `value` is absent if it

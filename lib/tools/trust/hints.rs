@@ -1,7 +1,7 @@
 //! Hints about what a server needs, which a user would otherwise learn only when it fails.
 
 use crate::enforce::code;
-use crate::policy::config::{Entry, Package, Position};
+use crate::policy::config::{Entry, Package};
 use crate::policy::lock::Code;
 use crate::policy::spec::Spec;
 use crate::tools::catalog;
@@ -48,14 +48,9 @@ pub fn on_code(spec: &Spec, code: &Code) -> Vec<String> {
         );
     }
 
-    let uses = entry.credential_uses();
-    let is_set = |name: &String| {
-        entry.env.contains_key(name)
-            || uses.iter().any(|it| it.position == Position::Env(name.clone()))
-    };
     let is_new = spec.approval.is_none();
     let mut unset = if is_new { code::documented_variables(spec, code) } else { Vec::new() };
-    unset.retain(|name| !is_set(name));
+    unset.retain(|name| !entry.has_variable(name));
     let is_place = |name: &&String| ["_PATH", "_DIR", "_FILE"].iter().any(|it| name.ends_with(it));
     if let Some(place) = unset.iter().find(is_place) {
         lines.push(format!(

@@ -45,12 +45,14 @@ struct History {
 }
 
 impl Key {
-    pub fn load(places: &Places, KeyUse { credential, position }: KeyUse) -> Result<Self> {
+    pub fn load(
+        places: &Places,
+        seed: &str,
+        KeyUse { credential, position }: KeyUse,
+    ) -> Result<Self> {
         let scripts = consent::script_hashes(places, &credential.command)?;
         let value = credentials::fetch(places, &credential)?;
-        // Where no seed can be kept, the stand-in lasts for this start alone.
-        let seed = lasting_seed(places).or_else(|_| digest::random_hex::<SEED_BYTES>())?;
-        let given = stand_in_for(&credential, &value, &(seed + &places.config_id()))?;
+        let given = stand_in_for(&credential, &value, seed)?;
         let values = vec![(value, given.clone())];
         let history =
             History { values, read_at: Instant::now(), keep_for: PROGRAM_INTERVAL, failure: None };
@@ -128,7 +130,13 @@ fn stand_in_for(credential: &Credential, value: &SecretString, seed: &str) -> Re
 
 /// What makes a stand-in the same at each start. Some servers save their key when they first run,
 /// and use the saved one from then on.
-fn lasting_seed(places: &Places) -> Result<String> {
+pub fn seed(places: &Places) -> Result<String> {
+    // Where no seed can be kept, the stand-ins last for this start alone.
+    let seed = saved_seed(places).or_else(|_| digest::random_hex::<SEED_BYTES>())?;
+    Ok(seed + &places.config_id())
+}
+
+fn saved_seed(places: &Places) -> Result<String> {
     let folder = places.data_folder("stand-ins")?;
     let (_others_wait, file) = (files::lock_folder(&folder)?, folder.join("seed"));
     let saved = files::read_text(&file, 2 * SEED_BYTES)?;

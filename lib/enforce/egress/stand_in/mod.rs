@@ -70,7 +70,8 @@ impl Bound {
 impl Keys {
     pub fn load(StandIns { places, keys, .. }: StandIns, rules: &Rules) -> Result<Self> {
         forbid_tracing()?;
-        let keys = keys.into_iter().map(|used| Key::load(&places, used));
+        let seed = key::seed(&places)?;
+        let keys = keys.into_iter().map(|used| Key::load(&places, &seed, used));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         let bound = Mutex::new(Bound::of(&keys, &places, rules));
         Ok(Self { keys, places, bound, authority: Authority::new()? })

@@ -9,7 +9,6 @@ use super::{Draft, ImportedKey, Origin, Scope};
 use crate::base::text::excerpt;
 use crate::base::{files, input_limits};
 use crate::policy::config::{OnUnlisted, Position};
-use crate::tools::catalog;
 use crate::tools::import::foreign::Variables;
 
 const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
@@ -49,12 +48,9 @@ pub fn inline_profile(draft: &mut Draft, env: &mut Variables, scope: &Scope) -> 
 /// That is a guess, so it grants nothing: the server gets stand-ins and has no host, and the user
 /// is asked before a key goes anywhere.
 pub fn offer_default_profile(draft: &mut Draft, scope: &Scope) -> Result<()> {
-    let Draft { entry, package, image, keys, .. } = &*draft;
-    let of_keys = keys.iter().filter_map(|key| match &key.position {
-        Position::Env(name) => Some(name),
-        _ => None,
-    });
-    let variables: Vec<_> = entry.env.keys().chain(of_keys).map(String::as_str).collect();
+    let Draft { entry, package, image, .. } = &*draft;
+    let variables: Vec<_> =
+        entry.env.keys().chain(draft.key_variables()).map(String::as_str).collect();
     let mut words = package.iter().flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric()));
     let is_for_aws = variables.iter().any(|name| name.starts_with("AWS_"))
         || words.any(|word| ["aws", "awslabs"].contains(&word));
@@ -65,7 +61,7 @@ pub fn offer_default_profile(draft: &mut Draft, scope: &Scope) -> Result<()> {
         || variables.iter().any(chooses)
         || entry.args.iter().any(|word| word.starts_with('-') && word.contains("profile"))
         || image.is_some()
-        || package.as_deref().and_then(catalog::recognise).is_some()
+        || draft.profile().is_some()
         || entry.on_unlisted != OnUnlisted::Ask
         || !entry.network.is_none()
     {

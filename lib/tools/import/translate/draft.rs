@@ -7,6 +7,7 @@ use super::Scope;
 use super::env_file::{self, Reader};
 use crate::base::{files, input_limits};
 use crate::policy::config::{CredentialSource, Entry, Position};
+use crate::tools::catalog::{self, Profile};
 use crate::tools::import::foreign::Variables;
 
 /// The variables that `mcp-session` reads to reach the network. In the server's own `env` they would
@@ -50,6 +51,19 @@ pub enum Origin {
 }
 
 impl Draft {
+    /// The catalog's profile for its package or image.
+    pub fn profile(&self) -> Option<&'static Profile> {
+        self.package.as_deref().or(self.image.as_deref()).and_then(catalog::recognise)
+    }
+
+    /// The variables that hold its keys.
+    pub fn key_variables(&self) -> impl Iterator<Item = &String> {
+        self.keys.iter().filter_map(|key| match &key.position {
+            Position::Env(variable) => Some(variable),
+            _ => None,
+        })
+    }
+
     pub(super) fn read_env_file(
         &mut self,
         written: &str,

@@ -11,7 +11,6 @@ use crate::base::secrets::{
     with_option_names,
 };
 use crate::policy::config::{CredentialSource, Position, is_variable_name, references};
-use crate::tools::catalog;
 use crate::tools::import::placeholders::{self, Piece};
 
 /// Whether `text`, the value of the variable, header, parameter or option `name`, is a secret.
@@ -110,8 +109,7 @@ impl Draft {
 
     /// A container's paths are its own, and a server that may reach any host can hold no key.
     fn key_file(&self, name: &str, text: &str, scope: &Scope) -> Result<Option<Origin>> {
-        let known = || self.package.as_deref().and_then(catalog::recognise);
-        let is_public = || known().is_some_and(|it| it.server.network.is_public());
+        let is_public = || self.profile().is_some_and(|it| it.server.network.is_public());
         let path = key_file::find(name, names_an_output(name), text, scope)
             .filter(|_| self.image.is_none() && !is_public());
         Ok(path.as_deref().map(spell).transpose()?.map(Origin::File))

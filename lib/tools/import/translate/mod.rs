@@ -24,7 +24,6 @@ pub use scope::{Scope, WORKSPACE};
 use super::foreign::{Foreign, Variables};
 use crate::base::text::excerpt;
 use crate::policy::config::{Access, Entry, Name, Network, OnUnlisted};
-use crate::tools::catalog;
 use env_file::Reader;
 use launchers::Launcher;
 
@@ -93,7 +92,7 @@ impl Draft {
             }
         }
 
-        let known = self.package.as_deref().or(self.image.as_deref()).and_then(catalog::recognise);
+        let known = self.profile();
         known.inspect(|profile| profile.move_keys_to_variables(&mut args, &mut env));
         // A container had no `~/.aws` unless a volume gave it one.
         if volumes.is_none() {

@@ -14,7 +14,7 @@ use crate::base::secrets::with_option_names;
 use crate::base::text::excerpt;
 use crate::enforce::sandbox::view::overlaps_secrets;
 use crate::policy::config::{Access, Entry, Mount};
-use crate::tools::catalog::{self, Profile};
+use crate::tools::catalog::Profile;
 
 /// System folders, which every sandbox provides and which are never proposed as mounts.
 const SYSTEM: [&str; 5] = ["/usr", "/bin", "/lib", "/dev", "/etc/ssl"];
@@ -211,7 +211,7 @@ fn mount_for(draft: &mut Draft, word: &str, writes: bool, scope: &Scope) -> Resu
     }
     let is_new_file = writes && path.extension().is_some();
     // A server of the catalog may reach any host, and the file may be a key.
-    let is_known = draft.package.as_deref().and_then(catalog::recognise).is_some();
+    let is_known = draft.profile().is_some();
     let may_mount_alone = is_absolute && !writes && !is_known && !scope.may_be_anyones;
     let folder = match files::folder_of(&path) {
         _ if path.is_dir() => &path,
