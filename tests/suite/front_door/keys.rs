@@ -328,7 +328,7 @@ fn a_key_file_among_other_files_is_given_alone_and_never_for_a_projects_file() {
 
     world.write("clone/.git/HEAD", "");
     let cloned = json!({"mcpServers": {"cloned": with("SSH_KEY", ".ssh/id_ed25519")}});
-    for file in ["clone/.mcp.json".into(), world.home.join(".claude/plugins/a/.mcp.json")] {
+    for file in ["clone/.mcp.json".into(), world.home.join(".claude/plugins/a/servers.json")] {
         let ran = import(&world, &world.write(file, cloned.to_string()), &[]);
         assert_has(&(ran.stdout + &ran.stderr), "holds secrets");
     }
