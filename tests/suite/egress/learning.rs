@@ -120,10 +120,12 @@ fn learns_its_vendor_and_keeps_the_key_from_a_second_host(world: &World) {
     assert_eq!(asked(world).iter().map(keys).collect::<Vec<_>>(), [1, 0, 1, 1]);
     assert_eq!((starts(world), world.read(&world.config)), (started, config));
 
-    answer(world, "echo always");
-    get(&mut world.session(&["s"]), "tides.test", "authorization");
-    answer(world, "exit 1");
-    get(&mut world.session(&["s"]), "tides.test", "authorization");
+    for script in ["echo always", "exit 1"] {
+        answer(world, script);
+        let mut client = world.session(&["s"]);
+        let reply = text_of(&get(&mut client, "tides.test", "authorization"));
+        assert!(reply.contains("GET / "), "after {script}: {reply}\n{}", client.stderr());
+    }
     assert!(other.requests()[3..].iter().all(|it| it.header("authorization") == Some(KEY)));
     assert_eq!((other.requests().len(), asked(world).len()), (5, 5));
     world.run(&["mcp-hash", "check", "--offline"]).ok();
